@@ -94,6 +94,27 @@ TEST(variables_go_over_files) {
     check_sources(0, 300000, true, 4);
 }
 
+TEST(a_variable_has_any_name_of_its_key) {
+    ClrSetLogCallback(keep_warning, NULL);
+    setenv("CLRHEAP_ConcurrentGC", "0", 1);
+    setenv("CLRHEAP_Gen0Size", "3M", 1);
+    setenv("CLRHEAP_SYSTEM_GC_HIGHMEMORYPERCENT", "70", 1);
+    setenv("CLRHEAP_System.GC.ConserveMemory", "5", 1);
+    CHECK_EQ(reported_setting("ConcurrentGC"), false);
+    CHECK_EQ(reported_setting("Gen0Size"), 3 * MIB);
+    CHECK_EQ(reported_setting("GCHighMemPercent"), 70);
+    CHECK_EQ(reported_setting("GCConserveMem"), 5);
+    CHECK_TEXT(warnings, "");
+}
+
+TEST(two_variables_for_one_key_stop_the_heap_until_they_agree) {
+    setenv("CLRHEAP_RetainVM", "1", 1);
+    setenv("CLRHEAP_GCRetainVM", "0", 1);
+    CHECK_NULL(ClrCurrentThread(), CLR_CONFIGURATION, "CLRHEAP_GCRetainVM contradicts");
+    setenv("CLRHEAP_GCRetainVM", "true", 1);
+    CHECK_EQ(reported_setting("RetainVM"), true);
+}
+
 TEST(files_can_be_turned_off) { check_sources(CLR_HEAP_NO_CONFIG_FILE, 85000, false, 4); }
 
 TEST(the_environment_can_be_turned_off) {

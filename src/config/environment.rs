@@ -3,8 +3,8 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+use super::Key;
 use super::requests::Request;
-use super::{KEYS, Key};
 use crate::report::{Error, Result, log};
 
 pub(super) const PREFIX: &str = "CLRHEAP_";
@@ -30,7 +30,7 @@ impl Environment {
             let origin = format!("the environment variable {variable}");
             if name.eq_ignore_ascii_case(FILE_VARIABLE) {
                 environment.set_file(value.into(), &origin)?;
-            } else if let Some(key) = KEYS.iter().find(|key| key.private_key.eq_ignore_ascii_case(name)) {
+            } else if let Some(key) = key_of(name) {
                 environment.add(Request::parse(key, key.private_key, &text, &origin)?)?;
             } else {
                 log::warn(&format!(
@@ -62,6 +62,11 @@ impl Environment {
     }
 }
 
+/// A shell takes no dot in the name of a variable, so an underscore stands for one.
+fn key_of(name: &str) -> Option<&'static Key> {
+    Key::find(&name.replace('_', "."))
+}
+
 fn nearest(name: &str) -> &'static str {
     let key = Key::nearest(name).private_key;
     let likeness = |other: &str| strsim::jaro_winkler(&name.to_uppercase(), &other.to_uppercase());
@@ -71,6 +76,7 @@ fn nearest(name: &str) -> &'static str {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::config::KEYS;
 
     fn read(variables: &[(&str, &str)]) -> Result<Vec<(&'static str, usize)>> {
         let environment =
@@ -82,6 +88,25 @@ mod tests {
     fn variables_match_in_any_letter_case() {
         let found = read(&[("CLRHEAP_GCGEN0SIZE", "1M"), ("clrheap_heapverify", " on\r")]);
         assert_eq!(found, Ok(vec![("GCgen0size", 1 << 20), ("HeapVerify", 1)]));
+    }
+
+    #[test]
+    fn each_name_of_a_key_is_a_variable() {
+        for key in KEYS {
+            for name in key.spellings().flat_map(|name| [name.to_owned(), name.replace('.', "_")]) {
+                let found = read(&[(&format!("{PREFIX}{name}"), "1")]).unwrap();
+                assert_eq!(found.iter().map(|it| it.0).collect::<Vec<_>>(), [key.private_key], "{name}");
+            }
+        }
+    }
+
+    #[test]
+    fn two_names_of_a_key_must_agree() {
+        assert!(read(&[("CLRHEAP_Gen0Size", "1M"), ("CLRHEAP_GCgen0size", "0x100000")]).is_ok());
+        let message = "gcConcurrent=\"1\" from the environment variable CLRHEAP_System_GC_Concurrent \
+                       contradicts gcConcurrent=\"0\" from the environment variable CLRHEAP_ConcurrentGC";
+        let found = read(&[("CLRHEAP_ConcurrentGC", "0"), ("CLRHEAP_System_GC_Concurrent", "1")]);
+        assert_eq!(found, Err(Error::Configuration(message.into())));
     }
 
     #[test]

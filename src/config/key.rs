@@ -52,7 +52,7 @@ pub(super) enum Effect {
 pub struct Key {
     /// The name that enumeration reports.
     pub name: &'static CStr,
-    /// The name in the host's settings, and after `CLRHEAP_` in the environment.
+    /// The name after `DOTNET_` in the environment, and the one that messages suggest.
     pub private_key: &'static str,
     /// The name in a runtimeconfig.json. Internal keys have none.
     pub public_key: Option<&'static CStr>,
@@ -114,14 +114,18 @@ impl Key {
         self.yields_to == Some(other.private_key) || other.yields_to == Some(self.private_key)
     }
 
-    fn spellings(&self) -> impl Iterator<Item = &'static str> + use<> {
+    pub(super) fn spellings(&self) -> impl Iterator<Item = &'static str> + use<> {
         [self.name.to_str().ok(), Some(self.private_key), self.public_name()].into_iter().flatten()
     }
 }
 
 /// A name without what most names share.
 fn stem(name: &str) -> String {
-    name.to_ascii_lowercase().trim_start_matches("system.gc.").trim_start_matches("gc").replace('_', "")
+    name.to_ascii_lowercase()
+        .replace(['_', '.'], "")
+        .trim_start_matches("system")
+        .trim_start_matches("gc")
+        .into()
 }
 
 #[cfg(test)]
@@ -147,6 +151,8 @@ mod tests {
             ("HardLimit", "GCHeapHardLimit"),
             ("System.GC.HighMemPercent", "GCHighMemPercent"),
             ("System.GC.Sever", "gcServer"),
+            ("SYSTEM__GC__SERVER", "gcServer"),
+            ("System_GC_Gen0Size", "GCgen0size"),
             ("System.GC.Gen0Size", "GCgen0size"),
         ] {
             assert_eq!(Key::nearest(typed).private_key, meant);
