@@ -5,7 +5,7 @@
 use clrheap::os::cgroup::Cgroups;
 
 /// Each with what it holds unless the input replaces or extends that.
-const FILES: [(&str, &str); 12] = [
+const FILES: [(&str, &str); 13] = [
     ("proc/self/cgroup", "0::/a\n"),
     ("proc/self/cgroup", "4:memory:/a\n3:cpu,cpuacct:/a\n"),
     (
@@ -14,6 +14,7 @@ const FILES: [(&str, &str); 12] = [
     ),
     ("g/memory.max", "max\n"),
     ("g/a/memory.max", "1048576\n"),
+    ("g/a/memory.high", "524288\n"),
     ("g/a/memory.current", "8192\n"),
     ("g/a/memory.limit_in_bytes", "1048576\n"),
     ("g/a/memory.usage_in_bytes", "8192\n"),
@@ -37,5 +38,5 @@ libfuzzer_sys::fuzz_target!(|changes: [Option<(bool, &[u8])>; FILES.len()]| {
     }
     let groups = Cgroups::find(root.path());
     assert_ne!(groups.cpu_quota(), Some(0));
-    assert!(groups.memory_in_use().is_none() || groups.memory_limit().is_some());
+    assert!(groups.memory_use().zip(groups.memory_limit()).is_none_or(|(load, limit)| load.total <= limit));
 });

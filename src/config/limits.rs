@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::keys::{MIN_ACCOUNT_LIMIT, MIN_HARD_LIMIT};
 use super::requests::{Request, Requests};
 use super::{Key, Machine, Settings};
+use crate::os::cgroup::MemoryUse;
 use crate::os::machine;
 use crate::report::{Error, Result, log};
 
@@ -91,13 +92,13 @@ impl Settings {
         self.hard_limit = limit.min(range);
     }
 
-    /// The bytes to set against `total_physical_memory` for the memory load. It does not allocate.
-    pub fn memory_in_use(&self) -> Option<usize> {
+    /// The memory load as it is now. It does not allocate.
+    pub fn memory_use(&self) -> Option<MemoryUse> {
         // A stated total is this process's own share, which its neighbours do not use up.
         if self.requests.get(MEMORY_KEY).is_some() {
-            machine::resident_memory()
+            Some(MemoryUse { in_use: machine::resident_memory()?, total: self.total_physical_memory })
         } else {
-            machine::memory_in_use()
+            machine::memory_use()
         }
     }
 

@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use crate::config::Settings;
+use crate::os::cgroup::MemoryUse;
 use crate::space::Space;
 
 /// Asking the OS costs more than a small collection. In between, the heap's own growth corrects the figure.
@@ -12,10 +13,11 @@ const SAMPLE_LIFETIME: Duration = Duration::from_millis(100);
 #[derive(Clone, Copy, Debug, Default)]
 pub struct MemoryLoad {
     pub in_use: usize,
+    /// The machine's memory, or the container's limit or throttle.
     pub total: usize,
     /// From here on the heap gives up speed to stay small.
     pub high_threshold: usize,
-    /// The hard limit, or else the total.
+    /// The hard limit, or else the total memory, which no throttle lowers.
     pub available: usize,
 }
 
@@ -30,7 +32,7 @@ impl MemoryLoad {
 }
 
 pub(super) struct LoadGauge {
-    sample: MemoryLoad,
+    sample: MemoryUse,
     /// When it was taken, and what the heap had committed then.
     taken: Instant,
     committed: usize,
@@ -39,13 +41,7 @@ pub(super) struct LoadGauge {
 
 impl LoadGauge {
     pub fn new(settings: &Settings, space: &Space) -> Self {
-        let total = settings.total_physical_memory;
-        let sample = MemoryLoad {
-            in_use: 0,
-            total,
-            high_threshold: total * settings.high_memory_percent / 100,
-            available: if settings.hard_limit == 0 { total } else { settings.hard_limit },
-        };
+        let sample = MemoryUse { in_use: 0, total: settings.total_physical_memory };
         let mut gauge = Self { sample, taken: Instant::now(), committed: 0, settings: settings.clone() };
         gauge.measure(space);
         gauge
@@ -56,12 +52,22 @@ impl LoadGauge {
     }
 
     pub fn measure(&mut self, space: &Space) {
-        self.sample.in_use = self.settings.memory_in_use().unwrap_or(self.read(space).in_use);
+        let estimate = MemoryUse { in_use: self.read(space).in_use, ..self.sample };
+        self.sample = self.settings.memory_use().unwrap_or(estimate);
         (self.taken, self.committed) = (Instant::now(), space.ledger.committed());
     }
 
     pub fn read(&self, space: &Space) -> MemoryLoad {
-        let in_use = (self.sample.in_use + space.ledger.committed()).saturating_sub(self.committed);
-        MemoryLoad { in_use, ..self.sample }
+        let (MemoryUse { in_use, total }, settings) = (self.sample, &self.settings);
+        MemoryLoad {
+            in_use: (in_use + space.ledger.committed()).saturating_sub(self.committed),
+            total,
+            high_threshold: total * settings.high_memory_percent / 100,
+            available: if settings.hard_limit == 0 {
+                settings.total_physical_memory
+            } else {
+                settings.hard_limit
+            },
+        }
     }
 }

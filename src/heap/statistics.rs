@@ -170,7 +170,7 @@ impl Statistics {
         (after[2], after[4]) = (usage[2], usage[4]);
     }
 
-    /// The load when the limits were last set, whose bounds still hold.
+    /// The load at the last collection or change of limits.
     pub fn memory_bounds(&self) -> MemoryLoad {
         *lock(&self.bounds)
     }
@@ -213,6 +213,7 @@ impl Statistics {
     ) -> CollectionInfo {
         let now = Instant::now();
         self.pause_nanoseconds.fetch_add((now - started).as_nanos() as u64, Relaxed);
+        self.set_memory_bounds(load);
         let history = &mut *lock(&self.last);
         let is_background = plan.cycle == CycleStep::Finish && !reason.is_fallback();
         let info = CollectionInfo {

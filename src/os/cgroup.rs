@@ -10,6 +10,14 @@ enum Version {
     Two,
 }
 
+/// In bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct MemoryUse {
+    /// It leaves out the file cache, which the kernel would drop first.
+    pub in_use: usize,
+    pub total: usize,
+}
+
 /// The groups that the process is in, from its own upwards. Their figures are read anew each time.
 #[derive(Debug)]
 pub struct Cgroups {
@@ -39,11 +47,13 @@ impl Cgroups {
         self.memory.iter().filter_map(MemoryGroup::limit).min()
     }
 
-    /// What counts towards that limit, less the file cache that the kernel would drop first.
-    pub fn memory_in_use(&self) -> Option<usize> {
-        // Of equal limits the highest group's fills first, since it counts the others' memory too.
-        let limited = self.memory.iter().rev().filter_map(|group| Some((group.limit()?, group)));
-        limited.min_by_key(|(limit, _)| *limit)?.1.in_use()
+    /// The use of the group with the tightest bound. A throttle is a bound too, though not a limit: past
+    /// `memory.high` the kernel slows a group down, but kills nothing.
+    pub fn memory_use(&self) -> Option<MemoryUse> {
+        // Of equal bounds the highest group's fills first, since it counts the others' memory too.
+        let bounded = self.memory.iter().rev().filter_map(|group| Some((group.bound()?, group)));
+        let (total, group) = bounded.min_by_key(|(bound, _)| *bound)?;
+        Some(MemoryUse { in_use: group.in_use()?, total })
     }
 
     /// In CPUs, rounded up.
@@ -64,6 +74,7 @@ impl Cgroups {
 struct MemoryGroup {
     version: Version,
     limit: PathBuf,
+    throttle: Option<PathBuf>,
     usage: PathBuf,
     statistics: PathBuf,
 }
@@ -77,6 +88,7 @@ impl MemoryGroup {
         Self {
             version,
             limit: folder.join(limit),
+            throttle: (version == Version::Two).then(|| folder.join("memory.high")),
             usage: folder.join(usage),
             statistics: folder.join("memory.stat"),
         }
@@ -89,6 +101,10 @@ impl MemoryGroup {
             Version::Two => None,
         };
         word(&self.limit, 0).into_iter().chain(inherited).min()
+    }
+
+    fn bound(&self) -> Option<usize> {
+        self.limit().into_iter().chain(self.throttle.as_deref().and_then(|path| word(path, 0))).min()
     }
 
     fn in_use(&self) -> Option<usize> {

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use once_cell::race::OnceBox;
 
-use super::cgroup::Cgroups;
+use super::cgroup::{Cgroups, MemoryUse};
 use super::figures::{sum_of_fields, word};
 use super::memory::page_size;
 
@@ -38,13 +38,13 @@ pub fn address_space_limit() -> Option<usize> {
     (known && limit.rlim_cur != libc::RLIM_INFINITY).then_some(limit.rlim_cur as usize)
 }
 
-/// The bytes that the kernel cannot take back: in the container if it has a limit, or else on the machine.
-pub fn memory_in_use() -> Option<usize> {
-    if container_memory().is_some() {
-        return cgroups().memory_in_use();
-    }
-    let available_kib = sum_of_fields(Path::new("/proc/meminfo"), &["MemAvailable:"])?;
-    Some(physical_memory().saturating_sub(available_kib << 10))
+/// What the kernel cannot take back: in the container if it has a limit or a throttle, or else on the machine.
+pub fn memory_use() -> Option<MemoryUse> {
+    let total = physical_memory();
+    cgroups().memory_use().filter(|group| group.total < total).or_else(|| {
+        let available_kib = sum_of_fields(Path::new("/proc/meminfo"), &["MemAvailable:"])?;
+        Some(MemoryUse { in_use: total.saturating_sub(available_kib << 10), total })
+    })
 }
 
 /// This process's part of that.

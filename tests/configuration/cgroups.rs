@@ -35,7 +35,14 @@ impl Tree {
     /// The memory limit, the memory in use and the CPU quota.
     fn figures(&self) -> [Option<usize>; 3] {
         let groups = Cgroups::find(self.0.path());
-        [groups.memory_limit(), groups.memory_in_use(), groups.cpu_quota()]
+        [groups.memory_limit(), groups.memory_use().map(|it| it.in_use), groups.cpu_quota()]
+    }
+
+    /// The memory in use, what that is measured against, and the memory limit.
+    fn load(&self) -> (usize, usize, Option<usize>) {
+        let groups = Cgroups::find(self.0.path());
+        let load = groups.memory_use().unwrap();
+        (load.in_use, load.total, groups.memory_limit())
     }
 }
 
@@ -66,6 +73,29 @@ fn version_2_takes_the_tightest_ancestor_and_its_usage() {
         Tree::new("0::/pods/a:b/app\n", V2_MOUNT, &files).figures(),
         [Some(4000), Some(3500), Some(1)]
     );
+}
+
+#[test]
+fn the_load_is_against_the_tightest_limit_or_throttle_and_the_limit_stays() {
+    let names = ["pod/memory.max", "pod/memory.high", "pod/app/memory.max", "pod/app/memory.high"];
+    let usage = [
+        ("pod/memory.current", "3000\n"),
+        ("pod/app/memory.current", "1200\n"),
+        ("pod/app/memory.stat", "inactive_file 150\nactive_file 50\n"),
+    ];
+    for (bounds, expected) in [
+        (["max", "max", "max", "4000"], (1000, 4000, None)),
+        (["max", "max", "5000", "4000"], (1000, 4000, Some(5000))),
+        (["max", "max", "5000", "6000"], (1000, 5000, Some(5000))),
+        (["9000", "max", "max", "4000"], (1000, 4000, Some(9000))),
+        (["max", "4000", "5000", "4500"], (3000, 4000, Some(5000))),
+        (["3500", "max", "max", "4000"], (3000, 3500, Some(3500))),
+        (["max", "4000", "4000", "max"], (3000, 4000, Some(4000))),
+        (["max", "max", "max", "0"], (1000, 0, None)),
+    ] {
+        let files: Vec<_> = names.into_iter().zip(bounds).chain(usage).collect();
+        assert_eq!(Tree::new("0::/pod/app\n", V2_MOUNT, &files).load(), expected, "{bounds:?}");
+    }
 }
 
 #[test]

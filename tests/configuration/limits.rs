@@ -140,6 +140,6 @@ fn the_memory_in_use_counts_what_this_process_has_touched() {
     let touched = std::hint::black_box(vec![1u8; 64 * MIB]);
     for settings in [load(""), load("GCTotalPhysicalMemory=1G")] {
         let bounds = touched.len()..Machine::detect().physical_memory;
-        assert!(bounds.contains(&settings.memory_in_use().unwrap()));
+        assert!(bounds.contains(&settings.memory_use().unwrap().in_use));
     }
 }
