@@ -1,4 +1,8 @@
 /* Sampled allocations. Each estimate may be off by six standard deviations or more. */
+#include <sys/mman.h>
+#include <ucontext.h>
+
+#include "files.h"
 #include "filling.h"
 
 enum { INTERVAL = 4096, KINDS = 6 };
@@ -97,6 +101,29 @@ TEST(a_profile_keeps_nothing_alive) {
     ClrThread *thread = start_exact_heap("GCProfile=/dev/null GCSampleInterval=1 GCStress=50 HeapVerify=1");
     CHECK_LIST(new_list(thread, 2000), 2000);
     CHECK_EQ(ClrGetTotalMemory(thread, true), 0);
+}
+
+static void collect_on_the_fiber(void) {
+    ClrThread *thread = ClrCurrentThread();
+    collect(thread, 2);
+    CHECK_OK(ClrSwitchFiber(thread, NULL));
+}
+
+TEST(a_profile_is_compressed_on_a_small_stack) {
+    skip_under(ANY_TOOL, "the tool needs more stack");
+    enum { GUARD = 256 * KIB, STACK = 48 * KIB };
+    enter_scratch_folder();
+    ClrThread *thread = start_exact_heap("GCProfile=profile");
+    char *stack = (char *)mmap(NULL, GUARD + STACK, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) + GUARD;
+    CHECK_EQ(mprotect(stack, STACK, PROT_READ | PROT_WRITE), 0);
+    static ucontext_t own, fiber;
+    CHECK_EQ(getcontext(&fiber), 0);
+    fiber.uc_stack = (stack_t){.ss_sp = stack, .ss_size = STACK};
+    fiber.uc_link = &own;
+    makecontext(&fiber, collect_on_the_fiber, 0);
+    CHECK_OK(ClrSwitchFiber(thread, ClrCreateFiber(thread, stack, STACK)));
+    CHECK_EQ(swapcontext(&own, &fiber), 0);
+    CHECK_EQ(memcmp(read_file("profile"), "\x1f\x8b", 2), 0);
 }
 
 static void read_name(void *context, const ClrSample *sample) {

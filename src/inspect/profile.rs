@@ -1,15 +1,12 @@
 //! The allocation profile: samples added up by type and stack, and followed by weak handles until they die.
 
 use std::collections::BTreeMap;
-use std::io::Write;
-
-use prost::Message;
 
 use super::numbering::Numbering;
 use crate::handles::{Handle, HandleKind, Handles};
 use crate::host::{Frame, Host, Sample};
 use crate::object::{Address, ObjectRef};
-use crate::report::{Output, Result, pprof};
+use crate::report::{Output, Result, check_room, pprof};
 use crate::space::Space;
 
 /// Objects, and their bytes.
@@ -107,8 +104,9 @@ impl Profile {
     }
 
     pub fn write(&mut self, handles: &Handles, interval: usize) -> Result<()> {
-        let bytes = self.to_pprof(handles, interval).encode_to_vec();
-        self.output.replace(|out| out.write_all(&bytes))
+        check_room(pprof::COMPRESSOR_BYTES)?;
+        let profile = self.to_pprof(handles, interval);
+        self.output.replace(|out| profile.write_to(out))
     }
 
     fn to_pprof(&self, handles: &Handles, interval: usize) -> pprof::Profile {

@@ -1,6 +1,13 @@
 //! The part of pprof's profile.proto that a heap profile needs. Texts are indices into `strings`.
 
+use std::io::{self, Write};
+
+use flate2::Compression;
+use flate2::write::GzEncoder;
 use prost::Message;
+
+/// What the compressor takes from malloc, rounded up.
+pub const COMPRESSOR_BYTES: usize = 512 << 10;
 
 #[derive(Clone, Message)]
 pub struct Profile {
@@ -22,6 +29,15 @@ pub struct Profile {
     pub period: u64,
     #[prost(uint64, tag = "14")]
     pub default_sample_type: u64,
+}
+
+impl Profile {
+    /// On disk the format is gzipped.
+    pub fn write_to(&self, out: impl Write) -> io::Result<()> {
+        let mut gzip = GzEncoder::new(out, Compression::fast());
+        gzip.write_all(&self.encode_to_vec())?;
+        gzip.try_finish()
+    }
 }
 
 #[derive(Clone, Message)]

@@ -1,5 +1,6 @@
 """Each file is read by the tool that it is meant for: pprof, or the loaders of Chrome's DevTools."""
 
+import gzip
 import json
 import os
 import re
@@ -62,6 +63,9 @@ class Leak(Program):
         self.assertAlmostEqual(kept["open-session"] / (REQUESTS * SESSION_BYTES), 1, delta=0.13)
         self.assertNotIn("render", kept)
         self.assertGreater(kept["handle-request"], kept["open-session"])
+
+    def test_the_profile_is_gzipped(self):
+        self.assertIn(b"open-session", gzip.decompress((self.folder / "profile").read_bytes()))
 
     def test_the_snapshot_names_the_variable_that_holds_the_leak(self):
         classes = devtools("snapshot", self.folder / SNAPSHOT)
