@@ -1,6 +1,7 @@
 /* The log, the event hook, and what becomes of a diagnostic whose file cannot be written. */
+#include <fcntl.h>
 #include <inttypes.h>
-#include <sys/wait.h>
+#include <sys/stat.h>
 
 #include "files.h"
 
@@ -146,15 +147,34 @@ TEST(two_heaps_do_not_write_over_each_other) {
     CHECK(access("profile-1", F_OK) == 0 && access("profile-2", F_OK) == 0);
 }
 
-TEST(the_child_of_a_fork_leaves_the_files_alone) {
-    ClrThread *thread = start("GCLog=gc.log GCProfile=profile");
-    pid_t child = fork();
-    if (child == 0) {
+static int rights_of(const char *path) {
+    struct stat status;
+    CHECK_EQ(stat(path, &status), 0);
+    return status.st_mode & 0777;
+}
+
+TEST(only_its_owner_may_read_a_snapshot) {
+    umask(0);
+    ClrThread *thread = start("GCSnapshot=by-setting GCCensus=census");
+    for (int round = 0; round < 2; round++) {
         collect(thread, 2);
-        exit(0);
+        CHECK_OK(ClrWriteSnapshot(thread, "by-call"));
+        CHECK_EQ(rights_of("by-setting"), 0600);
+        CHECK_EQ(rights_of("by-call"), 0600);
+        CHECK_EQ(occurrences(read_file("by-call"), "\"strings\""), 1);
+        CHECK(chmod("by-setting", 0644) == 0 && chmod("by-call", 0660) == 0);
     }
-    int status;
-    CHECK(waitpid(child, &status, 0) == child && status == 0);
-    CHECK_TEXT(read_file("gc.log"), "");
-    CHECK_TEXT(read_file("profile"), "");
+    CHECK_EQ(rights_of("census"), 0666);
+}
+
+TEST(a_snapshot_leaves_the_rights_of_a_pipe_alone) {
+    umask(0);
+    ClrThread *thread = start("");
+    CHECK_EQ(mkfifo("pipe", 0664), 0);
+    int reader = open("pipe", O_RDONLY | O_NONBLOCK);
+    CHECK_OK(ClrWriteSnapshot(thread, "pipe"));
+    char head[12] = "";
+    CHECK_EQ(read(reader, head, 11), 11);
+    CHECK_TEXT(head, "{\"snapshot\"");
+    CHECK_EQ(rights_of("pipe"), 0664);
 }

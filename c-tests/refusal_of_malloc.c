@@ -3,6 +3,7 @@
 #include <sched.h>
 #include <stdio.h>
 
+#include "files.h"
 #include "refusals.h"
 #include "scenes.h"
 
@@ -115,4 +116,15 @@ TEST(going_native_with_a_stack_full_of_references_does_not_abort) {
     CHECK_OK(ClrLeaveNative(thread));
     compact(thread);
     for (int i = 0; i < COUNT_OF(nodes); i++) CHECK_NODE(nodes[i], i);
+}
+
+TEST(a_log_and_a_profile_do_not_abort) {
+    enter_scratch_folder();
+    ClrThread *thread = start_exact_heap("GCLog=log GCProfile=profile");
+    warnings();
+    refuse(ALLOCATE, 0, FOR_GOOD);
+    collect(thread, 2);
+    stop_refusing();
+    CHECK_CONTAINS(read_file("log"), "#1 gen 2");
+    CHECK_CONTAINS(warnings(), "GCProfile: malloc has no memory left");
 }

@@ -1121,7 +1121,7 @@ ClrStatus ClrSetDiagnostic(struct ClrThread *thread,
 // below, it stops the other threads and frees nothing, but may collect by waiting for another thread that does.
 //
 // All four fail with CLR_INVALID_OPERATION while no collection can run, and with CLR_OUT_OF_MEMORY. This one
-// also fails with CLR_IO.
+// also fails with CLR_IO. Only its owner may read the file. `path` may also be "stdout", "-" or "stderr".
 ClrStatus ClrWriteSnapshot(struct ClrThread *thread,
                            const char *path);
 

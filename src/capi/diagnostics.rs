@@ -9,7 +9,7 @@ use super::status::{ClrStatus, status};
 use crate::embed::abi::{ClrThread, ClrType};
 use crate::embed::types::definition_of;
 use crate::inspect::Place;
-use crate::report::Output;
+use crate::report::Destination;
 
 /// Changes GCLog, GCTimeline, GCProfile, GCSampleInterval, GCSnapshot or GCCensus in a running heap. `value` is
 /// written as in the environment, and NULL is off. Ending a profile writes it. It stops the other threads, and so
@@ -38,14 +38,14 @@ pub unsafe extern "C" fn ClrSetDiagnostic(
 /// below, it stops the other threads and frees nothing, but may collect by waiting for another thread that does.
 ///
 /// All four fail with CLR_INVALID_OPERATION while no collection can run, and with CLR_OUT_OF_MEMORY. This one
-/// also fails with CLR_IO.
+/// also fails with CLR_IO. Only its owner may read the file. `path` may also be "stdout", "-" or "stderr".
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ClrWriteSnapshot(thread: *mut ClrThread, path: *const c_char) -> ClrStatus {
     status(|| {
         // SAFETY: the C API's contract.
         let (thread, path) = unsafe { (running(thread)?, c_string(path, "path")?) };
-        let path = OsStr::from_bytes(path.to_bytes()).to_owned();
-        thread.look_inside(|graph| graph.write_snapshot(&mut Output::create(path.clone().into())?))
+        let destination = Destination::from_path(OsStr::from_bytes(path.to_bytes()).to_owned());
+        thread.look_inside(|graph| graph.write_snapshot(destination.clone()))
     })
 }
 

@@ -4,11 +4,11 @@ use super::key::Effect;
 use super::parse::Asked;
 use super::requests::{Request, quoted};
 use super::{Key, Kind, Settings};
-use crate::report::{Error, Output, Result};
+use crate::report::{Destination, Error, Result};
 
 const DEFAULT_SAMPLE_INTERVAL: usize = 512 << 10;
 
-/// Each text is the path of a file, and `None` is off.
+/// Each text is the path of a file or the name of a standard stream, and `None` is off.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Diagnostics {
     pub log: Option<String>,
@@ -38,7 +38,7 @@ pub(super) fn path(text: String, when_on: &str) -> Option<String> {
 }
 
 pub(super) fn log_path(text: String) -> Option<String> {
-    path(text, Output::STDERR)
+    path(text, Destination::STDERR)
 }
 
 impl Settings {

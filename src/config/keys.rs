@@ -310,7 +310,7 @@ pub static KEYS: &[Key] = &[
     Key {
         name: c"GCLog",
         private_key: "GCLog",
-        description: "The file that gets a line for each collection, or stderr.",
+        description: "The file that gets a line for each collection, or stdout or stderr.",
         get: |settings| settings.diagnostics.log.as_deref().into(),
         set: Effect::Text(|settings, text| settings.diagnostics.log = log_path(text)),
         ..OUTPUT

@@ -1,7 +1,6 @@
 //! The diagnostics that settings switch on: opening their files, and what each collection adds to them.
 
 use std::io::Write;
-use std::path::PathBuf;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -10,7 +9,7 @@ use crate::config::Diagnostics;
 use crate::host::Host;
 use crate::inspect::{Graph, Profile};
 use crate::os::lock;
-use crate::report::{CollectionEvent, Output, Pause, Result, Timeline, log};
+use crate::report::{CollectionEvent, Destination, Output, Pause, Result, Timeline, log};
 
 /// Only running threads and the one with the turn take these locks, so a fork finds them free.
 pub(super) struct Reports {
@@ -54,6 +53,12 @@ fn has_failed(key: &str, outcome: Result<()>) -> bool {
     outcome.inspect_err(|error| log::warn(&format!("{key}: {error}"))).is_err()
 }
 
+fn add_line(log: &mut Output, event: &CollectionEvent) -> Result<()> {
+    log.follow_fork()?;
+    let signature = if log.is_guest() { format!("; process {}", std::process::id()) } else { String::new() };
+    log.write(|out| writeln!(out, "{event}{signature}"))
+}
+
 impl CollectionInfo {
     fn to_event(self, reason: Reason) -> CollectionEvent {
         CollectionEvent {
@@ -78,18 +83,8 @@ impl CollectionInfo {
 }
 
 impl Heap {
-    fn path_of(&self, setting: &str) -> PathBuf {
-        let numbers = [
-            ("%p", std::process::id().into()),
-            ("%h", self.reports.heap as u64),
-            ("%n", self.statistics.collections(0)),
-        ];
-        let path =
-            numbers.iter().fold(setting.to_owned(), |path, (mark, it)| path.replace(mark, &it.to_string()));
-        match path.strip_prefix("~/").zip(std::env::var_os("HOME")) {
-            Some((rest, home)) => PathBuf::from(home).join(rest),
-            None => path.into(),
-        }
+    fn destination(&self, setting: &str) -> Destination {
+        Destination::from_setting(setting, self.reports.heap, self.statistics.collections(0))
     }
 
     /// Opens what the settings name. The heap runs without a file that cannot be written.
@@ -131,16 +126,20 @@ impl Heap {
         }
         let present = lock(&self.settings).diagnostics.clone();
         let (streams, profile) = (&mut *lock(&self.reports.streams), &mut *lock(&self.reports.profile));
-        let create = |setting: &str| Output::create(self.path_of(setting));
+        let create = |setting: &str| Output::create(self.destination(setting));
         let finished =
             profile.take_if(|_| present.profile != wanted.profile).map_or(Ok(()), |mut profile| {
-                let written = profile.write(&self.handles, self.sampler.interval());
+                let written = profile.finish(&self.handles, self.sampler.interval());
                 profile.close(&self.handles);
                 written
             });
         let log = switch(&mut streams.log, (&present.log, &mut wanted.log), |it| {
-            Output::append_to(self.path_of(it))
+            Output::append_to(self.destination(it))
         });
+        let ended = streams
+            .timeline
+            .take_if(|_| present.timeline != wanted.timeline)
+            .map_or(Ok(()), Timeline::finish);
         let timeline = switch(&mut streams.timeline, (&present.timeline, &mut wanted.timeline), |it| {
             Timeline::new(create(it)?)
         });
@@ -152,7 +151,7 @@ impl Heap {
         }
         self.sampler.set_interval(wanted.sample_interval());
         lock(&self.settings).diagnostics = wanted;
-        [("GCLog", log), ("GCTimeline", timeline), ("GCProfile", finished.and(started))]
+        [("GCLog", log), ("GCTimeline", ended.and(timeline)), ("GCProfile", finished.and(started))]
     }
 
     /// Comes before anything moves.
@@ -160,19 +159,17 @@ impl Heap {
         lock(&self.reports.profile).iter_mut().for_each(|profile| profile.find_types(host));
     }
 
-    pub fn has_profile(&self) -> bool {
-        lock(&self.reports.profile).is_some()
-    }
-
     /// Whether `finish_reports` has anything to do.
     pub fn has_unfinished_reports(&self) -> bool {
-        self.has_profile() || lock(&self.reports.streams).unwritten().next().is_some()
+        let streams = lock(&self.reports.streams);
+        streams.timeline.as_ref().is_some_and(Timeline::is_unfinished)
+            || streams.unwritten().next().is_some()
+            || lock(&self.reports.profile).is_some()
     }
 
     /// For the end of the heap or the process. A setting that gave no file would otherwise seem to be broken.
     pub fn finish_reports(&self) {
-        self.write_profile(None);
-        // Whoever has the lock may be this thread, which exits from the log callback.
+        self.finish_outputs(None);
         let Ok(unwritten) = self.reports.streams.try_lock().map(|streams| streams.unwritten()) else {
             return;
         };
@@ -181,13 +178,17 @@ impl Heap {
         }
     }
 
-    /// Brings the profile's file up to date, at any time. A host that samples without types must be given.
-    pub fn write_profile(&self, host: Option<&dyn Host>) {
+    /// Completes the profile and the timeline, at any time. A host that samples without types must be given.
+    pub fn finish_outputs(&self, host: Option<&dyn Host>) {
         let written = lock(&self.reports.profile).as_mut().map_or(Ok(()), |profile| {
             host.into_iter().for_each(|host| profile.find_types(host));
-            profile.write(&self.handles, self.sampler.interval())
+            profile.finish(&self.handles, self.sampler.interval())
         });
         has_failed("GCProfile", written);
+        // Whoever has the lock may be this thread, which exits from the log callback.
+        let streams = self.reports.streams.try_lock().ok();
+        let timeline = streams.and_then(|mut streams| streams.timeline.take_if(|it| it.is_unfinished()));
+        has_failed("GCTimeline", timeline.map_or(Ok(()), Timeline::finish));
     }
 
     /// Comes after a collection, with the threads still stopped. Returns whether it looked at the objects.
@@ -206,13 +207,14 @@ impl Heap {
         streams.pictured_size = Some(info.heap_size());
         streams.has_pictured_last_resort |= is_last_resort;
         let graph = self.graph(host);
-        let write = |key, setting: &Option<String>, write: fn(&Graph, &mut Output) -> Result<()>| {
-            let Some(path) = setting.as_ref().map(|setting| self.path_of(setting)) else { return };
-            let graph = graph.as_ref().map_err(Clone::clone);
-            has_failed(key, graph.and_then(|graph| write(graph, &mut Output::create(path)?)));
+        let write = |key, setting: &Option<String>, write: fn(&Graph, Destination) -> Result<()>| {
+            let Some(destination) = setting.as_ref().map(|setting| self.destination(setting)) else { return };
+            has_failed(key, graph.as_ref().map_err(Clone::clone).and_then(|graph| write(graph, destination)));
         };
-        write("GCSnapshot", &streams.snapshot, |graph, output| graph.write_snapshot(output));
-        write("GCCensus", &streams.census, |graph, output| output.write(|out| graph.write_census(out)));
+        write("GCSnapshot", &streams.snapshot, |graph, to| graph.write_snapshot(to));
+        write("GCCensus", &streams.census, |graph, to| {
+            Output::create(to)?.write(|out| graph.write_census(out))
+        });
         true
     }
 
@@ -220,8 +222,7 @@ impl Heap {
     pub(super) fn report_collection(&self, host: &dyn Host, info: &CollectionInfo) {
         let Some(event) = info.reason.map(|reason| info.to_event(reason)) else { return };
         let mut streams = lock(&self.reports.streams);
-        if streams.log.take_if(|log| has_failed("GCLog", log.write(|out| writeln!(out, "{event}")))).is_some()
-        {
+        if streams.log.take_if(|log| has_failed("GCLog", add_line(log, &event))).is_some() {
             lock(&self.settings).diagnostics.log = None;
         }
         let (spans, born) = (&self.space.spans, self.statistics.born());
@@ -235,7 +236,9 @@ impl Heap {
         }
         drop(streams);
         if info.generation == 2 {
-            self.write_profile(None);
+            let update = |profile: &mut Profile| profile.update(&self.handles, self.sampler.interval());
+            let updated = lock(&self.reports.profile).as_mut().map_or(Ok(()), update);
+            has_failed("GCProfile", updated);
         }
         host.collected(&event);
     }

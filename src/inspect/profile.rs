@@ -19,7 +19,10 @@ struct Watched {
 }
 
 pub struct Profile {
-    output: Output,
+    /// `None` once no more is to be written.
+    output: Option<Output>,
+    /// The process whose allocations are counted.
+    process: u32,
     frames: Numbering<Frame>,
     /// Lists of frames, of which the first stands for the type.
     sites: Numbering<Vec<usize>>,
@@ -49,7 +52,8 @@ impl Watched {
 impl Profile {
     pub fn new(output: Output) -> Self {
         Self {
-            output,
+            output: Some(output),
+            process: std::process::id(),
             frames: Numbering::default(),
             sites: Numbering::default(),
             allocated: BTreeMap::new(),
@@ -68,6 +72,7 @@ impl Profile {
         handles: &Handles,
         space: &Space,
     ) {
+        self.forget_parent();
         if self.watched.len() >= self.prune_at {
             self.watched.extract_if(.., |it| !it.is_alive(handles)).for_each(|dead| dead.release(handles));
             self.prune_at = 2 * self.watched.len() + 64;
@@ -78,6 +83,14 @@ impl Profile {
         match sample.ty {
             Some(ty) => self.count(host.type_name(ty), handle, sample),
             None => self.untyped.push((object, handle, sample)),
+        }
+    }
+
+    /// The child of a fork has its parent's objects in use, but has allocated none of them.
+    fn forget_parent(&mut self) {
+        let process = std::process::id();
+        if std::mem::replace(&mut self.process, process) != process {
+            self.allocated.values_mut().for_each(|amount| *amount = Amount::default());
         }
     }
 
@@ -103,10 +116,28 @@ impl Profile {
         self.watched.iter().for_each(|watched| watched.release(handles));
     }
 
-    pub fn write(&mut self, handles: &Handles, interval: usize) -> Result<()> {
+    /// Brings a file up to date. A stream takes only one profile, and so waits for `finish`.
+    pub fn update(&mut self, handles: &Handles, interval: usize) -> Result<()> {
+        let Some(mut output) = self.output.take() else { return Ok(()) };
+        output.follow_fork()?;
+        let written = if output.can_rewrite() { self.write(&mut output, handles, interval) } else { Ok(()) };
+        self.output = Some(output);
+        written
+    }
+
+    /// For the end of the profile, the heap or the process. An exit handler may still update a file.
+    pub fn finish(&mut self, handles: &Handles, interval: usize) -> Result<()> {
+        let Some(mut output) = self.output.take().filter(|it| !it.is_left_to_parent()) else { return Ok(()) };
+        let written = self.write(&mut output, handles, interval);
+        self.output = Some(output).filter(Output::can_rewrite);
+        written
+    }
+
+    fn write(&mut self, output: &mut Output, handles: &Handles, interval: usize) -> Result<()> {
         check_room(pprof::COMPRESSOR_BYTES)?;
+        self.forget_parent();
         let profile = self.to_pprof(handles, interval);
-        self.output.replace(|out| profile.write_to(out))
+        output.replace(|out| profile.write_to(out))
     }
 
     fn to_pprof(&self, handles: &Handles, interval: usize) -> pprof::Profile {

@@ -12,7 +12,7 @@ use super::graph::Reference;
 use super::numbering::Numbering;
 use super::{Graph, Place, Root};
 use crate::object::{Address, ObjectRef, WORD};
-use crate::report::{Output, Result};
+use crate::report::{Destination, Output, Result};
 
 const NODE_FIELDS: [&str; 5] = ["type", "name", "id", "self_size", "edge_count"];
 const FIRST_OBJECT: usize = 1 + Root::ALL.len();
@@ -45,10 +45,11 @@ struct Snapshot<'a> {
 }
 
 impl Graph<'_> {
-    pub fn write_snapshot(&self, output: &mut Output) -> Result<()> {
+    /// The file is private, since it has the program's strings.
+    pub fn write_snapshot(&self, destination: Destination) -> Result<()> {
         let rank = self.objects.ranks()?;
         let mut snapshot = Snapshot { graph: self, names: Numbering::default(), types: BTreeMap::new() };
-        output.write(|out| {
+        Output::create_private(destination)?.write(|out| {
             snapshot.write_header(out)?;
             snapshot.write_nodes(out)?;
             snapshot.write_edges(out, rank)?;

@@ -1,5 +1,6 @@
 //! How the library speaks: errors, warnings, the report of a corrupt heap, and the files of diagnostics.
 
+mod destination;
 mod error;
 mod event;
 pub mod log;
@@ -8,6 +9,7 @@ pub mod pprof;
 mod spans;
 mod timeline;
 
+pub use destination::Destination;
 pub use error::{Error, Result, check_room};
 pub use event::{CollectionEvent, Pause};
 pub use output::Output;

@@ -1,75 +1,189 @@
 //! The files that diagnostics go to.
 
-use std::fs::File;
+use std::fs::{File, Metadata, Permissions};
 use std::io::{self, BufWriter, Seek, Write};
+use std::mem::ManuallyDrop;
 use std::os::fd::{AsFd, AsRawFd};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use super::{Error, Result};
+use super::destination::Standard;
+use super::{Destination, Error, Result};
+
+/// It fits the allocator's reserve, so a log goes on when malloc has nothing left.
+const BUFFER_BYTES: usize = 32 << 10;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Access {
+    /// Others may add lines too.
+    Shared,
+    /// One heap writes it.
+    Exclusive,
+    /// One heap writes it, and only its owner may read it.
+    Private,
+}
 
 pub struct Output {
-    file: File,
+    /// Closed only while it is the file that was opened: a child may close it and get its number for another.
+    file: ManuallyDrop<File>,
+    identity: Option<(u64, u64)>,
+    destination: Destination,
     path: PathBuf,
-    /// The child of a fork leaves its parent's files alone.
+    access: Access,
+    can_rewrite: bool,
+    /// The process that writes it.
     process: u32,
+    is_guest: bool,
 }
 
 fn failure(path: &Path, cause: impl std::fmt::Display) -> Error {
     Error::Io(format!("{path:?} cannot be written: {cause}"))
 }
 
+fn identity(metadata: &Metadata) -> Option<(u64, u64)> {
+    Some((metadata.dev(), metadata.ino()))
+}
+
 /// Fails only if someone else has the lock: a file system that has no locks is written all the same.
-fn try_lock(file: &File) -> bool {
+fn flock(file: &File, operation: libc::c_int) -> bool {
     // SAFETY: the descriptor is open.
-    let is_locked = unsafe { libc::flock(file.as_raw_fd(), libc::LOCK_EX | libc::LOCK_NB) } == 0;
-    is_locked || io::Error::last_os_error().kind() != io::ErrorKind::WouldBlock
+    let is_done = unsafe { libc::flock(file.as_raw_fd(), operation | libc::LOCK_NB) } == 0;
+    is_done || io::Error::last_os_error().kind() != io::ErrorKind::WouldBlock
+}
+
+/// Takes a regular file for one heap, and empties it.
+fn claim(file: &File, metadata: &Metadata, access: Access) -> io::Result<()> {
+    if !flock(file, libc::LOCK_EX) {
+        return Err(io::Error::other("another heap is writing it; %p and %h in a setting tell heaps apart"));
+    }
+    if access == Access::Private && metadata.mode() & 0o077 != 0 {
+        file.set_permissions(Permissions::from_mode(metadata.mode() & 0o700)).map_err(|cause| {
+            io::Error::other(format!("others have rights to it that cannot be taken away: {cause}"))
+        })?;
+    }
+    file.set_len(0)
 }
 
 impl Output {
-    pub const STDERR: &str = "stderr";
-
     /// A file that others may add lines to as well.
-    pub fn append_to(path: PathBuf) -> Result<Self> {
-        let file = if path == Path::new(Self::STDERR) {
-            io::stderr().as_fd().try_clone_to_owned().map(File::from)
-        } else {
-            File::options().create(true).append(true).open(&path)
-        };
-        Ok(Self { file: file.map_err(|cause| failure(&path, cause))?, path, process: std::process::id() })
+    pub fn append_to(destination: Destination) -> Result<Self> {
+        Self::open(destination.path(), destination, Access::Shared)
     }
 
     /// An empty file, unless another heap is writing it.
-    pub fn create(path: PathBuf) -> Result<Self> {
-        let file = File::options().create(true).write(true).truncate(false).open(&path);
-        let file = file.map_err(|cause| failure(&path, cause))?;
-        if path.is_file() && !try_lock(&file) {
-            return Err(failure(
-                &path,
-                "another heap is writing it; %p and %h in a setting tell heaps apart",
-            ));
+    pub fn create(destination: Destination) -> Result<Self> {
+        Self::open(destination.path(), destination, Access::Exclusive)
+    }
+
+    /// The same, for the program's own data.
+    pub fn create_private(destination: Destination) -> Result<Self> {
+        Self::open(destination.path(), destination, Access::Private)
+    }
+
+    fn open(path: PathBuf, destination: Destination, access: Access) -> Result<Self> {
+        let standard = destination.standard();
+        let open = || {
+            let file = match standard {
+                Some(Standard::Output) => io::stdout().as_fd().try_clone_to_owned()?.into(),
+                Some(Standard::Error) => io::stderr().as_fd().try_clone_to_owned()?.into(),
+                None => File::options()
+                    .create(true)
+                    .write(true)
+                    .truncate(false)
+                    .append(access == Access::Shared)
+                    .mode(if access == Access::Private { 0o600 } else { 0o666 })
+                    .open(&path)?,
+            };
+            let metadata = file.metadata()?;
+            let can_rewrite = access != Access::Shared && standard.is_none() && metadata.is_file();
+            if can_rewrite {
+                claim(&file, &metadata, access)?;
+            }
+            io::Result::Ok((ManuallyDrop::new(file), identity(&metadata), can_rewrite))
+        };
+        let (file, identity, can_rewrite) = open().map_err(|cause| failure(&path, cause))?;
+        let process = std::process::id();
+        Ok(Self { file, identity, destination, path, access, can_rewrite, process, is_guest: false })
+    }
+
+    /// A pipe, a device or a standard stream can only get more.
+    pub fn can_rewrite(&self) -> bool {
+        self.can_rewrite
+    }
+
+    /// Whether this is the child of a fork, and has not written yet.
+    pub fn is_inherited(&self) -> bool {
+        self.process != std::process::id()
+    }
+
+    /// Whether this is the child of a fork, with no file of its own to write.
+    pub fn is_left_to_parent(&self) -> bool {
+        self.is_inherited() && self.access != Access::Shared && !self.destination.is_per_process()
+    }
+
+    /// Whether it adds to the file of a process that it was forked from.
+    pub fn is_guest(&self) -> bool {
+        self.is_guest
+    }
+
+    /// In the child of a fork, moves to the child's own file, or joins a shared one. That waits for the first
+    /// write, so a child that only execs leaves no file.
+    pub fn follow_fork(&mut self) -> Result<()> {
+        if !self.is_inherited() {
+            return Ok(());
         }
-        let mut output = Self { file, path, process: std::process::id() };
-        output.replace(|_| Ok(()))?;
-        Ok(output)
+        if self.is_left_to_parent() {
+            return Err(failure(&self.path, "it is the parent's; %p in the setting gives a child its own"));
+        }
+        let is_guest = !self.destination.is_per_process();
+        if !self.is_still_open() {
+            // Opened again, it may get the same number, which must then stay open.
+            self.identity = None;
+        }
+        // A child that has given up its rights could not open the shared file again.
+        if !is_guest || self.identity.is_none() {
+            let path = self.destination.folder.join(self.destination.path());
+            *self = Self::open(path, self.destination.clone(), self.access)?;
+        }
+        (self.process, self.is_guest) = (std::process::id(), is_guest);
+        Ok(())
+    }
+
+    fn is_still_open(&self) -> bool {
+        self.file.metadata().is_ok_and(|metadata| identity(&metadata) == self.identity)
     }
 
     /// Writes on from where the last write ended.
     pub fn write(&mut self, write: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>) -> Result<()> {
-        if self.process != std::process::id() {
-            return Ok(());
-        }
-        let mut out = BufWriter::with_capacity(64 << 10, &self.file);
+        self.follow_fork()?;
+        let mut out = BufWriter::with_capacity(BUFFER_BYTES, &*self.file);
         write(&mut out).and_then(|()| out.flush()).map_err(|cause| failure(&self.path, cause))
     }
 
-    /// Writes in place of all that is there. A pipe or a device just gets more.
+    /// Writes in place of all that is there, if that can be rewritten.
     pub fn replace(&mut self, write: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>) -> Result<()> {
+        self.follow_fork()?;
+        let can_rewrite = self.can_rewrite;
         self.write(|out| {
-            if out.get_ref().metadata()?.is_file() {
+            if can_rewrite {
                 out.get_ref().set_len(0)?;
                 out.rewind()?;
             }
             write(out)
         })
+    }
+}
+
+impl Drop for Output {
+    fn drop(&mut self) {
+        if !self.is_still_open() {
+            return;
+        }
+        // A child's copy of the descriptor would keep the lock.
+        if self.can_rewrite && !self.is_inherited() {
+            flock(&self.file, libc::LOCK_UN);
+        }
+        // SAFETY: the file is not used again.
+        unsafe { ManuallyDrop::drop(&mut self.file) };
     }
 }

@@ -1,4 +1,5 @@
 //! The timeline, in Chrome's trace format. The file is whole after every collection, so a crash loses nothing.
+//! A stream cannot take its closing bracket back, and gets that at the end.
 
 use std::collections::BTreeSet;
 use std::io::{Seek, Write};
@@ -49,13 +50,36 @@ fn heap_size(time: Duration, [gen0, gen1, gen2, large, pinned]: [usize; 5]) -> V
 }
 
 impl Timeline {
-    pub fn new(mut output: Output) -> Result<Self> {
-        output.write(|out| write!(out, "[\n{}{END}", metadata("process_name", Track::Pauses, "clrheap")))?;
-        Ok(Self { output, named: BTreeSet::new() })
+    pub fn new(output: Output) -> Result<Self> {
+        let mut timeline = Self { output, named: BTreeSet::new() };
+        timeline.begin().map(|()| timeline)
+    }
+
+    fn begin(&mut self) -> Result<()> {
+        self.output.follow_fork()?;
+        self.named.clear();
+        let (name, end) = (metadata("process_name", Track::Pauses, "clrheap"), self.provisional_end());
+        self.output.write(|out| write!(out, "[\n{name}{end}"))
+    }
+
+    fn provisional_end(&self) -> &'static str {
+        if self.output.can_rewrite() { END } else { "" }
+    }
+
+    /// Whether `finish` has anything to do.
+    pub fn is_unfinished(&self) -> bool {
+        !self.output.can_rewrite() && !self.output.is_inherited()
+    }
+
+    pub fn finish(mut self) -> Result<()> {
+        if self.is_unfinished() { self.output.write(|out| out.write_all(END.as_bytes())) } else { Ok(()) }
     }
 
     /// `born` is the instant that the event's times count from.
     pub fn add(&mut self, event: &CollectionEvent, spans: &[Span], born: Instant) -> Result<()> {
+        if self.output.is_inherited() {
+            self.begin()?;
+        }
         let mut records = Vec::new();
         for track in spans.iter().map(|span| span.track).filter(|&track| self.named.insert(track)) {
             let name = match track {
@@ -84,10 +108,13 @@ impl Timeline {
         // Readers nest an empty slice in its neighbour, or leave it outside its pause.
         let spans = spans.iter().filter(|it| micros(it.start - born) != micros(it.end - born));
         records.extend(spans.map(|it| slice(it.name, it.track, it.start - born, it.end - born, json!({}))));
+        let end = self.provisional_end();
         self.output.write(|out| {
-            out.seek_relative(-(END.len() as i64))?;
+            if !end.is_empty() {
+                out.seek_relative(-(end.len() as i64))?;
+            }
             records.iter().try_for_each(|record| write!(out, ",\n{record}"))?;
-            out.write_all(END.as_bytes())
+            out.write_all(end.as_bytes())
         })
     }
 }

@@ -124,6 +124,40 @@ class AwkwardText(Program):
         self.assertRegex(raw, r"\n +2 +96 +1 +48: ")
 
 
+class Piped(Program):
+    """What a pipe gets is one whole document, however many collections there were."""
+
+    def piped(self, key):
+        command = ["sh", "-c", '"$0" "$1" 2>&1 >/dev/null | cat >piped', os.environ["CLRLISP"], LEAK]
+        self.run_once(*command, GCLog="log", GCSampleInterval="16K", **{key: "stderr"})
+        return self.folder / "piped"
+
+    def test_the_profile(self):
+        allocated = totals(self.piped("GCProfile"), "alloc_space")
+        self.assertAlmostEqual(allocated["render"] / (REQUESTS * 8056), 1, delta=0.04)
+
+    def test_the_timeline(self):
+        pauses = devtools("timeline", self.piped("GCTimeline"))["pauses"]
+        self.assertEqual(len(pauses), len((self.folder / "log").read_text().splitlines()))
+
+
+class Forked(Program):
+    def test_the_child_has_allocated_only_its_own_and_holds_what_it_inherited(self):
+        self.run_once(os.environ["FORKING"], GCProfile="%p.pprof", GCSampleInterval="1")
+        figures = [
+            [totals(path, index) for index in ["alloc_objects", "inuse_objects"]]
+            for path in self.folder.glob("*.pprof")
+        ]
+        parent = [{"before": 1, "parent": 1}] * 2
+        self.assertCountEqual(figures, [parent, [{"child": 1}, {"before": 1, "child": 1}]])
+
+    def test_each_has_a_whole_timeline(self):
+        self.run_once(os.environ["FORKING"], GCTimeline="%p.json")
+        timelines = [devtools("timeline", path)["pauses"] for path in self.folder.glob("*.json")]
+        pauses = [[(it["args"]["index"], it["name"]) for it in pauses] for pauses in timelines]
+        self.assertCountEqual(pauses, [[(1, "gen 0"), (2, "gen 0")], [(2, "gen 1")]])
+
+
 if __name__ == "__main__":
     if not (shutil.which("go") and shutil.which("node") and os.environ.get("DEVTOOLS")):
         print("this needs `go` and `node` on PATH, and DEVTOOLS set: see .ci/run")
