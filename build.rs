@@ -1,19 +1,40 @@
-//! Sets the link flags and, with the feature `header`, generates the C header into the build folder, from where
-//! `make header` copies it into `include/`.
+//! Sets the link flags and the SONAME and, with the feature `header`, generates the C header into the build folder,
+//! from where `make header` copies it into `include/`.
+
+use std::env;
+use std::io::ErrorKind;
+use std::path::PathBuf;
+
+const SONAME: &str = concat!("libclrheap.so.", env!("CARGO_PKG_VERSION_MAJOR"));
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
     // Threads run our exit hook long after a dlclose, so the library must stay mapped.
     println!("cargo::rustc-cdylib-link-arg=-Wl,-z,nodelete");
+    // Cargo would pass a `cdylib-link-arg` on to the shared library of a crate that depends on this one.
+    println!("cargo::rustc-link-arg=-Wl,-soname,{SONAME}");
+    link_soname();
     #[cfg(feature = "header")]
     generate_header();
 }
 
+fn out_dir() -> PathBuf {
+    env::var_os("OUT_DIR").expect("cargo sets OUT_DIR").into()
+}
+
+/// A program asks the loader for the SONAME, so that name must be beside the library, which lands beside `build`.
+fn link_soname() {
+    let out = out_dir();
+    let build = out.ancestors().find(|it| it.ends_with("build")).expect("OUT_DIR is in a folder `build`");
+    let link = build.with_file_name(SONAME);
+    match std::os::unix::fs::symlink("libclrheap.so", &link) {
+        Err(error) if error.kind() != ErrorKind::AlreadyExists => panic!("{link:?} cannot be made: {error}"),
+        _ => {}
+    }
+}
+
 #[cfg(feature = "header")]
 fn generate_header() {
-    use std::env;
-    use std::path::PathBuf;
-
     let sources = ["src/embed/abi.rs", "src/capi/mod.rs"];
     for input in ["cbindgen.toml", "src/embed/abi.rs", "src/capi"] {
         println!("cargo::rerun-if-changed={input}");
@@ -21,6 +42,5 @@ fn generate_header() {
     let config = cbindgen::Config::from_file("cbindgen.toml").expect("cbindgen.toml is readable");
     let builder =
         sources.iter().fold(cbindgen::Builder::new().with_config(config), |it, source| it.with_src(source));
-    let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
-    builder.generate().expect("the C API can be expressed in C").write_to_file(out.join("clrheap.h"));
+    builder.generate().expect("the C API can be expressed in C").write_to_file(out_dir().join("clrheap.h"));
 }
