@@ -20,9 +20,11 @@ elseif(CMAKE_CROSSCOMPILING)
     message(FATAL_ERROR "To cross-compile clrheap, set CLRHEAP_RUST_TARGET, such as to aarch64-unknown-linux-gnu.")
 endif()
 
+set(clrheap_cargo_build build --release --locked ${clrheap_cross} --target-dir "${CLRHEAP_CARGO_TARGET_DIR}")
+
 # It runs in every build: only cargo knows whether the library is up to date.
 add_custom_target(clrheap_cargo
-    COMMAND "${CARGO}" build --release --locked ${clrheap_cross} --target-dir "${CLRHEAP_CARGO_TARGET_DIR}"
+    COMMAND "${CARGO}" ${clrheap_cargo_build}
     BYPRODUCTS "${clrheap_output}/libclrheap.so" "${clrheap_output}/libclrheap.a"
     WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
     USES_TERMINAL VERBATIM)

@@ -26,6 +26,9 @@ def run(*command, fails=False, cwd=None, **variables):
     return result.stdout
 
 
+HOST = run(Path(CARGO).with_name("rustc"), "--print", "host-tuple").strip()
+
+
 def files_in(folder):
     return {str(path.relative_to(folder)) for path in folder.rglob("*") if not path.is_dir()}
 
@@ -40,6 +43,12 @@ class Case(unittest.TestCase):
     def check_program(self, program, shared, **variables):
         self.assertEqual(run(program, **variables), "kept\n")
         self.assertEqual(f"[{SONAME}]" in run("readelf", "--dynamic", program), shared)
+
+    def check_cargos_library(self, folder):
+        """As the README links it."""
+        link = ["-L", folder, "-lclrheap", f"-Wl,-rpath,{folder}"]
+        run(CC, "-I", ROOT / "include", self.project / "main.c", *link, "-o", self.folder / "first")
+        self.check_program(self.folder / "first", shared=True)
 
     def check_consumer(self, build, *options, **variables):
         """Builds C and C++ on each library and runs all four. Returns what the build printed."""

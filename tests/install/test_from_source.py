@@ -1,6 +1,6 @@
 """Projects that build clrheap as a part of themselves."""
 
-from harness import CARGO, CMAKE, CTEST, ROOT, SONAME, VERSION, Case, files_in, run
+from harness import CARGO, CMAKE, CTEST, HOST, ROOT, SONAME, VERSION, Case, files_in, run
 
 # These builds start cold, and are about the route, so they do without optimisation.
 QUICK = {
@@ -16,6 +16,11 @@ class FromSource(Case):
     def test_fetch_content_then_add_subdirectory_of_the_crate(self):
         """One case, so that the second route reuses the dependencies that the first has compiled."""
         self.add_subdirectory_of_the_crate(cargo_target=self.fetch_content())
+
+    def test_cargo_alone_with_a_target_and_a_folder(self):
+        target = self.folder / "build"
+        run(CARGO, "build", "--release", "--target", HOST, "--target-dir", target, cwd=ROOT, **QUICK)
+        self.check_cargos_library(target / HOST / "release")
 
     def fetch_content(self):
         repository = self.folder / "clrheap.git"
@@ -49,7 +54,9 @@ class FromSource(Case):
         self.assertIn(f"Compiling clrheap v{VERSION} ({source})", log)
         self.assertTrue(before == {name: (source / name).read_bytes() for name in files_in(source)})
         self.check_that_it_is_a_guest(build)
-        self.assertTrue(any(name.endswith(SONAME) for name in self.installed_by(build)))
+        installed = self.installed_by(build)
+        self.assertTrue(any(name.endswith(SONAME) for name in installed))
+        self.assertIn("share/doc/clrheap/third-party-notices.txt", installed)
 
     def check_that_it_is_a_guest(self, build):
         """It brings no tests, and leaves the project's settings alone."""
