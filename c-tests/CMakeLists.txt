@@ -48,6 +48,27 @@ endforeach()
 
 target_compile_definitions(test_dynamic_loading PRIVATE LIBRARY="$<TARGET_FILE:clrheap::clrheap>")
 add_dependencies(test_dynamic_loading test_heaps)
+target_link_options(test_frugal_calls PRIVATE LINKER:-z,now)
+
+# Libraries that use the heap in each way, and one that does not.
+foreach(plugin linked unlinked dependent looking_up initial_exec stranger base)
+    add_library(keeper_${plugin} SHARED plugins/keeper.c)
+    target_include_directories(keeper_${plugin} PRIVATE "${PROJECT_SOURCE_DIR}/include")
+    target_compile_definitions(keeper_${plugin} PRIVATE _GNU_SOURCE)
+    target_link_libraries(keeper_${plugin} PRIVATE clrheap_warnings ${CMAKE_DL_LIBS})
+    target_link_options(keeper_${plugin} PRIVATE LINKER:--no-as-needed)
+    add_dependencies(test_globals keeper_${plugin})
+endforeach()
+foreach(plugin linked unlinked initial_exec base)
+    target_compile_definitions(keeper_${plugin} PRIVATE CALLS)
+endforeach()
+target_compile_definitions(keeper_looking_up PRIVATE LOOKS_UP)
+target_compile_options(keeper_initial_exec PRIVATE -ftls-model=initial-exec)
+target_link_libraries(keeper_linked PRIVATE clrheap::clrheap)
+target_link_libraries(keeper_dependent PRIVATE keeper_base)
+target_link_libraries(test_globals PRIVATE ${CMAKE_DL_LIBS})
+target_compile_definitions(test_globals PRIVATE PLUGIN_FOLDER="${CMAKE_CURRENT_BINARY_DIR}")
+
 target_compile_definitions(test_os_refusal PRIVATE SUPPRESSIONS="${PROJECT_SOURCE_DIR}/cmake/valgrind.supp")
 
 # Without the sanitizer's runtime, this topic skips its cases.

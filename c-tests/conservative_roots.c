@@ -151,18 +151,6 @@ TEST(what_a_pinned_object_refers_to_survives_and_moves) {
     CHECK_LIST(list, 1000);
 }
 
-static Node *unregistered;
-
-static NOINLINE void fill_unregistered(ClrThread *thread) { unregistered = new_list(thread, 100000); }
-
-TEST(an_unregistered_global_is_no_root) {
-    ClrThread *thread = start_conservative_heap("");
-    fill_unregistered(thread);
-    scrub_stack();
-    CHECK_LT(ClrGetTotalMemory(thread, true), 1000 * NODE_BYTES);
-    CHECK(unregistered);
-}
-
 TEST(stray_words_anywhere_in_the_heap_are_harmless) {
     ClrThread *thread = start_conservative_heap("HeapVerify=1");
     Node *volatile list = new_list(thread, 5000);

@@ -1,6 +1,8 @@
 /* The library as a plug-in. This program does not link it. */
 #include <dlfcn.h>
 #include <pthread.h>
+#include <stdatomic.h>
+#include <unistd.h>
 
 #include "clrheap.h"
 #include "harness.h"
@@ -40,4 +42,37 @@ TEST(threads_exit_and_the_process_forks_after_dlclose) {
         CHECK_EQ(pthread_join(worker, NULL), 0);
         CHECK_PASSES(do_nothing, NULL);
     }
+}
+
+static void *loaded;
+static pthread_mutex_t vm_lock = PTHREAD_MUTEX_INITIALIZER;
+static atomic_bool is_done;
+
+static void take_vm_lock(void) {
+    ClrThread *thread = CALL(loaded, ClrCurrentThread)();
+    CHECK_EQ(CALL(loaded, ClrEnterNative)(thread), CLR_OK);
+    pthread_mutex_lock(&vm_lock);
+    CHECK_EQ(CALL(loaded, ClrLeaveNative)(thread), CLR_OK);
+}
+
+static void collect_and_drop_vm_lock(void) {
+    CHECK_EQ(CALL(loaded, ClrCollect)(CALL(loaded, ClrCurrentThread)(), 0, 0), CLR_OK);
+    pthread_mutex_unlock(&vm_lock);
+}
+
+static void *work_under_the_lock(void *unused) {
+    for (; !is_done; usleep(50)) take_vm_lock(), collect_and_drop_vm_lock();
+    return unused;
+}
+
+static void use_in_child(const void *unused) { (void)unused, use(loaded); }
+
+TEST(fork_handlers_may_be_older_than_the_library) {
+    CHECK_EQ(pthread_atfork(take_vm_lock, collect_and_drop_vm_lock, collect_and_drop_vm_lock), 0);
+    CHECK(loaded = dlopen(LIBRARY, RTLD_NOW));
+    pthread_t worker;
+    CHECK_EQ(pthread_create(&worker, NULL, work_under_the_lock, NULL), 0);
+    for (int round = 0; round < 50; round++) CHECK_PASSES(use_in_child, NULL);
+    is_done = true;
+    CHECK_EQ(pthread_join(worker, NULL), 0);
 }

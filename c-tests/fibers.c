@@ -23,6 +23,11 @@ static ClrThread *start(bool exact_roots, const char *settings) {
     return exact ? start_exact_heap(settings) : start_conservative_heap(settings);
 }
 
+static ClrThread *start_skipping_idle(bool exact_roots, const char *setting) {
+    exact = exact_roots;
+    return enter_new_heap(CLR_HEAP_SKIP_IDLE_FIBERS | (exact ? CLR_HEAP_EXACT_ROOTS : 0), setting);
+}
+
 static void run_present(void) {
     present->body(ClrCurrentThread());
     CHECK_OK(ClrSwitchFiber(ClrCurrentThread(), NULL));
@@ -154,16 +159,40 @@ static void check_barrier_and_destruction(ClrThread *thread) {
 }
 
 TEST(a_store_into_an_exact_fiber_counts_until_it_is_destroyed) {
-    check_barrier_and_destruction(start(true, "HeapVerify=1"));
+    check_barrier_and_destruction(start_skipping_idle(true, "HeapVerify=1"));
 }
 
 TEST(a_store_into_a_conservative_fiber_counts_until_it_is_destroyed) {
-    check_barrier_and_destruction(start(false, "HeapVerify=1"));
+    check_barrier_and_destruction(start_skipping_idle(false, "HeapVerify=1"));
 }
+
+static NOINLINE ClrHandle *send(ClrThread *thread, Fiber *fiber) {
+    *fiber->variable = new_node(thread, 7);
+    return watch_variable(thread, fiber, 7);
+}
+
+/* As a channel does. */
+static void check_bare_store(ClrThread *thread, Fiber *fiber) {
+    make_old(thread);
+    ClrHandle *witness = send(thread, fiber);
+    wipe_stack();
+    collect(thread, 0);
+    CHECK(is_alive(thread, witness));
+    watch_variable(thread, fiber, 7);
+}
+
+static void check_default_heap(ClrThread *thread) {
+    Fiber *fiber = new_fiber(thread, hold_a_variable);
+    resume(thread, fiber);
+    check_bare_store(thread, fiber);
+}
+
+TEST(by_default_a_store_into_an_exact_fiber_needs_no_barrier) { check_default_heap(start(true, "")); }
+TEST(by_default_a_store_into_a_conservative_fiber_needs_no_barrier) { check_default_heap(start(false, "")); }
 
 /* A compaction sends a sparse region with a pin back to the nursery. */
 TEST(an_idle_fiber_keeps_an_old_object_that_becomes_young_again) {
-    ClrThread *thread = start(true, "HeapVerify=1");
+    ClrThread *thread = start_skipping_idle(true, "HeapVerify=1");
     Fiber *fiber = new_fiber(thread, hold_a_variable);
     resume(thread, fiber);
     hand_over(thread, fiber, 7);
@@ -201,8 +230,12 @@ static void check_idle_fibers(ClrThread *thread) {
     for (int i = 0; i < COUNT; i++) CHECK_NODE(*fibers[i].variable, i);
 }
 
-TEST(idle_exact_fibers_add_nothing_to_a_young_collection) { check_idle_fibers(start(true, "")); }
-TEST(idle_conservative_fibers_add_nothing_to_a_young_collection) { check_idle_fibers(start(false, "")); }
+TEST(idle_exact_fibers_add_nothing_to_a_young_collection) {
+    check_idle_fibers(start_skipping_idle(true, NULL));
+}
+TEST(idle_conservative_fibers_add_nothing_to_a_young_collection) {
+    check_idle_fibers(start_skipping_idle(false, NULL));
+}
 
 /* ---- Misuse ---- */
 
@@ -272,3 +305,19 @@ static void check_visiting_fibers(ClrThread *home) {
 
 TEST(exact_fibers_work_in_a_second_conservative_heap) { check_visiting_fibers(start(true, "")); }
 TEST(conservative_fibers_work_in_a_second_conservative_heap) { check_visiting_fibers(start(false, "")); }
+
+static void visit_and_hold_a_variable(ClrThread *home) {
+    Node *volatile variable = NULL;
+    present->variable = &variable;
+    CHECK(ClrAttachThread(second_heap));
+    CHECK_OK(ClrLeaveNative(home));
+    yield(home);
+}
+
+TEST(a_store_into_a_fiber_counts_in_a_heap_that_it_has_visited) {
+    ClrThread *home = start(false, "");
+    second_heap = ClrCreateHeap(NULL);
+    Fiber *fiber = new_fiber(home, visit_and_hold_a_variable);
+    resume(home, fiber);
+    check_bare_store(ClrAttachThread(second_heap), fiber);
+}

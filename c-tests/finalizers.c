@@ -313,3 +313,17 @@ TEST(an_object_that_grew_old_while_it_was_registered_still_needs_no_barrier) {
     collect(thread, 0);
     CHECK_NODE(holder->next, 7);
 }
+
+TEST(an_old_object_in_a_small_heap_is_found_dead_in_time) {
+    skip_under(VALGRIND | EMULATOR, "it allocates much");
+    ClrThread *thread = start_exact_heap("");
+    Node *node = new_node(thread, 1);
+    CHECK_OK(ClrRegisterForFinalize(thread, (ClrObject *)node, NULL));
+    ClrPushRoot(thread, &node);
+    make_old(thread);
+    ClrPopRoots(thread, 1);
+    for (int megabytes = 0; !ClrNextFinalizable(thread, NULL); megabytes++) {
+        CHECK_LT(megabytes, 256);
+        churn(thread, MIB);
+    }
+}

@@ -1,6 +1,7 @@
 /* The child of a fork goes on with the heaps, whatever the other threads were doing. */
 #include <pthread.h>
 #include <stdatomic.h>
+#include <unistd.h>
 
 #include "scenes.h"
 
@@ -99,4 +100,37 @@ TEST(while_another_thread_makes_the_first_calls) {
         set_context("call %d", index);
         CHECK_PASSES(fork_beside_first_calls, &index);
     }
+}
+
+/* ---- The host's own handlers ---- */
+
+static pthread_mutex_t vm_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static void take_vm_lock(void) {
+    CHECK_OK(ClrEnterNative(ClrCurrentThread()));
+    pthread_mutex_lock(&vm_lock);
+    CHECK_OK(ClrLeaveNative(ClrCurrentThread()));
+}
+
+static void allocate_and_drop_vm_lock(void) {
+    churn(ClrCurrentThread(), 64 * KIB);
+    pthread_mutex_unlock(&vm_lock);
+}
+
+static void collect_once(const void *unused) { (void)unused, compact(ClrCurrentThread()); }
+
+static void fork_or_work_under_the_lock(ClrThread *thread, int index) {
+    (void)thread;
+    for (int round = 0; index == 0 ? round < 30 : !done; round++) {
+        if (index == 0) CHECK_PASSES(collect_once, NULL);
+        take_vm_lock();
+        allocate_and_drop_vm_lock();
+        usleep(50);
+    }
+    done = true;
+}
+
+TEST(with_handlers_that_were_installed_before_the_first_call) {
+    CHECK_EQ(pthread_atfork(take_vm_lock, allocate_and_drop_vm_lock, allocate_and_drop_vm_lock), 0);
+    run_threads(start_conservative_heap(""), 2, fork_or_work_under_the_lock);
 }

@@ -1,5 +1,4 @@
 /* The settings that trade memory for time: what each does to the heap, at both ends of its range. */
-#include <stdio.h>
 #include <sys/mman.h>
 
 #include "filling.h"
@@ -13,14 +12,6 @@ typedef struct Trial {
     void (*program)(ClrThread *);
     Figures *figures;
 } Trial;
-
-static int64_t huge_page_bytes(void) {
-    FILE *file = fopen("/proc/self/smaps_rollup", "r");
-    long kib = 0;
-    for (char line[200]; file && fgets(line, sizeof line, file);) sscanf(line, "AnonHugePages: %ld", &kib);
-    if (file) fclose(file);
-    return kib * KIB;
-}
 
 static void run_trial(const void *argument) {
     const Trial *trial = argument;

@@ -99,9 +99,9 @@ TEST(the_verifier_names_each_field_that_would_need_the_barrier_once) {
     CHECK_CONTAINS(warnings(), "offset 8 of the \"Node\"");
 }
 
-TEST(the_verifier_names_a_global_that_was_never_registered_once) {
+TEST(with_exact_roots_the_verifier_names_a_global_that_was_never_registered_once) {
     warnings();
-    ClrThread *thread = enter_verified_heap(FIRST_STEP, PLAIN_VALUES, false);
+    ClrThread *thread = enter_verified_heap(FIRST_STEP | CLR_HEAP_EXACT_ROOTS, PLAIN_VALUES, false);
     CHECK_OK(ClrAddRoots(thread, &registered, 1));
     registered = new_node(thread, 1);
     collect(thread, 2);

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "fixtures.h"
+#include "scenes.h"
 
 static void wait_in_native_mode(ClrThread *thread, sem_t *event) {
     CHECK_OK(ClrEnterNative(thread));
@@ -180,9 +180,9 @@ TEST(no_signal_is_used) {
     }
 }
 
-/* ---- The warning about a thread that does neither ---- */
+/* ---- The warning about a thread that does neither, where no signal may stop it ---- */
 
-static int warnings[2];
+static int reports[2];
 
 static void forward_warning(void *context, const char *message) { dprintf(*(int *)context, "%s\n", message); }
 
@@ -197,7 +197,7 @@ static void block_until_warned_or_collect(ClrThread *thread, int index) {
     sem_post(&ready);
     /* The mistake: a blocking read outside native mode. */
     char warning[1024], id[16];
-    CHECK(fgets(warning, sizeof warning, fdopen(warnings[0], "r")));
+    CHECK(fgets(warning, sizeof warning, fdopen(reports[0], "r")));
     snprintf(id, sizeof id, "%d", (int)gettid());
     CHECK_CONTAINS(warning, "sleepy-reader");
     CHECK_CONTAINS(warning, id);
@@ -207,20 +207,23 @@ static void block_until_warned_or_collect(ClrThread *thread, int index) {
 }
 
 static void check_warning(void) {
-    ClrThread *thread = start("");
+    sem_init(&ready, 0, 0);
+    CHECK_OK(ClrConfigureDefaultHeap(
+        &(ClrHeapOptions){.size = sizeof(ClrHeapOptions), .flags = CLR_HEAP_NO_SIGNALS}));
+    ClrThread *thread = ClrCurrentThread();
     run_threads(thread, 2, block_until_warned_or_collect);
     CHECK_EQ(ClrCollectionCount(thread, 0), 1);
 }
 
 TEST(a_slow_thread_is_named_to_the_log_callback) {
-    CHECK_EQ(pipe(warnings), 0);
-    ClrSetLogCallback(forward_warning, &warnings[1]);
+    CHECK_EQ(pipe(reports), 0);
+    ClrSetLogCallback(forward_warning, &reports[1]);
     check_warning();
 }
 
 TEST(a_slow_thread_is_named_on_stderr) {
-    CHECK_EQ(pipe(warnings), 0);
-    CHECK_EQ(dup2(warnings[1], STDERR_FILENO), STDERR_FILENO);
+    CHECK_EQ(pipe(reports), 0);
+    CHECK_EQ(dup2(reports[1], STDERR_FILENO), STDERR_FILENO);
     check_warning();
 }
 

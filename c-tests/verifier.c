@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "fixtures.h"
+#include "scenes.h"
 
 typedef struct Ledger {
     ClrObjectHead head;
@@ -141,4 +141,90 @@ static void miss_the_barrier_with_a_log_callback(const void *place) {
 
 TEST(the_report_goes_to_the_log_callback) {
     CHECK_ABORTS(miss_the_barrier_with_a_log_callback, &places[0], "[host]", "Ledger", "offset 24");
+}
+
+/* ---- References that a descriptor has left out ---- */
+
+static Node *new_forgetful_node(ClrThread *thread, const char *name) {
+    ClrSlots next = {.offset = offsetof(Node, next), .count = 1};
+    ClrTypeDescriptor descriptor = {
+        .name = name, .instanceSize = sizeof(Node), .fields = &next, .fieldCount = 1};
+    return CLR_NEW(thread, define_type(descriptor), Node);
+}
+
+static void check_named_once(ClrThread *thread, const char *field, const char *target) {
+    collect(thread, 0);
+    collect(thread, 2);
+    CHECK_EQ(count_warnings(field), 1);
+    CHECK_CONTAINS(strstr(warnings(), field), target);
+}
+
+TEST(an_undescribed_reference_is_named_with_its_type_and_offset) {
+    ClrThread *thread = start_verified();
+    warnings();
+    Node *node = new_forgetful_node(thread, "Pair");
+    ClrPushRoot(thread, &node);
+    node->other = new_node(thread, 1);
+    check_named_once(thread, "offset 16 of the \"Pair\"", "to a \"Node\"");
+
+    node = new_forgetful_node(thread, "Upvalue");
+    node->other = (Node *)&node->id;
+    check_named_once(thread, "offset 16 of the \"Upvalue\"", "into that object itself");
+
+    node = (Node *)ClrNewArray(thread, ClrDefineArrayType("Bucket[]", sizeof(Entry), NULL, 0), 10);
+    for (int i = 0; i < 10; i++) ((EntryArray *)node)->items[i].value = new_node(thread, i);
+    check_named_once(thread, "offset 8 of an element of the \"Bucket[]\"", "to a \"Node\"");
+}
+
+TEST(so_is_a_tagged_one) {
+    uint64_t tag = 0xFFFCull << 48;
+    ClrThread *thread = enter_verified_heap(CLR_HEAP_EXACT_ROOTS,
+                                            (ClrValueEncoding){.matchMask = tag, .matchBits = tag}, false);
+    warnings();
+    Node *node = new_forgetful_node(thread, "Box");
+    ClrPushRoot(thread, &node);
+    node->id = (int64_t)((uintptr_t)node | 0x4010ull << 48);
+    collect(thread, 0);
+    CHECK_TEXT(warnings(), "");
+    node->id = (int64_t)((uintptr_t)new_node(thread, 1) | tag);
+    check_named_once(thread, "offset 24 of the \"Box\"", "to a \"Node\"");
+}
+
+TEST(a_bare_pointer_to_a_pinned_object_is_named_only_if_nothing_keeps_that_alive) {
+    ClrThread *thread = start_verified();
+    warnings();
+    Node *node = new_forgetful_node(thread, "View");
+    ClrPushRoot(thread, &node);
+    CLR_STORE(thread, node->next, (Node *)new_bytes(thread, 100, 0, true));
+    node->other = ClrElements((ClrObject *)node->next);
+    collect(thread, 2);
+    CHECK_TEXT(warnings(), "");
+    node->next = NULL;
+    check_named_once(thread, "offset 16 of the \"View\"", "to a \"byte[]\"");
+}
+
+static Node *value_stack[8];
+static uint32_t depth;
+
+static void report_value_stack(void *context, ClrVisitor *visitor) {
+    CHECK_OK(ClrVisitSlots(visitor, context, &(ClrSlots){.count = depth}));
+}
+
+static void check_correct_port(uint32_t flags) {
+    ClrThread *thread = enter_verified_heap(flags, PLAIN_VALUES, false);
+    const ClrType *numbers = ClrDefineArrayType("long[]", 8, NULL, 0);
+    set_hooks(thread, (ClrHooks){.context = value_stack, .scanRoots = report_value_stack});
+    for (int round = 0; round < 200; round++) {
+        for (depth = 0; depth < COUNT_OF(value_stack); depth++) value_stack[depth] = new_list(thread, 20);
+        value_stack[0] = (Node *)ClrNewUninitializedArray(thread, numbers, round % 2 ? 100 : 5000);
+        depth = round % 3;
+        collect(thread, 1);
+    }
+}
+
+TEST(dead_slots_of_a_value_stack_and_uninitialized_arrays_draw_no_warning) {
+    warnings();
+    check_correct_port(0);
+    check_correct_port(CLR_HEAP_EXACT_ROOTS);
+    CHECK_TEXT(warnings(), "");
 }

@@ -8,12 +8,12 @@ SANITIZER_BUILDS = gcc-O0 gcc-O2 clang-O0 clang-O2
 VALGRIND_BUILDS = $(SANITIZER_BUILDS)
 PAGE_SIZES = 4096 16384 65536
 else ifeq ($(MATRIX),quick)
-TOPICS = cards concurrent_marking conservative_roots cpp_roots fibers finalizers fork os_manuals parallel threads \
-	weak_slots zeroing
+TOPICS = blocked_threads cards concurrent_marking conservative_roots cpp_roots fibers finalizers fork frugal_calls \
+	globals os_manuals parallel threads weak_slots zeroing
 TOO_LONG = million|idle_|slow_thread|stray_words|any_kind_of_object|share_a_stack_with
 # Valgrind takes seconds to start, so it gets only a few cases.
 VALGRIND_CASES = a_field_keeps|fiber_that_has_run|of_a_native_thread|views_and_kept|fibers_collect_with_cons|$\
-	found_late|locked_pages|slot_is_cleared_unless
+	of_the_executable|read_into_an|found_late|locked_pages|slot_is_cleared_unless
 SANITIZER_BUILDS = gcc-O0 clang-O2
 VALGRIND_BUILDS = gcc-O2
 PAGE_SIZES = 4096 65536

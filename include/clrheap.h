@@ -7,8 +7,8 @@
 //   fails with CLR_INVALID_OPERATION in native mode, in a callback of the collector, and on another thread.
 // - A call that "may collect" can move any object that is not pinned, and free any that no root reaches. It
 //   keeps its own arguments alive and current.
-// - By default the C stack and the registers are roots, and what they point into stays in place. Globals and
-//   memory from malloc are roots only once registered.
+// - By default the C stack, the registers, globals and thread-locals are roots, and what they point into stays in
+//   place. Memory from malloc holds roots only once registered.
 // - Store references into objects through the write barrier. An object needs none from its allocation until the
 //   next call that may collect.
 // - A struct that begins with `size` may grow at the end. Set that to its `sizeof`, and zero the rest before you
@@ -57,7 +57,7 @@
 #define CLR_MAX_STRING_LENGTH 1073741791
 
 // A flag of a heap: every reference that is held across a call that may collect is in a root frame, a registered
-// root or a handle, so the C stacks are not scanned.
+// root or a handle, so neither the C stacks nor global variables are scanned.
 #define CLR_HEAP_EXACT_ROOTS 1
 
 // A flag of a heap: no runtimeconfig.json is read, whoever names it.
@@ -74,8 +74,20 @@
 #define CLR_HEAP_NEVER_MOVE 16
 
 // A flag of a heap: the heap starts no thread of its own. The threads that allocate do the concurrent work, in
-// small slices.
+// small slices, and a program that only sleeps gets no memory back.
 #define CLR_HEAP_NO_THREADS 32
+
+// A flag of a heap: the host calls `ClrFiberBarrier` for each store into a suspended fiber, so young collections
+// skip the fibers that have been idle for long.
+#define CLR_HEAP_SKIP_IDLE_FIBERS 64
+
+// A flag of a heap: no signal handler is installed, no signal sent and no signal mask changed. A thread that blocks
+// outside native mode then holds every collection up.
+#define CLR_HEAP_NO_SIGNALS 128
+
+// A flag of a heap: a thread of the library's may call the host's callbacks. It then collects for a program that
+// sleeps, also if that takes a trace or release callback or a hook.
+#define CLR_HEAP_CALLBACKS_ON_ANY_THREAD 256
 
 // A kind of slot: NULL, a reference, or any address outside the heap, which is left alone.
 #define CLR_SLOT_REFERENCE 0
@@ -443,8 +455,10 @@ typedef struct ClrCollectionEvent {
     int64_t committedBytes;
 } ClrCollectionEvent;
 
-// A heap's callbacks. All but `sampled` run on the thread that collects, and they never overlap. They must return
-// normally, and calls that touch a heap fail in them. Set `size`, and leave NULL what you do not need.
+// A heap's callbacks. All but `sampled` run on the thread that collects, and they never overlap. That is one of the
+// host's, unless the heap has CLR_HEAP_CALLBACKS_ON_ANY_THREAD: when the library's own thread has collected,
+// `finalizersReady` and `collected` run on the next of the host's to poll, allocate or leave native mode. They must
+// return normally, and calls that touch a heap fail in them. Set `size`, and leave NULL what you do not need.
 typedef struct ClrHooks {
     // `sizeof(ClrHooks)`.
     size_t size;
@@ -554,7 +568,7 @@ typedef void (*ClrCensusFunc)(void *context,
                               int64_t bytes);
 
 // Receives one object of a path, and the name of its type. `root` is the same for the whole path: "registered
-// root", "handle", "finalization queue" or "stack". `offset` is where the object before refers to this one, or -1
+// root", "handle", "finalization queue", "global variable" or "stack". `offset` is where the object before refers to this one, or -1
 // for the first, for a slot outside that object, and for a value that it keeps alive as a key.
 typedef void (*ClrPathFunc)(void *context,
                             const char *root,
@@ -904,6 +918,15 @@ ClrStatus ClrAddRootRange(struct ClrThread *thread,
 // Fails with CLR_ARGUMENT if no registered roots start at `variables`.
 ClrStatus ClrRemoveRoots(struct ClrThread *thread, void *variables);
 
+// Leaves the `size` bytes at `start` out of the scan of global and thread-local variables in the thread's heap: a weak
+// table, or a big array of numbers. Roots that are registered there still count. Giving the same address again
+// replaces its size, and a size of 0 undoes the call. Never collects.
+//
+// Fails with CLR_ARGUMENT_OUT_OF_RANGE for a size that no memory holds.
+ClrStatus ClrExcludeRoots(struct ClrThread *thread,
+                          const void *start,
+                          size_t size);
+
 // The slow path of `ClrPushRoot`: grows the stack and pushes. If there is no memory for that, no collection runs
 // until the root is popped. Never collects.
 void ClrPushRootSlow(struct ClrThread *thread,
@@ -942,7 +965,7 @@ ClrStatus ClrSwitchFiber(struct ClrThread *thread,
                          struct ClrFiber *fiber);
 
 // Records that a reference has been stored into a local variable of a suspended fiber, or with NULL into one on
-// the thread's own stack. Never collects.
+// the thread's own stack. Only a heap with CLR_HEAP_SKIP_IDLE_FIBERS needs it. Never collects.
 ClrStatus ClrFiberBarrier(struct ClrThread *thread,
                           struct ClrFiber *fiber);
 
@@ -1020,9 +1043,10 @@ ClrStatus ClrCollect(struct ClrThread *thread,
                      uint32_t mode);
 
 // Uses up to `nanoseconds`, such as the rest of a frame, for work that would otherwise stall the threads later:
-// the concurrent cycle, and a collection that is nearly due and is expected to fit. Returns 1 if work is left, 0
-// if none is or only a pause that would not fit in so short a time, and -1 on failure. A time too short
-// for any work, such as 0, just asks whether some is due. May collect.
+// the concurrent cycle, a collection that is nearly due and is expected to fit, and giving back what a quiet program
+// has dropped. That last may take one blocking collection, however long. Returns 1 if work is left, 0 if none is or
+// only a pause that would not fit in so short a time or would need a signal, and -1 on failure. A time too short for
+// any work, such as 0, just asks whether some is due. May collect.
 //
 // Fails with CLR_INVALID_OPERATION like `ClrCollect`, and with CLR_ARGUMENT_OUT_OF_RANGE for a negative time.
 int32_t ClrCollectIdle(struct ClrThread *thread,

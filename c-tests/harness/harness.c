@@ -187,6 +187,8 @@ int64_t resident_bytes(void) { return read_own_bytes("VmRSS:"); }
 
 int64_t peak_resident_bytes(void) { return read_own_bytes("VmHWM:"); }
 
+int64_t huge_page_bytes(void) { return read_figure("/proc/self/smaps_rollup", "AnonHugePages:") * KIB; }
+
 void require_memory(int64_t bytes) {
     if (read_figure("/proc/meminfo", "MemAvailable:") * KIB < bytes)
         SKIP("needs %" PRId64 " MiB of available memory", bytes / MIB);

@@ -63,9 +63,11 @@ enum { SANITIZERS = 1, VALGRIND = 2, EMULATOR = 4, ANY_TOOL = 7 };
 /* Skips the case, saying `why`, if it runs under one of `tools`. */
 void skip_under(int tools, const char *why);
 
-/* What the kernel counts as resident: now, and at most so far. These skip the case under any tool. */
+/* What the kernel counts as resident: now, at most so far, and in huge pages. These skip the case under any
+ * tool. */
 int64_t resident_bytes(void);
 int64_t peak_resident_bytes(void);
+int64_t huge_page_bytes(void);
 
 /* Skips the case on a machine with less memory available. */
 void require_memory(int64_t bytes);

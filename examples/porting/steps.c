@@ -23,7 +23,6 @@ static void start(uint32_t flags) {
                               .fields = &references,
                               .fieldCount = 1};
     CHECK(nodeType = ClrDefineType(&node));
-    CHECK(ClrAddRoots(thread, &first, 1) == CLR_OK);
 }
 
 #if STEP < 5
@@ -67,7 +66,8 @@ enum { LENGTH = 200 };
 int main(int argc, char **argv) {
     CHECK(argc == 2);
     start((uint32_t)atoi(argv[1]));
-#if STEP >= 4
+#if STEP >= 5
+    CHECK(ClrAddRoots(thread, &first, 1) == CLR_OK);
     CHECK(ClrAddRoots(thread, &last, 1) == CLR_OK);
 #endif
     size_t hashes[LENGTH];

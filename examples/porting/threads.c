@@ -16,7 +16,7 @@ static ClrObject *workElsewhere(ClrThread *thread) {
     pthread_t worker;
     CHECK(pthread_create(&worker, NULL, work, handle) == 0);
 
-    ClrEnterNative(thread); /* or the worker's collection would wait for ever */
+    ClrEnterNative(thread); /* or the worker's collection would need a signal */
     pthread_join(worker, NULL);
     ClrLeaveNative(thread);
 

@@ -63,9 +63,10 @@ pub unsafe extern "C" fn ClrCollect(thread: *mut ClrThread, generation: i32, mod
 }
 
 /// Uses up to `nanoseconds`, such as the rest of a frame, for work that would otherwise stall the threads later:
-/// the concurrent cycle, and a collection that is nearly due and is expected to fit. Returns 1 if work is left, 0
-/// if none is or only a pause that would not fit in so short a time, and -1 on failure. A time too short
-/// for any work, such as 0, just asks whether some is due. May collect.
+/// the concurrent cycle, a collection that is nearly due and is expected to fit, and giving back what a quiet program
+/// has dropped. That last may take one blocking collection, however long. Returns 1 if work is left, 0 if none is or
+/// only a pause that would not fit in so short a time or would need a signal, and -1 on failure. A time too short for
+/// any work, such as 0, just asks whether some is due. May collect.
 ///
 /// Fails with CLR_INVALID_OPERATION like `ClrCollect`, and with CLR_ARGUMENT_OUT_OF_RANGE for a negative time.
 #[unsafe(no_mangle)]

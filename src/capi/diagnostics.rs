@@ -105,7 +105,7 @@ pub unsafe extern "C" fn ClrTakeCensus(
 }
 
 /// Receives one object of a path, and the name of its type. `root` is the same for the whole path: "registered
-/// root", "handle", "finalization queue" or "stack". `offset` is where the object before refers to this one, or -1
+/// root", "handle", "finalization queue", "global variable" or "stack". `offset` is where the object before refers to this one, or -1
 /// for the first, for a slot outside that object, and for a value that it keeps alive as a key.
 pub type ClrPathFunc = Option<
     unsafe extern "C" fn(

@@ -8,7 +8,7 @@ use super::configuration::type_and_data;
 use super::status::{ClrStatus, object, or_fail, status};
 use crate::embed::abi::ClrType;
 use crate::embed::fcalls::{self, FCall};
-use crate::embed::{AllocFlags, Thread, current_thread};
+use crate::embed::{AllocFlags, Thread, current_thread, in_host};
 use crate::report::{Error, Result};
 
 /// A flag of `AllocateNewArray`: the elements may hold old bytes. Elements with references are zeroed all the same.
@@ -118,7 +118,7 @@ pub unsafe extern "C" fn EnumerateConfigurationValues(
             let (kind, data) = type_and_data(&value);
             let public_key = key.public_key.map_or(std::ptr::null(), |key| key.as_ptr());
             // SAFETY: the host gave the callback and its context to be used together.
-            unsafe { callback(context, key.name.as_ptr(), public_key, kind, data) };
+            in_host(|| unsafe { callback(context, key.name.as_ptr(), public_key, kind, data) });
         }
         Ok(())
     });
@@ -138,7 +138,7 @@ unsafe fn fcall_named(name: *const c_char) -> Result<&'static FCall> {
             only("GetAllocatedBytesForCurrentThread", GetAllocatedBytesForCurrentThread as _),
             only("EnumerateConfigurationValues", EnumerateConfigurationValues as _),
         ]
-    })?;
+    });
     // SAFETY: the C API's contract.
     let name = unsafe { c_string(name, "name") }?;
     let found = table.iter().find(|call| call.name.as_bytes() == name.to_bytes());

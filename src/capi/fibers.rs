@@ -54,7 +54,7 @@ pub unsafe extern "C" fn ClrSwitchFiber(thread: *mut ClrThread, fiber: *mut ClrF
 }
 
 /// Records that a reference has been stored into a local variable of a suspended fiber, or with NULL into one on
-/// the thread's own stack. Never collects.
+/// the thread's own stack. Only a heap with CLR_HEAP_SKIP_IDLE_FIBERS needs it. Never collects.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ClrFiberBarrier(thread: *mut ClrThread, fiber: *mut ClrFiber) -> ClrStatus {
     // SAFETY: the C API's contract.

@@ -7,11 +7,11 @@ use super::arguments::{any_thread, c_string};
 use super::growable::read_struct;
 use super::status::{ClrStatus, or_fail, status};
 use crate::embed::abi::ClrThread;
-use crate::embed::{HeapId, Options, encoding, heaps};
+use crate::embed::{Flags, HeapId, Options, encoding, heaps};
 use crate::report::{Error, Result};
 
 /// A flag of a heap: every reference that is held across a call that may collect is in a root frame, a registered
-/// root or a handle, so the C stacks are not scanned.
+/// root or a handle, so neither the C stacks nor global variables are scanned.
 pub const CLR_HEAP_EXACT_ROOTS: u32 = 1;
 /// A flag of a heap: no runtimeconfig.json is read, whoever names it.
 pub const CLR_HEAP_NO_CONFIG_FILE: u32 = 2;
@@ -23,9 +23,18 @@ pub const CLR_HEAP_NO_BARRIERS: u32 = 8;
 /// A flag of a heap: no object ever moves.
 pub const CLR_HEAP_NEVER_MOVE: u32 = 16;
 /// A flag of a heap: the heap starts no thread of its own. The threads that allocate do the concurrent work, in
-/// small slices.
+/// small slices, and a program that only sleeps gets no memory back.
 pub const CLR_HEAP_NO_THREADS: u32 = 32;
-const KNOWN_FLAGS: u32 = 63;
+/// A flag of a heap: the host calls `ClrFiberBarrier` for each store into a suspended fiber, so young collections
+/// skip the fibers that have been idle for long.
+pub const CLR_HEAP_SKIP_IDLE_FIBERS: u32 = 64;
+/// A flag of a heap: no signal handler is installed, no signal sent and no signal mask changed. A thread that blocks
+/// outside native mode then holds every collection up.
+pub const CLR_HEAP_NO_SIGNALS: u32 = 128;
+/// A flag of a heap: a thread of the library's may call the host's callbacks. It then collects for a program that
+/// sleeps, also if that takes a trace or release callback or a hook.
+pub const CLR_HEAP_CALLBACKS_ON_ANY_THREAD: u32 = 256;
+const KNOWN_FLAGS: u32 = 511;
 
 /// A heap, with settings, limits and threads of its own. Its objects are nothing to another heap, which treats
 /// them like any memory outside itself.
@@ -76,7 +85,13 @@ unsafe fn read_options(options: *const ClrHeapOptions) -> Result<Options> {
     if flags & !KNOWN_FLAGS != 0 {
         return Err(Error::Argument(format!("options->flags is {flags}, which has unknown flags")));
     }
-    let mut options = Options { scans_stacks: flags & CLR_HEAP_EXACT_ROOTS == 0, ..Options::default() };
+    let chosen = Flags {
+        scans_stacks: flags & CLR_HEAP_EXACT_ROOTS == 0,
+        skips_idle_fibers: flags & CLR_HEAP_SKIP_IDLE_FIBERS != 0,
+        allows_signals: flags & CLR_HEAP_NO_SIGNALS == 0,
+        calls_back_on_any_thread: flags & CLR_HEAP_CALLBACKS_ON_ANY_THREAD != 0,
+    };
+    let mut options = Options { flags: chosen, ..Options::default() };
     options.traits.barriers = flags & CLR_HEAP_NO_BARRIERS == 0;
     options.traits.allows_threads = flags & CLR_HEAP_NO_THREADS == 0;
     options.traits.may_move = flags & CLR_HEAP_NEVER_MOVE == 0;

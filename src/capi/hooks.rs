@@ -21,8 +21,10 @@ pub struct ClrSweep {
     _opaque: [u8; 0],
 }
 
-/// A heap's callbacks. All but `sampled` run on the thread that collects, and they never overlap. They must return
-/// normally, and calls that touch a heap fail in them. Set `size`, and leave NULL what you do not need.
+/// A heap's callbacks. All but `sampled` run on the thread that collects, and they never overlap. That is one of the
+/// host's, unless the heap has CLR_HEAP_CALLBACKS_ON_ANY_THREAD: when the library's own thread has collected,
+/// `finalizersReady` and `collected` run on the next of the host's to poll, allocate or leave native mode. They must
+/// return normally, and calls that touch a heap fail in them. Set `size`, and leave NULL what you do not need.
 #[repr(C)]
 pub struct ClrHooks {
     /// `sizeof(ClrHooks)`.
@@ -57,6 +59,10 @@ struct HostHooks {
 }
 
 impl Hooks for HostHooks {
+    fn run_in_pauses(&self) -> bool {
+        self.scan_roots.is_some() || self.sweep_weak_tables.is_some()
+    }
+
     fn scan_roots(&self, visitor: &mut dyn Visitor) {
         if let Some(hook) = self.scan_roots {
             // SAFETY: the host gave the hook and the context to be used together.

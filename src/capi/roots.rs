@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 
-use super::arguments::{any_thread, check_count, running, word_address};
+use super::arguments::{any_thread, check_count, required, running, word_address};
 use super::growable::read_struct;
 use super::slots::ClrSlots;
 use super::status::{ClrStatus, status};
@@ -86,6 +86,26 @@ pub unsafe extern "C" fn ClrAddRootRange(thread: *mut ClrThread, range: *const C
 pub unsafe extern "C" fn ClrRemoveRoots(thread: *mut ClrThread, variables: *mut c_void) -> ClrStatus {
     // SAFETY: the C API's contract.
     status(|| unsafe { running(thread) }?.vm.roots.remove(Address::of(variables)))
+}
+
+/// Leaves the `size` bytes at `start` out of the scan of global and thread-local variables in the thread's heap: a weak
+/// table, or a big array of numbers. Roots that are registered there still count. Giving the same address again
+/// replaces its size, and a size of 0 undoes the call. Never collects.
+///
+/// Fails with CLR_ARGUMENT_OUT_OF_RANGE for a size that no memory holds.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ClrExcludeRoots(
+    thread: *mut ClrThread,
+    start: *const c_void,
+    size: usize,
+) -> ClrStatus {
+    status(|| {
+        // SAFETY: the C API's contract.
+        let thread = unsafe { running(thread) }?;
+        let start = required(Some(start.addr()).filter(|&start| start != 0), "start")?;
+        check_count::<u8>(size, "start")?;
+        thread.vm.globals.exclude(start..start.saturating_add(size))
+    })
 }
 
 /// The slow path of `ClrPushRoot`: grows the stack and pushes. If there is no memory for that, no collection runs

@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 
 use super::arguments::{required, word_address};
-use super::status::{ClrStatus, status};
+use super::status::{ClrStatus, status_in_callback};
 use crate::object::{Form, SlotRun, Strength, TagTest, Visitor, WORD};
 use crate::report::{Error, Result};
 
@@ -133,7 +133,7 @@ pub unsafe extern "C" fn ClrVisitSlots(
     slots: *const ClrSlots,
 ) -> ClrStatus {
     // SAFETY: the C API's contract: the visitor comes from `with_visitor`, and the slots are there.
-    status(|| unsafe {
+    status_in_callback(|| unsafe {
         let visitor = required(visitor.cast::<&mut dyn Visitor>().as_mut(), "visitor")?;
         let slots = required(slots.as_ref(), "slots")?;
         let run = slots.check_aligned().and(slots.to_run(false))?;

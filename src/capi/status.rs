@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use super::ClrObject;
 use super::arguments::Context;
-use crate::embed::fork;
+use crate::embed::in_library;
 use crate::object::ObjectRef;
 use crate::os::allocator::has_room;
 use crate::os::thread::ExitHook;
@@ -78,11 +78,17 @@ fn record(error: &Error) -> ClrStatus {
 /// The result of `call`, or `failure` with the last error set.
 #[inline(always)]
 pub(super) fn or_fail<T>(failure: T, call: impl FnOnce() -> Result<T>) -> T {
-    call().inspect_err(|error| _ = record(error)).unwrap_or(failure)
+    in_library(|| call().inspect_err(|error| _ = record(error)).unwrap_or(failure))
 }
 
 #[inline(always)]
 pub(super) fn status(call: impl FnOnce() -> Result<()>) -> ClrStatus {
+    in_library(|| status_in_callback(call))
+}
+
+/// The same for a call that only the collector's callbacks make, which are inside the library already.
+#[inline(always)]
+pub(super) fn status_in_callback(call: impl FnOnce() -> Result<()>) -> ClrStatus {
     call().map_or_else(|error| record(&error), |()| CLR_OK)
 }
 
@@ -128,11 +134,10 @@ pub type ClrLogFunc = Option<unsafe extern "C" fn(context: *mut c_void, message:
 /// Sends the warnings of all heaps to `callback`, or with NULL to stderr again. Never collects.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ClrSetLogCallback(callback: ClrLogFunc, context: *mut c_void) {
-    // This call cannot fail, and the start of a heap tries again.
-    _ = fork::install_handlers();
     let context = Context::new(context);
-    log::set_sink(callback.map(|callback| -> log::Sink {
+    let sink = |callback: unsafe extern "C" fn(_, _)| -> log::Sink {
         // SAFETY: the host gave the two to be used together.
         Arc::new(move |message| unsafe { callback(context.get(), to_c_string(message).as_ptr()) })
-    }));
+    };
+    in_library(|| log::set_sink(callback.map(sink)));
 }

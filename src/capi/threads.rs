@@ -30,7 +30,9 @@ pub extern "C" fn ClrAttachThread(heap: *mut ClrHeap) -> *mut ClrThread {
 /// thread is not attached there. It starts and attaches nothing, and never collects.
 #[unsafe(no_mangle)]
 pub extern "C" fn ClrFindThread(heap: *mut ClrHeap) -> *mut ClrThread {
-    id_or_default(heap).and_then(record_in).map_or(std::ptr::null_mut(), |thread| thread.as_ptr())
+    or_fail(std::ptr::null_mut(), || {
+        Ok(id_or_default(heap).and_then(record_in).map_or(std::ptr::null_mut(), |thread| thread.as_ptr()))
+    })
 }
 
 /// The same for whichever heap the calling thread runs in: NULL if it is native in all. Never collects.

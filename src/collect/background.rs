@@ -1,12 +1,16 @@
-//! The thread that works between pauses: it fetches the memory that the next collection will need, and marks.
+//! The thread that works between pauses: it fetches the memory that the next collection will need, it marks, and when
+//! its alarm rings it does the heap's chore. With none of these to do, it never wakes.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Condvar, Mutex};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
 
 use super::concurrent::Marking;
 use crate::os::spawn::OwnThread;
 use crate::os::{lock, wait_while};
 use crate::space::Space;
+
+type Chore = Arc<dyn Fn() + Send + Sync>;
 
 #[derive(Default)]
 struct Orders {
@@ -14,6 +18,7 @@ struct Orders {
     shortfall: Option<usize>,
     marking: Option<Arc<Marking>>,
     is_marking: bool,
+    alarm: Option<Instant>,
     dismissed: bool,
 }
 
@@ -28,27 +33,62 @@ struct Board {
 pub struct Background {
     board: Arc<Board>,
     thread: Option<OwnThread>,
-    /// A thread is allowed, and has yet to be tried.
-    may_start: bool,
+    is_allowed: bool,
+    /// It has been started, or refused, or has yet to end.
+    is_tried: bool,
     cpus: Vec<usize>,
+    chore: Option<Chore>,
+    /// What the thread was last told.
+    alarm: Option<Instant>,
 }
 
 impl Background {
-    pub fn new(may_start: bool, cpus: Vec<usize>) -> Self {
-        Self { board: Arc::default(), thread: None, may_start, cpus }
+    pub fn new(is_allowed: bool, cpus: Vec<usize>) -> Self {
+        Self {
+            board: Arc::default(),
+            thread: None,
+            is_allowed,
+            is_tried: false,
+            cpus,
+            chore: None,
+            alarm: None,
+        }
+    }
+
+    /// Comes before the thread starts.
+    pub fn set_chore(&mut self, chore: Chore) {
+        self.chore = Some(chore);
     }
 
     /// Not in a pause, since it calls malloc. If the OS refuses the thread, all goes on without it.
+    #[inline]
     pub fn start(&mut self, space: &Arc<Space>) {
-        if std::mem::take(&mut self.may_start) {
-            let (board, space) = (self.board.clone(), space.clone());
-            self.thread = OwnThread::spawn(c"clrheap-marker", &self.cpus, move || board.serve(&space));
+        if self.is_allowed && !std::mem::replace(&mut self.is_tried, true) {
+            let (board, space, chore) = (self.board.clone(), space.clone(), self.chore.clone());
+            let serve = move || board.serve(&space, chore.as_ref());
+            self.thread = OwnThread::spawn(c"clrheap-marker", &self.cpus, serve);
+        }
+    }
+
+    pub fn has_thread(&self) -> bool {
+        self.thread.is_some()
+    }
+
+    pub fn has_alarm(&self) -> bool {
+        self.alarm.is_some()
+    }
+
+    /// An alarm that is set to ring earlier stands. The chore is to clear it before it sets the next.
+    pub fn set_alarm(&mut self, alarm: Option<Instant>) {
+        if self.has_thread() && alarm.zip(self.alarm).map_or(alarm != self.alarm, |(new, old)| new < old) {
+            (self.alarm, lock(&self.board.orders).alarm) = (alarm, alarm);
+            self.board.changed.notify_all();
         }
     }
 
     /// Gives it its work until the next pause.
     pub fn resume(&self, shortfall: Option<usize>, marking: Option<&Arc<Marking>>) {
-        if self.thread.is_some() && (shortfall.is_some() || marking.is_some()) {
+        if self.has_thread() && (shortfall.is_some() || marking.is_some()) {
             let mut orders = lock(&self.board.orders);
             self.board.halting.store(false, Relaxed);
             (orders.shortfall, orders.marking) = (shortfall, marking.cloned());
@@ -69,22 +109,31 @@ impl Background {
         drop(wait_while(changed, lock(orders), |orders| orders.is_marking));
     }
 
-    /// In the child of a fork, where the thread is gone.
+    /// Tells the thread to end. Its chore may need the caller's locks, so drop the result without them, and then call
+    /// `forget_thread`.
+    pub fn dismiss(&mut self) -> Option<OwnThread> {
+        let thread = self.thread.take()?;
+        self.halt();
+        lock(&self.board.orders).dismissed = true;
+        self.board.changed.notify_all();
+        Some(thread)
+    }
+
+    /// For a thread that is gone, as in the child of a fork. Another may start.
     pub fn forget_thread(&mut self) {
-        if let Some(thread) = self.thread.take() {
-            thread.forget();
-            (self.board, self.may_start) = (Arc::default(), true);
-        }
+        self.thread.take().into_iter().for_each(OwnThread::forget);
+        (self.board, self.is_tried, self.alarm) = (Arc::default(), false, None);
     }
 }
 
 impl Board {
-    fn serve(&self, space: &Space) {
+    fn serve(&self, space: &Space, chore: Option<&Chore>) {
         let is_halted = || self.halting.load(Relaxed);
         loop {
-            let is_idle = |it: &Orders| it.shortfall.is_none() && it.marking.is_none() && !it.dismissed;
-            let mut orders = wait_while(&self.changed, lock(&self.orders), is_idle);
-            if let Some(mut left) = orders.shortfall.take() {
+            let mut orders = self.await_orders();
+            if orders.dismissed {
+                return;
+            } else if let Some(mut left) = orders.shortfall.take() {
                 drop(orders);
                 while left != 0 && !is_halted() {
                     left = space.warm_up().map_or(0, |bytes| left.saturating_sub(bytes));
@@ -97,18 +146,30 @@ impl Board {
                 lock(&self.orders).is_marking = false;
                 self.changed.notify_all();
             } else {
-                return;
+                orders.alarm = None;
+                drop(orders);
+                chore.into_iter().for_each(|chore| chore());
             }
         }
+    }
+
+    fn await_orders(&self) -> MutexGuard<'_, Orders> {
+        let mut orders = lock(&self.orders);
+        while orders.shortfall.is_none() && orders.marking.is_none() && !orders.dismissed {
+            orders = match orders.alarm.map(|alarm| alarm.saturating_duration_since(Instant::now())) {
+                None => self.changed.wait(orders).unwrap_or_else(PoisonError::into_inner),
+                Some(left) if left.is_zero() => break,
+                Some(left) => {
+                    self.changed.wait_timeout(orders, left).unwrap_or_else(PoisonError::into_inner).0
+                }
+            };
+        }
+        orders
     }
 }
 
 impl Drop for Background {
     fn drop(&mut self) {
-        if self.thread.is_some() {
-            self.halt();
-            lock(&self.board.orders).dismissed = true;
-            self.board.changed.notify_all();
-        }
+        self.dismiss();
     }
 }

@@ -65,6 +65,16 @@ impl Gang {
         drop(wait_while(&board.returned, lock(&board.orders), |orders| orders.helping != 0));
     }
 
+    /// Waits for the helpers to end.
+    pub fn dismiss(&mut self) {
+        if !self.helpers.is_empty() {
+            lock(&self.board.orders).dismissed = true;
+            self.board.called.notify_all();
+            self.unstarted += self.helpers.drain(..).count();
+            self.board = Arc::default();
+        }
+    }
+
     /// In the child of a fork, where the helpers are gone.
     pub fn forget_threads(&mut self) {
         self.unstarted += self.helpers.len();
@@ -93,9 +103,6 @@ impl Board {
 
 impl Drop for Gang {
     fn drop(&mut self) {
-        if !self.helpers.is_empty() {
-            lock(&self.board.orders).dismissed = true;
-            self.board.called.notify_all();
-        }
+        self.dismiss();
     }
 }

@@ -171,7 +171,8 @@ pub static KEYS: &[Key] = &[
         name: c"GCLargePages",
         private_key: "GCLargePages",
         public_key: Some(c"System.GC.LargePages"),
-        description: "Asks for huge pages for the whole heap, however small it is.",
+        description: "True asks for huge pages for the whole heap, and false for none. Unset, it reports false, \
+                      and the heap has them where they will be full.",
         get: |settings| settings.large_pages.into(),
         set: Effect::Number(|settings, on| settings.large_pages = on != 0),
         ..BOOLEAN

@@ -1,7 +1,6 @@
 //! What the defaults depend on.
 
-use crate::os::memory::Reservation;
-use crate::os::{affinity, machine};
+use crate::os::{address_space, affinity, machine};
 
 #[derive(Clone, Debug)]
 pub struct Machine {
@@ -23,7 +22,7 @@ impl Machine {
             physical_memory: machine::physical_memory(),
             container_memory: machine::container_memory(),
             address_space_limit: machine::address_space_limit(),
-            address_share: Reservation::fair_share(),
+            address_share: address_space::fair_share(),
             cpus: affinity::allowed_cpus(),
             cpu_quota: machine::cpu_quota(),
         }

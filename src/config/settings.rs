@@ -28,6 +28,8 @@ pub struct Settings {
     pub conserve_memory: usize,
     pub retain_vm: bool,
     pub large_pages: bool,
+    /// That was set to false, and not just left unset.
+    pub forbids_huge_pages: bool,
     pub loh_threshold: usize,
     /// Zero lets the budget adapt.
     pub gen0_size: usize,
@@ -72,6 +74,7 @@ impl Settings {
                 _ => {}
             }
         }
+        settings.forbids_huge_pages = !settings.large_pages && requests.get("GCLargePages").is_some();
         settings.resolve_limits(machine)?;
         settings.resolve_threads(machine)?;
         settings.gen0_max_budget = settings.gen0_max_budget.max(settings.gen0_size);

@@ -1,5 +1,6 @@
 //! Allocation, and the registration of finalizers.
 
+use std::cell::Cell;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::Gc;
@@ -15,6 +16,10 @@ const HAS_REFERENCES: u32 = 2;
 const ZEROING_OPTIONAL: u32 = 16;
 const LARGE: u32 = 32;
 const PINNED: u32 = 64;
+
+thread_local! {
+    pub static IS_FINALIZER_THREAD: Cell<bool> = const { Cell::new(false) };
+}
 
 /// Null makes the runtime throw `OutOfMemoryException`. Most calls fit the context, which is zeroed already.
 pub extern "C" fn allocate(gc: This, context: &AllocContext, size: usize, flags: u32) -> Address {
@@ -90,5 +95,6 @@ pub extern "C" fn finalizable_count(gc: This) -> usize {
 }
 
 pub extern "C" fn next_finalizable(gc: This) -> Option<ObjectRef> {
+    IS_FINALIZER_THREAD.set(true);
     gc.heap.handles.next_ready().map(|(object, _)| object)
 }

@@ -3,6 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::Gc;
+use super::allocation::IS_FINALIZER_THREAD;
 use super::barrier::Operation;
 use super::runtime::{ContextVisitor, MAX_GENERATION, Scan};
 use crate::host::{AllocContext, Host, RootPass, Stage, Traits};
@@ -43,6 +44,10 @@ impl Host for Gc {
         if was_cooperative {
             self.runtime.leave_preemptive_mode();
         }
+    }
+
+    fn is_the_programs_thread(&self) -> bool {
+        !IS_FINALIZER_THREAD.get()
     }
 
     fn stop_threads(&self) {

@@ -51,7 +51,8 @@ extern "C" fn GC_Initialize(
     match check_version(debugger.version).and_then(|()| Gc::new(runtime)) {
         Ok(gc) => {
             debugger.describe_no_heaps();
-            let gc = Box::leak(Box::new(gc));
+            let gc: &Gc = Box::leak(Box::new(gc));
+            gc.heap.set_chore(|| gc.heap.tend_in_background(|| gc.heap.collect_for_idleness(gc) == Ok(true)));
             super::profile::write_at_exit(gc);
             *heap = Some(Interface::leak(&vtable::HEAP, gc));
             *handle_manager = Some(Interface::leak(&handles::MANAGER, gc));

@@ -119,6 +119,7 @@ impl Thread {
         self.update_fast_limit(true);
         // SAFETY: the memory has just been allocated for this type and length.
         let object = unsafe { ObjectRef::initialize(address?, ty, length) };
+        self.set_newest(object.address());
         if !is_registered || self.register_instance(object).is_ok() {
             return Ok(object);
         }
@@ -127,6 +128,7 @@ impl Thread {
             let _ = self.heap().make_room(self);
             // It may be old now, yet its first stores need no barrier.
             self.object_barrier(object.get());
+            self.set_newest(object.get().address());
             self.register_instance(object.get()).map(|()| object.get())
         })
     }

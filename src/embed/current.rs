@@ -1,30 +1,23 @@
 //! Which heap each thread is in. It runs in one at a time, and is native in the others.
 
-use std::cell::{Cell, RefCell};
-use std::collections::BTreeMap;
-use std::ffi::c_void;
-use std::mem::ManuallyDrop;
+use std::cell::Cell;
 use std::sync::Arc;
 
+use super::presence::{Presence, record_in};
 use super::world::Mode;
-use super::{HeapId, Thread, Vm, heaps};
-use crate::os::thread::ExitHook;
+use super::{HeapId, Thread, Vm, heaps, hosts};
+use crate::os::aside::aside;
 use crate::report::{Error, Result, check_room};
 
-static EXIT_HOOK: ExitHook = ExitHook::new(detach_at_exit);
-
 thread_local! {
-    /// One of `ATTACHED`, or null. All the others are native.
+    /// One of the thread's records, or null. All the others are native.
     static CURRENT: Cell<*const Thread> = const { Cell::new(std::ptr::null()) };
-    /// Emptied by the exit hook, which runs after the destructors of thread-locals.
-    static ATTACHED: ManuallyDrop<RefCell<BTreeMap<HeapId, Arc<Thread>>>> =
-        const { ManuallyDrop::new(RefCell::new(BTreeMap::new())) };
 }
 
 /// The calling thread's record in the heap that it is in, if any. It is good until the thread detaches.
 #[inline(always)]
 pub fn attached_thread<'a>() -> Option<&'a Thread> {
-    // SAFETY: `ATTACHED` keeps the record alive until `detach` clears this.
+    // SAFETY: its heap keeps the record alive until `detach` clears this.
     unsafe { CURRENT.get().as_ref() }
 }
 
@@ -32,15 +25,6 @@ pub fn attached_thread<'a>() -> Option<&'a Thread> {
 #[inline]
 pub fn current_thread<'a>() -> Result<&'a Thread> {
     attached_thread().map_or_else(|| attach(heaps::default()?), Ok)
-}
-
-pub fn record_in(heap: HeapId) -> Option<Arc<Thread>> {
-    ATTACHED.with(|attached| attached.borrow().get(&heap).cloned())
-}
-
-/// The first answer that `ask` gives for the calling thread's records.
-pub(super) fn search_records<T>(ask: impl Fn(&Thread) -> Option<T>) -> Option<T> {
-    ATTACHED.with(|attached| attached.borrow().values().find_map(|thread| ask(thread)))
 }
 
 pub(super) fn check_outside_collector() -> Result<()> {
@@ -51,20 +35,23 @@ pub(super) fn check_outside_collector() -> Result<()> {
 pub fn attach<'a>(heap: HeapId) -> Result<&'a Thread> {
     check_outside_collector()?;
     // The list stays locked until the thread has joined, so that the heap is not destroyed in between.
-    let join_open = || join(heaps::find_open(&heaps::all(), heap)?);
+    let join_open = || aside(|| join(heaps::find_open(&heaps::all(), heap)?));
     record_in(heap).map_or_else(join_open, Ok)?.switch_to();
     Ok(attached_thread().expect("it has just been set"))
 }
 
 pub(super) fn join(vm: &Arc<Vm>) -> Result<Arc<Thread>> {
-    if !EXIT_HOOK.arm() {
+    if !hosts::admit() {
         return Err(Error::out_of_memory("the OS has no room to note this thread's exit"));
     }
     // The list of threads may double.
     check_room(2 * vm.world.thread_count() * size_of::<Arc<Thread>>())?;
-    let thread = Arc::new(Thread::new(vm.clone())?);
-    thread.vm.world.add(thread.clone());
-    ATTACHED.with(|attached| attached.borrow_mut().insert(vm.id, thread.clone()));
+    let thread = Arc::new(Thread::new(vm.clone(), Presence::of_this_thread())?);
+    if vm.flags.allows_signals && !thread.is_ours() {
+        thread.presence.holdable.open_to_signals();
+    }
+    thread.presence.add(&thread);
+    vm.world.add(thread.clone());
     Ok(thread)
 }
 
@@ -72,24 +59,16 @@ pub(super) fn join(vm: &Arc<Vm>) -> Result<Arc<Thread>> {
 pub fn detach(thread: &Thread) -> Result<Option<Arc<Thread>>> {
     thread.check_owner()?;
     check_outside_collector()?;
+    let record = record_in(thread.vm.id);
     thread.visit(|| {
         thread.abandon();
+        thread.presence.forget(thread.vm.id);
         thread.vm.world.remove(thread);
     });
     if std::ptr::eq(CURRENT.get(), thread) {
         CURRENT.set(std::ptr::null());
     }
-    Ok(ATTACHED.with(|attached| attached.borrow_mut().remove(&thread.vm.id)))
-}
-
-extern "C" fn detach_at_exit(_: *mut c_void) {
-    let attached = ATTACHED.with(|attached| attached.take());
-    // All first, since each detachment may wait for a collection while another heap runs one too.
-    attached.values().for_each(|thread| thread.forget_root_frames());
-    for thread in attached.values() {
-        // It fails only for a thread that exits inside a callback of the collector, which nothing can mend.
-        let _ = detach(thread);
-    }
+    Ok(record)
 }
 
 impl Thread {
@@ -110,6 +89,7 @@ impl Thread {
         }
         check_outside_collector()?;
         self.switch_to();
+        self.poll();
         Ok(())
     }
 

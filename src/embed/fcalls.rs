@@ -1,14 +1,13 @@
 //! The FCALL table, which an interpreter or a JIT binds by name, and the bump that its fast helpers share.
 
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicUsize, Ordering::Release};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed, Ordering::Release};
 
 use super::current::attached_thread;
 use super::types::prefix_of;
-use super::{AllocFlags, Thread, fork};
+use super::{AllocFlags, Thread};
 use crate::object::{ObjectRef, TypeRef};
 use crate::os::{Held, lock};
-use crate::report::Result;
 
 /// Stores are release, so that a thread that loads a helper sees the start-up that chose it.
 pub struct FCall {
@@ -58,14 +57,13 @@ impl Choices {
 }
 
 /// The table that start-up assigns, or has assigned if it is past. The first call makes it.
-pub fn table(make: impl FnOnce() -> Vec<FCall>) -> Result<&'static [FCall]> {
-    fork::install_handlers()?;
+pub fn table(make: impl FnOnce() -> Vec<FCall>) -> &'static [FCall] {
     let choices = &mut *lock(&CHOICES);
     if choices.table.is_empty() {
         choices.table = make().leak();
         choices.apply();
     }
-    Ok(choices.table)
+    choices.table
 }
 
 /// The slots serve every heap, so one with a checking mode keeps the framed helpers for all.
@@ -81,7 +79,7 @@ pub(super) fn hold() -> Held<'static> {
 
 #[inline(always)]
 fn running_thread<'a>() -> Option<&'a Thread> {
-    attached_thread().filter(|thread| thread.mode.is_running())
+    attached_thread().filter(|thread| thread.may_bump.load(Relaxed))
 }
 
 /// An array from the calling thread's context, if nothing more is needed.

@@ -1,18 +1,18 @@
-//! Fibers: stacks that a host switches between. A suspended one cannot change, so once all that it refers to is
-//! old, young collections leave it alone.
+//! Fibers: stacks that a host switches between. If it reports its stores into those that are suspended, young
+//! collections leave alone each that refers only to what is old.
 
 use std::ops::Range;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 
 use super::Thread;
 use super::frames::ParkedFrames;
 use super::host::pointer_in;
-use super::stack::{Depth, ParkedStack, Stack};
+use super::stack::{Depth, ParkedStack};
 use crate::heap::Heap;
 use crate::object::{Edge, Visitor};
 use crate::os::allocator::try_grow;
-use crate::os::lock;
+use crate::os::{lock, stack};
 use crate::report::{Error, Result, check_room};
 
 /// An index, below a serial that tells the fiber from one that was destroyed or is of another heap.
@@ -25,12 +25,29 @@ impl FiberId {
     }
 }
 
+/// The heaps that a fiber has visited hold this weakly.
+#[derive(Default)]
+pub(super) struct FiberStack {
+    pub bounds: Range<usize>,
+    /// Only running threads and one with a heap's turn take the lock, so a fork finds it free.
+    is_destroyed: Mutex<bool>,
+}
+
+impl FiberStack {
+    /// The host cannot free the stack during `read`.
+    pub fn unless_destroyed(&self, read: impl FnOnce()) {
+        let is_destroyed = lock(&self.is_destroyed);
+        if !*is_destroyed {
+            read();
+        }
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Fiber {
     /// `None` for a free entry.
     id: Option<FiberId>,
-    /// The heaps that it has visited hold this weakly, and so learn of its end.
-    bounds: Arc<Range<usize>>,
+    memory: Arc<FiberStack>,
     /// Then its thread has its stack and its frames.
     is_running: bool,
     is_listed: bool,
@@ -38,8 +55,8 @@ pub(super) struct Fiber {
     pub frames: ParkedFrames,
 }
 
-#[derive(Default)]
 pub(super) struct Fibers {
+    skips_idle: bool,
     entries: Vec<Fiber>,
     free: Vec<usize>,
     /// At least those that refer to something young. It has room for all, so a collection never grows it.
@@ -47,6 +64,10 @@ pub(super) struct Fibers {
 }
 
 impl Fibers {
+    pub fn new(skips_idle: bool) -> Self {
+        Self { skips_idle, entries: Vec::new(), free: Vec::new(), young: Vec::new() }
+    }
+
     fn add(&mut self, bounds: Range<usize>, is_running: bool) -> Result<FiberId> {
         /// Only a source of distinct numbers, so relaxed order serves.
         static SERIAL: AtomicU32 = AtomicU32::new(0);
@@ -66,7 +87,8 @@ impl Fibers {
         let index = self.free.pop().expect("one has just been freed");
         let id = FiberId(index | (SERIAL.fetch_add(1, Relaxed) as usize) << 32 | 1 << 63);
         let entry = &mut self.entries[index];
-        (entry.id, entry.bounds, entry.is_running) = (Some(id), Arc::new(bounds), is_running);
+        let memory = Arc::new(FiberStack { bounds, is_destroyed: Mutex::new(false) });
+        (entry.id, entry.memory, entry.is_running) = (Some(id), memory, is_running);
         Ok(id)
     }
 
@@ -83,6 +105,7 @@ impl Fibers {
 
     fn remove(&mut self, id: FiberId) {
         let entry = &mut self.entries[id.index()];
+        *lock(&entry.memory.is_destroyed) = true;
         *entry = Fiber { is_listed: entry.is_listed, ..Fiber::default() };
         self.free.push(id.index());
     }
@@ -96,7 +119,7 @@ impl Fibers {
     /// Visits the suspended fibers that a collection of `condemned` must scan.
     pub fn for_each(&self, condemned: usize, visit: impl FnMut(&Fiber)) {
         let is_suspended = |fiber: &&Fiber| !fiber.is_running;
-        if condemned == 2 {
+        if condemned == 2 || !self.skips_idle {
             self.entries.iter().filter(is_suspended).for_each(visit);
         } else {
             self.young.iter().map(|&index| &self.entries[index]).filter(is_suspended).for_each(visit);
@@ -105,6 +128,9 @@ impl Fibers {
 
     /// Shortens the young list after a collection. One that `demoted` may have made any fiber young.
     pub fn relist(&mut self, demoted: bool, heap: &Heap) {
+        if !self.skips_idle {
+            return;
+        }
         if demoted {
             (0..self.entries.len()).for_each(|index| self.list(index));
         }
@@ -162,14 +188,14 @@ impl Thread {
     #[inline(never)]
     pub fn switch_fiber(&self, next: Option<FiberId>) -> Result<()> {
         self.capture_stack(Depth::Library);
-        if let Some(fault) = self.fault_in_roots() {
+        if let Some(fault) = self.fault_in_roots(None) {
             return Err(Error::InvalidOperation(format!("no fiber can be switched to, because {fault}")));
         }
         let fibers = &mut *lock(&self.vm.fibers);
         let (own, present) = match self.fibers.get() {
             Some(known) => known,
             None => {
-                let own = fibers.add(self.stack.as_ref().map(Stack::bounds).unwrap_or_default(), true)?;
+                let own = fibers.add(self.presence.stack.clone().unwrap_or_default(), true)?;
                 self.fibers.set(Some((own, own)));
                 (own, own)
             }
@@ -180,18 +206,24 @@ impl Thread {
         }
         let resumed = fibers.find_suspended(next)?;
         resumed.is_running = true;
-        let (bounds, frames) = (resumed.bounds.clone(), std::mem::take(&mut resumed.frames));
+        let (memory, frames) = (resumed.memory.clone(), std::mem::take(&mut resumed.frames));
         let parked = std::mem::take(&mut resumed.stack);
         self.fibers.set(Some((own, next)));
-        self.fiber_bounds.replace(Arc::downgrade(&bounds));
+        self.fiber_stack.replace(Arc::downgrade(&memory));
 
         fibers.list(present.index());
         let suspended = &mut fibers.entries[present.index()];
         (suspended.is_running, suspended.frames) = (false, self.swap_frames(frames));
         if let Some(stack) = &self.stack {
-            suspended.stack = stack.exchange(parked, &bounds);
+            suspended.stack = stack.exchange(parked, &memory.bounds);
         }
         Ok(())
+    }
+
+    /// The fiber of any heap's that the thread is on, if `pointer` lies in its stack.
+    pub(super) fn fiber_at(&self, pointer: usize) -> Option<Arc<FiberStack>> {
+        let is_on = |fiber: &Arc<FiberStack>| stack::holds(&fiber.bounds, pointer);
+        self.presence.search(|record| record.fiber_stack.borrow().upgrade().filter(is_on))
     }
 
     /// The fiber that the thread was on can never go on, but is still the host's to destroy.

@@ -49,10 +49,7 @@ impl Thread {
         heap.with_threads_stopped(self, || queued = heap.handles.queue_finalizable(Scope::All, |_, _| true));
         // Outside any pause, since the hook may need a lock that a stopped thread would hold.
         if queued != 0 {
-            self.blocking(&mut || {
-                let _turn = heap.take_turn();
-                self.finalizers_ready();
-            });
+            heap.in_turn(self, &mut || self.finalizers_ready());
         }
     }
 }

@@ -4,9 +4,11 @@ use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use super::current::{check_outside_collector, join, record_in};
+use super::current::{check_outside_collector, join};
+use super::presence::record_in;
 use super::{HeapId, Options, Vm, detach, diagnostics, fcalls, fork, types};
 use crate::handles::{HandleKind, Scope};
+use crate::os::aside::aside;
 use crate::os::lock;
 use crate::report::{Error, Result, check_room};
 
@@ -22,6 +24,10 @@ pub(super) enum DefaultHeap {
 
 pub(super) fn all() -> MutexGuard<'static, BTreeMap<HeapId, Arc<Vm>>> {
     lock(&HEAPS)
+}
+
+pub(super) fn listed() -> Vec<Arc<Vm>> {
+    all().values().cloned().collect()
 }
 
 fn unknown(id: HeapId) -> Error {
@@ -42,17 +48,20 @@ pub fn with<T>(id: HeapId, work: impl FnOnce(&Vm) -> Result<T>) -> Result<T> {
 
 pub fn create(options: &Options) -> Result<HeapId> {
     check_room(0)?;
-    fork::install_handlers()?;
-    let vm = Arc::new(Vm::new(options)?);
-    fcalls::start_up(vm.heap.is_checking());
-    diagnostics::finish_reports_at_exit(&vm.heap);
-    let id = vm.id;
-    all().insert(id, vm);
-    Ok(id)
+    // A linker takes from an archive only what is referred to.
+    std::hint::black_box(&fork::AT_LOAD);
+    aside(|| {
+        let vm = Arc::new(Vm::new(options)?);
+        vm.appoint_caretaker();
+        fcalls::start_up(vm.heap.is_checking());
+        diagnostics::finish_reports_at_exit(&vm.heap);
+        let id = vm.id;
+        all().insert(id, vm);
+        Ok(id)
+    })
 }
 
 pub fn configure_default(options: Options) -> Result<()> {
-    fork::install_handlers()?;
     let DefaultHeap::Unstarted(pending) = &mut *lock(&DEFAULT) else {
         let message = "the default heap has already started; configure it before the first call that uses it";
         return Err(Error::InvalidOperation(message.into()));
@@ -63,7 +72,6 @@ pub fn configure_default(options: Options) -> Result<()> {
 
 /// Starts the default heap if it has not started. A start that fails is tried again next time.
 pub fn default() -> Result<HeapId> {
-    fork::install_handlers()?;
     let default = &mut *lock(&DEFAULT);
     let id = match default {
         DefaultHeap::Started(id) => *id,
@@ -74,8 +82,6 @@ pub fn default() -> Result<HeapId> {
 }
 
 pub fn default_if_started() -> Option<HeapId> {
-    // No heap starts without them.
-    fork::install_handlers().ok()?;
     match *lock(&DEFAULT) {
         DefaultHeap::Started(id) => Some(id),
         DefaultHeap::Unstarted(_) => None,
@@ -89,26 +95,21 @@ pub fn destroy(id: HeapId) -> Result<()> {
         return Err(Error::InvalidOperation("the default heap lasts as long as the process".into()));
     }
     let own = record_in(id);
-    let vm = {
-        let heaps = all();
-        let vm = find_open(&heaps, id)?.clone();
-        let others = vm.world.thread_count() - usize::from(own.is_some());
-        if others != 0 {
-            return Err(Error::InvalidOperation(format!(
-                "{others} other threads are attached to the heap; each must call ClrDetachThread or exit first"
-            )));
-        }
-        // It stays listed for now, so that a type that is released meanwhile outlasts its instances here.
-        vm.is_closed.store(true, Relaxed);
-        vm
-    };
-    vm.heap.finish_reports();
+    let vm = aside(|| {
+        let vm = close(id)?;
+        vm.heap.dismiss_threads();
+        vm.remove_threads(|thread| !thread.presence.is_own() && !thread.is_ours());
+        vm.heap.finish_reports();
+        Ok(vm)
+    })?;
     let release_all = || {
-        vm.heap.handles.for_each(Scope::All, &[HandleKind::Release], |handle| {
-            handle.target().into_iter().for_each(types::release_instance);
+        aside(|| {
+            vm.heap.handles.for_each(Scope::All, &[HandleKind::Release], |handle| {
+                handle.target().into_iter().for_each(types::release_instance);
+            })
         });
     };
-    match own.or_else(|| join(&vm).ok()) {
+    match own.or_else(|| aside(|| join(&vm).ok())) {
         // As in a collection, the callbacks may use the record to free handles, but not to allocate.
         Some(thread) => {
             thread.as_collector(release_all);
@@ -117,10 +118,29 @@ pub fn destroy(id: HeapId) -> Result<()> {
         // With no memory for a record, it matters more that the memory is given back.
         None => release_all(),
     }
-    // This halts the marker, which may still be reading types.
-    drop(vm.heap.take_turn());
     all().remove(&id);
-    drop(vm);
-    types::forget_heap(id);
+    aside(|| {
+        drop(vm);
+        types::forget_heap(id);
+    });
     Ok(())
+}
+
+/// Keeps threads from attaching. The heap stays listed for now, so that a type that is released meanwhile outlasts its
+/// instances here.
+fn close(id: HeapId) -> Result<Arc<Vm>> {
+    let heaps = all();
+    let vm = find_open(&heaps, id)?.clone();
+    let mut others = 0;
+    vm.world.for_each_thread(|thread| {
+        others +=
+            usize::from(!(thread.presence.is_own() || thread.is_ours() || thread.presence.life.has_ended()));
+    });
+    if others != 0 {
+        return Err(Error::InvalidOperation(format!(
+            "{others} other threads are attached to the heap; each must call ClrDetachThread or exit first"
+        )));
+    }
+    vm.is_closed.store(true, Relaxed);
+    Ok(vm)
 }

@@ -9,6 +9,9 @@ use crate::os::lock;
 use crate::report::{CollectionEvent, Result, check_room};
 
 pub trait Hooks: Send {
+    /// Whether a collection needs either of the next two.
+    fn run_in_pauses(&self) -> bool;
+
     fn scan_roots(&self, visitor: &mut dyn Visitor);
 
     fn sweep_weak_tables(&self, condemned: usize, survivor: &mut dyn FnMut(ObjectRef) -> Option<ObjectRef>);
@@ -35,6 +38,14 @@ impl HookList {
         list.retain(|(other, _)| *other != context);
         list.extend(hooks.map(|hooks| (context, hooks)));
         Ok(())
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        lock(&self.0).is_empty()
+    }
+
+    pub(super) fn any_run_in_pauses(&self) -> bool {
+        lock(&self.0).iter().any(|(_, hooks)| hooks.run_in_pauses())
     }
 
     pub(super) fn for_each(&self, mut call: impl FnMut(&dyn Hooks)) {

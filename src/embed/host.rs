@@ -2,13 +2,20 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::stack::Stack;
+use super::stragglers::{HeldThread, Urgency};
+use super::unattended::News;
 use super::world::Mode;
 use super::{Thread, types};
 use crate::heap::Heap;
-use crate::host::{AllocContext, Host, RootGroup, RootPass, Sample, Stage};
+use crate::host::{AllocContext, FixedWork, Host, RootGroup, RootPass, Sample, Stage};
 use crate::object::{Address, ObjectRef, TypeRef, Visitor, WORD};
+use crate::os::aside::aside;
 use crate::os::lock;
 use crate::report::{CollectionEvent, log};
+
+/// Reaching a suspended fiber takes about as long as reading this much.
+const BYTES_PER_FIBER: usize = 2 << 10;
 
 /// The address in the heap that a word of unknown type may stand for, bare or as a value. The encoding keeps all
 /// the bits of a bare address that tell its object.
@@ -18,39 +25,76 @@ pub(super) fn pointer_in(word: usize, heap: &Heap) -> Option<Address> {
 }
 
 impl Thread {
-    /// Why the roots of a thread that has just been captured cannot be found, if so.
-    pub(super) fn fault_in_roots(&self) -> Option<&'static str> {
+    /// Why the roots of a thread that has just been captured, or is held, cannot be found, if so.
+    pub(super) fn fault_in_roots(&self, held: Option<&HeldThread>) -> Option<&'static str> {
+        let stack = self.captured_stack(held);
         if self.has_lost_roots() {
             Some("a thread popped more roots than it pushed, or had no memory to push one")
-        } else if self.stack.as_ref().is_some_and(|stack| stack.is_elsewhere()) {
+        } else if stack.is_some_and(Stack::is_elsewhere) || held.is_some_and(|held| held.in_use.is_none()) {
             Some("a thread is on a stack that the heap does not know; report each switch with ClrSwitchFiber")
-        } else if self.stack.as_ref().is_some_and(|stack| stack.is_partly_saved()) {
+        } else if stack.is_some_and(Stack::is_partly_saved) {
             Some("a thread had no memory to save the top of its stack")
         } else {
             None
         }
     }
 
-    fn scan_pins_of(&self, group: RootGroup, condemned: usize, pin: &mut dyn FnMut(Address)) {
-        let (vm, mut consider) =
-            (&self.vm, |word| pointer_in(word, self.heap()).into_iter().for_each(&mut *pin));
+    /// The last capture is out of date if the thread is held on the same stack.
+    fn captured_stack(&self, held: Option<&HeldThread>) -> Option<&Stack> {
+        let end = held.and_then(|held| Some(held.in_use.as_ref()?.end));
+        self.stack.as_ref().filter(|stack| Some(stack.bounds().end) != end)
+    }
+
+    /// Returns how much it has read that is not in a thread's stack.
+    fn scan_pins_of(&self, group: RootGroup, condemned: usize, pin: &mut dyn FnMut(Address)) -> usize {
+        let (vm, mut bytes) = (&self.vm, 0);
+        if group == RootGroup::Globals {
+            return if vm.flags.scans_stacks { vm.scan_globals(condemned, &mut |_, to| pin(to)) } else { 0 };
+        }
+        let mut consider = |word| pointer_in(word, self.heap()).into_iter().for_each(&mut *pin);
         if group == RootGroup::Registered {
-            return vm.roots.scan_conservative(&mut consider);
+            vm.roots.scan_conservative(&mut consider);
+            return 0;
         }
-        vm.world.for_each_thread(|thread| thread.stack.iter().for_each(|stack| stack.scan(&mut consider)));
-        if vm.scans_stacks {
-            lock(&vm.fibers).for_each(condemned, |fiber| fiber.stack.scan(&mut consider));
-            vm.guests.scan(&mut consider);
-        }
+        vm.world.for_each_thread(|thread| {
+            let held = thread.held();
+            held.iter().for_each(|held| held.scan(&mut consider));
+            thread.captured_stack(held.as_ref()).into_iter().for_each(|stack| stack.scan(&mut consider));
+        });
+        lock(&vm.fibers).for_each(condemned, |fiber| {
+            fiber.stack.scan(&mut consider);
+            bytes += BYTES_PER_FIBER + fiber.stack.size();
+        });
+        vm.guests.scan(&mut consider);
+        bytes
     }
 
     fn scan_roots_of(&self, group: RootGroup, condemned: usize, visitor: &mut dyn Visitor) {
-        if group == RootGroup::Registered {
-            self.vm.roots.scan_exact(visitor);
-            return self.vm.hooks.for_each(|hooks| hooks.scan_roots(visitor));
+        match group {
+            RootGroup::Registered => {
+                self.vm.roots.scan_exact(visitor);
+                self.vm.hooks.for_each(|hooks| hooks.scan_roots(visitor));
+            }
+            RootGroup::Stacks => {
+                self.vm.world.for_each_thread(|thread| thread.scan_root_frames(visitor));
+                lock(&self.vm.fibers).for_each(condemned, |fiber| fiber.frames.scan(visitor));
+            }
+            RootGroup::Globals => {}
         }
-        self.vm.world.for_each_thread(|thread| thread.scan_root_frames(visitor));
-        lock(&self.vm.fibers).for_each(condemned, |fiber| fiber.frames.scan(visitor));
+    }
+
+    fn stop_others(&self, urgency: Urgency) -> bool {
+        if self.vm.flags.scans_stacks || self.heap().verifies() {
+            self.vm.globals.make_room();
+        }
+        if !self.is_ours() {
+            return self.vm.stop(urgency);
+        }
+        self.vm.stop_if_unattended()
+            && (self.may_call_host() || !self.vm.needs_host_to_collect() || {
+                self.vm.restart();
+                false
+            })
     }
 }
 
@@ -61,19 +105,37 @@ impl Host for Thread {
         self.enter_heap();
     }
 
+    fn aside(&self, work: &mut dyn FnMut()) {
+        aside(work);
+    }
+
+    fn is_the_programs_thread(&self) -> bool {
+        !self.is_ours()
+    }
+
     fn stop_threads(&self) {
-        self.vm.world.stop();
+        self.stop_others(Urgency::Needed);
+    }
+
+    fn try_stop_threads(&self) -> bool {
+        self.stop_others(Urgency::Idle)
     }
 
     fn restart_threads(&self) {
-        self.vm.world.restart();
+        self.vm.restart();
+    }
+
+    fn fixed_work(&self) -> FixedWork {
+        FixedWork { scanned_bytes: self.vm.scanned_bytes.load(Relaxed), held_threads: self.vm.held_threads() }
     }
 
     fn veto(&self) -> Option<&'static str> {
         let mut fault = None;
         // The other threads can be looked at only once they are stopped, and then this one is not running.
         if self.mode.get() != Mode::Running {
-            self.vm.world.for_each_thread(|thread| fault = fault.or(thread.fault_in_roots()));
+            self.vm
+                .world
+                .for_each_thread(|thread| fault = fault.or(thread.fault_in_roots(thread.held().as_ref())));
         }
         // Allocation goes on without collections, so nothing else would tell the host.
         if let Some(fault) = fault.filter(|&fault| lock(&self.vm.last_fault).replace(fault) != Some(fault)) {
@@ -83,11 +145,11 @@ impl Host for Thread {
     }
 
     fn finalizers_ready(&self) {
-        self.vm.hooks.for_each(|hooks| hooks.finalizers_ready());
+        self.tell(News::FinalizersReady);
     }
 
     fn collected(&self, event: &CollectionEvent) {
-        self.vm.hooks.for_each(|hooks| hooks.collected(event));
+        self.tell(News::Collected(*event));
     }
 
     fn sampled(&self, sample: &mut Sample) {
@@ -100,11 +162,14 @@ impl Host for Thread {
 
     fn stage(&self, stage: Stage, condemned: usize) {
         match stage {
-            Stage::BeforeRoots if self.heap().verifies() => lock(&self.vm.globals_check).run(self),
+            Stage::BeforeRoots if self.heap().verifies() && !self.vm.flags.scans_stacks => {
+                lock(&self.vm.globals_check).run(self);
+            }
             Stage::Finished { demoted } => {
                 lock(&self.vm.fibers).relist(demoted, self.heap());
                 self.vm.guests.forget_destroyed();
-                if condemned == 2 {
+                self.vm.world.for_each_thread(Thread::remember_newest);
+                if condemned == 2 && self.may_call_host() {
                     types::take_census(&self.vm);
                 }
             }
@@ -117,8 +182,9 @@ impl Host for Thread {
     }
 
     fn scan_pins(&self, condemned: usize, pin: &mut dyn FnMut(Address)) {
-        self.scan_pins_of(RootGroup::Stacks, condemned, pin);
-        self.scan_pins_of(RootGroup::Registered, condemned, pin);
+        let groups = [RootGroup::Stacks, RootGroup::Registered, RootGroup::Globals];
+        let bytes = groups.into_iter().map(|group| self.scan_pins_of(group, condemned, pin)).sum();
+        self.vm.scanned_bytes.store(bytes, Relaxed);
     }
 
     fn scan_roots(&self, _pass: RootPass, condemned: usize, visitor: &mut dyn Visitor) {

@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::types::{definition_of, extension_of};
 use super::{AllocFlags, Thread};
 use crate::object::{Extension, ObjectRef, SyncBits, TypeFlags, WORD};
+use crate::os::aside::aside;
 use crate::report::{Error, Result};
 use crate::space::RegionFlags;
 
@@ -36,7 +37,7 @@ impl Thread {
     /// The top bits of a linear congruential generator, which starts at a different place in each thread.
     fn next_hash(&self) -> u32 {
         let state = Some(self.hash_state.get()).filter(|&state| state != 0);
-        let state = state.unwrap_or_else(|| RandomState::new().hash_one(()));
+        let state = state.unwrap_or_else(|| aside(|| RandomState::new().hash_one(())));
         self.hash_state.set(state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1));
         ((self.hash_state.get() >> (64 - HASH_BITS)) as u32).max(1)
     }

@@ -9,6 +9,7 @@ impl Thread {
     pub fn add_pressure(&self, delta: i64) -> Result<()> {
         self.check_owner()?;
         if self.heap().add_pressure(delta)? && self.mode.get() == Mode::Running {
+            self.find_newest();
             self.heap().retire_context(self.context());
             self.update_fast_limit(true);
         }

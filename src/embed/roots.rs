@@ -1,9 +1,10 @@
 //! Roots that the host registers: globals, and ranges of its own memory.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Mutex;
 
-use crate::object::{Address, Slot, SlotRun, Visitor};
+use crate::object::{Address, Slot, SlotRun, Strength, Visitor, WORD};
 use crate::os::lock;
 use crate::os::valgrind::any_words;
 use crate::report::{Error, Result};
@@ -17,6 +18,12 @@ pub struct RootRange {
 }
 
 impl RootRange {
+    /// Whether it is nothing but slots, from its start on.
+    fn is_solid(&self) -> bool {
+        let SlotRun { offset, stride, strength, .. } = self.slots;
+        offset == 0 && stride == WORD && !matches!(strength, Strength::Ephemeron { .. })
+    }
+
     fn in_use(&self, start: Address) -> SlotRun {
         let below =
             |top: Slot| top.load().saturating_sub(start.0 + self.slots.offset).div_ceil(self.slots.stride);
@@ -59,9 +66,26 @@ impl Roots {
         }
     }
 
-    /// Whether `address` lies in a range, even if in the part that is not in use.
-    pub(super) fn covers(&self, address: Address) -> bool {
-        let size = |slots: &SlotRun| slots.offset + slots.count * slots.stride;
-        lock(&self.ranges).range(..=address).any(|(&start, range)| address - start < size(&range.slots))
+    /// Lends the memory of the solid ranges that are registered within `area`.
+    pub(super) fn with_solid_ranges(
+        &self,
+        area: Range<usize>,
+        work: impl FnOnce(&mut dyn Iterator<Item = Range<usize>>),
+    ) {
+        let ranges = lock(&self.ranges);
+        let solid =
+            ranges.range(Address(area.start)..Address(area.end)).filter(|(_, range)| range.is_solid());
+        work(&mut solid.map(|(start, range)| start.0..start.0 + range.slots.count * WORD));
+    }
+
+    /// Visits the slots of the other ranges there, also those that are not in use.
+    pub(super) fn scan_loose_ranges(&self, area: Range<usize>, visitor: &mut dyn Visitor) {
+        let ranges = lock(&self.ranges);
+        for (&start, range) in
+            ranges.range(Address(area.start)..Address(area.end)).filter(|it| !it.1.is_solid())
+        {
+            // SAFETY: promised to `add`.
+            unsafe { range.slots.visit(start, visitor) };
+        }
     }
 }

@@ -3,10 +3,13 @@
 use std::cell::{Cell, UnsafeCell};
 use std::ops::Range;
 
+use super::hosts::Standing;
+use super::presence::Presence;
 use crate::object::WORD;
 use crate::os::allocator::try_grow;
 use crate::os::sanitizer::FakeStack;
-use crate::os::thread::{self, Registers};
+use crate::os::stack::holds;
+use crate::os::thread::Registers;
 use crate::os::valgrind::any_words;
 use crate::report::{Error, Result};
 
@@ -36,6 +39,8 @@ pub(super) struct Stack {
     bounds: Cell<(usize, usize)>,
     /// Unless its stack pointer is 0, captures use this in place of the present state.
     end: Cell<Registers>,
+    /// Its thread may be gone before a scan is over, so what is saved must do.
+    may_vanish: bool,
     /// Written by its thread before it leaves the heap, and read by the collector after that.
     snapshot: UnsafeCell<Snapshot>,
 }
@@ -45,16 +50,17 @@ pub(super) struct Stack {
 pub(super) struct ParkedStack(Snapshot);
 
 impl Stack {
-    pub fn of_this_thread() -> Result<Self> {
+    pub fn of(presence: &Presence) -> Result<Self> {
         let unknown = || Error::InvalidOperation("the OS will not say where this thread's stack is".into());
-        let bounds = thread::stack_bounds().ok_or_else(unknown)?;
+        let bounds = presence.stack.clone().ok_or_else(unknown)?;
         // Enough for most captures, so that collections go on when malloc has nothing left.
         let saved = Vec::with_capacity(Depth::Library as usize / WORD + Registers::default().preserved.len());
         let snapshot = UnsafeCell::new(Snapshot { in_use: Some(0..0), saved, ..Snapshot::default() });
-        Ok(Self { bounds: Cell::new((bounds.start, bounds.end)), end: Cell::default(), snapshot })
+        let may_vanish = presence.standing == Standing::Ending;
+        Ok(Self { bounds: Cell::new((bounds.start, bounds.end)), end: Cell::default(), may_vanish, snapshot })
     }
 
-    /// Captures made during `work` see the stack and the registers as they are now.
+    /// Captures made during `work` see the stack and the registers as they are now, or as an outer call did.
     #[inline(always)]
     pub fn end_here_during<T>(&self, work: impl FnOnce() -> T) -> T {
         #[inline(never)]
@@ -62,10 +68,14 @@ impl Stack {
             work()
         }
         // SAFETY: only this thread uses the cell. A local copy would add to the frames that are scanned.
-        unsafe { &mut *self.end.as_ptr() }.capture();
+        let outer = unsafe { (*self.end.as_ptr()).stack_pointer };
+        if outer == 0 {
+            // SAFETY: as above.
+            unsafe { &mut *self.end.as_ptr() }.capture();
+        }
         let result = in_own_frame(work);
         // SAFETY: as above.
-        unsafe { (*self.end.as_ptr()).stack_pointer = 0 };
+        unsafe { (*self.end.as_ptr()).stack_pointer = outer };
         result
     }
 
@@ -81,7 +91,7 @@ impl Stack {
         registers.capture();
         let registers = Some(self.end.get()).filter(|end| end.stack_pointer != 0).unwrap_or(registers);
         let pointer = registers.stack_pointer;
-        let is_here = bounds.start <= pointer && pointer <= bounds.end;
+        let is_here = holds(&bounds, pointer);
         if !is_here && capture_other(&registers) {
             return;
         }
@@ -93,6 +103,9 @@ impl Stack {
         saved.clear();
         let mut words = preserved_words(&registers).chain(top).filter(|&it| matters(it) || fake.is_some());
         *is_partial = !words.all(|word| try_push(saved, word));
+        if self.may_vanish && is_here && bounds.end - pointer <= depth as usize {
+            *in_use = Some(0..0);
+        }
     }
 
     pub fn bounds(&self) -> Range<usize> {
@@ -126,6 +139,21 @@ impl Stack {
 }
 
 impl ParkedStack {
+    /// The calling thread's `registers` and its present stack, which has this `end`, with all the words that matter
+    /// saved. `None` if there is no memory for them.
+    pub fn whole(registers: &Registers, end: usize, matters: impl Fn(usize) -> bool) -> Option<Self> {
+        let (in_use, mut saved, mut is_whole) = (registers.stack_pointer..end, vec![], true);
+        let words = preserved_words(registers).chain(words_in(in_use.clone()));
+        scan(words, FakeStack::current(), &mut |word| {
+            is_whole &= !matters(word) || try_push(&mut saved, word)
+        });
+        is_whole.then_some(Self(Snapshot { in_use: Some(in_use), saved, ..Snapshot::default() }))
+    }
+
+    pub fn size(&self) -> usize {
+        self.0.in_use.as_ref().map_or(0, Range::len)
+    }
+
     pub fn scan(&self, visit: &mut impl FnMut(usize)) {
         self.0.scan(visit);
     }
@@ -133,27 +161,28 @@ impl ParkedStack {
 
 impl Snapshot {
     fn scan(&self, visit: &mut impl FnMut(usize)) {
-        for word in self.saved.iter().copied().chain(words_in(self.in_use.clone().unwrap_or_default())) {
-            visit(word);
-            if let Some(frame) = self.fake.and_then(|fake| fake.frame_at(word)) {
-                words_in(frame).for_each(&mut *visit);
-            }
+        scan(
+            self.saved.iter().copied().chain(words_in(self.in_use.clone().unwrap_or_default())),
+            self.fake,
+            visit,
+        );
+    }
+}
+
+/// Visits `words`, and the frames of the `fake` stack that they point into.
+#[inline(always)]
+fn scan(words: impl Iterator<Item = usize>, fake: Option<FakeStack>, visit: &mut impl FnMut(usize)) {
+    for word in words {
+        visit(word);
+        if let Some(frame) = fake.and_then(|fake| fake.frame_at(word)) {
+            words_in(frame).for_each(&mut *visit);
         }
     }
 }
 
-/// All the words that matter, of the calling thread's `registers` and of its present stack, which has this `end`.
-/// `None` if there is no memory for them.
-pub(super) fn words_on(
-    registers: &Registers,
-    end: usize,
-    matters: impl Fn(usize) -> bool,
-) -> Option<Vec<usize>> {
-    let (in_use, saved) = (Some(registers.stack_pointer..end), preserved_words(registers).collect());
-    let (mut words, mut is_whole) = (vec![], true);
-    Snapshot { in_use, saved, is_partial: false, fake: FakeStack::current() }
-        .scan(&mut |word| is_whole &= !matters(word) || try_push(&mut words, word));
-    is_whole.then_some(words)
+/// Scans a part of the stack of a thread that is held.
+pub(super) fn scan_interrupted(part: Range<usize>, fake: Option<FakeStack>, visit: &mut impl FnMut(usize)) {
+    scan(words_in(part), fake, visit);
 }
 
 fn try_push(words: &mut Vec<usize>, word: usize) -> bool {

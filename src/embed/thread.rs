@@ -2,14 +2,17 @@
 
 use std::cell::{Cell, RefCell, UnsafeCell};
 use std::mem::offset_of;
-use std::ops::Range;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
 use super::abi::{self, CLR_ABI_VERSION, CLR_INLINE_SLACK, ClrThread};
 use super::current::attached_thread;
+use super::fibers::FiberStack;
 use super::host::pointer_in;
+use super::hosts::Standing;
+use super::presence::Presence;
 use super::stack::{Depth, Stack};
+use super::stragglers::Straggler;
 use super::world::{Mode, ModeCell};
 use super::{FiberId, Vm, types};
 use crate::heap::Heap;
@@ -17,6 +20,9 @@ use crate::host::AllocContext;
 use crate::object::{Address, TypeRef};
 use crate::report::{Error, Result};
 use crate::{os, space};
+
+/// What the poll flag holds when the heap's own thread wants help.
+const SUMMONED: u32 = 2;
 
 const _: () = {
     assert!(
@@ -31,9 +37,12 @@ const _: () = {
 pub struct Thread {
     shared: UnsafeCell<ClrThread>,
     pub(super) mode: ModeCell,
+    /// What `fast_limit` is to inline code, this is to the FCALLs.
+    pub(super) may_bump: AtomicBool,
     pub vm: Arc<Vm>,
     owner: libc::pthread_t,
-    pub(super) os_id: Cell<i32>,
+    pub(super) presence: Arc<Presence>,
+    pub(super) straggler: Straggler,
     /// Inline code stays off until it has shown that it was compiled for these layouts.
     abi_checked: Cell<bool>,
     /// The memory behind `shared.roots`.
@@ -41,8 +50,8 @@ pub struct Thread {
     pub(super) stack: Option<Stack>,
     /// Once it has switched: the fiber that stands for its own stack, and the one that it is on.
     pub(super) fibers: Cell<Option<(FiberId, FiberId)>>,
-    /// Where the latter lies, for the thread's records in other heaps.
-    pub(super) fiber_bounds: RefCell<Weak<Range<usize>>>,
+    /// Where the latter lies.
+    pub(super) fiber_stack: RefCell<Weak<FiberStack>>,
     deferrals: Cell<usize>,
     pub(super) hash_state: Cell<u64>,
     /// It is running, but in a hook that may not touch the heap.
@@ -56,7 +65,7 @@ unsafe impl Send for Thread {}
 
 impl Thread {
     /// A record for the calling thread, which starts in native mode.
-    pub(super) fn new(vm: Arc<Vm>) -> Result<Self> {
+    pub(super) fn new(vm: Arc<Vm>, presence: Arc<Presence>) -> Result<Self> {
         let space = &vm.heap.space;
         let [cards, bundles] = space.cards.tables().map(Address::pointer);
         let shared = ClrThread {
@@ -79,17 +88,20 @@ impl Thread {
             string_type: types::string_type().address().pointer(),
             poll_requested: 0,
         };
+        let is_scanned = vm.flags.scans_stacks && presence.standing != Standing::Ours;
         Ok(Self {
             shared: UnsafeCell::new(shared),
             mode: ModeCell::new(),
-            stack: vm.scans_stacks.then(Stack::of_this_thread).transpose()?,
+            may_bump: AtomicBool::new(false),
+            stack: is_scanned.then(|| Stack::of(&presence)).transpose()?,
             vm,
             owner: os::thread::current_handle(),
-            os_id: Cell::new(os::thread::current_id()),
+            presence,
+            straggler: Straggler::default(),
             abi_checked: Cell::new(false),
             root_memory: Cell::default(),
             fibers: Cell::new(None),
-            fiber_bounds: RefCell::default(),
+            fiber_stack: RefCell::default(),
             deferrals: Cell::new(0),
             hash_state: Cell::new(0),
             is_in_hook: Cell::new(false),
@@ -172,14 +184,24 @@ impl Thread {
         Ok(())
     }
 
+    /// Any thread may clear it, which only sends the next allocation to the library. So accesses are relaxed.
+    fn fast_limit(&self) -> &AtomicUsize {
+        // SAFETY: the library accesses this field atomically, and inline code only reads it.
+        unsafe { AtomicUsize::from_ptr(&raw mut (*self.shared.get()).fast_limit) }
+    }
+
     /// Lets inline code allocate from the context, or stops it.
     pub(super) fn update_fast_limit(&self, running: bool) {
         let limit = self.context().limit().0.saturating_sub(CLR_INLINE_SLACK);
-        self.word(offset_of!(ClrThread, fast_limit)).set(if running && self.abi_checked.get() {
-            limit
-        } else {
-            0
-        });
+        let may_bump = running && self.poll_flag().load(Relaxed) == 0;
+        self.may_bump.store(may_bump, Relaxed);
+        self.fast_limit().store(if may_bump && self.abi_checked.get() { limit } else { 0 }, Relaxed);
+    }
+
+    pub(super) fn update_write_watch(&self) {
+        let space = &self.heap().space;
+        let write_watch = if space.is_marking() { space.grey.write_watch() } else { Address::NULL };
+        self.word(offset_of!(ClrThread, write_watch)).set(write_watch.0);
     }
 
     /// Stops touching the heap. Not inlined, so that the registers it saves are those of its callers.
@@ -187,7 +209,16 @@ impl Thread {
     pub(super) fn leave_heap(&self, mode: Mode) {
         self.update_fast_limit(false);
         self.capture_stack(if mode == Mode::Native { Depth::Host } else { Depth::Library });
+        self.set_newest(Address::NULL);
+        self.note_activity();
         self.vm.world.leave(&self.mode, mode);
+    }
+
+    /// A running thread may drop references with no call at all.
+    fn note_activity(&self) {
+        if !self.is_ours() {
+            self.heap().note_activity();
+        }
     }
 
     #[inline(always)]
@@ -211,17 +242,31 @@ impl Thread {
     /// Waits out any collection, and may then touch the heap again.
     pub(super) fn enter_heap(&self) {
         self.vm.world.enter(&self.mode);
-        let space = &self.heap().space;
-        let write_watch = if space.is_marking() { space.grey.write_watch() } else { Address::NULL };
-        self.word(offset_of!(ClrThread, write_watch)).set(write_watch.0);
+        self.update_write_watch();
         self.update_fast_limit(true);
+        self.note_activity();
     }
 
-    /// Lets a waiting collection run.
+    /// Lets a waiting collection run, or runs one that the heap's own thread has asked for.
+    #[inline]
     pub fn poll(&self) {
         if self.poll_flag().load(Relaxed) != 0 {
-            self.leave_heap(Mode::Blocked);
-            self.enter_heap();
+            self.unscanned(|| {
+                if self.poll_flag().compare_exchange(SUMMONED, 0, Relaxed, Relaxed).is_ok() {
+                    self.answer_summons();
+                } else {
+                    self.leave_heap(Mode::Blocked);
+                    self.enter_heap();
+                }
+            });
+        }
+    }
+
+    /// Has the thread come by at its next poll or allocation, or when it leaves native mode. Any thread may call it.
+    pub(super) fn summon(&self) {
+        if self.poll_flag().compare_exchange(0, SUMMONED, Relaxed, Relaxed).is_ok() {
+            self.may_bump.store(false, Relaxed);
+            self.fast_limit().store(0, Relaxed);
         }
     }
 
@@ -241,6 +286,7 @@ impl Thread {
     /// Gives up all that a thread holds, since it will never run in the heap again.
     pub(super) fn abandon(&self) {
         self.heap().retire_context(self.context());
+        self.note_activity();
         self.vm.deferrals.fetch_sub(self.deferrals.take(), Relaxed);
         self.abandon_fibers();
     }

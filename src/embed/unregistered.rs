@@ -1,12 +1,11 @@
-//! The verifier's advice on global variables that point into the heap but are not roots.
+//! The verifier's advice on global variables that point into a heap with exact roots, where they do not count.
 
 use std::collections::BTreeSet;
 
 use super::Thread;
-use super::host::pointer_in;
 use crate::host::{Host, RootPass};
-use crate::object::{Address, Edge, Visitor};
-use crate::os::image::Executable;
+use crate::object::{Address, Suspects};
+use crate::os::image::for_each_module;
 use crate::report::log;
 
 /// Bigger data is searched at only some collections, so that the stress mode stays usable.
@@ -16,50 +15,50 @@ const MAX_WARNINGS: usize = 50;
 
 #[derive(Default)]
 pub(super) struct GlobalsCheck {
-    executable: Option<Executable>,
     /// The bytes that have been searched in advance.
     debt: usize,
     reported: BTreeSet<Address>,
-}
-
-struct RootSlots(BTreeSet<Address>);
-
-impl Visitor for RootSlots {
-    fn strong(&mut self, edge: Edge) {
-        self.0.insert(edge.slot.address());
-    }
 }
 
 impl GlobalsCheck {
     /// Nothing has moved yet in this collection.
     pub fn run(&mut self, thread: &Thread) {
         self.debt = self.debt.saturating_sub(BYTES_PER_COLLECTION);
-        if self.debt != 0 || self.reported.len() >= MAX_WARNINGS {
+        // What a hook leaves out, such as the dead part of a value stack, looks just like what was forgotten.
+        if self.debt != 0 || self.reported.len() >= MAX_WARNINGS || thread.vm.hooks.any_run_in_pauses() {
             return;
         }
-        let (heap, executable) = (thread.heap(), self.executable.get_or_insert_with(Executable::find));
-        self.debt = executable.data_size();
-        let mut roots = None;
-        for (address, word) in executable.words().map(|(address, word)| (Address(address), word)) {
-            let Some(object) = pointer_in(word, heap).and_then(|pointer| heap.space.object_at(pointer))
-            else {
-                continue;
-            };
-            let find_roots = || {
-                let mut slots = RootSlots(BTreeSet::new());
-                thread.scan_roots(RootPass::Update, 2, &mut slots);
-                slots.0
-            };
-            let is_root =
-                thread.vm.roots.covers(address) || roots.get_or_insert_with(find_roots).contains(&address);
-            if !is_root && self.reported.len() < MAX_WARNINGS && self.reported.insert(address) {
+        let mut suspects = Vec::new();
+        self.debt = thread.vm.scan_globals(2, &mut |variable, pointer| suspects.push((variable, pointer)));
+        suspects.sort_unstable();
+        thread.scan_roots(RootPass::Update, 2, &mut Suspects(&mut suspects));
+        for (variable, pointer) in suspects {
+            if let Some(object) = thread.heap().space.object_at(pointer)
+                && self.reported.len() < MAX_WARNINGS
+                && self.reported.insert(variable)
+            {
                 log::warn(&format!(
-                    "the global variable at {address:?} ({:#x} in the executable, as nm shows it) points to a {:?} \
-                     but is not a root; register it with ClrAddRoots",
-                    address.0 - executable.bias,
+                    "the global variable at {variable:?} ({}) points to a {:?} but is not a root; register it with \
+                     ClrAddRoots",
+                    place_of(variable),
                     thread.type_name(object.ty())
                 ));
             }
         }
     }
+}
+
+fn place_of(variable: Address) -> String {
+    let mut place = "a thread's own".to_owned();
+    for_each_module(|module| {
+        if module.covers(variable.0) {
+            let name = if module.is_executable() { b"the executable" } else { module.path() };
+            place = format!(
+                "{:#x} in {}, as nm shows it",
+                variable.0 - module.bias(),
+                String::from_utf8_lossy(name)
+            );
+        }
+    });
+    place
 }

@@ -5,9 +5,12 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use super::encoding;
 use super::fibers::Fibers;
+use super::globals::Globals;
 use super::guests::Guests;
 use super::hooks::HookList;
 use super::roots::Roots;
+use super::stragglers::Impatience;
+use super::unattended::News;
 use super::unregistered::GlobalsCheck;
 use super::world::World;
 use crate::config::Sources;
@@ -18,8 +21,18 @@ use crate::report::Result;
 
 pub struct Options {
     pub sources: Sources,
-    pub scans_stacks: bool,
+    pub flags: Flags,
     pub traits: Traits,
+}
+
+/// What a host has chosen, beyond the traits that the core knows of.
+#[derive(Clone, Copy)]
+pub struct Flags {
+    /// And with them, global and thread-local variables.
+    pub scans_stacks: bool,
+    pub skips_idle_fibers: bool,
+    pub allows_signals: bool,
+    pub calls_back_on_any_thread: bool,
 }
 
 impl Default for Options {
@@ -33,7 +46,13 @@ impl Default for Options {
             charges_handles: true,
             encoding: ValueEncoding::PLAIN,
         };
-        Self { sources: Sources::default(), scans_stacks: true, traits }
+        let flags = Flags {
+            scans_stacks: true,
+            skips_idle_fibers: false,
+            allows_signals: true,
+            calls_back_on_any_thread: false,
+        };
+        Self { sources: Sources::default(), flags, traits }
     }
 }
 
@@ -45,11 +64,17 @@ pub struct Vm {
     pub id: HeapId,
     pub heap: Heap,
     pub roots: Roots,
+    pub globals: Globals,
     pub hooks: HookList,
     pub(super) world: World,
     pub(super) fibers: Mutex<Fibers>,
     pub(super) guests: Guests,
-    pub(super) scans_stacks: bool,
+    pub(super) flags: Flags,
+    /// Only running threads and the one with the turn take these two locks, so a fork finds them free.
+    pub(super) impatience: Mutex<Impatience>,
+    pub(super) news: Mutex<Vec<News>>,
+    /// What the last scan for pins read of globals and fibers. Only the thread with the turn uses it.
+    pub(super) scanned_bytes: AtomicUsize,
     /// Its destruction has begun. The lock of the list of heaps guards this, so relaxed order serves.
     pub(super) is_closed: AtomicBool,
     /// The sum of the threads' deferrals. Only running threads change it, so stopping them makes it final.
@@ -69,11 +94,15 @@ impl Vm {
             id: HeapId(NEXT_ID.fetch_add(1, Relaxed)),
             heap,
             roots: Roots::default(),
+            globals: Globals::default(),
             hooks: HookList::default(),
             world: World::default(),
-            fibers: Mutex::default(),
+            fibers: Mutex::new(Fibers::new(options.flags.skips_idle_fibers)),
             guests: Guests::default(),
-            scans_stacks: options.scans_stacks,
+            flags: options.flags,
+            impatience: Mutex::default(),
+            news: Mutex::default(),
+            scanned_bytes: AtomicUsize::new(0),
             is_closed: AtomicBool::new(false),
             deferrals: AtomicUsize::new(0),
             globals_check: Mutex::default(),

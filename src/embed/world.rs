@@ -1,17 +1,16 @@
-//! Stopping and restarting a heap's threads, with no signals: each runs until it polls, and a thread that has
-//! left the heap holds nothing up.
+//! Stopping and restarting a heap's threads: each runs until it polls, and a thread that has left the heap holds
+//! nothing up.
 
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU8};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::Thread;
 use crate::os::{self, Held, lock};
-use crate::report::log;
 
-/// A thread that keeps a collection waiting for this long is named, and again each time the wait doubles.
-const PATIENCE: Duration = Duration::from_secs(2);
+/// What a thread's poll flag holds while a pause waits for it.
+pub(super) const STOP_REQUESTED: u32 = 1;
 /// Most threads reach a safepoint sooner than a sleeping one could be woken.
 const SPINS: u32 = os::spins(400);
 
@@ -35,11 +34,6 @@ pub(super) struct ModeCell(AtomicU8);
 impl ModeCell {
     pub fn new() -> Self {
         Self(AtomicU8::new(Mode::Native as u8))
-    }
-
-    #[inline(always)]
-    pub fn is_running(&self) -> bool {
-        self.0.load(SeqCst) == Mode::Running as u8
     }
 
     #[inline(always)]
@@ -67,7 +61,7 @@ impl World {
         lock(&self.threads).push(thread);
     }
 
-    /// Removes a running thread.
+    /// Removes a thread that is running, or has ended.
     pub fn remove(&self, thread: &Thread) {
         lock(&self.threads).retain(|other| !std::ptr::eq(&**other, thread));
         self.left.notify_one();
@@ -77,8 +71,12 @@ impl World {
         lock(&self.threads).len()
     }
 
-    pub fn threads(&self) -> Vec<Arc<Thread>> {
-        lock(&self.threads).clone()
+    pub fn find_thread(&self, is_wanted: impl Fn(&Thread) -> bool) -> Option<Arc<Thread>> {
+        lock(&self.threads).iter().find(|thread| is_wanted(thread)).cloned()
+    }
+
+    pub fn any_thread(&self, is_wanted: impl Fn(&Thread) -> bool) -> bool {
+        lock(&self.threads).iter().any(|thread| is_wanted(thread))
     }
 
     pub fn hold(&self) -> Held<'_> {
@@ -107,34 +105,25 @@ impl World {
         }
     }
 
-    /// Returns once no thread is running. The caller is not.
-    pub fn stop(&self) {
-        let is_running = |thread: &Arc<Thread>| thread.mode.get() == Mode::Running;
-        let mut threads = lock(&self.threads);
+    /// Asks all threads to stop. The caller is not running.
+    pub fn begin_stop(&self) {
+        let threads = lock(&self.threads);
         self.stopping.store(true, SeqCst);
-        threads.iter().for_each(|thread| thread.poll_flag().store(1, Relaxed));
-        for _ in 0..SPINS {
-            if !threads.iter().any(is_running) {
-                return;
-            }
-            drop(threads);
-            (0..8).for_each(|_| std::hint::spin_loop());
-            threads = lock(&self.threads);
-        }
-        let (since, mut patience) = (Instant::now(), PATIENCE);
-        loop {
-            let waited =
-                self.left.wait_timeout_while(threads, patience, |threads| threads.iter().any(is_running));
-            let (guard, timeout) = waited.unwrap_or_else(PoisonError::into_inner);
-            if !timeout.timed_out() {
-                return;
-            }
-            let late: Vec<_> = guard.iter().filter(|it| is_running(it)).map(|it| it.os_id.get()).collect();
-            drop(guard);
-            patience = since.elapsed();
-            late.into_iter().for_each(|id| warn_of_late_thread(id, patience));
-            threads = lock(&self.threads);
-        }
+        threads.iter().for_each(|thread| thread.poll_flag().store(STOP_REQUESTED, Relaxed));
+    }
+
+    pub fn is_stopped_soon(&self) -> bool {
+        (0..SPINS).any(|_| {
+            let is_stopped = !self.any_thread(Thread::holds_up);
+            (0..8).take_while(|_| !is_stopped).for_each(|_| std::hint::spin_loop());
+            is_stopped
+        })
+    }
+
+    pub fn is_stopped_within(&self, patience: Duration) -> bool {
+        let is_late = |threads: &mut Vec<Arc<Thread>>| threads.iter().any(|thread| thread.holds_up());
+        let waited = self.left.wait_timeout_while(lock(&self.threads), patience, is_late);
+        !waited.unwrap_or_else(PoisonError::into_inner).1.timed_out()
     }
 
     /// Waiting threads are made running here, so that back-to-back collections cannot starve them.
@@ -161,17 +150,8 @@ impl World {
         work()
     }
 
-    /// For the thread that has stopped the others. `visit` must not call the host.
+    /// `visit` must not call the host.
     pub fn for_each_thread(&self, visit: impl FnMut(&Thread)) {
         lock(&self.threads).iter().map(Arc::as_ref).for_each(visit);
     }
-}
-
-fn warn_of_late_thread(id: i32, waited: Duration) {
-    log::warn(&format!(
-        "thread {id} ({:?}) has kept a collection waiting for {} s. An attached thread must call ClrPoll in long \
-         loops, and ClrEnterNative before it blocks.",
-        os::thread::name_of(id),
-        waited.as_secs()
-    ));
 }

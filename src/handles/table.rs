@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicU32, AtomicUsize};
 use super::finalization::Queue;
 use super::{Handle, HandleKind};
 use crate::object::{Address, ObjectRef};
+use crate::os::address_space::fair_share;
 use crate::os::{Held, lock};
 use crate::report::{Error, Result};
 use crate::space::{Arena, Space};
@@ -46,12 +47,10 @@ pub struct Handles {
 
 impl Handles {
     pub fn new(space: &Space, is_charged: bool) -> Result<Self> {
-        let arena = if is_charged {
-            Arena::new((space.size() / 8).min(MAX_HANDLES * size_of::<Handle>()))?
-        } else {
-            Arena::new((space.size() / 8).clamp(MIN_UNCHARGED_BYTES, MAX_HANDLES * size_of::<Handle>()))?
-                .uncharged()
-        };
+        // A host that cannot bear a refusal gets room for many, as far as addresses are plentiful.
+        let least = if is_charged { 0 } else { MIN_UNCHARGED_BYTES.min(fair_share() / 8) };
+        let arena = Arena::new((space.size() / 8).max(least).min(MAX_HANDLES * size_of::<Handle>()))?;
+        let arena = if is_charged { arena } else { arena.uncharged() };
         Ok(Self {
             start: arena.start(),
             length: AtomicUsize::new(0),

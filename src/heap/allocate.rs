@@ -91,6 +91,8 @@ impl Heap {
             Grant::Piece { piece, needs_zeroing } => {
                 if needs_zeroing {
                     piece.zero();
+                } else {
+                    self.mask_old_bytes(&piece);
                 }
                 context.fill(piece);
                 return Ok(self.allocate_in_context(context, request).expect("the piece was cut to fit"));
@@ -99,17 +101,20 @@ impl Heap {
                 if request.zeroed {
                     span.zero()
                 } else {
+                    self.mask_old_bytes(&span);
                     span.zero_head()
                 }
                 span
             }
             Grant::Run(run) => {
-                if request.zeroed {
-                    run.zero_new_run();
-                }
                 let start = run.run_object().start();
                 // SAFETY: the run is ours, and its object has not been handed out.
                 let span = unsafe { Span::new(start, start + request.size) };
+                if request.zeroed {
+                    run.zero_new_run();
+                } else {
+                    self.mask_old_bytes(&span);
+                }
                 span.zero_head();
                 span
             }
@@ -122,6 +127,13 @@ impl Heap {
             if request.account == Account::Small { &context.small_bytes } else { &context.other_bytes };
         counter.update(|bytes| bytes + request.size as i64);
         Ok(span.object_address())
+    }
+
+    /// The verifier would take what an uninitialized array has inherited for references.
+    fn mask_old_bytes(&self, span: &Span) {
+        if self.verifies {
+            span.poison();
+        }
     }
 
     fn allocate_in_context(&self, context: &AllocContext, request: &Request) -> Option<Address> {
@@ -141,17 +153,25 @@ impl Heap {
     fn obtain(&self, host: &dyn Host, context: &AllocContext, request: &Request) -> Result<Grant<'_>> {
         let mut within_budget = true;
         let mut remedies = [Reason::NoRoom, Reason::LastResort].into_iter();
+        let mut has_tended = false;
         loop {
             let seen = Some(self.statistics.collections(0));
             let mut state = lock(&self.state);
+            if self.watch_allocation(&mut state, host, request.size)
+                && !std::mem::replace(&mut has_tended, true)
+            {
+                drop(state);
+                self.tend(host);
+                continue;
+            }
             let mut attempt = self.try_obtain(&mut state, context, request, within_budget);
             if matches!(attempt, Err(Refusal::NoMemory)) && !state.areas.unswept.is_empty() {
-                self.sweep(&mut state, usize::MAX);
+                host.aside(&mut || _ = self.sweep(&mut state, usize::MAX));
                 attempt = self.try_obtain(&mut state, context, request, within_budget);
             }
             let (has_spent, callback_is_due) = (state.policy.has_spent(), state.no_gc.take_news());
             if attempt.is_ok() && state.cycle.is_under_way() {
-                self.pay_for_cycle(state, request.size);
+                self.pay_for_cycle(state, host, request.size);
             } else {
                 drop(state);
             }
@@ -255,6 +275,7 @@ impl Heap {
         } else {
             state.areas.young.push(run);
         }
+        state.watch_filling(run);
         Some(run)
     }
 

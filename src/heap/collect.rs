@@ -40,14 +40,17 @@ impl Heap {
     ) -> Result<()> {
         let (mut veto, mut finalizers_ready) = (host.veto(), false);
         if veto.is_none() {
-            host.blocking(&mut || {
-                let _turn = lock(&self.turn);
+            self.in_turn(host, &mut || {
                 if seen.is_some_and(|seen| seen != self.statistics.collections(0)) || !self.prepare(reason) {
                     return;
                 }
                 let started = Instant::now();
                 self.space.spans.phase("stop threads");
-                host.stop_threads();
+                if reason != Reason::Idle {
+                    host.stop_threads();
+                } else if !host.try_stop_threads() {
+                    return self.space.spans.cancel_phase();
+                }
                 lock(&self.state).background.halt();
                 veto = host.veto();
                 self.space.spans.end_phase();
@@ -62,7 +65,7 @@ impl Heap {
                     info
                 });
                 host.restart_threads();
-                self.resume_background(reason);
+                self.resume_background(host, reason);
                 if finalizers_ready {
                     host.finalizers_ready();
                 }
@@ -76,20 +79,36 @@ impl Heap {
         Err(Error::InvalidOperation(format!("no collection can run, because {veto}")))
     }
 
-    fn resume_background(&self, reason: Reason) {
-        let state = lock(&self.state);
-        let at_hand = self.space.warm_bytes() + state.areas.nursery.inherited();
-        let shortfall = state.policy.shortfall(at_hand, &self.space).filter(|_| reason == Reason::Budget);
-        state.background.resume(shortfall, state.cycle.marking());
+    /// Runs `work` while no other thread can start a pause. It may wait for one.
+    pub fn in_turn(&self, host: &dyn Host, work: &mut dyn FnMut()) {
+        host.blocking(&mut || {
+            let _turn = lock(&self.turn);
+            host.aside(work);
+        });
+    }
+
+    fn resume_background(&self, host: &dyn Host, reason: Reason) {
+        let state = &mut *lock(&self.state);
+        if state.has_spare_cpu {
+            let at_hand = self.space.warm_bytes() + state.areas.nursery.inherited();
+            let shortfall = state.policy.shortfall(at_hand, &self.space).filter(|_| reason == Reason::Budget);
+            state.background.resume(shortfall, state.cycle.marking());
+        }
+        if reason != Reason::Idle && host.is_the_programs_thread() {
+            self.renew_watch(state);
+        } else {
+            self.review(state, 0);
+        }
     }
 
     /// Does what need not be in the pause. Returns whether the collection is to go ahead.
     fn prepare(&self, reason: Reason) -> bool {
-        let State { policy, no_gc, gang, background, cycle, .. } = &mut *lock(&self.state);
+        let State { policy, no_gc, gang, background, has_spare_cpu, cycle, .. } = &mut *lock(&self.state);
         if policy.may_want_helpers(reason) {
             gang.start();
         }
-        if policy.may_want_cycle(reason, &self.space) && self.prepare_cycle(cycle) || policy.wants_warmth() {
+        let may_start_cycle = policy.may_want_cycle(reason, &self.space) && self.prepare_cycle(cycle);
+        if *has_spare_cpu && (may_start_cycle || policy.wants_warmth()) {
             background.start(&self.space);
         }
         if policy.gauge.is_stale() || matches!(reason, Reason::Asked(Generation::OLD, _)) {
@@ -100,8 +119,7 @@ impl Heap {
 
     /// Runs `work` with the threads stopped and their contexts retired, so that every object can be found.
     pub fn with_threads_stopped(&self, host: &dyn Host, mut work: impl FnMut()) {
-        host.blocking(&mut || {
-            let _turn = lock(&self.turn);
+        self.in_turn(host, &mut || {
             host.stop_threads();
             let state = &mut *lock(&self.state);
             self.retire_contexts(state, host);
@@ -132,6 +150,7 @@ impl Heap {
             preludes.map(|plan| self.run_plan(state, host, plan).queued_for_finalization).sum();
         let mut outcome = self.run_plan(state, host, plan);
         outcome.queued_for_finalization += queued;
+        outcome.fixed = host.fixed_work();
         let kept = state.policy.observe(reason, &plan, &outcome, (threads, started.elapsed()), space);
         self.pace_cycle(state, &outcome);
         space.spans.phase("release");

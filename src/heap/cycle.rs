@@ -158,7 +158,7 @@ impl Heap {
     }
 
     /// Does a running thread's share of the cycle, for an allocation of `size` bytes.
-    pub(super) fn pay_for_cycle(&self, mut state: MutexGuard<State>, size: usize) {
+    pub(super) fn pay_for_cycle(&self, mut state: MutexGuard<State>, host: &dyn Host, size: usize) {
         let size = size.max(REGION_SIZE);
         let (spent, budget) = (state.policy.spent(), state.policy.budgets().0);
         match &state.cycle {
@@ -167,7 +167,7 @@ impl Heap {
                     (pacer.debt(progress_of(marking), spent + size, budget), marking.clone());
                 drop(state);
                 if debt >= *ASSIST.start() {
-                    marking.assist(debt.min(size.max(*ASSIST.end())));
+                    host.aside(&mut || _ = marking.assist(debt.min(size.max(*ASSIST.end()))));
                 }
             }
             // The holes should be known by the time that the next survivors need them.
@@ -175,7 +175,7 @@ impl Heap {
                 let refills_left = budget.saturating_sub(spent).max(budget / 4) / size + 1;
                 let regions = (state.areas.unswept.len() / refills_left)
                     .clamp(MIN_SWEPT_REGIONS, 32 * MIN_SWEPT_REGIONS);
-                self.sweep(&mut state, regions);
+                host.aside(&mut || _ = self.sweep(&mut state, regions));
             }
         }
     }

@@ -6,19 +6,18 @@ use crate::config::{LimitChanges, Settings};
 use crate::host::Host;
 use crate::os::lock;
 use crate::report::{Error, Result};
-use crate::space::{Account, Space};
+use crate::space::{Account, HugePages, Space};
 
-/// Huge pages begin this far into the heap, so that a small one stays small.
-const SMALL_PAGE_BYTES: usize = 4 << 20;
 /// Under a tighter limit, what huge pages round up would be a noticeable part of it.
 const MIN_LIMIT_FOR_HUGE_PAGES: usize = 256 << 20;
 
 pub(super) fn reserve_space(settings: &Settings) -> Result<Space> {
     let space = Space::reserve(settings.region_range, settings.stress != 0)?;
+    let has_room = settings.hard_limit == 0 || settings.hard_limit >= MIN_LIMIT_FOR_HUGE_PAGES;
     if settings.large_pages {
-        space.use_huge_pages(0);
-    } else if settings.hard_limit == 0 || settings.hard_limit >= MIN_LIMIT_FOR_HUGE_PAGES {
-        space.use_huge_pages(SMALL_PAGE_BYTES);
+        space.use_huge_pages(HugePages::Everywhere);
+    } else if has_room && !settings.forbids_huge_pages {
+        space.use_huge_pages(HugePages::WhereDense);
     }
     space.set_limits(settings.hard_limit, settings.account_limits)?;
     Ok(space)
@@ -30,7 +29,7 @@ impl Heap {
     pub fn refresh_limits(&self, host: &dyn Host, changes: &LimitChanges) -> Result<()> {
         let mut result = Ok(());
         let mut attempt = |state: &mut State| {
-            result = self.try_limits(state, changes);
+            host.aside(&mut || result = self.try_limits(state, changes));
             matches!(result, Err(Error::OutOfMemory(_)))
         };
         if attempt(&mut lock(&self.state)) {

@@ -3,7 +3,7 @@
 mod allocate;
 mod collect;
 mod cycle;
-mod fork;
+mod filling;
 mod idle;
 mod latency;
 mod limits;
@@ -17,11 +17,13 @@ mod reason;
 mod reports;
 mod sampling;
 mod statistics;
+mod threads;
 mod walk;
 
 use std::collections::HashSet;
-use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 pub use allocate::Request;
 pub use latency::LatencyMode;
@@ -39,7 +41,7 @@ use crate::host::Traits;
 use crate::object::ObjectRef;
 use crate::os::lock;
 use crate::report::Result;
-use crate::space::{Account, Areas, Space};
+use crate::space::{Account, Areas, FillingObject, Space};
 use cycle::Cycle;
 use no_gc::NoGc;
 use notification::Notifier;
@@ -61,6 +63,8 @@ pub struct Heap {
     verifies: bool,
     /// Allocations so far, counted only under stress. It guards nothing, so relaxed order serves.
     allocations: AtomicUsize,
+    /// The program's next step is to be noted. It only sends a thread to the lock, so relaxed order serves.
+    awaits_activity: AtomicBool,
     pressure: Pressure,
     notifier: Notifier,
     sampler: Sampler,
@@ -76,10 +80,15 @@ struct State {
     pool: WorkPool,
     gang: Gang,
     background: Background,
+    /// With a CPU to spare, that thread also works beside a busy program.
+    has_spare_cpu: bool,
     cycle: Cycle,
+    filling: Vec<FillingObject>,
     policy: Policy,
     no_gc: NoGc,
     advice: HashSet<String>,
+    /// Until the heap is this old, no thread tries a pause for its quietness.
+    rests_until: Duration,
 }
 
 impl Heap {
@@ -94,25 +103,29 @@ impl Heap {
         if !traits.allows_threads {
             (settings.collector_threads, settings.server) = (1, false);
         }
+        let born = Instant::now();
         let state = State {
             areas: Areas::new(settings.collector_threads),
             pool: WorkPool::new(space.clone())?,
             gang: Gang::new(settings.collector_threads - 1, settings.affinity.clone()),
             // Under stress all is marked at once.
             background: Background::new(
-                settings.collector_threads > 1 && settings.stress == 0,
+                traits.allows_threads && settings.stress == 0,
                 settings.affinity.clone(),
             ),
+            has_spare_cpu: settings.collector_threads > 1,
             cycle: Cycle::new(&settings),
-            policy: Policy::new(&settings, &space, traits),
+            filling: Vec::new(),
+            policy: Policy::new(&settings, &space, traits, born),
             no_gc: NoGc::default(),
             advice: HashSet::new(),
+            rests_until: Duration::ZERO,
         };
         let pressure = Pressure::default();
         pressure.start_cycle(state.policy.budgets().0, true);
         let heap = Self {
             handles: Handles::new(&space, traits.charges_handles)?,
-            statistics: Statistics::new(state.policy.gauge.read(&space)),
+            statistics: Statistics::new(born, state.policy.gauge.read(&space)),
             space,
             traits,
             loh_threshold: settings.loh_threshold,
@@ -120,6 +133,7 @@ impl Heap {
             verifies: settings.heap_verify,
             settings: Mutex::new(settings),
             allocations: AtomicUsize::new(0),
+            awaits_activity: AtomicBool::new(true),
             pressure,
             notifier: Notifier::default(),
             sampler: Sampler::default(),

@@ -24,6 +24,10 @@ pub(super) struct Pressure {
 }
 
 impl Pressure {
+    pub fn held(&self) -> usize {
+        self.held.load(Relaxed)
+    }
+
     /// The part of the young budget that what was added since the last collection has used.
     pub fn budget_used(&self) -> usize {
         let young = self.held.load(Relaxed).saturating_sub(self.least_since_collection.load(Relaxed));

@@ -10,6 +10,7 @@ use fastrand::Rng;
 use super::{Heap, Request};
 use crate::host::{AllocContext, Host, Sample};
 use crate::object::{Address, ObjectRef, WORD};
+use crate::os::aside::aside;
 use crate::os::lock;
 use crate::report::Result;
 
@@ -40,7 +41,7 @@ impl Sampler {
 
     /// Puts the context's next point an exponentially distributed distance away, and returns that.
     fn place_point(&self, context: &AllocContext, interval: usize) -> usize {
-        let seeded = || Rng::with_seed(RandomState::new().hash_one(()));
+        let seeded = || Rng::with_seed(aside(|| RandomState::new().hash_one(())));
         let uniform = lock(&self.random).get_or_insert_with(seeded).f64();
         let distance = (-libm::log1p(-uniform) * interval as f64) as u32;
         context.sample_after(distance);
@@ -68,12 +69,20 @@ impl Heap {
             self.retire_context(context);
             sampler.place_point(context, interval);
             let chance = -libm::expm1(-(size as f64) / interval as f64);
-            let mut sample = Sample { ty: request.ty, size, weight: 1.0 / chance, stack: Vec::new() };
-            host.sampled(&mut sample);
-            if let Some(profile) = &mut *lock(&self.reports.profile) {
-                // SAFETY: the caller writes the type before any pause.
-                profile.record(unsafe { ObjectRef::at(address) }, sample, host, &self.handles, &self.space);
-            }
+            host.aside(&mut || {
+                let mut sample = Sample { ty: request.ty, size, weight: 1.0 / chance, stack: Vec::new() };
+                host.sampled(&mut sample);
+                if let Some(profile) = &mut *lock(&self.reports.profile) {
+                    // SAFETY: the caller writes the type before any pause.
+                    profile.record(
+                        unsafe { ObjectRef::at(address) },
+                        sample,
+                        host,
+                        &self.handles,
+                        &self.space,
+                    );
+                }
+            });
         }
         Ok(address)
     }

@@ -92,9 +92,9 @@ fn add(counter: &AtomicUsize, bytes: usize) {
 }
 
 impl Statistics {
-    pub(super) fn new(bounds: MemoryLoad) -> Self {
+    pub(super) fn new(born: Instant, bounds: MemoryLoad) -> Self {
         Self {
-            born: Instant::now(),
+            born,
             collections: Default::default(),
             pause_nanoseconds: AtomicU64::new(0),
             settled: AtomicUsize::new(0),

@@ -57,7 +57,17 @@ pub enum RootPass {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum RootGroup {
     Registered,
+    Globals,
     Stacks,
+}
+
+/// What a pause has cost beyond tracing, and would cost again whatever the size of the nursery.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct FixedWork {
+    /// Of global variables and suspended fibers.
+    pub scanned_bytes: usize,
+    /// Those that took a signal to stop.
+    pub held_threads: usize,
 }
 
 /// A host, as seen from the calling thread. All from `stage` on is called with the threads stopped, by the
@@ -66,7 +76,23 @@ pub trait Host {
     /// Runs `work`, which may wait, in a state in which this thread does not hold up a collection.
     fn blocking(&self, work: &mut dyn FnMut());
 
+    /// Runs `work`, which does not call `blocking`, where it has plenty of stack and cannot be cancelled.
+    fn aside(&self, work: &mut dyn FnMut()) {
+        work();
+    }
+
+    /// False for a thread of the runtime's that wakes only because of a collection.
+    fn is_the_programs_thread(&self) -> bool {
+        true
+    }
+
     fn stop_threads(&self);
+
+    /// The same for a collection that can wait. Returns false, with the threads running, if it would disturb them.
+    fn try_stop_threads(&self) -> bool {
+        self.stop_threads();
+        true
+    }
 
     fn restart_threads(&self);
 
@@ -89,6 +115,10 @@ pub trait Host {
     /// `Space::is_marking` has changed. While it holds, the barrier must set the write watch at least for
     /// stores of one old object into another.
     fn watch_writes(&self, _watching: bool) {}
+
+    fn fixed_work(&self) -> FixedWork {
+        FixedWork::default()
+    }
 
     fn for_each_context(&self, visit: &mut dyn FnMut(&AllocContext));
 

@@ -18,18 +18,20 @@ pub enum Root {
     Registered,
     Handle,
     Finalizer,
+    Global,
     Stack,
 }
 
 impl Root {
     /// Those that last come first.
-    pub const ALL: [Self; 4] = [Self::Registered, Self::Handle, Self::Finalizer, Self::Stack];
+    pub const ALL: [Self; 5] = [Self::Registered, Self::Handle, Self::Finalizer, Self::Global, Self::Stack];
 
     pub fn name(self) -> &'static CStr {
         match self {
             Self::Registered => c"registered root",
             Self::Handle => c"handle",
             Self::Finalizer => c"finalization queue",
+            Self::Global => c"global variable",
             Self::Stack => c"stack",
         }
     }
@@ -167,7 +169,11 @@ impl<'a> Graph<'a> {
 
     fn find_roots(&self, handles: &Handles, search: &mut Search) -> Vec<(Root, ObjectRef)> {
         let (space, host, mut roots) = (self.space, self.scanner.host, Vec::new());
-        for (group, root) in [(RootGroup::Registered, Root::Registered), (RootGroup::Stacks, Root::Stack)] {
+        for (group, root) in [
+            (RootGroup::Registered, Root::Registered),
+            (RootGroup::Globals, Root::Global),
+            (RootGroup::Stacks, Root::Stack),
+        ] {
             let mut pinned = Vec::new();
             let found = |reference: Reference, key| match key {
                 Some(key) => search.depend(key, reference.target),

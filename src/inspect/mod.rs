@@ -8,6 +8,7 @@ mod object_set;
 mod path;
 mod profile;
 mod snapshot;
+mod undescribed;
 mod verify;
 
 pub use audit::MarkAudit;

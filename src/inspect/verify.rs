@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use super::undescribed;
 use crate::handles::{Handle, Handles};
 use crate::host::{RootPass, Scanner};
 use crate::object::{Address, Edge, Extension, Form, MIN_OBJECT_SIZE, ObjectRef, Slot, Span, Visitor};
@@ -22,7 +23,7 @@ pub struct Verifier<'a> {
     holder: Option<ObjectRef>,
     /// Types that have been found good, by a few bits of their address.
     known_types: [Address; 64],
-    /// What a host without barriers has been told already.
+    /// What the host has been told already.
     advice: &'a mut HashSet<String>,
 }
 
@@ -48,6 +49,9 @@ impl<'a> Verifier<'a> {
         self.holder = None;
         scanner.host.scan_roots(RootPass::Update, 2, &mut self);
         handles.in_use().for_each(|handle| self.check_handle(handle));
+        if self.moment == Moment::BeforeCollection && scanner.traits.described_types {
+            undescribed::report(space, scanner, handles, self.advice);
+        }
     }
 
     fn fail(&self, fault: &str) -> ! {

@@ -94,3 +94,14 @@ pub trait Visitor {
         self.strong(value);
     }
 }
+
+/// Words in the order of their addresses, each with where it points. A visit strikes a word off, by making that null.
+pub struct Suspects<'a>(pub &'a mut [(Address, Address)]);
+
+impl Visitor for Suspects<'_> {
+    fn strong(&mut self, edge: Edge) {
+        if let Ok(index) = self.0.binary_search_by_key(&edge.slot.address(), |suspect| suspect.0) {
+            self.0[index].1 = Address::NULL;
+        }
+    }
+}

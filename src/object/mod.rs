@@ -9,7 +9,7 @@ mod span;
 mod types;
 
 pub use address::{Address, Slot, WORD};
-pub use edge::{Edge, Form, ValueEncoding, Visitor};
+pub use edge::{Edge, Form, Suspects, ValueEncoding, Visitor};
 pub use reference::{Header, MIN_OBJECT_SIZE, ObjectRef, SyncBits, TypeWord};
 pub use scan::PlainRun;
 pub use span::Span;

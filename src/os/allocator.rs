@@ -21,6 +21,11 @@ pub fn has_room(bytes: usize) -> bool {
     bytes <= SMALL && ALLOCATOR.units_taken() < UNITS / 4 || malloc_grants(bytes.saturating_add(SMALL))
 }
 
+/// Where the reserve lies. It holds the library's own records, whose words are no roots.
+pub fn reserve() -> std::ops::Range<usize> {
+    ALLOCATOR.reserve.get().addr()..ALLOCATOR.reserve.get().addr() + UNITS * UNIT
+}
+
 /// `Vec::try_reserve`, but it cannot use the reserve up.
 #[must_use]
 pub fn try_grow<T>(vector: &mut Vec<T>, more: usize) -> bool {

@@ -4,10 +4,12 @@ use std::ffi::c_void;
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-/// Half of a 47-bit address space.
-const ADDRESS_BUDGET: usize = 1 << 46;
 /// Only advice hangs on it, so relaxed order serves.
 static RESERVED: AtomicUsize = AtomicUsize::new(0);
+
+fn last_error() -> i32 {
+    std::io::Error::last_os_error().raw_os_error().unwrap_or(0)
+}
 
 pub fn page_size() -> usize {
     // SAFETY: sysconf has no preconditions.
@@ -27,8 +29,8 @@ pub fn writable_limit() -> Option<usize> {
     (known && limit.rlim_cur != libc::RLIM_INFINITY).then_some(limit.rlim_cur as usize)
 }
 
-/// A range of addresses that is inaccessible until opened, and unmapped when dropped. The ranges that its
-/// methods take are page-aligned addresses inside it.
+/// A range of addresses that is inaccessible until opened, and unmapped when dropped. It gets huge pages only where it
+/// asks for them. The ranges that its methods take are page-aligned addresses inside it.
 pub struct Reservation {
     range: Range<usize>,
 }
@@ -38,15 +40,24 @@ impl Reservation {
         let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
         // SAFETY: a new mapping at an address of the kernel's choice disturbs nothing.
         let start = unsafe { libc::mmap(std::ptr::null_mut(), size, libc::PROT_NONE, flags, -1, 0) };
-        (start != libc::MAP_FAILED).then(|| {
-            RESERVED.fetch_add(size, Relaxed);
-            Self { range: start as usize..start as usize + size }
-        })
+        if start == libc::MAP_FAILED {
+            return None;
+        }
+        RESERVED.fetch_add(size, Relaxed);
+        let reservation = Self { range: start as usize..start as usize + size };
+        reservation.advise_huge_pages(reservation.range.clone(), false);
+        // SAFETY: it holds nothing yet. Under mlockall the advice fails, and opening would fill every page.
+        unsafe {
+            if libc::madvise(start, page_size(), libc::MADV_DONTNEED) != 0 && last_error() == libc::EINVAL {
+                libc::mlock2(start, size, libc::MLOCK_ONFAULT);
+            }
+        }
+        Some(reservation)
     }
 
-    /// The most that one more heap should reserve, so that thousands more still find addresses.
-    pub fn fair_share() -> usize {
-        (ADDRESS_BUDGET.saturating_sub(RESERVED.load(Relaxed)) / 256).max(64 << 20)
+    /// The size of all that there are.
+    pub fn total() -> usize {
+        RESERVED.load(Relaxed)
     }
 
     pub fn start(&self) -> usize {
@@ -66,12 +77,29 @@ impl Reservation {
     /// The range must be open, and nothing may rely on what it holds.
     pub unsafe fn discard(&self, range: Range<usize>) {
         let start = self.check(&range);
-        // SAFETY: the caller gives up the contents. Locked pages cannot be dropped, but must still be zeroed.
+        // SAFETY: the caller gives up the contents.
         unsafe {
-            if libc::madvise(start, range.len(), libc::MADV_DONTNEED) != 0 {
+            let advise = |advice| libc::madvise(start, range.len(), advice) == 0;
+            // Before Linux 5.18, locked pages can only be dropped while they are unlocked.
+            let drop_unlocked = || {
+                let is_dropped = libc::munlock(start, range.len()) == 0 && advise(libc::MADV_DONTNEED);
+                libc::mlock2(start, range.len(), libc::MLOCK_ONFAULT);
+                is_dropped
+            };
+            let is_dropped = advise(libc::MADV_DONTNEED)
+                || last_error() == libc::EINVAL && (advise(libc::MADV_DONTNEED_LOCKED) || drop_unlocked());
+            if !is_dropped {
                 start.write_bytes(0, range.len());
             }
         }
+    }
+
+    /// How much of `range`, which has 256 pages at most, is in memory. All of it, if the kernel will not say.
+    pub fn resident_bytes(&self, range: Range<usize>) -> usize {
+        let pages = &mut [1u8; 256][..range.len() / page_size()];
+        // SAFETY: there is a byte for each page.
+        unsafe { libc::mincore(self.check(&range), range.len(), pages.as_mut_ptr()) };
+        pages.iter().filter(|&page| page & 1 != 0).count() * page_size()
     }
 
     /// Has the kernel back an open `range` now, if it can, and changes nothing in it.
@@ -85,6 +113,12 @@ impl Reservation {
         let advice = if wanted { libc::MADV_HUGEPAGE } else { libc::MADV_NOHUGEPAGE };
         // SAFETY: the range is ours, and this advice does not change its contents.
         unsafe { libc::madvise(self.check(&range), range.len(), advice) == 0 }
+    }
+
+    /// Has the kernel copy `range` into huge pages now, which it can from Linux 6.1 on.
+    pub fn collapse(&self, range: Range<usize>) {
+        // SAFETY: the range is ours, and this advice does not change its contents.
+        unsafe { libc::madvise(self.check(&range), range.len(), libc::MADV_COLLAPSE) };
     }
 
     fn check(&self, range: &Range<usize>) -> *mut c_void {

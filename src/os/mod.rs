@@ -1,14 +1,22 @@
 //! Everything that the library asks of Linux.
 
+pub mod address_space;
 pub mod affinity;
 pub mod allocator;
+pub mod aside;
 pub mod cgroup;
 mod figures;
+mod futex;
+pub mod hold;
 pub mod image;
+pub mod locals;
 pub mod machine;
 pub mod memory;
+pub mod pages;
 pub mod sanitizer;
+mod signals;
 pub mod spawn;
+pub mod stack;
 pub mod thread;
 pub mod valgrind;
 

@@ -1,13 +1,14 @@
-//! The library's own threads. They never call malloc, as those of the standard library do, since glibc would
-//! reserve an arena of 64 MiB for each.
+//! The library's own threads. Those of the standard library call malloc at once, for which glibc would reserve an
+//! arena of 64 MiB each.
 
 use std::ffi::{CStr, c_void};
 use std::mem::MaybeUninit;
 use std::sync::Arc;
 
 use super::affinity::{allowed_cpus, bind_current_thread};
+use super::aside::aside;
+use super::locals::fixed_size;
 
-/// The host's thread-local variables come out of this too.
 const STACK_SIZE: usize = 1 << 20;
 
 type Body = Box<dyn Fn() + Send + Sync>;
@@ -21,6 +22,14 @@ pub struct OwnThread {
 impl OwnThread {
     /// Runs `body` on `cpus`, or with none on those of the process. The thread takes none of the host's signals.
     pub fn spawn(
+        name: &'static CStr,
+        cpus: &[usize],
+        body: impl Fn() + Send + Sync + 'static,
+    ) -> Option<Self> {
+        aside(|| Self::spawn_here(name, cpus, body))
+    }
+
+    fn spawn_here(
         name: &'static CStr,
         cpus: &[usize],
         body: impl Fn() + Send + Sync + 'static,
@@ -44,7 +53,7 @@ impl OwnThread {
         // SAFETY: each value is written before it is read. A new thread inherits its creator's signal mask.
         unsafe {
             libc::pthread_attr_init(attributes.as_mut_ptr());
-            libc::pthread_attr_setstacksize(attributes.as_mut_ptr(), STACK_SIZE);
+            libc::pthread_attr_setstacksize(attributes.as_mut_ptr(), STACK_SIZE + fixed_size());
             libc::sigfillset(all.as_mut_ptr());
             libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
             let argument = Arc::as_ptr(&body).cast_mut().cast();

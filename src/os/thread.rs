@@ -1,36 +1,12 @@
-//! The calling thread's stack, registers and identity.
+//! A thread's identity, its registers, and its end.
 
 use std::arch::asm;
-use std::cell::Cell;
+use std::cell::UnsafeCell;
 use std::mem::MaybeUninit;
 use std::num::NonZeroUsize;
-use std::ops::Range;
+use std::time::Duration;
 
 use once_cell::race::OnceNonZeroUsize;
-
-/// The calling thread's own stack.
-pub fn stack_bounds() -> Option<Range<usize>> {
-    thread_local! {
-        /// For the main thread, glibc reads the list of all mappings each time that it is asked.
-        static KNOWN: Cell<Option<(usize, usize)>> = const { Cell::new(None) };
-    }
-    KNOWN.set(KNOWN.get().or_else(|| ask_for_stack_bounds().map(|stack| (stack.start, stack.end))));
-    KNOWN.get().map(|(start, end)| start..end)
-}
-
-fn ask_for_stack_bounds() -> Option<Range<usize>> {
-    let mut attributes = MaybeUninit::uninit();
-    let (mut low, mut size) = (std::ptr::null_mut(), 0);
-    // SAFETY: the attributes are read and destroyed only after pthread_getattr_np has initialised them.
-    unsafe {
-        if libc::pthread_getattr_np(libc::pthread_self(), attributes.as_mut_ptr()) != 0 {
-            return None;
-        }
-        libc::pthread_attr_getstack(attributes.as_ptr(), &mut low, &mut size);
-        libc::pthread_attr_destroy(attributes.as_mut_ptr());
-    }
-    Some(low as usize..low as usize + size)
-}
 
 pub fn current_id() -> i32 {
     // SAFETY: gettid has no preconditions.
@@ -41,6 +17,64 @@ pub fn current_id() -> i32 {
 pub fn name_of(id: i32) -> String {
     let name = std::fs::read(format!("/proc/self/task/{id}/comm")).unwrap_or_default();
     String::from_utf8_lossy(name.trim_ascii_end()).into_owned()
+}
+
+/// How long the thread `id` of this process has run, or zero if it is gone.
+pub fn cpu_time_of(id: i32) -> Duration {
+    // The kernel's number for a thread's clock, as pthread_getcpuclockid makes it.
+    let (clock, mut time) = (!id << 3 | 6, libc::timespec { tv_sec: 0, tv_nsec: 0 });
+    // SAFETY: `time` is a valid place to write to.
+    unsafe { libc::clock_gettime(clock, &mut time) };
+    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
+}
+
+/// Tells whether a thread has ended, however it did: a robust mutex that it holds, which the kernel then gives up.
+pub struct LifeSign(Box<UnsafeCell<libc::pthread_mutex_t>>);
+
+// SAFETY: only the C library's calls touch the mutex.
+unsafe impl Sync for LifeSign {}
+
+impl LifeSign {
+    pub fn of_this_thread() -> Self {
+        let sign = Self(Box::new(UnsafeCell::new(libc::PTHREAD_MUTEX_INITIALIZER)));
+        // SAFETY: no thread knows of it yet.
+        unsafe { sign.renew() };
+        sign
+    }
+
+    /// Makes it the calling thread's.
+    ///
+    /// # Safety
+    /// No thread may hold it or be asking, as in the child of a fork.
+    pub unsafe fn renew(&self) {
+        let mut attributes = MaybeUninit::uninit();
+        // SAFETY: the attributes are initialised first, and the mutex is free by the caller's promise.
+        unsafe {
+            libc::pthread_mutexattr_init(attributes.as_mut_ptr());
+            libc::pthread_mutexattr_setrobust(attributes.as_mut_ptr(), libc::PTHREAD_MUTEX_ROBUST);
+            libc::pthread_mutex_init(self.0.get(), attributes.as_ptr());
+            libc::pthread_mutex_lock(self.0.get());
+        }
+    }
+
+    /// While one thread is being told so, another is not.
+    pub fn has_ended(&self) -> bool {
+        // SAFETY: the mutex is initialised. It is left free, so that the next to ask gets it too.
+        unsafe {
+            libc::pthread_mutex_trylock(self.0.get()) != libc::EBUSY && {
+                libc::pthread_mutex_consistent(self.0.get());
+                libc::pthread_mutex_unlock(self.0.get()) == 0
+            }
+        }
+    }
+}
+
+/// The C library lists the robust mutexes that a thread holds, so the last owner must be that thread, or outlive it.
+impl Drop for LifeSign {
+    fn drop(&mut self) {
+        // SAFETY: a robust mutex that the caller does not hold is left alone.
+        unsafe { libc::pthread_mutex_unlock(self.0.get()) };
+    }
 }
 
 /// The registers that a call preserves, and so the only ones in which a caller can still hold a reference.
@@ -126,10 +160,10 @@ pub fn keeping_errno<T>(work: impl FnOnce() -> T) -> T {
     }
 }
 
-/// Has the three functions called around every later `fork`. Returns whether there was room to note them.
-pub fn at_fork(before: extern "C" fn(), in_parent: extern "C" fn(), in_child: extern "C" fn()) -> bool {
+/// Has the three functions called around every later `fork`. glibc needs no memory for the first 48 such sets.
+pub fn at_fork(before: extern "C" fn(), in_parent: extern "C" fn(), in_child: extern "C" fn()) {
     // SAFETY: the functions stay mapped, since the library is never unloaded.
-    unsafe { libc::pthread_atfork(Some(before), Some(in_parent), Some(in_child)) == 0 }
+    unsafe { libc::pthread_atfork(Some(before), Some(in_parent), Some(in_child)) };
 }
 
 /// Has `exit` call `hook`, unless the C library has no room to note it.

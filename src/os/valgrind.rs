@@ -1,9 +1,11 @@
-//! Reading memory conservatively without alarming Valgrind, which would report each word that was never written.
+//! Reading memory conservatively and switching stacks without alarming Valgrind.
 
 use std::arch::asm;
 
 // The numbers of Valgrind's client requests.
 const IS_RUNNING: usize = 0x1001;
+const REGISTER_STACK: usize = 0x1501;
+const FORGET_STACK: usize = 0x1502;
 const CHANGE_SILENCE: usize = 0x1801;
 const MAKE_DEFINED: usize = 0x4d43_0002;
 
@@ -22,13 +24,28 @@ pub unsafe fn any_words(addresses: impl Iterator<Item = usize>) -> impl Iterator
 
 /// Only the copy counts as written, so Valgrind still sees the host's own mistakes.
 #[cold]
-fn unnoticed(read: impl Fn() -> usize) -> usize {
+pub(super) fn unnoticed(read: impl Fn() -> usize) -> usize {
     // The frame may be one that a native thread has returned from.
     request(CHANGE_SILENCE, 1, 0);
     let mut word = read();
     request(CHANGE_SILENCE, usize::MAX, 0);
     request(MAKE_DEFINED, (&raw mut word).expose_provenance(), size_of_val(&word));
     word
+}
+
+/// Without this, Valgrind would take a switch to a nearby stack for a huge frame.
+pub(super) struct KnownStack(usize);
+
+impl KnownStack {
+    pub fn new(stack: &std::ops::Range<usize>) -> Self {
+        Self(request(REGISTER_STACK, stack.start, stack.end))
+    }
+}
+
+impl Drop for KnownStack {
+    fn drop(&mut self) {
+        request(FORGET_STACK, self.0, 0);
+    }
 }
 
 /// Valgrind recognises these instructions. On a real processor they change nothing, and the answer is 0.

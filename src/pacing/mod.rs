@@ -5,6 +5,7 @@ mod nursery;
 mod old;
 mod pause;
 mod plan;
+mod quiet;
 mod retention;
 
 pub use marking::{MarkPacer, Progress};
@@ -12,4 +13,5 @@ pub use nursery::{NurseryPacer, Room};
 pub use old::{External, OldPacer, OldVerdict};
 pub use pause::PausePacer;
 pub use plan::{Aging, Compaction, CycleStep, Help, Outcome, Plan};
+pub use quiet::{Quiet, QuietStage};
 pub use retention::Retention;

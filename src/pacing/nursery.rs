@@ -21,6 +21,10 @@ const SHRINK_BELOW_PERMILLE: usize = 5;
 // Costs, in bytes copied.
 const COLLECTION_COST: usize = 2 << 10;
 const THREAD_COST: usize = 32 << 10;
+/// For waking threads by a signal at all, and for each of them.
+const SIGNAL_COSTS: [usize; 2] = [48 << 10, 12 << 10];
+/// This many bytes are searched for pins in the time that one is copied.
+const SCANNED_PER_COPIED: usize = 16;
 
 /// When over this share of what was allocated survives, the work is taken to grow with the budget.
 const PROPORTIONAL_ABOVE_PERMILLE: usize = 125;
@@ -88,7 +92,11 @@ impl NurseryPacer {
 
     /// Learns from a young collection that came after `allocated` bytes, and stopped `threads` threads.
     pub fn observe(&mut self, allocated: usize, threads: usize, room: Room, outcome: &Outcome) {
-        let overhead = COLLECTION_COST + THREAD_COST * threads.saturating_sub(1) + outcome.promoted_runs;
+        let held = outcome.fixed.held_threads;
+        let signalling = SIGNAL_COSTS[0] * held.min(1) + SIGNAL_COSTS[1] * held;
+        let stopping = THREAD_COST * threads.saturating_sub(1) + signalling;
+        let scanning = outcome.fixed.scanned_bytes / SCANNED_PER_COPIED;
+        let overhead = COLLECTION_COST + stopping + scanning + outcome.promoted_runs;
         let (work, window) = (outcome.work(), allocated.max(self.budget));
         let permille = (work + overhead) * 1000 / window;
         let mut budget = match permille {

@@ -1,11 +1,17 @@
 //! When to collect generation 2.
 
+use std::ops::RangeInclusive;
+
 /// Below this, growth is not worth a full collection.
 const MIN_GROWTH: usize = 8 << 20;
-/// An old generation that does not grow may still have died. One of this size is looked at now and then.
+/// An old generation that does not grow may still have died, so it is looked at now and then: after this many times its
+/// size has been allocated. That doubles each time that a look finds little.
+const PATIENCE: RangeInclusive<usize> = 4..=64;
+/// A smaller one has little memory to give back, and is looked at for its finalizers and weak references alone. That
+/// disturbs the nursery too, whose size therefore counts.
 const MIN_IDLE_SIZE: usize = 24 << 20;
-/// How many times its size is allocated before such a look. It doubles each time that finds little.
-const PATIENCE: std::ops::RangeInclusive<usize> = 4..=64;
+const SMALL_PATIENCE: usize = 128;
+const SMALL_INTERVAL: RangeInclusive<usize> = 128 << 20..=2 << 30;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum OldVerdict {
@@ -34,6 +40,8 @@ pub struct OldPacer {
     /// How much the limits let it grow after the last full collection.
     headroom: usize,
     allocated_since: usize,
+    /// Between the last two collections.
+    last_allocated: usize,
     patience: usize,
     /// How much it grew during the last concurrent cycle.
     growth_in_cycle: Option<usize>,
@@ -47,6 +55,7 @@ impl OldPacer {
             live: 0,
             headroom,
             allocated_since: 0,
+            last_allocated: 0,
             patience: 0,
             growth_in_cycle: None,
         };
@@ -86,13 +95,19 @@ impl OldPacer {
 
     pub fn count_allocation(&mut self, bytes: usize) {
         self.allocated_since += bytes;
+        self.last_allocated = bytes;
     }
 
     pub fn verdict(&self, size: usize, headroom: usize) -> OldVerdict {
-        let matters = size >= MIN_IDLE_SIZE || size > 4 * headroom;
+        let interval = if size >= MIN_IDLE_SIZE || size > 4 * headroom {
+            self.patience * size
+        } else {
+            (SMALL_PATIENCE * (size + self.last_allocated))
+                .clamp(*SMALL_INTERVAL.start(), *SMALL_INTERVAL.end())
+        };
         if self.remaining(size) == 0 {
             OldVerdict::Grown
-        } else if matters && self.allocated_since / self.patience >= size {
+        } else if size != 0 && self.allocated_since >= interval {
             OldVerdict::Stale
         } else if self.remaining(size) <= self.lead() {
             OldVerdict::Near
@@ -168,5 +183,17 @@ mod tests {
             pacer.observe_full(size, size, ROOMY, true);
         }
         assert_eq!(allocated_between, [4, 8, 16, 32, 64, 64]);
+    }
+
+    #[test]
+    fn a_small_generation_is_looked_at_within_a_bounded_allocation() {
+        for (size, expected) in [(24, 129), (4 * MIB, 640), (23 * MIB, 2048)] {
+            let mut pacer = after_full(size, ROOMY);
+            let waits = |_: &usize| {
+                pacer.count_allocation(MIB);
+                pacer.verdict(size, ROOMY) == OldVerdict::Wait
+            };
+            assert_eq!((0..10_000).take_while(waits).count() + 1, expected);
+        }
     }
 }

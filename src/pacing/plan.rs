@@ -1,5 +1,6 @@
 //! What a collection is to do, and what it did.
 
+use crate::host::FixedWork;
 use crate::space::Generation;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -118,6 +119,7 @@ pub struct Outcome {
     pub compacted: bool,
     /// Old regions went back to the nursery.
     pub demoted: bool,
+    pub fixed: FixedWork,
 }
 
 // Costs, in bytes copied.

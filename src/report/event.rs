@@ -14,6 +14,7 @@ pub enum Pause {
 }
 
 /// Sizes are in bytes.
+#[derive(Clone, Copy)]
 pub struct CollectionEvent {
     pub index: u64,
     pub generation: usize,

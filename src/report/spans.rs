@@ -68,6 +68,11 @@ impl Spans {
         }
     }
 
+    /// For a pause that has not come about.
+    pub fn cancel_phase(&self) {
+        lock(&self.notes).phase = None;
+    }
+
     #[cold]
     fn change_phase(&self, next: Option<&'static str>) {
         let (notes, end) = (&mut *lock(&self.notes), Instant::now());

@@ -5,6 +5,8 @@ use crate::object::Address;
 use crate::os::memory::{Reservation, page_size};
 use crate::report::{Error, Result};
 
+const UNIT: usize = 1 << 20;
+
 pub struct Arena {
     reservation: Reservation,
     capacity: usize,
@@ -17,11 +19,10 @@ pub struct Arena {
 impl Arena {
     /// Reserves addresses for `capacity` bytes, or for as many as the OS allows.
     pub fn new(capacity: usize) -> Result<Self> {
-        let halved = |&size: &usize| (size > 1 << 20).then_some(size / 2);
-        std::iter::successors(Some(capacity.next_power_of_two().max(1 << 20)), halved)
+        let halved = |&size: &usize| (size > UNIT).then(|| (size / 2).next_multiple_of(UNIT));
+        std::iter::successors(Some(capacity.max(1).next_multiple_of(UNIT)), halved)
             .find_map(|capacity| {
                 let reservation = Reservation::new(capacity)?;
-                reservation.advise_huge_pages(reservation.start()..reservation.start() + capacity, false);
                 Some(Self { reservation, capacity, opened: 0, charged: 0, used: 0, is_charged: true })
             })
             .ok_or_else(|| Error::out_of_memory("the OS refused to reserve addresses for the heap's tables"))

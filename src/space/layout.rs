@@ -12,6 +12,7 @@ use super::{
     REGION_SHIFT, REGION_SIZE, Region, WATCH_SHIFT,
 };
 use crate::object::{Address, ObjectRef, Slot};
+use crate::os::address_space::Tenant;
 use crate::os::memory::{Reservation, page_size, writable_limit};
 use crate::report::{Error, Result, Spans};
 
@@ -50,6 +51,7 @@ pub struct Space {
     /// A figure for the pacer, so relaxed order serves.
     pub(super) indexed_objects: AtomicUsize,
     pub(super) reservation: Reservation,
+    _tenant: Tenant,
 }
 
 #[derive(Clone, Copy)]
@@ -115,7 +117,6 @@ impl Space {
         let reservation = Reservation::new(table_bytes + GRANULE + size)?;
         let tables = reservation.start()..reservation.start() + table_bytes;
         let base = Address(tables.end.next_multiple_of(GRANULE));
-        reservation.advise_huge_pages(tables.start..base.0 + size, false);
         let mut carver = Carver { next: Address(tables.start) };
         // SAFETY: the tables are fresh, fit as asserted below, are opened before use, and share the reservation's owner.
         let space = unsafe {
@@ -157,6 +158,7 @@ impl Space {
                 aligned_objects: AtomicBool::new(false),
                 indexed_objects: AtomicUsize::new(0),
                 reservation,
+                _tenant: Tenant::default(),
             }
         };
         assert!(carver.next.0 <= tables.end);
@@ -194,8 +196,12 @@ impl Space {
     }
 
     /// The regions at these indices, whatever their kind.
-    pub fn regions_at(&self, indices: Range<usize>) -> impl DoubleEndedIterator<Item = Region<'_>> {
+    pub fn regions_at(&self, indices: Range<usize>) -> impl DoubleEndedIterator<Item = Region<'_>> + Clone {
         indices.map(|index| self.region(index))
+    }
+
+    pub(super) fn addresses_of(&self, indices: &Range<usize>) -> Range<usize> {
+        self.region(indices.start).start().0..self.region(indices.end).start().0
     }
 
     /// `address` must lie in the heap.

@@ -6,6 +6,7 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use super::huge::{Advice, REGIONS_IN_HUGE_PAGE};
 use super::table::Table;
 use super::{Account, BLOCK_SIZE, Generation, Kind, REGION_SIZE, Region, Space, Spender};
 use crate::object::{Address, Span};
@@ -17,6 +18,8 @@ const BITMAP_BYTES: usize = REGION_SIZE / BLOCK_SIZE * 8;
 /// Regions are opened this many at a time, so that a huge page can back them.
 const OPEN_STEP: usize = 128;
 const WARMED_TOGETHER: usize = 32;
+/// Zeroing this many takes far longer than asking the kernel whether they are resident.
+const SAMPLED_TOGETHER: usize = 16;
 
 /// One bit for each region. The pool's lock orders the relaxed accesses.
 struct RegionSet(Table<AtomicU64>);
@@ -63,12 +66,21 @@ pub(super) struct Pool {
     /// No free stretch of `longer_than.0` or more regions starts below `longer_than.1`.
     longer_than: (usize, usize),
     opened: usize,
+    pub advice: Advice,
 }
 
 impl Pool {
     pub(super) fn new(taken: Table<AtomicU64>, warm: Table<AtomicU64>) -> Self {
         let (taken, warm) = (RegionSet(taken), RegionSet(warm));
-        Self { taken, warm, warm_bytes: 0, lowest_free: 0, longer_than: (0, 0), opened: 0 }
+        Self {
+            taken,
+            warm,
+            warm_bytes: 0,
+            lowest_free: 0,
+            longer_than: (0, 0),
+            opened: 0,
+            advice: Advice::default(),
+        }
     }
 
     pub(super) fn warm_bytes(&self) -> usize {
@@ -122,13 +134,29 @@ impl Region<'_> {
         unsafe { Span::new(self.start(), self.start() + REGION_SIZE) }
     }
 
-    /// Zeroes a run that has just been taken, skipping the pages that come fresh from the OS.
+    /// Zeroes a run that has just been taken, skipping the pages that come fresh from the OS. Where a big one's last
+    /// owner has left most pages untouched, it drops the rest instead of touching them all.
     pub fn zero_new_run(self) {
+        let (space, indices) = (self.space, self.indices());
         let end = self.run_object().start() + self.used();
-        for region in self.indices().map(|index| self.space.region(index)) {
-            let soiled_end = region.start() + region.info().soiled.load(Relaxed) as usize;
+        let soiled = |region: Region| {
+            region.start()..end.min(region.start() + region.info().soiled.load(Relaxed) as usize)
+        };
+        for first in indices.clone().step_by(SAMPLED_TOGETHER) {
+            let part = first..indices.end.min(first + SAMPLED_TOGETHER);
+            let (range, dirty) = (space.addresses_of(&part), space.regions_at(part.clone()).map(soiled));
+            let dirty_bytes = || dirty.clone().map(|it| it.end - it.start).sum::<usize>();
             // SAFETY: the run is ours, and its object has not been handed out.
-            unsafe { Span::new(region.start(), soiled_end.min(end)) }.zero();
+            unsafe {
+                if part.len() == SAMPLED_TOGETHER
+                    && dirty_bytes() != 0
+                    && space.reservation.resident_bytes(range.clone()) < dirty_bytes() / 8
+                {
+                    space.reservation.discard(range);
+                } else {
+                    dirty.for_each(|it| Span::new(it.start, it.end).zero());
+                }
+            }
         }
     }
 
@@ -156,6 +184,7 @@ impl Region<'_> {
     /// # Safety
     /// Its objects must never be read again.
     pub unsafe fn discard(self) {
+        self.space.forgo_huge_pages(self.indices());
         // SAFETY: the caller's promise.
         unsafe { self.space.reservation.discard(self.start().0..self.range().end.0) };
         self.set_committed(0);
@@ -218,6 +247,7 @@ impl Space {
             regions.for_each(|region| pool.deposit(region));
             return None;
         }
+        self.ask_for_huge_pages(pool, first..first + count, bytes);
         for region in regions {
             region.info().soiled.store(region.committed() as u32, Relaxed);
             if wanted(region) != region.committed() {
@@ -231,8 +261,10 @@ impl Space {
     }
 
     fn open(&self, pool: &mut Pool, end: usize) -> bool {
-        if end > pool.opened {
-            let target = end.next_multiple_of(OPEN_STEP).min(self.regions.len());
+        // The kernel joins the next step to the last only if that ends with no advice of its own.
+        let wanted = (end + REGIONS_IN_HUGE_PAGE).min(self.regions.len());
+        if wanted > pool.opened {
+            let target = wanted.next_multiple_of(OPEN_STEP).min(self.regions.len());
             let bitmaps = [&self.live, &self.marks].map(|bitmap| (bitmap.words.start(), BITMAP_BYTES));
             let open_part = |(start, stride): (Address, usize)| {
                 self.reservation.open((start + pool.opened * stride).0..(start + target * stride).0)
@@ -287,6 +319,7 @@ impl Space {
     pub fn free(&self, head: Region) {
         let pool = &mut *lock(&self.pool);
         let indices = head.indices();
+        pool.advice.note_death(head.used());
         head.tally(-1);
         head.write_generation(Generation::NURSERY);
         self.cards.clean(head.whole_range());
@@ -329,7 +362,7 @@ impl Space {
     /// nor on a thread that allocates. Returns how much.
     pub fn warm_up(&self) -> Option<usize> {
         let indices = self.charge_cold_regions(&mut lock(&self.pool))?;
-        self.reservation.populate(self.region(indices.start).start().0..self.region(indices.end).start().0);
+        self.reservation.populate(self.addresses_of(&indices));
         Some(indices.len() * REGION_SIZE)
     }
 
@@ -350,6 +383,7 @@ impl Space {
         if end > self.regions.len() || !self.open(pool, end) {
             return None;
         }
+        self.ask_for_huge_pages(pool, first..end, REGION_SIZE);
         for region in self.regions_at(first..end) {
             region.set_committed(REGION_SIZE);
             pool.deposit(region);
@@ -373,8 +407,9 @@ impl Space {
                 pool.warm_bytes -= cost(self.region(end).committed());
                 self.region(end).set_committed(0);
             }
+            self.forget_huge_pages(pool, end..last + 1);
             // SAFETY: the regions are free.
-            unsafe { self.reservation.discard(self.region(end).start().0..self.region(last + 1).start().0) };
+            unsafe { self.reservation.discard(self.addresses_of(&(end..last + 1))) };
             self.discard_bitmaps(pool, end..last + 1);
         }
     }

@@ -3,6 +3,7 @@
 import ctypes
 import json
 import os
+import resource
 import subprocess
 import sys
 import tempfile
@@ -79,6 +80,20 @@ class Settings(unittest.TestCase):
             done = start(PROGRAMS, "Settings", "SkipTheBarrier", DOTNET_GCPath=LIBRARY, **{variable: "1"})
             self.assertNotEqual(done.returncode, 0)
             self.assertIn("a store missed the write barrier", done.stderr)
+
+
+class Memory(unittest.TestCase):
+    def test_buffers_cost_what_is_written(self):
+        program("Settings", "AllocateSparseBuffers")
+
+    def test_a_program_that_sleeps_gets_back_what_it_has_dropped(self):
+        program("Settings", "DropAndSleep")
+
+    def test_it_runs_in_three_gigabytes_of_addresses(self):
+        before = resource.getrlimit(resource.RLIMIT_AS)
+        resource.setrlimit(resource.RLIMIT_AS, (3_000_000 << 10, before[1]))
+        self.addCleanup(resource.setrlimit, resource.RLIMIT_AS, before)
+        program("Mixture", "Run", 300)
 
 
 class Diagnostics(unittest.TestCase):

@@ -8,14 +8,15 @@ use std::collections::BTreeSet;
 use std::ffi::CString;
 use std::mem::offset_of;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use once_cell::race::OnceBox;
 
 use super::abi::{CLR_TYPE_NEEDS_ZEROING, ClrType};
-use super::fork;
 use crate::object::{
     Address, Extension, MIN_OBJECT_SIZE, ObjectRef, Scanning, TypeFlags, TypeRef, ValueRow, WORD,
 };
+use crate::os::aside::aside;
 use crate::os::{Held, lock};
 use crate::report::{Result, check_room};
 pub use descriptor::{Descriptor, Finalizer, FreedFn, ReleaseFn};
@@ -31,6 +32,8 @@ const _: () = {
 };
 
 static TYPES: Mutex<BTreeSet<Address>> = Mutex::new(BTreeSet::new());
+/// How many have a trace callback. Stopping the thread that has made an instance orders it, so relaxed order serves.
+static TRACED: AtomicUsize = AtomicUsize::new(0);
 
 /// What a type's address points to. Its GCDesc lies below it.
 #[repr(C)]
@@ -71,6 +74,10 @@ pub(super) fn is_type(address: Address) -> bool {
     lock(&TYPES).contains(&address)
 }
 
+pub(super) fn any_is_traced() -> bool {
+    TRACED.load(Relaxed) != 0
+}
+
 pub(super) fn release_instance(dead: ObjectRef) {
     definition_of(dead.ty()).release.iter().for_each(|release| release(dead));
 }
@@ -83,8 +90,6 @@ pub(super) fn hold() -> Held<'static> {
 pub fn string_type() -> TypeRef {
     static STRING: OnceBox<TypeRef> = OnceBox::new();
     *STRING.get_or_init(|| {
-        // The caller cannot fail, and the start of a heap tries again.
-        _ = fork::install_handlers();
         let prefix = ClrType {
             flags: TypeFlags::ELEMENTS.bits() | 2,
             // The header, the type, the length and the terminator.
@@ -100,7 +105,6 @@ pub fn string_type() -> TypeRef {
 
 pub fn define(descriptor: Descriptor) -> Result<TypeRef> {
     check_room(0)?;
-    fork::install_handlers()?;
     descriptor.check()?;
     let has_elements = descriptor.element_size != 0;
     let base_size = match descriptor.instance_size + WORD {
@@ -132,6 +136,7 @@ pub fn define(descriptor: Descriptor) -> Result<TypeRef> {
 
     let Descriptor { name, fields, element_slots, trace, release, freed, .. } = descriptor;
     let has_slots = !fields.is_empty() || !element_slots.is_empty() || trace.is_some();
+    TRACED.fetch_add(trace.is_some().into(), Relaxed);
     let extension = is_special.then(|| Extension {
         scanning: Scanning::of(fields.iter().chain(&element_slots), trace.is_some()),
         values: ValueRow::of(&fields, &element_slots, descriptor.instance_size, descriptor.element_size)
@@ -178,5 +183,6 @@ unsafe fn free(address: Address) {
         drop(Box::from_raw(std::ptr::slice_from_raw_parts_mut(start.pointer::<usize>(), length)));
         ty
     };
-    ty.definition.freed.into_iter().for_each(|freed| freed());
+    TRACED.fetch_sub(ty.extension.as_ref().is_some_and(|it| it.trace.is_some()).into(), Relaxed);
+    ty.definition.freed.into_iter().for_each(aside);
 }

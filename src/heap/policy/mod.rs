@@ -9,7 +9,7 @@ use super::{CollectMode, CollectionInfo, LatencyMode, LohCompaction, Reason};
 use crate::config::Settings;
 use crate::host::Traits;
 use crate::pacing::{
-    CycleStep, NurseryPacer, OldPacer, OldVerdict, Outcome, PausePacer, Plan, Retention, Room,
+    CycleStep, NurseryPacer, OldPacer, OldVerdict, Outcome, PausePacer, Plan, Quiet, Retention, Room,
 };
 use crate::space::{Account, Generation, REGION_SIZE, Space};
 
@@ -27,6 +27,7 @@ pub(super) struct Policy {
     pub latency: LatencyMode,
     pub loh_compaction: LohCompaction,
     pub gauge: LoadGauge,
+    pub quiet: Quiet,
     /// How much generation 2 may grow when nothing else has a say, as a share of what was live.
     growth_percent: usize,
     retains_memory: bool,
@@ -40,9 +41,14 @@ pub(super) struct Policy {
     /// Those of the last young collection.
     last_work: usize,
     last_copied: usize,
-    born: Instant,
+    /// What the last collection read of global variables and fibers.
+    last_scanned: usize,
+    /// The part of `spent` that went to large objects, and what share of the last budget did, in percent.
+    spent_on_large: usize,
+    large_percent: usize,
     /// Another full collection may close holes: the last did not know of them, or was a cycle that closed some.
     defragments: bool,
+    born: Instant,
     nursery: NurseryPacer,
     old: OldPacer,
     retention: Retention,
@@ -61,12 +67,13 @@ pub(super) struct Policy {
 }
 
 impl Policy {
-    pub fn new(settings: &Settings, space: &Space, traits: Traits) -> Self {
+    pub fn new(settings: &Settings, space: &Space, traits: Traits, born: Instant) -> Self {
         let growth_percent = 100 - 10 * settings.conserve_memory;
         let mut policy = Self {
             latency: if settings.concurrent { LatencyMode::Interactive } else { LatencyMode::Batch },
             loh_compaction: LohCompaction::Default,
             gauge: LoadGauge::new(settings, space),
+            quiet: Quiet::default(),
             growth_percent,
             retains_memory: settings.retain_vm,
             ages_at_once: settings.heap_verify && !traits.may_move,
@@ -76,7 +83,10 @@ impl Policy {
             pause: PausePacer::new(Duration::from_millis(settings.pause_goal_ms as u64)),
             last_work: 0,
             last_copied: 0,
-            born: Instant::now(),
+            last_scanned: 0,
+            spent_on_large: 0,
+            large_percent: 0,
+            born,
             defragments: true,
             nursery: NurseryPacer::new(settings.gen0_size, settings.gen0_max_budget),
             old: OldPacer::new(growth_percent, space.headroom()),
@@ -126,7 +136,10 @@ impl Policy {
 
     /// The memory that the next young cycle is likely to need from the OS, if that is worth fetching ahead.
     pub fn shortfall(&self, at_hand: usize, space: &Space) -> Option<usize> {
-        let needed = self.budget.min(MAX_WARMED) + self.last_copied + self.last_copied / 4;
+        // Large objects may never touch most of theirs.
+        let needed = self.budget.min(MAX_WARMED) / 100 * (100 - self.large_percent)
+            + self.last_copied
+            + self.last_copied / 4;
         needed
             .checked_sub(at_hand)
             .filter(|&bytes| bytes >= MIN_SHORTFALL && !self.gauge.read(space).is_high())
@@ -147,6 +160,19 @@ impl Policy {
         self.is_due(Generation::SURVIVOR) || has_cycles && self.is_due(Generation::OLD)
     }
 
+    pub fn gives_back(&self) -> bool {
+        !self.retains_memory
+    }
+
+    /// Whether a quiet heap may collect generation 2 to find what to give back.
+    pub fn allows_looks(&self) -> bool {
+        matches!(self.latency, LatencyMode::Batch | LatencyMode::Interactive)
+    }
+
+    pub fn kept_when_quiet(&self) -> usize {
+        self.retention.when_asked()
+    }
+
     /// How long a young collection would take now, going by the `last`.
     pub fn likely_pause(&self, last: &CollectionInfo) -> Duration {
         last.pause.mul_f64((self.spent as f64 / last.before[0].used.max(1) as f64).clamp(0.25, 2.0))
@@ -158,6 +184,9 @@ impl Policy {
 
     pub fn spend(&mut self, bytes: isize, account: Account) {
         self.spent = self.spent.saturating_add_signed(bytes);
+        if account != Account::Small {
+            self.spent_on_large += bytes as usize;
+        }
         if account == Account::Pinned {
             self.old_size = self.old_size.saturating_add_signed(bytes);
         }
@@ -191,6 +220,8 @@ impl Policy {
         space: &Space,
     ) -> usize {
         let spent = std::mem::take(&mut self.spent);
+        self.large_percent = (std::mem::take(&mut self.spent_on_large) * 100 / spent.max(1)).min(100);
+        self.last_scanned = outcome.fixed.scanned_bytes;
         let before = std::mem::replace(&mut self.old_size, space.ledger.old_bytes());
         if plan.cycle == CycleStep::Finish {
             self.defragments |= outcome.compacted;
@@ -260,12 +291,14 @@ impl Policy {
         let headroom = space.headroom() + space.ledger.usage()[2].fragmentation();
         let was_stale = std::mem::replace(&mut self.verdict, OldVerdict::Wait) == OldVerdict::Stale;
         self.old.observe_full(before, live, headroom, was_stale);
+        self.quiet.observe_end(self.born.elapsed(), before, live, self.is_mostly_holes(space));
     }
 
     fn set_budget(&mut self, space: &Space) {
         let mut wanted = self.nursery.budget();
         if !self.traits.barriers {
-            let live: usize = space.ledger.usage().iter().map(|usage| usage.used).sum();
+            let live: usize =
+                space.ledger.usage().iter().map(|usage| usage.used).sum::<usize>() + self.last_scanned;
             wanted = wanted.max(live / 100 * self.old.growth_percent()).max(MIN_BUDGET_WITHOUT_BARRIERS);
         }
         // The other half is room to copy into.

@@ -3,7 +3,7 @@
 use super::Policy;
 use crate::heap::cycle::CycleStatus;
 use crate::heap::{CollectMode, LatencyMode, LohCompaction, Reason};
-use crate::pacing::{Aging, Compaction, CycleStep, External, Help, OldVerdict, Plan};
+use crate::pacing::{Aging, Compaction, CycleStep, External, Help, OldVerdict, Plan, QuietStage};
 use crate::space::{Account, Generation, Space};
 
 /// A collection that the host asks for compacts if that frees this share of the live data.
@@ -56,10 +56,13 @@ impl Policy {
         likely_live > self.pause.markable() && room > (self.old_size / 4).max(MIN_HEADROOM)
     }
 
-    pub(super) fn wants_holes_closed(&self, space: &Space) -> bool {
+    pub(super) fn is_mostly_holes(&self, space: &Space) -> bool {
         let old = space.ledger.usage()[2];
-        let is_sparse = old.fragmentation() > old.used.max(2 * MIN_HOLES);
-        is_sparse && self.traits.may_move && self.latency == LatencyMode::Interactive
+        old.fragmentation() > old.used.max(2 * MIN_HOLES) && self.traits.may_move
+    }
+
+    pub(super) fn wants_holes_closed(&self, space: &Space) -> bool {
+        self.is_mostly_holes(space) && self.latency == LatencyMode::Interactive
     }
 
     pub fn plan(&mut self, reason: Reason, external: External, cycle: CycleStatus, space: &Space) -> Plan {
@@ -98,6 +101,10 @@ impl Policy {
         if !self.traits.barriers {
             plan.condemned = Generation::OLD;
         }
+        if matches!(plan.cycle, CycleStep::Start { .. }) || plan.is_full() && plan.cycle != CycleStep::Finish
+        {
+            self.quiet.observe_start(self.born.elapsed());
+        }
         plan.help = self.help_for(&plan, space);
         self.settle_pins(&mut plan, space);
         plan
@@ -112,8 +119,13 @@ impl Policy {
         cycle: CycleStatus,
         space: &Space,
     ) -> Plan {
-        // Generation 1 takes fresh regions, in which still more pins might land.
-        let aging = if self.surplus_gaps > self.budget { Aging::Skipped } else { self.nursery.aging() };
+        let quiet = if self.allows_looks() { self.quiet.stage() } else { QuietStage::Watching };
+        // Generation 1 takes fresh regions, in which still more pins might land. And a cycle takes all in it to be alive.
+        let aging = if self.surplus_gaps > self.budget || quiet == QuietStage::Due {
+            Aging::Skipped
+        } else {
+            self.nursery.aging()
+        };
         // Only a copy can fill the holes of generation 2.
         let has_few_holes = space.ledger.usage()[2].fragmentation() < MIN_HOLES.min(space.headroom() / 8);
         let keeps_regions = self.nursery.is_dense() && has_few_holes;
@@ -124,6 +136,9 @@ impl Policy {
                 return if is_ready || must_end { finishing(aging) } else { young };
             }
             CycleStatus::Sweeping => return young,
+            _ if quiet == QuietStage::Compacting => {
+                return full(aging, Compaction::IfSparse { percent_of_live: 0 });
+            }
             CycleStatus::Idle | CycleStatus::Unavailable => {}
         }
         let is_concurrent = cycle == CycleStatus::Idle
@@ -139,6 +154,7 @@ impl Policy {
             (LatencyMode::LowLatency, _) | (LatencyMode::SustainedLowLatency, OldVerdict::Stale) => {
                 OldVerdict::Wait
             }
+            (_, OldVerdict::Wait | OldVerdict::Near) if quiet == QuietStage::Due => OldVerdict::Stale,
             (_, OldVerdict::Near) if !is_concurrent => OldVerdict::Wait,
             // One cycle can empty only so many regions, so they follow each other while that helps. If little is
             // alive, a blocking collection does the rest.

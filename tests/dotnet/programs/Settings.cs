@@ -36,6 +36,38 @@ static class Settings
         }
     }
 
+    static long Resident => long.Parse(File.ReadAllText("/proc/self/statm").Split(' ')[1]) * Environment.SystemPageSize;
+
+    public static void AllocateSparseBuffers()
+    {
+        long before = Resident;
+        var buffers = Enumerable.Range(0, 1000).Select(_ => new byte[1 << 20]).ToArray();
+        foreach (var buffer in buffers) buffer[0] = 1;
+        That(Resident - before < 64 << 20, $"{Resident - before} more bytes are resident");
+        GC.KeepAlive(buffers);
+    }
+
+    // Nothing allocates while it sleeps, and afterwards no collection keeps bringing on the next.
+    public static void DropAndSleep()
+    {
+        const int Spike = 512 << 20;
+        System.Buffers.ArrayPool<byte>.Shared.Return(System.Buffers.ArrayPool<byte>.Shared.Rent(100));
+        Apart(() => { for (int i = 0; i < Spike / 1024; i++) Sink = new Box(0) { Next = (Sink, new byte[960]) }; });
+        That(Resident > Spike);
+        Sink = null;
+        int before = GC.CollectionCount(2);
+        for (int naps = 0; GC.CollectionCount(2) == before || GC.GetTotalMemory(false) > Spike / 8; naps++)
+        {
+            That(naps < 300);
+            Thread.Sleep(100);
+        }
+        Thread.Sleep(1000);
+        int afterwards = GC.CollectionCount(0);
+        Thread.Sleep(6000);
+        Equal(afterwards, GC.CollectionCount(0));
+        That(Resident < Spike / 4, $"{Resident} bytes are resident");
+    }
+
     // A store behind the barrier's back, for the verifier to find.
     public static unsafe void SkipTheBarrier()
     {

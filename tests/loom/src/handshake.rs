@@ -3,35 +3,35 @@
 #[path = "../../../src/embed/world.rs"]
 mod world;
 
-use std::cell::Cell;
 use std::loom::thread::spawn;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::time::Duration;
 
 use crate::{Plain, check};
 use world::{Mode, ModeCell, World};
 
 struct Thread {
     mode: ModeCell,
-    os_id: Cell<i32>,
     poll_requested: AtomicU32,
     /// Its share of the heap, which it and the collector both write to.
     objects: Plain,
 }
 
-// SAFETY: `os_id` never changes.
-unsafe impl Sync for Thread {}
-
 impl Thread {
     fn attach(world: &World) -> Arc<Self> {
-        let (mode, os_id, poll_requested, objects) = (ModeCell::new(), 0.into(), 0.into(), Plain::default());
-        let thread = Arc::new(Self { mode, os_id, poll_requested, objects });
+        let (mode, poll_requested, objects) = (ModeCell::new(), 0.into(), Plain::default());
+        let thread = Arc::new(Self { mode, poll_requested, objects });
         world.add(thread.clone());
         thread
     }
 
     fn poll_flag(&self) -> &AtomicU32 {
         &self.poll_requested
+    }
+
+    fn holds_up(&self) -> bool {
+        self.mode.get() == Mode::Running
     }
 
     fn visit_heap(&self, world: &World) {
@@ -52,7 +52,8 @@ fn pause_beside(preemptions: usize, threads: usize, pauses: usize, body: fn(&Wor
         };
         let running: Vec<_> = threads.iter().map(start).collect();
         for _ in 0..pauses {
-            world.stop();
+            world.begin_stop();
+            assert!(world.is_stopped_soon() || world.is_stopped_within(Duration::MAX));
             threads.iter().for_each(|thread| thread.objects.count());
             world.restart();
         }

@@ -25,9 +25,9 @@ pub mod os {
         1
     }
 
-    pub mod thread {
-        pub fn name_of(id: i32) -> String {
-            id.to_string()
+    pub mod address_space {
+        pub fn fair_share() -> usize {
+            0
         }
     }
 
@@ -64,12 +64,6 @@ pub mod report {
     impl Error {
         pub fn out_of_memory(message: &'static str) -> Self {
             Self(message)
-        }
-    }
-
-    pub mod log {
-        pub fn warn(message: &str) {
-            panic!("{message}");
         }
     }
 }

@@ -1,4 +1,4 @@
-//! What a fork needs of a heap.
+//! What a fork, and the end of the heap or the process, need of the heap's locks and its own threads.
 
 use super::Heap;
 use crate::os::{Held, lock};
@@ -9,6 +9,18 @@ impl Heap {
         let turn = lock(&self.turn);
         lock(&self.state).background.halt();
         Box::new(turn)
+    }
+
+    /// Ends the heap's own threads. They start again if they are needed.
+    pub fn dismiss_threads(&self) {
+        // This one first, since its chore may start the others.
+        let leaving = lock(&self.state).background.dismiss();
+        let has_left = leaving.map(drop).is_some();
+        let state = &mut *lock(&self.state);
+        if has_left {
+            state.background.forget_thread();
+        }
+        state.gang.dismiss();
     }
 
     /// In the child, which has none of the heap's own threads.

@@ -1,0 +1,246 @@
+/* A thread that blocks outside native mode is stopped by a signal. One that is not shows as a time-out. */
+#include <errno.h>
+#include <poll.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "cycles.h"
+
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
+static atomic_bool is_done;
+static int ends[2];
+static void (*work)(ClrThread *);
+static ClrHeap *heap;
+static pthread_t worker;
+
+static void *run_worker(void *unused) {
+    work(ClrAttachThread(heap));
+    pthread_mutex_lock(&mutex);
+    is_done = true;
+    pthread_cond_signal(&changed);
+    pthread_mutex_unlock(&mutex);
+    CHECK_EQ(write(ends[1], "message", 8), 8);
+    return unused;
+}
+
+static void start_worker(ClrThread *thread, void (*its_work)(ClrThread *)) {
+    heap = ClrHeapOf(thread), work = its_work, is_done = false;
+    CHECK_EQ(pipe(ends), 0);
+    CHECK_EQ(pthread_create(&worker, NULL, run_worker, NULL), 0);
+}
+
+static void join(void) { CHECK_EQ(pthread_join(worker, NULL), 0); }
+
+static void await_condition(void) {
+    pthread_mutex_lock(&mutex);
+    while (!is_done) CHECK_EQ(pthread_cond_wait(&changed, &mutex), 0);
+    pthread_mutex_unlock(&mutex);
+    join();
+}
+
+static void await_by_polling(void) {
+    while (poll(&(struct pollfd){.fd = ends[0], .events = POLLIN}, 1, -1) != 1) CHECK_EQ(errno, EINTR);
+    join();
+}
+
+static void await_in_naps(void) {
+    while (!is_done) usleep(1000);
+    join();
+}
+
+static void collect_in_every_way(ClrThread *thread) {
+    churn(thread, 4 * MIB);
+    CHECK_OK(ClrCollect(thread, 2, CLR_COLLECT_BACKGROUND));
+    churn(thread, 4 * MIB);
+    compact(thread);
+    CHECK_GE(ClrGetTotalAllocatedBytes(thread, true), 8 * MIB);
+}
+
+static void check_blocking(ClrThread *thread, void (*await)(void)) {
+    Node *list = new_list(thread, 100);
+    start_worker(thread, collect_in_every_way);
+    await();
+    CHECK_LIST(list, 100);
+    CHECK_LIST(new_list(thread, 100), 100);
+}
+
+static void check_every_way_to_block(ClrThread *thread) {
+    void (*ways[])(void) = {join, await_condition, await_by_polling, await_in_naps};
+    warnings();
+    for (int i = 0; i < COUNT_OF(ways); i++) check_blocking(thread, ways[i]);
+    CHECK_EQ(count_warnings("growing"), 0);
+}
+
+TEST(its_locals_are_roots) { check_every_way_to_block(start_conservative_heap("HeapVerify=1")); }
+TEST(its_locals_are_roots_in_an_exact_heap_too) {
+    check_every_way_to_block(start_exact_heap("HeapVerify=1"));
+}
+
+TEST(a_read_into_an_object_is_restarted) {
+    ClrThread *thread = start_exact_heap("HeapVerify=1");
+    char *buffer = ClrElements(new_bytes(thread, 8, 0, false));
+    new_node(thread, 0);
+    start_worker(thread, collect_in_every_way);
+    errno = EDOM;
+    CHECK_EQ(read(ends[0], buffer, 8), 8);
+    CHECK_EQ(errno, EDOM);
+    join();
+    CHECK_TEXT(buffer, "message");
+}
+
+static void collect_in_child(const void *unused) {
+    (void)unused;
+    check_blocking(ClrCurrentThread(), join);
+}
+
+static void fork_a_child(ClrThread *thread) {
+    (void)thread;
+    CHECK_PASSES(collect_in_child, NULL);
+}
+
+TEST(it_holds_up_no_fork) {
+    start_worker(start_conservative_heap(""), fork_a_child);
+    join();
+}
+
+static Node *handed_over;
+
+static void age_all_and_hand_over(ClrThread *thread) {
+    make_old(thread);
+    handed_over = new_node(thread, 5);
+}
+
+/* No call that may collect has come since the allocation. */
+TEST(its_first_store_into_a_new_object_still_needs_no_barrier) {
+    ClrThread *thread = start_exact_heap("HeapVerify=1");
+    CHECK_OK(ClrAddRoots(thread, &handed_over, 1));
+    NodeArray *array = new_nodes(thread, 50000, false);
+    start_worker(thread, age_all_and_hand_over);
+    join();
+    array->items[49999] = handed_over;
+    handed_over = NULL;
+    ClrPushRoot(thread, &array);
+    collect(thread, 0);
+    CHECK_NODE(array->items[49999], 5);
+}
+
+static void start_a_cycle(ClrThread *thread) { start_cycle(thread); }
+
+TEST(its_barrier_knows_of_a_cycle_that_began_meanwhile) {
+    ClrThread *thread = enter_new_heap(CLR_HEAP_NO_THREADS, NULL);
+    new_node(thread, 0);
+    start_worker(thread, start_a_cycle);
+    join();
+    CHECK(is_marking(thread));
+    CHECK_EQ(thread->fastLimit, 0);
+}
+
+static void make_garbage(ClrThread *thread) { churn(thread, 512 * MIB); }
+
+TEST(the_young_budget_pays_for_the_signals) {
+    skip_under(ANY_TOOL, "it only counts");
+    ClrThread *thread = start_conservative_heap("");
+    start_worker(thread, make_garbage);
+    join();
+    CHECK_LT(ClrCollectionCount(thread, 0), 300);
+}
+
+/* ---- Which signal, and when ---- */
+
+static int count_new_handlers(void (*known)(int)) {
+    int count = 0;
+    for (int number = 1; number <= SIGRTMAX; number++) {
+        struct sigaction action;
+        count += sigaction(number, NULL, &action) == 0 && action.sa_handler != SIG_DFL &&
+                 action.sa_handler != SIG_IGN && action.sa_handler != known;
+    }
+    return count;
+}
+
+static void not_ours(int number) { FAIL("the host's handler got signal %d", number); }
+
+TEST(the_signals_of_the_host_are_left_alone_whenever_it_takes_them) {
+    skip_under(SANITIZERS, "the tool installs handlers");
+    ClrThread *thread = start_conservative_heap("");
+    for (int round = 0; round < 3; round++) {
+        check_blocking(thread, join);
+        CHECK_EQ(count_new_handlers(not_ours), 1);
+        for (int number = 1; number <= SIGRTMAX; number++) {
+            struct sigaction action;
+            if (sigaction(number, NULL, &action) == 0 && action.sa_flags & SA_SIGINFO)
+                signal(number, not_ours);
+        }
+    }
+}
+
+TEST(a_thread_that_has_blocked_all_signals_is_stopped_too) {
+    sigset_t all;
+    sigfillset(&all);
+    sigdelset(&all, SIGALRM);
+    pthread_sigmask(SIG_BLOCK, &all, NULL);
+    check_blocking(start_conservative_heap(""), join);
+}
+
+static void collect_often(ClrThread *thread, int index) {
+    for (int i = 0; i < 300; i++) {
+        collect(thread, (i + index) % 3);
+        CHECK_OK(ClrEnterNative(thread));
+        usleep(200);
+        CHECK_OK(ClrLeaveNative(thread));
+    }
+}
+
+TEST(threads_that_use_native_mode_or_wait_in_the_library_get_no_handler) {
+    skip_under(ANY_TOOL, "the tool installs handlers, or blocks threads itself");
+    run_threads(start_conservative_heap(""), 8, collect_often);
+    CHECK_EQ(count_new_handlers(NULL), 0);
+}
+
+static void collect_for_idleness(ClrThread *thread) {
+    churn(thread, 900 * KIB);
+    CHECK_EQ(ClrCollectIdle(thread, 0), 1);
+    CHECK_EQ(ClrCollectIdle(thread, INT64_MAX), 0);
+    CHECK_EQ(ClrCollectionCount(thread, 0), 0);
+}
+
+TEST(idle_time_does_without_its_collection_rather_than_signal) {
+    skip_under(SANITIZERS, "the tool installs handlers");
+    start_worker(start_conservative_heap("GCgen0size=1M"), collect_for_idleness);
+    join();
+    CHECK_EQ(count_new_handlers(NULL), 0);
+}
+
+/* ---- Many at once ---- */
+
+enum { THREADS = 6, TURNS = 300 };
+static Node *shared;
+
+/* Each allocates under one lock, for which the others wait outside native mode. */
+static void *take_turns(void *unused) {
+    ClrThread *thread = ClrCurrentThread();
+    Node *own = new_list(thread, 50);
+    for (int i = 0; i < TURNS; i++) {
+        Node *node = new_node(thread, 0);
+        pthread_mutex_lock(&mutex);
+        node->next = shared;
+        node->id = shared ? shared->id - 1 : THREADS * TURNS - 1;
+        shared = node;
+        churn(thread, 32 * KIB);
+        pthread_mutex_unlock(&mutex);
+    }
+    CHECK_LIST(own, 50);
+    return unused;
+}
+
+TEST(threads_share_a_lock_with_no_native_mode_at_all) {
+    start_conservative_heap("HeapVerify=1 GCgen0size=256K");
+    pthread_t ids[THREADS];
+    for (int i = 0; i < THREADS; i++) CHECK_EQ(pthread_create(&ids[i], NULL, take_turns, NULL), 0);
+    for (int i = 0; i < THREADS; i++) CHECK_EQ(pthread_join(ids[i], NULL), 0);
+    CHECK_LIST(shared, THREADS * TURNS);
+}

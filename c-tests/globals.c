@@ -1,0 +1,253 @@
+/* Global and thread-local variables are roots wherever stacks are, unless they are registered or excluded. */
+#include <dlfcn.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "scenes.h"
+
+typedef Node *volatile Variable;
+
+static NOINLINE ClrHandle *fill(ClrThread *thread, Variable *variable) {
+    *variable = new_node(thread, 7);
+    return new_handle(thread, *variable, CLR_HANDLE_WEAK);
+}
+
+static NOINLINE bool is_alive(ClrThread *thread, ClrHandle *witness) { return target_of(thread, witness); }
+
+static NOINLINE void check_kept(ClrThread *thread, Variable *variable, ClrHandle *witness) {
+    CHECK_EQ(target_of(thread, witness), *variable);
+    CHECK_NODE(*variable, 7);
+}
+
+static void collect_in_every_way(ClrThread *thread, int index) {
+    (void)index;
+    wipe_stack();
+    churn(thread, 2 * MIB);
+    CHECK_OK(ClrCollect(thread, 2, CLR_COLLECT_BACKGROUND));
+    CHECK_EQ(ClrCollectIdle(thread, INT64_MAX), 0);
+    compact(thread);
+}
+
+/* The variable keeps its object through this thread's collections and another's, and then lets go of it. */
+static void check_root(ClrThread *thread, Variable *variable) {
+    ClrHandle *witness = fill(thread, variable);
+    collect_in_every_way(thread, 0);
+    run_threads(thread, 1, collect_in_every_way);
+    check_kept(thread, variable, witness);
+    *variable = NULL;
+    collect_in_every_way(thread, 0);
+    CHECK(!is_alive(thread, witness));
+}
+
+static void check_no_root(ClrThread *thread, Variable *variable) {
+    ClrHandle *witness = fill(thread, variable);
+    collect_in_every_way(thread, 0);
+    CHECK(!is_alive(thread, witness));
+    *variable = NULL;
+}
+
+static Variable zeroed, initialized = (Node *)8;
+static _Thread_local Variable own;
+
+TEST(those_of_the_executable_are_roots) {
+    ClrThread *thread = start_conservative_heap("HeapVerify=1");
+    warnings();
+    check_root(thread, &zeroed);
+    check_root(thread, &initialized);
+    check_root(thread, &own);
+    CHECK_TEXT(warnings(), "");
+}
+
+static void check_own_variable(ClrThread *thread, int index) {
+    (void)index;
+    check_root(thread, &own);
+    CHECK_OK(ClrExcludeRoots(thread, (void *)&own, sizeof own));
+    check_no_root(thread, &own);
+}
+
+TEST(a_thread_local_counts_and_can_be_excluded_on_any_thread) {
+    ClrThread *thread = start_conservative_heap("");
+    run_threads(thread, 1, check_own_variable);
+    check_own_variable(thread, 0);
+}
+
+TEST(the_value_of_a_thread_key_is_a_root_on_the_first_thread_too) {
+    ClrThread *thread = start_conservative_heap("");
+    pthread_key_t key;
+    CHECK_EQ(pthread_key_create(&key, NULL), 0);
+    ClrHandle *witness = fill(thread, &zeroed);
+    CHECK_EQ(pthread_setspecific(key, zeroed), 0);
+    zeroed = NULL;
+    collect_in_every_way(thread, 0);
+    zeroed = pthread_getspecific(key);
+    check_kept(thread, &zeroed, witness);
+}
+
+TEST(with_exact_roots_they_are_not) { check_no_root(start_exact_heap(""), &zeroed); }
+
+static void name_the_root(void *name, const char *root, ClrObject *object, const char *type, int64_t offset) {
+    (void)object, (void)type, (void)offset;
+    *(const char **)name = root;
+}
+
+TEST(a_path_says_that_it_starts_at_one) {
+    ClrThread *thread = start_conservative_heap("");
+    const char *root = NULL;
+    fill(thread, &zeroed);
+    CHECK_OK(ClrFindRootPath(thread, (ClrObject *)zeroed, name_the_root, &root));
+    CHECK_TEXT(root, "global variable");
+}
+
+/* ---- Libraries ---- */
+
+static void *library;
+
+static void load(const char *name) {
+    char path[4096];
+    snprintf(path, sizeof path, "%s/libkeeper_%s.so", PLUGIN_FOLDER, name);
+    set_context("%s", name);
+    if (!(library = dlopen(path, RTLD_NOW))) FAIL("%s", dlerror());
+}
+
+static Variable *variable_of(const char *function) {
+    return (__extension__(Variable * (*)(void)) dlsym(library, function))();
+}
+
+static void check_library(ClrThread *thread, int index) {
+    (void)index;
+    check_root(thread, variable_of("keeper_global"));
+    check_root(thread, variable_of("keeper_local"));
+}
+
+TEST(those_of_libraries_that_use_the_heap_are_roots_from_when_they_are_loaded) {
+    ClrThread *thread = start_conservative_heap("");
+    const char *names[] = {"linked", "unlinked", "dependent", "looking_up", "initial_exec", "linked"};
+    for (int i = 0; i < COUNT_OF(names); i++) {
+        collect(thread, 0);
+        load(names[i]);
+        check_library(thread, 0);
+        run_threads(thread, 1, check_library);
+        CHECK_EQ(dlclose(library), 0);
+    }
+}
+
+TEST(other_libraries_are_not_read) {
+    ClrThread *thread = start_conservative_heap("");
+    load("stranger");
+    check_no_root(thread, variable_of("keeper_global"));
+}
+
+static volatile bool is_loading;
+
+static void load_or_collect(ClrThread *thread, int index) {
+    if (index != 0) {
+        while (is_loading) collect(thread, 0);
+        return;
+    }
+    CHECK_OK(ClrEnterNative(thread));
+    for (int i = 0; i < 300; i++) {
+        load("linked");
+        *variable_of("keeper_local") = NULL;
+        CHECK_EQ(dlclose(library), 0);
+    }
+    is_loading = false;
+}
+
+TEST(a_library_may_come_and_go_during_collections) {
+    ClrThread *thread = start_conservative_heap("");
+    ClrHandle *witness = fill(thread, &zeroed);
+    is_loading = true;
+    run_threads(thread, 2, load_or_collect);
+    check_kept(thread, &zeroed, witness);
+}
+
+/* ---- Exact roots in globals ---- */
+
+static Entry entries[3];
+
+static void report_first_entry(void *context, ClrVisitor *visitor) {
+    CHECK_OK(ClrVisitSlots(visitor, context, &(ClrSlots){.offset = offsetof(Entry, value), .count = 1}));
+}
+
+static NOINLINE uintptr_t disguised(Variable *variable) { return ~(uintptr_t)*variable; }
+
+static void check_moves(ClrThread *thread, Variable *variable) {
+    ClrHandle *witness = fill(thread, variable);
+    uintptr_t before = disguised(variable);
+    wipe_stack();
+    collect(thread, 0);
+    CHECK_NE(disguised(variable), before);
+    check_kept(thread, variable, witness);
+}
+
+TEST(a_registered_one_stays_exact_and_movable) {
+    ClrThread *thread = start_conservative_heap("");
+    CHECK_OK(ClrAddRoots(thread, (void *)&zeroed, 1));
+    check_moves(thread, &zeroed);
+    CHECK_OK(ClrAddRoots(thread, (void *)&own, 1));
+    check_moves(thread, &own);
+    set_hooks(thread, (ClrHooks){.context = entries, .scanRoots = report_first_entry});
+    check_moves(thread, &entries[0].value);
+    ClrSlots values = {.offset = offsetof(Entry, value), .count = 2, .stride = sizeof(Entry)};
+    add_root_range(thread, (ClrRootRange){.variables = &entries[1], .slots = values});
+    check_moves(thread, &entries[2].value);
+    check_root(thread, (Variable *)&entries[2].key);
+}
+
+TEST(a_weak_one_and_the_dead_part_of_a_value_stack_keep_nothing) {
+    static Variable stack[4], *top = stack;
+    ClrThread *thread = start_conservative_heap("");
+    add_root_range(thread, (ClrRootRange){.variables = (void *)stack, .slots = {.count = 4}, .top = &top});
+    check_no_root(thread, &stack[1]);
+    ClrSlots weak = {
+        .offset = offsetof(Entry, value), .count = 3, .kind = CLR_SLOT_WEAK, .stride = sizeof(Entry)};
+    add_root_range(thread, (ClrRootRange){.variables = entries, .slots = weak});
+    check_no_root(thread, &entries[1].value);
+}
+
+TEST(an_excluded_range_keeps_nothing_until_that_is_undone) {
+    static Variable table[4];
+    ClrThread *thread = start_conservative_heap("");
+    CHECK_OK(ClrExcludeRoots(thread, (void *)&table[1], 2 * sizeof *table));
+    for (int i = 0; i < 4; i++) (i % 3 ? check_no_root : check_root)(thread, &table[i]);
+    CHECK_OK(ClrExcludeRoots(thread, (void *)&table[1], 0));
+    check_root(thread, &table[2]);
+    CHECK_STATUS(ClrExcludeRoots(thread, NULL, 8), CLR_ARGUMENT_NULL, "start");
+    CHECK_STATUS(ClrExcludeRoots(thread, (void *)table, SIZE_MAX), CLR_ARGUMENT_OUT_OF_RANGE,
+                 "no memory holds");
+}
+
+/* ---- Big ones ---- */
+
+enum { BIG = 32 * MIB / sizeof(Variable) };
+static Variable big[BIG];
+
+TEST(a_guard_page_among_them_is_stepped_over) {
+    ClrThread *thread = start_conservative_heap("");
+    uintptr_t page = (uintptr_t)getpagesize(), guard = ((uintptr_t)big + page) & -page;
+    *(Variable *)guard = NULL;
+    CHECK_EQ(mprotect((void *)guard, page, PROT_NONE), 0);
+    check_root(thread, (Variable *)(guard + page));
+    check_root(thread, &big[BIG - 1]);
+}
+
+TEST(more_than_there_are_notes_for_all_count) {
+    enum { COUNT = 50000 };
+    ClrThread *thread = start_conservative_heap("GCgen0size=16M");
+    for (int i = 0; i < COUNT; i++) big[i] = new_node(thread, i);
+    collect_in_every_way(thread, 0);
+    for (int i = 0; i < COUNT; i++) CHECK_NODE(big[i], i);
+}
+
+TEST(the_young_budget_grows_with_the_part_that_has_been_written) {
+    skip_under(ANY_TOOL, "the tool has data of its own, or hides which pages were written");
+    ClrThread *thread = start_conservative_heap("");
+    churn(thread, 256 * MIB);
+    int64_t untouched = ClrCollectionCount(thread, 0);
+    CHECK_GT(untouched, 100);
+    memset((void *)big, 1, sizeof big);
+    churn(thread, 256 * MIB);
+    CHECK_LT(ClrCollectionCount(thread, 0) - untouched, 40);
+}

@@ -1,0 +1,113 @@
+/* However the host's threads end, the heap goes on and the process ends with the last of them. */
+#include <limits.h>
+#include <malloc.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "cycles.h"
+
+/* glibc takes this out of the stack of each thread, the library's included. */
+static _Thread_local volatile char scratch[MIB];
+
+TEST(big_thread_locals_leave_the_heap_its_threads) {
+    require_cpus(2);
+    scratch[0] = 1;
+    ClrThread *thread = start_conservative_heap("GCHeapCount=2");
+    Node *list = new_list(thread, 500000);
+    start_cycle(thread);
+    CHECK_SOON(own_threads(NULL) == 2);
+    compact(thread);
+    CHECK_LIST(list, 500000);
+}
+
+/* ---- Destructors of keys ---- */
+
+static pthread_key_t key;
+static ClrHeap *heap;
+static bool ends_native;
+
+static void allocate_in_last_round(void *round) {
+    if ((intptr_t)round < PTHREAD_DESTRUCTOR_ITERATIONS) {
+        CHECK_EQ(pthread_setspecific(key, (char *)round + 1), 0);
+        return;
+    }
+    ClrThread *thread = ClrAttachThread(heap);
+    Node *list = new_list(thread, 100);
+    collect(thread, 0);
+    CHECK_LIST(list, 100);
+    if (ends_native) CHECK_OK(ClrEnterNative(thread));
+}
+
+static void *end_late(void *attaches_early) {
+    if (attaches_early) CHECK(ClrAttachThread(heap));
+    CHECK_EQ(pthread_setspecific(key, (void *)1), 0);
+    return NULL;
+}
+
+static void run_late_threads(ClrThread *thread, int count) {
+    for (intptr_t i = 0; i < count; i++) {
+        pthread_t id;
+        ends_native = i & 2;
+        CHECK_OK(ClrEnterNative(thread));
+        CHECK_EQ(pthread_create(&id, NULL, end_late, (void *)(i & 1)), 0);
+        CHECK_EQ(pthread_join(id, NULL), 0);
+        CHECK_OK(ClrLeaveNative(thread));
+    }
+}
+
+TEST(a_thread_that_allocates_in_its_last_destructor_leaves_nothing_behind) {
+    skip_under(ANY_TOOL, "the tool has no robust mutexes, or ends threads in that round itself");
+    ClrThread *thread = enter_new_heap(0, "HeapVerify=1");
+    heap = ClrHeapOf(thread);
+    CHECK_EQ(pthread_key_create(&key, allocate_in_last_round), 0);
+    run_late_threads(thread, 20);
+    size_t before = mallinfo2().uordblks;
+    run_late_threads(thread, 400);
+    CHECK_LT(mallinfo2().uordblks, before + 16 * KIB);
+    CHECK_EQ(live_bytes(thread).small, 0);
+    run_late_threads(thread, 1);
+    destroy_heap_of(thread);
+}
+
+/* ---- The first thread's pthread_exit ---- */
+
+static void *start_the_heaps_threads(void *unused) {
+    ClrThread *thread = ClrCurrentThread();
+    new_list(thread, 2000000);
+    start_cycle(thread);
+    CHECK_SOON(own_threads(NULL) != 0);
+    return unused;
+}
+
+static void *start_them_after_the_first_has_ended(void *first) {
+    CHECK_EQ(pthread_join((pthread_t)first, NULL), 0);
+    CHECK_SOON(own_threads(NULL) == 0);
+    return start_the_heaps_threads(NULL);
+}
+
+enum Ending { ALONE, DETACHED, NEVER_ATTACHED, BEFORE_A_WORKER, ENDINGS };
+
+static void end_first_thread(const void *argument) {
+    enum Ending ending = *(const enum Ending *)argument;
+    pthread_t id;
+    define_fixture_types();
+    if (ending == NEVER_ATTACHED) {
+        CHECK_EQ(pthread_create(&id, NULL, start_the_heaps_threads, NULL), 0);
+        CHECK_EQ(pthread_join(id, NULL), 0);
+    } else {
+        start_the_heaps_threads(NULL);
+    }
+    if (ending == DETACHED) CHECK_OK(ClrDetachThread(ClrCurrentThread()));
+    if (ending == BEFORE_A_WORKER)
+        CHECK_EQ(pthread_create(&id, NULL, start_them_after_the_first_has_ended, (void *)pthread_self()), 0);
+    pthread_exit(NULL);
+}
+
+TEST(the_process_ends_with_the_last_thread_of_the_host) {
+    skip_under(ANY_TOOL, "the tool has a thread of its own, or waits for the first");
+    for (enum Ending ending = 0; ending < ENDINGS; ending++) {
+        set_context("ending %d", ending);
+        CHECK_PASSES(end_first_thread, &ending);
+    }
+}

@@ -1,0 +1,72 @@
+//! The host's threads, as they come and go. A process ends with its last thread, so when the last of them that has to
+//! do with the library ends, the heaps' own threads must too.
+
+use std::cell::Cell;
+use std::ffi::c_void;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use super::presence::{in_library, own_records};
+use super::{detach, heaps};
+use crate::os::aside::aside;
+use crate::os::thread::ExitHook;
+
+/// The threads that have loaded the library or attached, and have not ended. A plain count.
+static COUNT: AtomicUsize = AtomicUsize::new(0);
+static EXIT_HOOK: ExitHook = ExitHook::new(at_exit);
+static FIRST_EXIT_HOOK: ExitHook = ExitHook::new(at_exit);
+
+thread_local! {
+    static STANDING: Cell<Standing> = const { Cell::new(Standing::Stranger) };
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Standing {
+    Stranger,
+    Host,
+    /// It is in the destructors of its keys, and may get no further call of the exit hook.
+    Ending,
+    /// One of the library's threads.
+    Ours,
+}
+
+pub(super) fn standing() -> Standing {
+    STANDING.get()
+}
+
+pub(super) fn declare_ours() {
+    STANDING.set(Standing::Ours);
+}
+
+fn admit_through(hook: &ExitHook) -> bool {
+    let is_armed = standing() == Standing::Ours || hook.arm();
+    if is_armed && standing() == Standing::Stranger {
+        STANDING.set(Standing::Host);
+        COUNT.fetch_add(1, Relaxed);
+    }
+    is_armed
+}
+
+/// For a thread that is about to attach. False if there is no room to note its exit.
+pub(super) fn admit() -> bool {
+    admit_through(&EXIT_HOOK)
+}
+
+/// For the thread that loads the library or is left by a fork, which may never attach but outlive those that do.
+pub(super) fn admit_first() {
+    COUNT.store(usize::from(standing() == Standing::Host), Relaxed);
+    admit_through(&FIRST_EXIT_HOOK);
+}
+
+extern "C" fn at_exit(_: *mut c_void) {
+    in_library(|| {
+        let records = own_records();
+        // All first, since each detachment may wait for a collection while another heap runs one too.
+        records.iter().for_each(|thread| thread.forget_root_frames());
+        // It fails only for a thread that exits inside a callback of the collector, which nothing can mend.
+        records.into_iter().for_each(|thread| _ = detach(&thread));
+        let counted = usize::from(STANDING.replace(Standing::Ending) == Standing::Host);
+        if COUNT.fetch_sub(counted, Relaxed) == counted {
+            aside(|| heaps::listed().iter().for_each(|vm| vm.heap.dismiss_threads()));
+        }
+    });
+}

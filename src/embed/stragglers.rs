@@ -1,0 +1,284 @@
+//! Stopping a heap whose threads do not all come to a safepoint.
+//!
+//! A thread that has ended is taken off the list. One that runs on is waited for, and named. One that is blocked in the
+//! kernel is held there by a signal, once such threads have cost the heap enough time: a host that uses native mode
+//! blocks only for moments, as in malloc, and never sees one.
+
+use std::cell::Cell;
+use std::ops::{Range, RangeInclusive};
+use std::time::{Duration, Instant};
+
+use super::stack::scan_interrupted;
+use super::world::Mode;
+use super::{Thread, Vm};
+use crate::object::{Address, WORD};
+use crate::os::hold::Interruption;
+use crate::os::{self, lock, stack};
+use crate::report::log;
+
+/// The waits between two looks at the threads that are late. Each is twice the last.
+const NAPS: RangeInclusive<Duration> = Duration::from_micros(200)..=Duration::from_millis(1);
+/// Signals are used once waiting for blocked threads has taken this long, beyond a tenth of all time.
+const PATIENCE: Duration = Duration::from_millis(6);
+const ANSWER_TIME: Duration = Duration::from_millis(1);
+/// A thread that keeps a collection waiting for this long is named, and again each time the wait doubles.
+const FIRST_WARNING: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Urgency {
+    Needed,
+    /// It gives up on a thread that is blocked.
+    Idle,
+}
+
+/// The time that a heap has lost to blocked threads.
+#[derive(Default)]
+pub(super) struct Impatience {
+    lost: Duration,
+    last_loss: Option<Instant>,
+}
+
+impl Impatience {
+    /// It then stays so.
+    fn is_complete(&self) -> bool {
+        self.lost >= PATIENCE
+    }
+
+    fn add(&mut self, waited: Duration) {
+        if !self.is_complete() {
+            let passed =
+                self.last_loss.replace(Instant::now()).map(|last| last.elapsed()).unwrap_or_default();
+            self.lost = self.lost.saturating_sub(passed / 10) + waited;
+        }
+    }
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Grip {
+    #[default]
+    None,
+    Asked,
+    Held,
+    /// It was held in the last pause, and has come to no safepoint since.
+    Released,
+}
+
+/// A thread's part in this. The cells belong to whoever has the heap's turn, and to the thread while it runs.
+#[derive(Default)]
+pub(super) struct Straggler {
+    grip: Cell<Grip>,
+    /// A pointer into the object that it allocated last, or null, as of this count of allocated bytes. Until its next
+    /// safepoint it may store into that without the barrier.
+    newest: Cell<(Address, i64)>,
+}
+
+impl Vm {
+    /// Returns once no thread can touch the heap, or false with all running on. The caller has the turn.
+    pub(super) fn stop(&self, urgency: Urgency) -> bool {
+        let may_signal = urgency == Urgency::Needed && self.flags.allows_signals;
+        self.bury_the_dead();
+        self.world.begin_stop();
+        if may_signal && lock(&self.impatience).is_complete() {
+            self.hold_sleepers(|thread| thread.straggler.grip.get() == Grip::Released);
+        }
+        let is_stopped = self.world.is_stopped_soon() || self.await_stragglers(urgency, may_signal);
+        self.world.for_each_thread(Thread::settle_grip);
+        if !is_stopped {
+            self.restart();
+        }
+        is_stopped
+    }
+
+    /// The same, but only if every thread is in native mode already.
+    pub(super) fn stop_if_unattended(&self) -> bool {
+        self.bury_the_dead();
+        self.world.begin_stop();
+        self.world.is_stopped_within(Duration::ZERO) || {
+            self.restart();
+            false
+        }
+    }
+
+    pub(super) fn restart(&self) {
+        self.world.for_each_thread(Thread::release);
+        self.world.restart();
+    }
+
+    fn await_stragglers(&self, urgency: Urgency, may_signal: bool) -> bool {
+        let (since, mut warning, mut nap) = (Instant::now(), FIRST_WARNING, *NAPS.start());
+        let mut any_asleep = false;
+        loop {
+            let napping = Instant::now();
+            let is_stopped = self.world.is_stopped_within(nap);
+            if any_asleep && may_signal {
+                lock(&self.impatience).add(napping.elapsed().min(nap));
+            }
+            if is_stopped || any_asleep && urgency == Urgency::Idle {
+                return is_stopped;
+            }
+            self.bury_the_dead();
+            if since.elapsed() >= warning {
+                self.name_stragglers(since.elapsed());
+                warning *= 2;
+            }
+            any_asleep = self.world.any_thread(|it| it.holds_up() && it.presence.holdable.asleep().is_some());
+            if any_asleep && may_signal && lock(&self.impatience).is_complete() {
+                self.hold_sleepers(|_| true);
+            } else {
+                nap = (2 * nap).min(*NAPS.end());
+            }
+        }
+    }
+
+    /// All are signalled before any is waited for.
+    fn hold_sleepers(&self, is_suspect: impl Fn(&Thread) -> bool) {
+        self.world.for_each_thread(|thread| {
+            let holdable = &thread.presence.holdable;
+            let is_asked = thread.straggler.grip.get() == Grip::Asked;
+            if !is_asked
+                && thread.holds_up()
+                && is_suspect(thread)
+                && holdable.asleep().is_some_and(|it| holdable.ask(it))
+            {
+                thread.straggler.grip.set(Grip::Asked);
+            }
+        });
+        let deadline = Instant::now() + ANSWER_TIME;
+        let answer = |thread: &Thread| {
+            (thread.straggler.grip.get() == Grip::Asked).then(|| thread.presence.holdable.answer())
+        };
+        // Waking from a sleep would take as long again as the answers do.
+        while self.world.any_thread(|thread| answer(thread) == Some(None)) && Instant::now() < deadline {
+            std::thread::yield_now();
+        }
+        self.world.for_each_thread(|thread| {
+            if answer(thread) == Some(Some(false)) {
+                thread.withdraw_request();
+            }
+        });
+    }
+
+    fn name_stragglers(&self, waited: Duration) {
+        let mut late = Vec::new();
+        self.world.for_each_thread(|thread| {
+            if thread.holds_up() {
+                late.push(thread.presence.holdable.id());
+                // Its signal may have gone astray.
+                thread.withdraw_request();
+            }
+        });
+        for id in late {
+            log::warn(&format!(
+                "thread {id} ({:?}) has kept a collection waiting for {} s. An attached thread must call ClrPoll in \
+                 long loops, and ClrEnterNative before it blocks where no signal can reach it.",
+                os::thread::name_of(id),
+                waited.as_secs()
+            ));
+        }
+    }
+
+    /// A thread that attaches in the last round of its destructors gets no call of the exit hook.
+    fn bury_the_dead(&self) {
+        self.remove_threads(|thread| thread.presence.life.has_ended());
+    }
+
+    /// For threads that are gone. No other may be collecting.
+    pub(super) fn remove_threads(&self, is_gone: impl Fn(&Thread) -> bool) {
+        while let Some(thread) = self.world.find_thread(&is_gone) {
+            thread.abandon();
+            self.world.remove(&thread);
+        }
+    }
+
+    pub(super) fn held_threads(&self) -> usize {
+        let mut count = 0;
+        self.world.for_each_thread(|thread| count += usize::from(thread.is_held()));
+        count
+    }
+}
+
+impl Thread {
+    /// Whether it keeps the threads from counting as stopped. Only for the one that stops them.
+    pub(super) fn holds_up(&self) -> bool {
+        self.mode.get() == Mode::Running && !self.is_held()
+    }
+
+    fn is_held(&self) -> bool {
+        match self.straggler.grip.get() {
+            Grip::Asked => self.presence.holdable.answer() == Some(true),
+            grip => grip == Grip::Held,
+        }
+    }
+
+    fn withdraw_request(&self) {
+        if self.straggler.grip.get() == Grip::Asked {
+            self.presence.holdable.let_go();
+            self.straggler.grip.set(Grip::None);
+        }
+    }
+
+    /// Keeps hold of the thread only if it is still in this heap.
+    fn settle_grip(&self) {
+        if self.is_held() && self.mode.get() == Mode::Running {
+            self.straggler.grip.set(Grip::Held);
+            self.update_fast_limit(false);
+            self.find_newest();
+        } else {
+            self.withdraw_request();
+            self.straggler.grip.set(Grip::None);
+        }
+    }
+
+    fn release(&self) {
+        if self.straggler.grip.get() == Grip::Held {
+            self.update_write_watch();
+            self.straggler.grip.set(Grip::Released);
+            self.presence.holdable.let_go();
+        }
+    }
+
+    /// For a running thread, with null at a safepoint.
+    pub(super) fn set_newest(&self, pointer: Address) {
+        self.straggler.newest.set((pointer, self.context().allocated_bytes()));
+    }
+
+    /// Catches up with what inline code has allocated. It comes before the context is retired.
+    pub(super) fn find_newest(&self) {
+        if self.straggler.newest.get().1 != self.context().allocated_bytes() {
+            self.set_newest(self.context().limit() - self.context().remaining() - WORD);
+        }
+    }
+
+    /// Comes after a collection, which may have made that object old.
+    pub(super) fn remember_newest(&self) {
+        let newest = self.is_held().then(|| self.heap().space.object_at(self.straggler.newest.get().0));
+        newest.flatten().into_iter().for_each(|object| self.object_barrier(object));
+    }
+
+    pub(super) fn held(&self) -> Option<HeldThread<'_>> {
+        // SAFETY: this heap has asked, and the thread stays held until the restart.
+        let interruption = self.is_held().then(|| unsafe { self.presence.holdable.interruption() })?;
+        let pointer = interruption.stack_pointer & !(WORD - 1);
+        let own = self.presence.stack.clone().filter(|bounds| stack::holds(bounds, pointer));
+        let bounds = self.fiber_at(pointer).map(|fiber| fiber.bounds.clone()).or(own);
+        Some(HeldThread { thread: self, interruption, in_use: bounds.map(|bounds| pointer..bounds.end) })
+    }
+}
+
+/// A thread that a signal holds.
+pub(super) struct HeldThread<'a> {
+    thread: &'a Thread,
+    interruption: Interruption,
+    /// `None` on a stack that is not known.
+    pub in_use: Option<Range<usize>>,
+}
+
+impl HeldThread<'_> {
+    /// Its host did not expect a collection, so this is done in any heap.
+    pub fn scan(&self, visit: &mut impl FnMut(usize)) {
+        visit(self.thread.straggler.newest.get().0.0);
+        for words in self.interruption.registers.iter().chain(&self.in_use) {
+            scan_interrupted(words.clone(), self.thread.presence.fake_stack, visit);
+        }
+    }
+}

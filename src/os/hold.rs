@@ -1,0 +1,211 @@
+//! Holding a thread that is blocked in the kernel, so that it cannot wake up while others use its memory.
+//!
+//! A signal's handler does the holding. It declines unless it has interrupted a system call outside the library, since
+//! the thread may have woken meanwhile. When it returns, the kernel restarts the call if it can.
+
+use std::ffi::{c_int, c_void};
+use std::ops::Range;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicPtr, AtomicU32, AtomicU64, compiler_fence};
+
+use super::futex;
+use super::signals::{self, Mask};
+use super::thread::{cpu_time_of, current_id, keeping_errno};
+
+// Whoever takes a post out of `FREE` is the one to put it back. The handler makes the two middle steps.
+const FREE: u32 = 0;
+const ASKED: u32 = 1;
+const DECLINED: u32 = 2;
+const HELD: u32 = 3;
+
+/// A handler can use neither a lock nor a thread-local variable, so it finds its post by the thread's id. Posts are
+/// used again and never freed.
+static POSTS: AtomicPtr<Post> = AtomicPtr::new(std::ptr::null_mut());
+
+#[derive(Default)]
+struct Post {
+    next: Option<&'static Post>,
+    /// Zero while no thread has it.
+    id: AtomicI32,
+    /// Its changes hand over `context`, and all that the thread has written.
+    state: AtomicU32,
+    context: AtomicPtr<libc::ucontext_t>,
+    /// The handler runs on the thread that writes this, and to others it is a hint, so relaxed order serves.
+    is_shielded: AtomicBool,
+}
+
+fn posts() -> impl Iterator<Item = &'static Post> {
+    // SAFETY: posts are published with release order, and last for good.
+    std::iter::successors(unsafe { POSTS.load(Acquire).as_ref() }, |post| post.next)
+}
+
+/// One thread, as others can hold it.
+pub struct Holdable {
+    post: &'static Post,
+    /// Without /proc, this stands in for what the kernel would say. A hint, so relaxed order serves.
+    blocked: AtomicU64,
+}
+
+/// Where a held thread was. It is good until the thread is let go.
+pub struct Interruption {
+    /// The lowest address that its code may have been using.
+    pub stack_pointer: usize,
+    pub registers: [Range<usize>; 2],
+}
+
+impl Holdable {
+    /// For the calling thread, which starts shielded.
+    pub fn of_this_thread() -> Self {
+        let id = current_id();
+        let post = posts().find(|post| post.id.compare_exchange(0, id, Acquire, Relaxed).is_ok());
+        let post = post.unwrap_or_else(|| {
+            let post = Box::into_raw(Box::new(Post { id: id.into(), ..Post::default() }));
+            // SAFETY: the post is ours until the exchange succeeds, and lasts for good, as does the next.
+            unsafe {
+                _ = POSTS.fetch_update(AcqRel, Acquire, |first| {
+                    (*post).next = first.as_ref();
+                    Some(post)
+                });
+                &*post
+            }
+        });
+        post.is_shielded.store(true, Relaxed);
+        Self { post, blocked: 0.into() }
+    }
+
+    /// Makes sure that a signal can reach the calling thread.
+    pub fn open_to_signals(&self) {
+        self.blocked.store(signals::leave_one_open(on_signal).0, Relaxed);
+    }
+
+    pub fn id(&self) -> i32 {
+        self.post.id.load(Relaxed)
+    }
+
+    /// In the child of a fork, where the calling thread has a new id.
+    pub fn renew(&self) {
+        self.post.id.store(current_id(), Relaxed);
+    }
+
+    /// Says whether the calling thread must not be held, and returns what was said before.
+    #[inline(always)]
+    pub fn shield(&self, is_shielded: bool) -> bool {
+        let before = self.post.is_shielded.load(Relaxed);
+        compiler_fence(SeqCst);
+        self.post.is_shielded.store(is_shielded, Relaxed);
+        compiler_fence(SeqCst);
+        before
+    }
+
+    /// The signals that it blocks, if it sleeps in the kernel with no shield. Without /proc, a thread that is on no CPU
+    /// is taken to sleep.
+    pub fn asleep(&self) -> Option<Mask> {
+        let is_shielded = || self.post.is_shielded.load(Relaxed);
+        let status = (!is_shielded()).then(|| signals::status_of(self.id()))?.unwrap_or_else(|| {
+            let before = cpu_time_of(self.id());
+            let is_asleep = cpu_time_of(self.id()) == before;
+            signals::Status { is_asleep, blocked: Mask(self.blocked.load(Relaxed)) }
+        });
+        (status.is_asleep && !is_shielded()).then_some(status.blocked)
+    }
+
+    /// Signals the thread. If this returns true, the caller must `let_go`, whatever the answer.
+    pub fn ask(&self, blocked: Mask) -> bool {
+        if self.post.state.compare_exchange(FREE, ASKED, AcqRel, Relaxed).is_err() {
+            return false;
+        }
+        signals::send(self.id(), blocked, on_signal) || {
+            self.let_go();
+            false
+        }
+    }
+
+    /// Whether the thread is held, or `None` if it has yet to answer.
+    pub fn answer(&self) -> Option<bool> {
+        Some(self.post.state.load(Acquire)).filter(|&state| state != ASKED).map(|state| state == HELD)
+    }
+
+    /// # Safety
+    /// The caller must have asked, and the thread must be held.
+    pub unsafe fn interruption(&self) -> Interruption {
+        // SAFETY: the handler waits with this context on its stack.
+        Interruption::of(unsafe { &*self.post.context.load(Relaxed) })
+    }
+
+    pub fn let_go(&self) {
+        if self.post.state.swap(FREE, AcqRel) == HELD {
+            futex::wake_all(&self.post.state);
+        }
+    }
+}
+
+impl Drop for Holdable {
+    fn drop(&mut self) {
+        // In the child of a fork, it may have been held.
+        self.post.state.store(FREE, Relaxed);
+        self.post.id.store(0, Release);
+    }
+}
+
+extern "C" fn on_signal(_: c_int, _: *mut libc::siginfo_t, context: *mut c_void) {
+    let id = current_id();
+    let Some(post) = posts().find(|it| it.id.load(Relaxed) == id && it.state.load(Acquire) == ASKED) else {
+        return;
+    };
+    // SAFETY: the kernel passes the context that it has interrupted.
+    let may_hold = !post.is_shielded.load(Relaxed) && unsafe { is_in_system_call(&*context.cast()) };
+    post.context.store(context.cast(), Relaxed);
+    if post.state.compare_exchange(ASKED, if may_hold { HELD } else { DECLINED }, AcqRel, Relaxed).is_ok() {
+        keeping_errno(|| {
+            while post.state.load(Acquire) == HELD {
+                futex::wait(&post.state, HELD);
+            }
+        });
+    }
+}
+
+/// Whether a system call is about to be restarted, or has just failed for the signal.
+///
+/// # Safety
+/// The context must be that of code that was running.
+unsafe fn is_in_system_call(context: &libc::ucontext_t) -> bool {
+    let registers = &context.uc_mcontext;
+    #[cfg(target_arch = "x86_64")]
+    let (instruction, next, result) = (
+        [0x0F, 0x05],
+        registers.gregs[libc::REG_RIP as usize] as usize,
+        registers.gregs[libc::REG_RAX as usize],
+    );
+    #[cfg(target_arch = "aarch64")]
+    let (instruction, next, result) = ([0x01, 0, 0, 0xD4], registers.pc as usize, registers.regs[0] as i64);
+    let is_at = |address: usize| {
+        // SAFETY: it reads no further than the instruction that is there, which was to run or has just run.
+        (address..).zip(instruction).all(|(address, byte)| unsafe { (address as *const u8).read() } == byte)
+    };
+    is_at(next) || result == -i64::from(libc::EINTR) && is_at(next - instruction.len())
+}
+
+impl Interruption {
+    fn of(context: &libc::ucontext_t) -> Self {
+        fn range_of<T>(place: *const T) -> Range<usize> {
+            place.addr()..place.addr() + size_of::<T>()
+        }
+        let machine = &context.uc_mcontext;
+        #[cfg(target_arch = "x86_64")]
+        {
+            const RED_ZONE: usize = 128;
+            let vectors = if machine.fpregs.is_null() { 0..0 } else { range_of(machine.fpregs) };
+            let stack_pointer = machine.gregs[libc::REG_RSP as usize] as usize - RED_ZONE;
+            Self { stack_pointer, registers: [range_of(&machine.gregs), vectors] }
+        }
+        #[cfg(target_arch = "aarch64")]
+        {
+            // The record of the vector registers comes first of those that follow the state word.
+            let vectors = range_of(&machine.pstate).end.next_multiple_of(16) + 16;
+            Self {
+                stack_pointer: machine.sp as usize,
+                registers: [range_of(&machine.regs), vectors..vectors + 32 * 16],
+            }
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! Finding a thread's thread-local variables, from any thread.
+//!
+//! No call does that, so this reads glibc's dynamic thread vector, as debuggers do. It has an entry for each module:
+//! the address of its block, and what to free. Blocks that need no freeing lie together, beside the thread's
+//! descriptor: at the top of its stack, unless it is the first thread. The others come from malloc at their first use.
+
+use std::arch::asm;
+use std::ops::Range;
+
+use super::image::{Module, for_each_module};
+use super::pages::is_readable;
+use super::thread::current_handle;
+
+/// The part of the descriptor up to the values of the first 32 keys of `pthread_setspecific`.
+const DESCRIPTOR_BYTES: usize = 1536;
+/// What glibc leaves beyond the fixed blocks, for libraries that are loaded later. They may get no entry.
+const SURPLUS_BYTES: usize = 1664;
+const UNALLOCATED: usize = usize::MAX;
+
+pub struct ThreadLocals {
+    /// Where the address of the vector is kept.
+    vector: usize,
+    /// The descriptor and the blocks beside it.
+    pub fixed: Range<usize>,
+}
+
+impl ThreadLocals {
+    /// The calling thread's. If they are at the top of its `stack`, that part is taken off.
+    pub fn split_from(stack: &mut Range<usize>) -> Self {
+        let descriptor = current_handle() as usize;
+        let mut locals = Self { vector: vector_place(), fixed: descriptor..descriptor + DESCRIPTOR_BYTES };
+        for_each_module(|module| {
+            if let Some((block, false)) = locals.entry(module) {
+                locals.fixed = locals.fixed.start.min(block.start)..locals.fixed.end.max(block.end);
+            }
+        });
+        let fixed = &mut locals.fixed;
+        if stack.contains(&fixed.start) {
+            fixed.end = std::mem::replace(&mut stack.end, fixed.start & !7);
+        } else if cfg!(target_arch = "x86_64") {
+            fixed.start -= SURPLUS_BYTES;
+        } else {
+            fixed.end += SURPLUS_BYTES;
+        }
+        locals
+    }
+
+    /// The block of `module`, if the thread, which must be alive, has one that came from malloc. After a `dlclose`, it may be an old one
+    /// of another module's.
+    pub fn block_of(&self, module: &Module) -> Option<Range<usize>> {
+        let (block, is_from_malloc) = self.entry(module)?;
+        (is_from_malloc && [block.start, block.end - 1].iter().all(|&end| is_readable(end & !7)))
+            .then_some(block)
+    }
+
+    fn entry(&self, module: &Module) -> Option<(Range<usize>, bool)> {
+        let (number, size) = module.thread_locals()?;
+        // SAFETY: the descriptor and the vector last as long as their thread. If that is in native mode it may be
+        // moving the vector, whose old memory malloc then keeps.
+        let read = |at: usize| unsafe { (at as *const usize).read_volatile() };
+        let vector = read(self.vector);
+        // The length comes before the first entry.
+        let entry = (number <= read(vector - 16)).then_some(vector + 16 * number)?;
+        let start = Some(read(entry)).filter(|&start| start != 0 && start != UNALLOCATED)?;
+        Some((start..start.checked_add(size)?, read(entry + 8) != 0))
+    }
+}
+
+/// At most what the C library takes from each new thread's stack for these variables.
+pub fn fixed_size() -> usize {
+    let mut size = DESCRIPTOR_BYTES + SURPLUS_BYTES;
+    for_each_module(|module| size += module.thread_locals().map_or(0, |(_, size)| size));
+    size
+}
+
+fn vector_place() -> usize {
+    let pointer: usize;
+    // SAFETY: this reads the thread pointer.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        asm!("mov {0}, fs:0", "add {0}, 8", out(reg) pointer, options(nostack, readonly));
+    }
+    // SAFETY: as above.
+    #[cfg(target_arch = "aarch64")]
+    unsafe {
+        asm!("mrs {}, tpidr_el0", out(reg) pointer, options(nostack, nomem));
+    }
+    pointer
+}
