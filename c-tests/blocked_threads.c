@@ -5,6 +5,7 @@
 #include <semaphore.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -108,6 +109,32 @@ TEST(it_holds_up_no_fork) {
     join();
 }
 
+static void *drain_later(void *unused) {
+    usleep(200000);
+    for (char bytes[4096]; read(ends[0], bytes, sizeof bytes) > 0;) continue;
+    return unused;
+}
+
+static void flush_all_streams(ClrThread *thread) {
+    static char buffer[MIB], text[MIB / 2];
+    FILE *stream = fdopen(ends[1], "w");
+    setvbuf(stream, buffer, _IOFBF, sizeof buffer);
+    fwrite(text, 1, sizeof text, stream);
+    CHECK_EQ(fflush(NULL), 0);
+    ClrPoll(thread);
+}
+
+static void allocate_in_child(const void *unused) { (void)unused, CHECK(FastAllocateString(1)); }
+
+TEST(it_is_not_held_with_a_lock_that_fork_needs) {
+    pthread_t reader;
+    start_worker(start_conservative_heap(""), flush_all_streams);
+    CHECK_EQ(poll(&(struct pollfd){.fd = ends[0], .events = POLLIN}, 1, -1), 1);
+    CHECK_EQ(pthread_create(&reader, NULL, drain_later, NULL), 0);
+    CHECK_PASSES(allocate_in_child, NULL);
+    join();
+}
+
 static Node *handed_over;
 
 static void age_all_and_hand_over(ClrThread *thread) {
@@ -152,38 +179,49 @@ TEST(the_young_budget_pays_for_the_signals) {
 
 /* ---- Which signal, and when ---- */
 
-static int count_new_handlers(void (*known)(int)) {
-    int count = 0;
-    for (int number = 1; number <= SIGRTMAX; number++) {
-        struct sigaction action;
-        count += sigaction(number, NULL, &action) == 0 && action.sa_handler != SIG_DFL &&
-                 action.sa_handler != SIG_IGN && action.sa_handler != known;
-    }
-    return count;
-}
-
 static void not_ours(int number) { FAIL("the host's handler got signal %d", number); }
 
-TEST(the_signals_of_the_host_are_left_alone_whenever_it_takes_them) {
-    skip_under(SANITIZERS, "the tool installs handlers");
-    ClrThread *thread = start_conservative_heap("");
-    for (int round = 0; round < 3; round++) {
-        check_blocking(thread, join);
-        CHECK_EQ(count_new_handlers(not_ours), 1);
-        for (int number = 1; number <= SIGRTMAX; number++) {
-            struct sigaction action;
-            if (sigaction(number, NULL, &action) == 0 && action.sa_flags & SA_SIGINFO)
-                signal(number, not_ours);
-        }
-    }
+TEST(the_host_may_handle_every_signal_that_it_can) {
+    for (int number = 1; number <= SIGRTMAX; number++)
+        if (number != SIGALRM && number != SIGSEGV) signal(number, not_ours);
+    check_blocking(start_conservative_heap(""), join);
+    CHECK(has_signal_handler());
 }
 
-TEST(a_thread_that_has_blocked_all_signals_is_stopped_too) {
-    sigset_t all;
+static sigset_t all;
+
+static void await_a_signal(void) {
+    int number = 0;
+    CHECK_EQ(sigwait(&all, &number), 0);
+    CHECK_EQ(number, SIGTERM);
+    join();
+}
+
+static void collect_and_end(ClrThread *thread) {
+    collect_in_every_way(thread);
+    kill(getpid(), SIGTERM);
+}
+
+TEST(or_block_them_all_and_wait_for_any) {
+    skip_under(EMULATOR, "the tool has a thread of its own");
+    ClrThread *thread = start_conservative_heap("");
     sigfillset(&all);
     sigdelset(&all, SIGALRM);
     pthread_sigmask(SIG_BLOCK, &all, NULL);
-    check_blocking(start_conservative_heap(""), join);
+    check_blocking(thread, join);
+    start_worker(thread, collect_and_end);
+    await_a_signal();
+}
+
+static void collect_and_set_the_group(ClrThread *thread) {
+    collect_in_every_way(thread);
+    CHECK_EQ(setgid(getgid()), 0);
+    collect_in_every_way(thread);
+}
+
+TEST(the_c_library_still_gets_its_own_use_of_the_signal) {
+    start_worker(start_conservative_heap(""), collect_and_set_the_group);
+    join();
 }
 
 static void collect_often(ClrThread *thread, int index) {
@@ -196,9 +234,9 @@ static void collect_often(ClrThread *thread, int index) {
 }
 
 TEST(threads_that_use_native_mode_or_wait_in_the_library_get_no_handler) {
-    skip_under(ANY_TOOL, "the tool installs handlers, or blocks threads itself");
+    skip_under(ANY_TOOL, "the tool blocks threads itself");
     run_threads(start_conservative_heap(""), 8, collect_often);
-    CHECK_EQ(count_new_handlers(NULL), 0);
+    CHECK(!has_signal_handler());
 }
 
 static void collect_for_idleness(ClrThread *thread) {
@@ -209,10 +247,9 @@ static void collect_for_idleness(ClrThread *thread) {
 }
 
 TEST(idle_time_does_without_its_collection_rather_than_signal) {
-    skip_under(SANITIZERS, "the tool installs handlers");
     start_worker(start_conservative_heap("GCgen0size=1M"), collect_for_idleness);
     join();
-    CHECK_EQ(count_new_handlers(NULL), 0);
+    CHECK(!has_signal_handler());
 }
 
 /* ---- Many at once ---- */

@@ -1,6 +1,8 @@
 /* Global and thread-local variables are roots wherever stacks are, unless they are registered or excluded. */
 #include <dlfcn.h>
+#include <link.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -21,29 +23,30 @@ static NOINLINE void check_kept(ClrThread *thread, Variable *variable, ClrHandle
     CHECK_NODE(*variable, 7);
 }
 
-static void collect_in_every_way(ClrThread *thread, int index) {
+static NOINLINE void run_collections(ClrThread *thread, int index) {
     (void)index;
-    wipe_stack();
     churn(thread, 2 * MIB);
     CHECK_OK(ClrCollect(thread, 2, CLR_COLLECT_BACKGROUND));
     CHECK_EQ(ClrCollectIdle(thread, INT64_MAX), 0);
     compact(thread);
 }
 
+#define COLLECT_IN_EVERY_WAY(thread) (wipe_stack(), run_collections(thread, 0))
+
 /* The variable keeps its object through this thread's collections and another's, and then lets go of it. */
 static void check_root(ClrThread *thread, Variable *variable) {
     ClrHandle *witness = fill(thread, variable);
-    collect_in_every_way(thread, 0);
-    run_threads(thread, 1, collect_in_every_way);
+    COLLECT_IN_EVERY_WAY(thread);
+    run_threads(thread, 1, run_collections);
     check_kept(thread, variable, witness);
     *variable = NULL;
-    collect_in_every_way(thread, 0);
+    COLLECT_IN_EVERY_WAY(thread);
     CHECK(!is_alive(thread, witness));
 }
 
 static void check_no_root(ClrThread *thread, Variable *variable) {
     ClrHandle *witness = fill(thread, variable);
-    collect_in_every_way(thread, 0);
+    COLLECT_IN_EVERY_WAY(thread);
     CHECK(!is_alive(thread, witness));
     *variable = NULL;
 }
@@ -80,7 +83,7 @@ TEST(the_value_of_a_thread_key_is_a_root_on_the_first_thread_too) {
     ClrHandle *witness = fill(thread, &zeroed);
     CHECK_EQ(pthread_setspecific(key, zeroed), 0);
     zeroed = NULL;
-    collect_in_every_way(thread, 0);
+    COLLECT_IN_EVERY_WAY(thread);
     zeroed = pthread_getspecific(key);
     check_kept(thread, &zeroed, witness);
 }
@@ -104,6 +107,9 @@ TEST(a_path_says_that_it_starts_at_one) {
 
 static void *library;
 
+/* What a VM offers its extensions. */
+void vm_function(void) {}
+
 static void load(const char *name) {
     char path[4096];
     snprintf(path, sizeof path, "%s/libkeeper_%s.so", PLUGIN_FOLDER, name);
@@ -123,7 +129,8 @@ static void check_library(ClrThread *thread, int index) {
 
 TEST(those_of_libraries_that_use_the_heap_are_roots_from_when_they_are_loaded) {
     ClrThread *thread = start_conservative_heap("");
-    const char *names[] = {"linked", "unlinked", "dependent", "looking_up", "initial_exec", "linked"};
+    const char *names[] = {"linked",     "unlinked",     "dependent", "extension",
+                           "looking_up", "initial_exec", "linked"};
     for (int i = 0; i < COUNT_OF(names); i++) {
         collect(thread, 0);
         load(names[i]);
@@ -133,13 +140,23 @@ TEST(those_of_libraries_that_use_the_heap_are_roots_from_when_they_are_loaded) {
     }
 }
 
+static Variable *announced;
+
+void vm_announce(Variable *variable) { announced = variable; }
+
+TEST(so_are_those_of_one_that_exports_nothing) {
+    ClrThread *thread = start_conservative_heap("");
+    load("silent");
+    check_root(thread, announced);
+}
+
 TEST(other_libraries_are_not_read) {
     ClrThread *thread = start_conservative_heap("");
     load("stranger");
     check_no_root(thread, variable_of("keeper_global"));
 }
 
-static volatile bool is_loading;
+static atomic_bool is_loading;
 
 static void load_or_collect(ClrThread *thread, int index) {
     if (index != 0) {
@@ -161,6 +178,53 @@ TEST(a_library_may_come_and_go_during_collections) {
     is_loading = true;
     run_threads(thread, 2, load_or_collect);
     check_kept(thread, &zeroed, witness);
+}
+
+static atomic_bool is_inside;
+
+static int linger(struct dl_phdr_info *module, size_t size, void *thread) {
+    (void)module, (void)size;
+    for (is_inside = true; is_loading; usleep(1000))
+        if (thread) ClrPoll(thread);
+    usleep(50000);
+    return 1;
+}
+
+static void *list_modules(void *polls) {
+    ClrThread *thread = ClrCurrentThread();
+    dl_iterate_phdr(linger, polls ? thread : NULL);
+    return NULL;
+}
+
+static void *list_modules_unattached(void *unused) { return dl_iterate_phdr(linger, NULL), unused; }
+
+static pthread_t enter_loader(void *(*body)(void *), void *argument) {
+    pthread_t id;
+    is_inside = false;
+    is_loading = true;
+    CHECK_EQ(pthread_create(&id, NULL, body, argument), 0);
+    while (!is_inside) usleep(1000);
+    return id;
+}
+
+static void check_root_in_child(const void *unused) { (void)unused, check_root(ClrCurrentThread(), &zeroed); }
+
+TEST(a_thread_that_holds_the_loaders_lock_hangs_neither_a_collection_nor_a_child) {
+    ClrThread *thread = start_conservative_heap("");
+    pthread_t id = enter_loader(list_modules, NULL);
+    is_loading = false;
+    collect(thread, 0);
+    CHECK_EQ(pthread_join(id, NULL), 0);
+
+    id = enter_loader(list_modules, thread);
+    CHECK_STATUS(ClrCollect(thread, 0, 0), CLR_INVALID_OPERATION, "dl_iterate_phdr");
+    is_loading = false;
+    CHECK_EQ(pthread_join(id, NULL), 0);
+
+    id = enter_loader(list_modules_unattached, NULL);
+    CHECK_PASSES(check_root_in_child, NULL);
+    is_loading = false;
+    CHECK_EQ(pthread_join(id, NULL), 0);
 }
 
 /* ---- Exact roots in globals ---- */
@@ -237,7 +301,7 @@ TEST(more_than_there_are_notes_for_all_count) {
     enum { COUNT = 50000 };
     ClrThread *thread = start_conservative_heap("GCgen0size=16M");
     for (int i = 0; i < COUNT; i++) big[i] = new_node(thread, i);
-    collect_in_every_way(thread, 0);
+    COLLECT_IN_EVERY_WAY(thread);
     for (int i = 0; i < COUNT; i++) CHECK_NODE(big[i], i);
 }
 
@@ -249,5 +313,5 @@ TEST(the_young_budget_grows_with_the_part_that_has_been_written) {
     CHECK_GT(untouched, 100);
     memset((void *)big, 1, sizeof big);
     churn(thread, 256 * MIB);
-    CHECK_LT(ClrCollectionCount(thread, 0) - untouched, 40);
+    CHECK_LT(ClrCollectionCount(thread, 0) - untouched, 20);
 }

@@ -2,7 +2,6 @@
  * seconds. */
 #include <glob.h>
 #include <sched.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -87,6 +86,10 @@ TEST(on_one_cpu_and_with_no_thread_attached) {
     CHECK_SOON(has_shrunk());
 }
 
+static void sleep_in_child(const void *thread) { sleep_until_shrunk((ClrThread *)thread); }
+
+TEST(in_the_child_of_a_fork) { CHECK_PASSES(sleep_in_child, after_spike(0, (ClrHooks){0})); }
+
 TEST(one_array_that_no_collection_has_seen) {
     ClrThread *thread = enter_new_heap(CLR_HEAP_EXACT_ROOTS | CLR_HEAP_NO_BARRIERS, NULL);
     new_bytes(thread, SPIKE, 1, false);
@@ -135,8 +138,7 @@ TEST(a_thread_that_sleeps_outside_native_mode_is_not_signalled_but_collects_at_i
         CHECK_EQ(usleep(100000), 0);
         CHECK(FastAllocateString(1));
     }
-    struct sigaction action;
-    CHECK(sigaction(SIGURG, NULL, &action) == 0 && action.sa_handler == SIG_DFL);
+    CHECK(!has_signal_handler());
     CHECK_LIST(new_list(thread, 10), 10);
 }
 

@@ -47,12 +47,18 @@ TEST(a_sparse_array_costs_what_is_written_also_in_memory_that_another_has_left) 
     CHECK_LT(peak_resident_bytes(), 32 * MIB);
 }
 
-TEST(so_do_a_thousand_buffers) {
+static void check_buffers(const void *length) {
     ClrThread *thread = start("");
     NodeArray *all = new_nodes(thread, 1000, false);
     ClrPushRoot(thread, &all);
-    for (int i = 0; i < 1000; i++) CLR_STORE(thread, all->items[i], (Node *)new_sparse_array(thread, MIB));
+    for (int i = 0; i < 1000; i++)
+        CLR_STORE(thread, all->items[i], (Node *)new_sparse_array(thread, *(const int32_t *)length));
     CHECK_LT(peak_resident_bytes(), 48 * MIB);
+}
+
+TEST(so_do_a_thousand_buffers) {
+    CHECK_PASSES(check_buffers, &(int32_t){MIB});
+    CHECK_PASSES(check_buffers, &(int32_t){100000});
 }
 
 static ClrThread *after_growth(const char *settings, Chain *chain) {
@@ -94,10 +100,12 @@ TEST(not_even_if_they_were_asked_for) { check_that_nothing_refills("GCLargePages
 
 static void check_locked(const void *is_locked_first) {
     CHECK_LT(resident_bytes(), 16 * MIB);
-    if (!is_locked_first) start_exact_heap("GCRegionRange=1G");
+    if (!is_locked_first) start_exact_heap("GCRegionRange=2G");
     if (mlockall(MCL_CURRENT | MCL_FUTURE) != 0 || geteuid() != 0)
         SKIP("the process may not lock all its memory");
     ClrThread *thread = is_locked_first ? start_exact_heap("") : ClrCurrentThread();
+    new_sparse_array(thread, GIB);
+    CHECK_LT(resident_bytes(), 64 * MIB);
     Chain chain;
     start_chain(thread, &chain);
     grow_chain(thread, &chain, 512, 256 * MIB);

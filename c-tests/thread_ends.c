@@ -2,6 +2,7 @@
 #include <limits.h>
 #include <malloc.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -68,6 +69,62 @@ TEST(a_thread_that_allocates_in_its_last_destructor_leaves_nothing_behind) {
     CHECK_EQ(live_bytes(thread).small, 0);
     run_late_threads(thread, 1);
     destroy_heap_of(thread);
+}
+
+static _Thread_local Node *volatile own;
+static sem_t is_ending, has_collected;
+
+static void read_after_a_collection(void *value) {
+    sem_post(&is_ending);
+    sem_wait(&has_collected);
+    CHECK_NODE(own, 1);
+    CHECK_NODE(value, 2);
+    CHECK(FastAllocateString(1));
+}
+
+static NOINLINE void fill_variables(ClrThread *thread) {
+    own = new_node(thread, 1);
+    CHECK_EQ(pthread_setspecific(key, new_node(thread, 2)), 0);
+}
+
+static void *end_with_variables(void *unused) {
+    return fill_variables(ClrCurrentThread()), wipe_stack(), unused;
+}
+
+TEST(a_destructor_finds_the_objects_of_its_threads_variables_and_needs_no_signal) {
+    ClrThread *thread = start_conservative_heap("HeapVerify=1");
+    CHECK_EQ(pthread_key_create(&key, read_after_a_collection), 0);
+    sem_init(&is_ending, 0, 0), sem_init(&has_collected, 0, 0);
+    pthread_t id;
+    CHECK_EQ(pthread_create(&id, NULL, end_with_variables, NULL), 0);
+    sem_wait(&is_ending);
+    churn(thread, 4 * MIB);
+    compact(thread);
+    sem_post(&has_collected);
+    CHECK_EQ(pthread_join(id, NULL), 0);
+    CHECK_EQ(live_bytes(thread).small, 0);
+    CHECK(!has_signal_handler());
+}
+
+static void outlive_the_heap(void *unused) {
+    (void)unused;
+    CHECK_EQ(ClrFindThread(heap), NULL);
+    sem_post(&is_ending);
+    sem_wait(&has_collected);
+    CHECK_NULL(ClrAttachThread(heap), CLR_ARGUMENT, "destroyed");
+}
+
+TEST(a_thread_in_its_destructors_does_not_keep_a_heap_from_being_destroyed) {
+    ClrThread *thread = enter_new_heap(0, NULL);
+    heap = ClrHeapOf(thread);
+    CHECK_EQ(pthread_key_create(&key, outlive_the_heap), 0);
+    sem_init(&is_ending, 0, 0), sem_init(&has_collected, 0, 0);
+    pthread_t id;
+    CHECK_EQ(pthread_create(&id, NULL, end_late, heap), 0);
+    sem_wait(&is_ending);
+    destroy_heap_of(thread);
+    sem_post(&has_collected);
+    CHECK_EQ(pthread_join(id, NULL), 0);
 }
 
 /* ---- The first thread's pthread_exit ---- */

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "scenes.h"
+#include "cycles.h"
 
 static void wait_in_native_mode(ClrThread *thread, sem_t *event) {
     CHECK_OK(ClrEnterNative(thread));
@@ -172,6 +172,7 @@ TEST(no_signal_is_used) {
     sigdelset(&all, SIGALRM);
     pthread_sigmask(SIG_BLOCK, &all, NULL);
     check_waiting(POLLING);
+    CHECK(!has_signal_handler());
     for (int number = 1; number <= SIGRTMAX; number++) {
         struct sigaction action;
         set_context("signal %d", number);
@@ -213,6 +214,7 @@ static void check_warning(void) {
     ClrThread *thread = ClrCurrentThread();
     run_threads(thread, 2, block_until_warned_or_collect);
     CHECK_EQ(ClrCollectionCount(thread, 0), 1);
+    CHECK(!has_signal_handler());
 }
 
 TEST(a_slow_thread_is_named_to_the_log_callback) {

@@ -81,7 +81,7 @@
 // skip the fibers that have been idle for long.
 #define CLR_HEAP_SKIP_IDLE_FIBERS 64
 
-// A flag of a heap: no signal handler is installed, no signal sent and no signal mask changed. A thread that blocks
+// A flag of a heap: no signal handler is installed, and no signal sent. A thread that blocks
 // outside native mode then holds every collection up.
 #define CLR_HEAP_NO_SIGNALS 128
 

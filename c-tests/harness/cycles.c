@@ -3,6 +3,7 @@
 #include <glob.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 bool is_marking(const ClrThread *thread) { return thread->writeWatch != NULL; }
@@ -63,5 +64,14 @@ static int count_threads(const char *prefix, const cpu_set_t *cpus) {
 int own_threads(const cpu_set_t *cpus) { return count_threads("clrheap-", cpus); }
 
 int all_threads(void) { return count_threads("", NULL); }
+
+bool has_signal_handler(void) {
+    enum { SIGSETXID = 33 };
+    struct {
+        uintptr_t handler, flags, restorer, mask;
+    } action;
+    CHECK_EQ(syscall(SYS_rt_sigaction, SIGSETXID, NULL, &action, sizeof action.mask), 0);
+    return action.mask != 0;
+}
 
 void nap(void) { usleep(1000); }

@@ -28,6 +28,9 @@ int64_t require_cpus(int needed);
 int own_threads(const cpu_set_t *cpus);
 int all_threads(void);
 
+/* Whether the library has put its handler in front of that of the C library. */
+bool has_signal_handler(void);
+
 /* Waits for what another thread is about to do. */
 #define CHECK_SOON(condition)                                                                                \
     for (int naps = 0; !(condition); naps++) naps < 30000 ? nap() : FAIL("%s stays false", #condition)

@@ -11,6 +11,12 @@ void *volatile *keeper_local(void) { return &local; }
 
 #if defined(CALLS)
 ClrThread *keeper_thread(void) { return ClrCurrentThread(); }
+#elif defined(EXTENDS)
+void vm_function(void);
+void keeper_call(void) { vm_function(); }
+#elif defined(ANNOUNCES)
+void vm_announce(void *volatile *variable);
+__attribute__((constructor)) static void announce(void) { vm_announce(&global); }
 #elif defined(LOOKS_UP)
 void *keeper_function(const char *name) { return dlsym(RTLD_DEFAULT, name); }
 #endif

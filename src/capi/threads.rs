@@ -31,7 +31,10 @@ pub extern "C" fn ClrAttachThread(heap: *mut ClrHeap) -> *mut ClrThread {
 #[unsafe(no_mangle)]
 pub extern "C" fn ClrFindThread(heap: *mut ClrHeap) -> *mut ClrThread {
     or_fail(std::ptr::null_mut(), || {
-        Ok(id_or_default(heap).and_then(record_in).map_or(std::ptr::null_mut(), |thread| thread.as_ptr()))
+        Ok(id_or_default(heap)
+            .and_then(record_in)
+            .filter(|thread| !thread.is_parked())
+            .map_or(std::ptr::null_mut(), |thread| thread.as_ptr()))
     })
 }
 

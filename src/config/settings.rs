@@ -34,6 +34,8 @@ pub struct Settings {
     /// Zero lets the budget adapt.
     pub gen0_size: usize,
     pub gen0_max_budget: usize,
+    /// One of those two was set.
+    pub bounds_gen0: bool,
 
     /// At least one.
     pub collector_threads: usize,
@@ -75,6 +77,8 @@ impl Settings {
             }
         }
         settings.forbids_huge_pages = !settings.large_pages && requests.get("GCLargePages").is_some();
+        settings.bounds_gen0 =
+            ["GCgen0size", "GCGen0MaxBudget"].iter().any(|key| requests.get(key).is_some());
         settings.resolve_limits(machine)?;
         settings.resolve_threads(machine)?;
         settings.gen0_max_budget = settings.gen0_max_budget.max(settings.gen0_size);

@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::presence::{Presence, record_in};
 use super::world::Mode;
@@ -36,7 +37,11 @@ pub fn attach<'a>(heap: HeapId) -> Result<&'a Thread> {
     check_outside_collector()?;
     // The list stays locked until the thread has joined, so that the heap is not destroyed in between.
     let join_open = || aside(|| join(heaps::find_open(&heaps::all(), heap)?));
-    record_in(heap).map_or_else(join_open, Ok)?.switch_to();
+    let thread = record_in(heap).map_or_else(join_open, Ok)?;
+    if thread.is_parked() {
+        heaps::find_open(&heaps::all(), heap).map(|_| thread.is_parked.store(false, Relaxed))?;
+    }
+    thread.switch_to();
     Ok(attached_thread().expect("it has just been set"))
 }
 
@@ -47,9 +52,6 @@ pub(super) fn join(vm: &Arc<Vm>) -> Result<Arc<Thread>> {
     // The list of threads may double.
     check_room(2 * vm.world.thread_count() * size_of::<Arc<Thread>>())?;
     let thread = Arc::new(Thread::new(vm.clone(), Presence::of_this_thread())?);
-    if vm.flags.allows_signals && !thread.is_ours() {
-        thread.presence.holdable.open_to_signals();
-    }
     thread.presence.add(&thread);
     vm.world.add(thread.clone());
     Ok(thread)
@@ -76,8 +78,13 @@ impl Thread {
         self.mode.get() == Mode::Native
     }
 
+    pub fn is_parked(&self) -> bool {
+        self.is_parked.load(Acquire)
+    }
+
     pub fn enter_native(&self) -> Result<()> {
         self.check_running()?;
+        self.heap().expect_sleep();
         self.leave_heap(Mode::Native);
         Ok(())
     }
@@ -113,6 +120,17 @@ impl Thread {
         self.leave_heap(Mode::Native);
         CURRENT.set(before.map_or(std::ptr::null(), |(thread, _)| thread));
         before.into_iter().filter(|(_, mode)| *mode == Mode::Running).for_each(|(it, _)| it.enter_heap());
+    }
+
+    /// Leaves the heap as a thread that ends does, but stays listed. Its next FCALL attaches it as usual.
+    pub(super) fn park(&self) {
+        if check_outside_collector().is_ok() {
+            self.switch_to();
+            self.abandon();
+            self.leave_heap(Mode::Native);
+            CURRENT.set(std::ptr::null());
+            self.is_parked.store(true, Release);
+        }
     }
 
     /// Runs callbacks that may not touch any heap.

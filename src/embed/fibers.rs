@@ -226,6 +226,10 @@ impl Thread {
         self.presence.search(|record| record.fiber_stack.borrow().upgrade().filter(is_on))
     }
 
+    pub(super) fn is_on_scanned_own_stack(&self) -> bool {
+        self.stack.is_some() && self.fibers.get().is_none_or(|(own, present)| own == present)
+    }
+
     /// The fiber that the thread was on can never go on, but is still the host's to destroy.
     pub(super) fn abandon_fibers(&self) {
         if let Some((own, present)) = self.fibers.take() {

@@ -2,7 +2,7 @@
 //! heap is stopped as for a collection, and all locks are held until the two processes have parted.
 //!
 //! The host's own handlers may wait for its threads, so ours must run inside them, and are installed when the library
-//! is loaded. If it is loaded later than they were installed, it lets the heaps go on whenever they call it.
+//! is loaded. If the host's are older still, it lets the heaps go on whenever they call it.
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
@@ -104,7 +104,7 @@ fn freeze(was_running: bool) -> Frozen {
         drop(registry);
         for vm in unstopped {
             frozen.turns.push(outliving_the_fork(&vm).heap.take_turn());
-            vm.stop(Urgency::Needed);
+            vm.stop(Urgency::Fork);
             frozen.heaps.insert(vm.id, vm);
         }
     };
@@ -143,6 +143,7 @@ fn thaw() -> Option<Fork> {
 
 fn forget_other_threads() {
     FORKS.store(0, Relaxed);
+    os::loader::reset_lock();
     renew_own();
     hosts::admit_first();
     for vm in heaps::listed() {

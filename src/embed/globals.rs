@@ -12,9 +12,9 @@ use super::Vm;
 use super::host::pointer_in;
 use crate::object::{Address, Suspects, WORD};
 use crate::os::allocator::{self, try_grow};
-use crate::os::image::for_each_user;
 use crate::os::lock;
 use crate::os::pages::for_each_word;
+use crate::os::users::for_each_user;
 use crate::report::{Result, check_room};
 use crate::space::Generation;
 
@@ -94,8 +94,8 @@ impl Vm {
             };
             around(area.clone(), excluded.range(..area.end).map(|(&start, &end)| start..end), &mut |part| {
                 self.roots.with_solid_ranges(area.clone(), |solid| {
-                    // SAFETY: the loader's lock keeps modules loaded, and a thread's end waits for the restart.
                     around(part, solid, &mut |part| {
+                        // SAFETY: the loader's lock keeps modules loaded, and a thread's end waits for the restart.
                         words += unsafe { for_each_word(part, &area, &mut note) }
                     });
                 });

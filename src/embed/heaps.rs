@@ -6,10 +6,11 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use super::current::{check_outside_collector, join};
 use super::presence::record_in;
-use super::{HeapId, Options, Vm, detach, diagnostics, fcalls, fork, types};
+use super::{HeapId, Options, Vm, attached_thread, detach, diagnostics, fcalls, fork, types};
 use crate::handles::{HandleKind, Scope};
+use crate::host::Host;
 use crate::os::aside::aside;
-use crate::os::lock;
+use crate::os::{loader, lock};
 use crate::report::{Error, Result, check_room};
 
 /// Never held while waiting for a pause, since a callback of the collector may need it.
@@ -52,6 +53,9 @@ pub fn create(options: &Options) -> Result<HeapId> {
     std::hint::black_box(&fork::AT_LOAD);
     aside(|| {
         let vm = Arc::new(Vm::new(options)?);
+        if options.flags.scans_stacks || vm.heap.verifies() {
+            loader::find_lock();
+        }
         vm.appoint_caretaker();
         fcalls::start_up(vm.heap.is_checking());
         diagnostics::finish_reports_at_exit(&vm.heap);
@@ -95,13 +99,17 @@ pub fn destroy(id: HeapId) -> Result<()> {
         return Err(Error::InvalidOperation("the default heap lasts as long as the process".into()));
     }
     let own = record_in(id);
-    let vm = aside(|| {
-        let vm = close(id)?;
-        vm.heap.dismiss_threads();
-        vm.remove_threads(|thread| !thread.presence.is_own() && !thread.is_ours());
+    let vm = close(id)?;
+    // The heap's own thread may be waiting for a fork that waits for this one.
+    let mut dismiss = || aside(|| vm.heap.dismiss_threads());
+    match attached_thread().filter(|thread| !thread.is_native()) {
+        Some(thread) => thread.blocking(&mut dismiss),
+        None => dismiss(),
+    }
+    aside(|| {
+        vm.remove_threads(|thread| thread.presence.life.has_ended());
         vm.heap.finish_reports();
-        Ok(vm)
-    })?;
+    });
     let release_all = || {
         aside(|| {
             vm.heap.handles.for_each(Scope::All, &[HandleKind::Release], |handle| {
@@ -133,8 +141,8 @@ fn close(id: HeapId) -> Result<Arc<Vm>> {
     let vm = find_open(&heaps, id)?.clone();
     let mut others = 0;
     vm.world.for_each_thread(|thread| {
-        others +=
-            usize::from(!(thread.presence.is_own() || thread.is_ours() || thread.presence.life.has_ended()));
+        let is_gone = thread.is_parked() || thread.presence.life.has_ended();
+        others += usize::from(!(is_gone || thread.presence.is_own() || thread.is_ours()));
     });
     if others != 0 {
         return Err(Error::InvalidOperation(format!(

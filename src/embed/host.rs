@@ -11,7 +11,7 @@ use crate::heap::Heap;
 use crate::host::{AllocContext, FixedWork, Host, RootGroup, RootPass, Sample, Stage};
 use crate::object::{Address, ObjectRef, TypeRef, Visitor, WORD};
 use crate::os::aside::aside;
-use crate::os::lock;
+use crate::os::{loader, lock};
 use crate::report::{CollectionEvent, log};
 
 /// Reaching a suspended fiber takes about as long as reading this much.
@@ -141,6 +141,15 @@ impl Host for Thread {
         if let Some(fault) = fault.filter(|&fault| lock(&self.vm.last_fault).replace(fault) != Some(fault)) {
             log::warn(&format!("the heap is growing without collections, because {fault}"));
         }
+        // That thread is about to have its own turn, or to leave the callback.
+        let has_the_loader = |other: &Thread| {
+            other.mode.get() != Mode::Native
+                && !other.presence.is_own()
+                && loader::is_locked_by(other.presence.holdable.id())
+        };
+        let is_stopped = self.mode.get() != Mode::Running;
+        let waits = is_stopped && self.vm.flags.scans_stacks && self.vm.world.any_thread(has_the_loader);
+        let fault = fault.or(waits.then_some("another thread is in a callback of dl_iterate_phdr"));
         fault.or((self.vm.deferrals.load(Relaxed) != 0).then_some("collections are deferred"))
     }
 

@@ -8,12 +8,13 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use super::presence::{in_library, own_records};
 use super::{detach, heaps};
 use crate::os::aside::aside;
+use crate::os::locals;
 use crate::os::thread::ExitHook;
 
 /// The threads that have loaded the library or attached, and have not ended. A plain count.
 static COUNT: AtomicUsize = AtomicUsize::new(0);
 static EXIT_HOOK: ExitHook = ExitHook::new(at_exit);
-static FIRST_EXIT_HOOK: ExitHook = ExitHook::new(at_exit);
+static FIRST_EXIT_HOOK: ExitHook = ExitHook::new(at_exit_unless_attached);
 
 thread_local! {
     static STANDING: Cell<Standing> = const { Cell::new(Standing::Stranger) };
@@ -57,14 +58,32 @@ pub(super) fn admit_first() {
     admit_through(&FIRST_EXIT_HOOK);
 }
 
+extern "C" fn at_exit_unless_attached(_: *mut c_void) {
+    if in_library(own_records).is_empty() {
+        at_exit(std::ptr::null_mut());
+    }
+}
+
+/// The destructors of the host's keys come later, and may use what the thread's variables and those keys refer to. So a
+/// heap that scans them keeps the thread, in native mode, until the next round.
 extern "C" fn at_exit(_: *mut c_void) {
     in_library(|| {
         let records = own_records();
         // All first, since each detachment may wait for a collection while another heap runs one too.
         records.iter().for_each(|thread| thread.forget_root_frames());
-        // It fails only for a thread that exits inside a callback of the collector, which nothing can mend.
-        records.into_iter().for_each(|thread| _ = detach(&thread));
-        let counted = usize::from(STANDING.replace(Standing::Ending) == Standing::Host);
+        let is_first_round = STANDING.replace(Standing::Ending) == Standing::Host;
+        // A destructor is given its value after the key has lost it.
+        let key_values = std::hint::black_box(locals::key_values());
+        for thread in records {
+            if is_first_round && thread.is_on_scanned_own_stack() && EXIT_HOOK.arm() {
+                thread.park();
+            } else {
+                // It fails only for a thread that exits inside a callback of the collector, which nothing can mend.
+                _ = detach(&thread);
+            }
+        }
+        std::hint::black_box(&key_values);
+        let counted = usize::from(is_first_round);
         if COUNT.fetch_sub(counted, Relaxed) == counted {
             aside(|| heaps::listed().iter().for_each(|vm| vm.heap.dismiss_threads()));
         }

@@ -13,7 +13,7 @@ use super::world::Mode;
 use super::{Thread, Vm};
 use crate::object::{Address, WORD};
 use crate::os::hold::Interruption;
-use crate::os::{self, lock, stack};
+use crate::os::{self, lock, signals, stack};
 use crate::report::log;
 
 /// The waits between two looks at the threads that are late. Each is twice the last.
@@ -27,6 +27,7 @@ const FIRST_WARNING: Duration = Duration::from_secs(2);
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Urgency {
     Needed,
+    Fork,
     /// It gives up on a thread that is blocked.
     Idle,
 }
@@ -75,11 +76,11 @@ pub(super) struct Straggler {
 impl Vm {
     /// Returns once no thread can touch the heap, or false with all running on. The caller has the turn.
     pub(super) fn stop(&self, urgency: Urgency) -> bool {
-        let may_signal = urgency == Urgency::Needed && self.flags.allows_signals;
+        let may_signal = urgency != Urgency::Idle && self.flags.allows_signals;
         self.bury_the_dead();
         self.world.begin_stop();
         if may_signal && lock(&self.impatience).is_complete() {
-            self.hold_sleepers(|thread| thread.straggler.grip.get() == Grip::Released);
+            self.hold_sleepers(urgency, |thread| thread.straggler.grip.get() == Grip::Released);
         }
         let is_stopped = self.world.is_stopped_soon() || self.await_stragglers(urgency, may_signal);
         self.world.for_each_thread(Thread::settle_grip);
@@ -121,24 +122,26 @@ impl Vm {
                 self.name_stragglers(since.elapsed());
                 warning *= 2;
             }
-            any_asleep = self.world.any_thread(|it| it.holds_up() && it.presence.holdable.asleep().is_some());
+            any_asleep = self.world.any_thread(|it| it.holds_up() && it.presence.holdable.is_asleep());
             if any_asleep && may_signal && lock(&self.impatience).is_complete() {
-                self.hold_sleepers(|_| true);
+                self.hold_sleepers(urgency, |_| true);
             } else {
                 nap = (2 * nap).min(*NAPS.end());
             }
         }
     }
 
+    fn hold_sleepers(&self, urgency: Urgency, is_suspect: impl Fn(&Thread) -> bool) {
+        let hold = || self.signal_and_await(is_suspect);
+        if urgency == Urgency::Fork { signals::keeping_streams_listed(hold) } else { hold() }
+    }
+
     /// All are signalled before any is waited for.
-    fn hold_sleepers(&self, is_suspect: impl Fn(&Thread) -> bool) {
+    fn signal_and_await(&self, is_suspect: impl Fn(&Thread) -> bool) {
         self.world.for_each_thread(|thread| {
             let holdable = &thread.presence.holdable;
             let is_asked = thread.straggler.grip.get() == Grip::Asked;
-            if !is_asked
-                && thread.holds_up()
-                && is_suspect(thread)
-                && holdable.asleep().is_some_and(|it| holdable.ask(it))
+            if !is_asked && thread.holds_up() && is_suspect(thread) && holdable.is_asleep() && holdable.ask()
             {
                 thread.straggler.grip.set(Grip::Asked);
             }
@@ -170,7 +173,7 @@ impl Vm {
         for id in late {
             log::warn(&format!(
                 "thread {id} ({:?}) has kept a collection waiting for {} s. An attached thread must call ClrPoll in \
-                 long loops, and ClrEnterNative before it blocks where no signal can reach it.",
+                 long loops, and ClrEnterNative before it blocks.",
                 os::thread::name_of(id),
                 waited.as_secs()
             ));

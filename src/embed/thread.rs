@@ -43,6 +43,8 @@ pub struct Thread {
     owner: libc::pthread_t,
     pub(super) presence: Arc<Presence>,
     pub(super) straggler: Straggler,
+    /// It is ending, and only its variables still count. Cleared under the lock of the list of heaps.
+    pub(super) is_parked: AtomicBool,
     /// Inline code stays off until it has shown that it was compiled for these layouts.
     abi_checked: Cell<bool>,
     /// The memory behind `shared.roots`.
@@ -98,6 +100,7 @@ impl Thread {
             owner: os::thread::current_handle(),
             presence,
             straggler: Straggler::default(),
+            is_parked: AtomicBool::new(false),
             abi_checked: Cell::new(false),
             root_memory: Cell::default(),
             fibers: Cell::new(None),

@@ -188,6 +188,17 @@ impl Heap {
         }
     }
 
+    /// Says that a thread is about to block. The child of a fork may do that without ever allocating.
+    pub fn expect_sleep(&self) {
+        if self.has_lost_thread.load(Relaxed) && self.has_lost_thread.swap(false, Relaxed) {
+            let state = &mut *lock(&self.state);
+            if self.held_bytes() >= WORTH_A_THREAD {
+                state.background.start(&self.space);
+                self.renew_watch(state);
+            }
+        }
+    }
+
     #[cold]
     pub(super) fn renew_watch(&self, state: &mut State) {
         self.awaits_activity.store(false, Relaxed);

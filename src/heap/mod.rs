@@ -65,6 +65,8 @@ pub struct Heap {
     allocations: AtomicUsize,
     /// The program's next step is to be noted. It only sends a thread to the lock, so relaxed order serves.
     awaits_activity: AtomicBool,
+    /// A fork has taken the heap's own thread. Likewise.
+    has_lost_thread: AtomicBool,
     pressure: Pressure,
     notifier: Notifier,
     sampler: Sampler,
@@ -134,6 +136,7 @@ impl Heap {
             settings: Mutex::new(settings),
             allocations: AtomicUsize::new(0),
             awaits_activity: AtomicBool::new(true),
+            has_lost_thread: AtomicBool::new(false),
             pressure,
             notifier: Notifier::default(),
             sampler: Sampler::default(),

@@ -1,5 +1,7 @@
 //! What a fork, and the end of the heap or the process, need of the heap's locks and its own threads.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use super::Heap;
 use crate::os::{Held, lock};
 
@@ -26,6 +28,7 @@ impl Heap {
     /// In the child, which has none of the heap's own threads.
     pub fn forget_threads(&self) {
         let state = &mut *lock(&self.state);
+        self.has_lost_thread.store(state.background.has_thread(), Relaxed);
         state.gang.forget_threads();
         state.background.forget_thread();
     }

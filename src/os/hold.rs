@@ -6,11 +6,10 @@
 use std::ffi::{c_int, c_void};
 use std::ops::Range;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicI32, AtomicPtr, AtomicU32, AtomicU64, compiler_fence};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicPtr, AtomicU32, compiler_fence};
 
-use super::futex;
-use super::signals::{self, Mask};
 use super::thread::{cpu_time_of, current_id, keeping_errno};
+use super::{futex, loader, signals};
 
 // Whoever takes a post out of `FREE` is the one to put it back. The handler makes the two middle steps.
 const FREE: u32 = 0;
@@ -42,8 +41,6 @@ fn posts() -> impl Iterator<Item = &'static Post> {
 /// One thread, as others can hold it.
 pub struct Holdable {
     post: &'static Post,
-    /// Without /proc, this stands in for what the kernel would say. A hint, so relaxed order serves.
-    blocked: AtomicU64,
 }
 
 /// Where a held thread was. It is good until the thread is let go.
@@ -70,12 +67,7 @@ impl Holdable {
             }
         });
         post.is_shielded.store(true, Relaxed);
-        Self { post, blocked: 0.into() }
-    }
-
-    /// Makes sure that a signal can reach the calling thread.
-    pub fn open_to_signals(&self) {
-        self.blocked.store(signals::leave_one_open(on_signal).0, Relaxed);
+        Self { post }
     }
 
     pub fn id(&self) -> i32 {
@@ -97,24 +89,22 @@ impl Holdable {
         before
     }
 
-    /// The signals that it blocks, if it sleeps in the kernel with no shield. Without /proc, a thread that is on no CPU
-    /// is taken to sleep.
-    pub fn asleep(&self) -> Option<Mask> {
+    /// Whether it sleeps in the kernel with no shield. Without /proc, a thread that is on no CPU is taken to sleep.
+    pub fn is_asleep(&self) -> bool {
         let is_shielded = || self.post.is_shielded.load(Relaxed);
-        let status = (!is_shielded()).then(|| signals::status_of(self.id()))?.unwrap_or_else(|| {
+        let stands_still = || {
             let before = cpu_time_of(self.id());
-            let is_asleep = cpu_time_of(self.id()) == before;
-            signals::Status { is_asleep, blocked: Mask(self.blocked.load(Relaxed)) }
-        });
-        (status.is_asleep && !is_shielded()).then_some(status.blocked)
+            cpu_time_of(self.id()) == before
+        };
+        !is_shielded() && signals::is_asleep(self.id()).unwrap_or_else(stands_still) && !is_shielded()
     }
 
     /// Signals the thread. If this returns true, the caller must `let_go`, whatever the answer.
-    pub fn ask(&self, blocked: Mask) -> bool {
+    pub fn ask(&self) -> bool {
         if self.post.state.compare_exchange(FREE, ASKED, AcqRel, Relaxed).is_err() {
             return false;
         }
-        signals::send(self.id(), blocked, on_signal) || {
+        signals::send(self.id(), on_signal) || {
             self.let_go();
             false
         }
@@ -147,13 +137,16 @@ impl Drop for Holdable {
     }
 }
 
-extern "C" fn on_signal(_: c_int, _: *mut libc::siginfo_t, context: *mut c_void) {
+extern "C" fn on_signal(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
+    // SAFETY: these are the kernel's arguments.
+    unsafe { signals::pass_on(signal, info, context) };
     let id = current_id();
     let Some(post) = posts().find(|it| it.id.load(Relaxed) == id && it.state.load(Acquire) == ASKED) else {
         return;
     };
+    let is_free = !post.is_shielded.load(Relaxed) && !loader::is_locked_by(id);
     // SAFETY: the kernel passes the context that it has interrupted.
-    let may_hold = !post.is_shielded.load(Relaxed) && unsafe { is_in_system_call(&*context.cast()) };
+    let may_hold = is_free && unsafe { is_in_system_call(&*context.cast()) };
     post.context.store(context.cast(), Relaxed);
     if post.state.compare_exchange(ASKED, if may_hold { HELD } else { DECLINED }, AcqRel, Relaxed).is_ok() {
         keeping_errno(|| {

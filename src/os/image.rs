@@ -1,12 +1,12 @@
-//! The executable and the libraries that are loaded, and which of them use this one. Nothing here allocates.
+//! The executable and the libraries that are loaded, as ELF describes them. Nothing here allocates.
 
 use std::ffi::{CStr, c_int, c_void};
 use std::ops::Range;
-use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use libc::{Elf64_Phdr, Elf64_Sym, dl_phdr_info};
 
-use super::lock;
+use super::pages::is_readable;
 
 // Tags of the dynamic section.
 const DT_NEEDED: usize = 1;
@@ -16,24 +16,17 @@ const DT_SYMTAB: usize = 6;
 const DT_SONAME: usize = 14;
 const DT_GNU_HASH: usize = 0x6fff_fef5;
 
-/// Any further modules count as users.
-const MAX_MODULES: usize = 4096;
+const STB_WEAK: u8 = 2;
+const STT_FUNC: u8 = 2;
 
-/// Locked only inside the loader's lock.
-static USERS: Mutex<Users> = Mutex::new(Users { changes: 0, is_user: [false; MAX_MODULES] });
-
-struct Users {
-    /// How many modules had been loaded and unloaded when they were found.
-    changes: u64,
-    /// In the loader's order.
-    is_user: [bool; MAX_MODULES],
-}
+/// The lock was held by another thread when this process was forked. Set before it has a second thread.
+pub(super) static MAY_BE_TORN: AtomicBool = AtomicBool::new(false);
 
 /// It stays loaded while this is borrowed.
 pub struct Module<'a> {
     info: &'a dl_phdr_info,
     /// The executable is the first.
-    index: usize,
+    pub(super) index: usize,
 }
 
 /// The loader's lock is held meanwhile. A thread may take it again.
@@ -42,65 +35,16 @@ pub fn for_each_module(mut visit: impl FnMut(&Module)) {
     unsafe extern "C" fn report(info: *mut dl_phdr_info, _: usize, visit: *mut c_void) -> c_int {
         // SAFETY: the loader passes a valid record, and the pointer given below.
         let (info, (index, visit)) = unsafe { (&*info, &mut *visit.cast::<Visit>()) };
-        visit(&Module { info, index: *index });
+        // A fork may have come between the unmapping of a module and its removal from the list.
+        if !MAY_BE_TORN.load(Relaxed) || is_readable(info.dlpi_phdr.addr()) {
+            visit(&Module { info, index: *index });
+        }
         *index += 1;
         0
     }
     let mut visit: Visit = (0, &mut visit);
     // SAFETY: the callback expects this pointer, and keeps no copy of it.
     unsafe { libc::dl_iterate_phdr(Some(report), (&raw mut visit).cast()) };
-}
-
-/// Visits the modules that may hold references: the executable, those that have or call our functions or could look
-/// them up, and those that are linked with any that has or calls them.
-pub fn for_each_user(mut visit: impl FnMut(&Module)) {
-    for_each_module(|module| {
-        let mut users = lock(&USERS);
-        if users.changes != module.info.dlpi_adds + module.info.dlpi_subs {
-            users.changes = module.info.dlpi_adds + module.info.dlpi_subs;
-            users.find();
-        }
-        let is_user = users.has(module);
-        drop(users);
-        if is_user && !file_name(module.path()).starts_with(b"libclrheap.so") {
-            visit(module);
-        }
-    });
-}
-
-impl Users {
-    fn has(&self, module: &Module) -> bool {
-        self.is_user.get(module.index).is_none_or(|&is_user| is_user)
-    }
-
-    fn find(&mut self) {
-        let is_ours = |name: &[u8]| {
-            name.starts_with(b"Clr") || name == b"AllocateNewArray" || name == b"FastAllocateString"
-        };
-        self.is_user.fill(false);
-        for_each_module(|module| {
-            if module.covers(std::ptr::from_ref(&USERS).addr()) || module.imports(is_ours) {
-                self.add_with_dependents(module);
-            }
-        });
-        for_each_module(|module| {
-            if !self.has(module) {
-                self.is_user[module.index] =
-                    module.is_executable() || module.imports(|name| name == b"dlsym");
-            }
-        });
-    }
-
-    fn add_with_dependents(&mut self, module: &Module) {
-        if !self.has(module) {
-            self.is_user[module.index] = true;
-            for_each_module(|other| {
-                if other.needs(module) {
-                    self.add_with_dependents(other);
-                }
-            });
-        }
-    }
 }
 
 fn file_name(path: &[u8]) -> &[u8] {
@@ -116,6 +60,15 @@ impl Module<'_> {
     pub fn path(&self) -> &[u8] {
         // SAFETY: the loader gives a terminated name.
         unsafe { CStr::from_ptr(self.info.dlpi_name) }.to_bytes()
+    }
+
+    pub(super) fn file_name(&self) -> &[u8] {
+        file_name(self.path())
+    }
+
+    /// How many modules have ever been loaded and unloaded.
+    pub(super) fn changes(&self) -> u64 {
+        self.info.dlpi_adds + self.info.dlpi_subs
     }
 
     /// What to take from an address to get the one that `nm` shows.
@@ -172,28 +125,59 @@ impl Module<'_> {
         offsets.filter_map(move |offset| Some(unsafe { CStr::from_ptr((strings? + offset) as _) }.to_bytes()))
     }
 
-    fn needs(&self, library: &Module) -> bool {
+    pub(super) fn needs(&self, library: &Module) -> bool {
         let is_its_name = |name: &[u8]| {
-            file_name(name) == file_name(library.path())
-                || library.names(library.dynamic(DT_SONAME)).eq([name])
+            file_name(name) == library.file_name() || library.names(library.dynamic(DT_SONAME)).eq([name])
         };
         self.names(self.dynamic(DT_NEEDED)).any(is_its_name)
     }
 
-    fn imports(&self, is_wanted: impl Fn(&[u8]) -> bool) -> bool {
-        let (Some(symbols), Some(hash)) =
-            (self.table(DT_SYMTAB), self.table(DT_HASH).or(self.table(DT_GNU_HASH)))
-        else {
-            return false;
-        };
-        // SAFETY: the second word of either hash table counts symbols from the first on, past all the undefined.
-        let symbols = unsafe {
-            std::slice::from_raw_parts(
-                symbols as *const Elf64_Sym,
-                (hash as *const u32).add(1).read() as usize,
-            )
-        };
-        let undefined = symbols.iter().filter(|symbol| symbol.st_shndx == 0);
-        self.names(undefined.map(|symbol| symbol.st_name as usize)).any(is_wanted)
+    /// Whether it cannot do without a symbol that `is_wanted`. `None` if its tables do not say how many it has.
+    pub(super) fn imports(&self, is_wanted: impl Fn(&[u8]) -> bool) -> Option<bool> {
+        let Some(symbols) = self.table(DT_SYMTAB) else { return Some(false) };
+        // SAFETY: the second word of the old hash table counts all symbols.
+        let all = self.table(DT_HASH).map(|hash| unsafe { (hash as *const u32).add(1).read() });
+        // GNU's leaves the undefined ones out, and says how many those are unless it is empty.
+        let count = all.or_else(|| self.functions().filter(|it| it.buckets != [0]).map(|it| it.first))?;
+        // SAFETY: the table has at least that many.
+        let symbols = unsafe { std::slice::from_raw_parts(symbols as *const Elf64_Sym, count as usize) };
+        let needed = symbols.iter().filter(|symbol| symbol.st_shndx == 0 && symbol.st_info >> 4 != STB_WEAK);
+        Some(self.names(needed.map(|symbol| symbol.st_name as usize)).any(is_wanted))
+    }
+
+    pub(super) fn functions(&self) -> Option<Functions<'_>> {
+        let (table, symbols) = (self.table(DT_GNU_HASH)? as *const u32, self.table(DT_SYMTAB)? as _);
+        // SAFETY: the table has four words of sizes, a filter of 64-bit words, the buckets and then the chains.
+        unsafe {
+            let [buckets, first, filter_words, _] = table.cast::<[u32; 4]>().read();
+            let buckets =
+                std::slice::from_raw_parts(table.add(4 + 2 * filter_words as usize), buckets as usize);
+            Some(Functions { module: self, symbols, first, buckets, chains: buckets.as_ptr_range().end })
+        }
+    }
+}
+
+/// Those that a module exports, by GNU's hash table.
+pub(super) struct Functions<'a> {
+    module: &'a Module<'a>,
+    symbols: *const Elf64_Sym,
+    /// The index of the first symbol in the table.
+    first: u32,
+    buckets: &'a [u32],
+    chains: *const u32,
+}
+
+impl Functions<'_> {
+    pub fn has(&self, name: &[u8]) -> bool {
+        let hash = name.iter().fold(5381u32, |hash, &byte| hash.wrapping_mul(33).wrapping_add(byte.into()));
+        let start = self.buckets[hash as usize % self.buckets.len()];
+        // SAFETY: a bucket that is not empty names a symbol, and the low bit marks the last of its chain.
+        let is_last = |index: u32| unsafe { self.chains.add((index - self.first) as usize).read() } & 1 != 0;
+        let chain =
+            std::iter::successors((start != 0).then_some(start), |&it| (!is_last(it)).then_some(it + 1));
+        // SAFETY: as above.
+        let symbols = chain.map(|index| unsafe { &*self.symbols.add(index as usize) });
+        let functions = symbols.filter(|symbol| symbol.st_shndx != 0 && symbol.st_info & 15 == STT_FUNC);
+        self.module.names(functions.map(|symbol| symbol.st_name as usize)).any(|other| other == name)
     }
 }

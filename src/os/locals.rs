@@ -10,6 +10,7 @@ use std::ops::Range;
 use super::image::{Module, for_each_module};
 use super::pages::is_readable;
 use super::thread::current_handle;
+use super::valgrind::any_words;
 
 /// The part of the descriptor up to the values of the first 32 keys of `pthread_setspecific`.
 const DESCRIPTOR_BYTES: usize = 1536;
@@ -37,10 +38,17 @@ impl ThreadLocals {
         let fixed = &mut locals.fixed;
         if stack.contains(&fixed.start) {
             fixed.end = std::mem::replace(&mut stack.end, fixed.start & !7);
-        } else if cfg!(target_arch = "x86_64") {
-            fixed.start -= SURPLUS_BYTES;
         } else {
-            fixed.end += SURPLUS_BYTES;
+            let is_mapped = |address: usize| is_readable(address & !7);
+            let surplus = (0..=SURPLUS_BYTES).rev().step_by(64);
+            // A static program has less.
+            if cfg!(target_arch = "x86_64") {
+                fixed.start =
+                    surplus.map(|it| fixed.start - it).find(|&it| is_mapped(it)).unwrap_or(fixed.start);
+            } else {
+                fixed.end =
+                    surplus.map(|it| fixed.end + it).find(|&it| is_mapped(it - 1)).unwrap_or(fixed.end);
+            }
         }
         locals
     }
@@ -64,6 +72,13 @@ impl ThreadLocals {
         let start = Some(read(entry)).filter(|&start| start != 0 && start != UNALLOCATED)?;
         Some((start..start.checked_add(size)?, read(entry + 8) != 0))
     }
+}
+
+/// The part of the calling thread's descriptor that has the values of its keys.
+pub fn key_values() -> [usize; DESCRIPTOR_BYTES / 8] {
+    // SAFETY: the descriptor is aligned, and is bigger than this.
+    let mut words = unsafe { any_words((current_handle() as usize..).step_by(8)) };
+    std::array::from_fn(|_| words.next().unwrap_or(0))
 }
 
 /// At most what the C library takes from each new thread's stack for these variables.

@@ -4,6 +4,8 @@ use std::ffi::c_void;
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use super::valgrind::unnoticed;
+
 /// Only advice hangs on it, so relaxed order serves.
 static RESERVED: AtomicUsize = AtomicUsize::new(0);
 
@@ -46,12 +48,6 @@ impl Reservation {
         RESERVED.fetch_add(size, Relaxed);
         let reservation = Self { range: start as usize..start as usize + size };
         reservation.advise_huge_pages(reservation.range.clone(), false);
-        // SAFETY: it holds nothing yet. Under mlockall the advice fails, and opening would fill every page.
-        unsafe {
-            if libc::madvise(start, page_size(), libc::MADV_DONTNEED) != 0 && last_error() == libc::EINVAL {
-                libc::mlock2(start, size, libc::MLOCK_ONFAULT);
-            }
-        }
         Some(reservation)
     }
 
@@ -67,8 +63,16 @@ impl Reservation {
     /// Makes `range` readable and writable. Its pages read as zero and cost nothing until they are touched.
     #[must_use]
     pub fn open(&self, range: Range<usize>) -> bool {
-        // SAFETY: the range is ours, and granting access invalidates nothing.
-        unsafe { libc::mprotect(self.check(&range), range.len(), libc::PROT_READ | libc::PROT_WRITE) == 0 }
+        let (start, page) = (self.check(&range), page_size());
+        // SAFETY: the range is ours, and none of this changes what it holds. Unlike glibc's, this msync cannot be
+        // cancelled, and it only fails on locked memory. Under mlockall, opening would otherwise fill every page.
+        unsafe {
+            let sync = || libc::syscall(libc::SYS_msync, start, page, libc::MS_INVALIDATE) as usize;
+            if unnoticed(sync) != 0 && last_error() == libc::EBUSY {
+                libc::mlock2(start, range.len(), libc::MLOCK_ONFAULT);
+            }
+            libc::mprotect(start, range.len(), libc::PROT_READ | libc::PROT_WRITE) == 0
+        }
     }
 
     /// Gives the pages of `range` back, and leaves it reading as zero.
@@ -79,15 +83,13 @@ impl Reservation {
         let start = self.check(&range);
         // SAFETY: the caller gives up the contents.
         unsafe {
-            let advise = |advice| libc::madvise(start, range.len(), advice) == 0;
-            // Before Linux 5.18, locked pages can only be dropped while they are unlocked.
-            let drop_unlocked = || {
-                let is_dropped = libc::munlock(start, range.len()) == 0 && advise(libc::MADV_DONTNEED);
+            let drop_pages = || libc::madvise(start, range.len(), libc::MADV_DONTNEED) == 0;
+            let drop_locked = || {
+                let is_dropped = libc::munlock(start, range.len()) == 0 && drop_pages();
                 libc::mlock2(start, range.len(), libc::MLOCK_ONFAULT);
                 is_dropped
             };
-            let is_dropped = advise(libc::MADV_DONTNEED)
-                || last_error() == libc::EINVAL && (advise(libc::MADV_DONTNEED_LOCKED) || drop_unlocked());
+            let is_dropped = drop_pages() || last_error() == libc::EINVAL && drop_locked();
             if !is_dropped {
                 start.write_bytes(0, range.len());
             }

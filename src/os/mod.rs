@@ -9,15 +9,17 @@ mod figures;
 mod futex;
 pub mod hold;
 pub mod image;
+pub mod loader;
 pub mod locals;
 pub mod machine;
 pub mod memory;
 pub mod pages;
 pub mod sanitizer;
-mod signals;
+pub mod signals;
 pub mod spawn;
 pub mod stack;
 pub mod thread;
+pub mod users;
 pub mod valgrind;
 
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};

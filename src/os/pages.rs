@@ -5,8 +5,10 @@ use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::time::Duration;
 
+use once_cell::race::OnceBool;
+
 use super::futex;
-use super::memory::page_size;
+use super::memory::{Reservation, page_size};
 use super::valgrind::{any_words, unnoticed};
 
 /// Reading less takes no longer than asking which pages to leave out.
@@ -64,8 +66,20 @@ impl PageMap {
     pub fn open() -> Option<Self> {
         let file = File::open("/proc/self/pagemap").ok()?;
         let mut map = Self { file, page_size: page_size(), known: 0..0, entries: [[0; 8]; 512] };
-        // An emulator passes on the map of its own addresses.
-        (map.entry((&raw const map).addr()) & PRESENT != 0).then_some(map)
+        static IS_OURS: OnceBool = OnceBool::new();
+        IS_OURS.get_or_try_init(|| map.shows_a_write().ok_or(())).ok()?.then_some(map)
+    }
+
+    /// An emulator passes on the map of its own addresses, which are not quite ours.
+    fn shows_a_write(&mut self) -> Option<bool> {
+        let memory = Reservation::new(3 * self.page_size)?;
+        let pages = [0, 1, 2].map(|index| memory.start() + index * self.page_size);
+        memory.open(pages[1]..pages[2]).then_some(())?;
+        // SAFETY: the page has just been opened.
+        unsafe { (pages[1] as *mut u8).write_volatile(1) };
+        let shown = pages.map(|page| self.entry(page) & PRESENT != 0);
+        self.known = 0..0;
+        Some(shown == [false, true, false])
     }
 
     /// How many bytes of `range` are on pages that this process has written to and has in memory.
@@ -89,7 +103,6 @@ impl PageMap {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::os::memory::Reservation;
 
     #[test]
     fn guards_and_unwritten_pages_are_left_out() {

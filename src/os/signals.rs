@@ -1,98 +1,87 @@
-//! Choosing a signal that the host does not use, and learning whether a thread is there to take it.
+//! A signal that no host uses, and learning whether a thread sleeps.
+//!
+//! It is the one that glibc keeps for `setuid` in threaded programs: see nptl(7). A host can neither handle, block nor
+//! wait for it, and debuggers pass it on in silence. glibc's handler, which stays in use, ignores it unless it was sent
+//! with `tgkill`.
 
 use std::ffi::{c_int, c_void};
 use std::fs::File;
 use std::io::{Read, Write};
-use std::mem::zeroed;
+use std::sync::atomic::{AtomicUsize, Ordering::Acquire, Ordering::Release};
 
 pub type Handler = extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void);
 
-/// A set of signals, with bit 0 for signal 1.
-#[derive(Clone, Copy, Default)]
-pub struct Mask(pub u64);
+const SIGSETXID: c_int = 33;
 
-impl Mask {
-    fn has(self, signal: c_int) -> bool {
-        self.0 >> (signal - 1) & 1 != 0
-    }
+/// Set before ours is installed.
+static GLIBCS_HANDLER: AtomicUsize = AtomicUsize::new(0);
+
+/// The kernel's form, since glibc's `sigaction` refuses this signal.
+#[derive(Default)]
+#[repr(C)]
+struct Action {
+    handler: usize,
+    flags: usize,
+    restorer: usize,
+    mask: u64,
 }
 
-/// From the top, where hosts are least likely to look, but below those that Valgrind and qemu keep.
-fn real_time_signals() -> impl Iterator<Item = c_int> {
-    (libc::SIGRTMIN()..libc::SIGRTMAX() - 3).rev()
+/// Has `handler` run on the thread `id`, with all signals blocked. It must begin with `pass_on`.
+pub fn send(id: i32, handler: Handler) -> bool {
+    // SAFETY: all zeros is a valid record.
+    let mut info: libc::siginfo_t = unsafe { std::mem::zeroed() };
+    (info.si_signo, info.si_code) = (SIGSETXID, libc::SI_QUEUE);
+    // SAFETY: the record is only read, and the signal has a handler.
+    install(handler)
+        && unsafe { libc::syscall(libc::SYS_rt_tgsigqueueinfo, libc::getpid(), id, SIGSETXID, &info) } == 0
 }
 
-/// SIGURG comes first because it is harmless: it is ignored by default, and debuggers pass it on in silence.
-fn candidates() -> impl Iterator<Item = c_int> {
-    [libc::SIGURG].into_iter().chain(real_time_signals())
-}
-
-fn action_of(signal: c_int) -> Option<usize> {
-    // SAFETY: all zeros is a valid action, and nothing is changed.
-    unsafe {
-        let mut action: libc::sigaction = zeroed();
-        (libc::sigaction(signal, std::ptr::null(), &mut action) == 0).then_some(action.sa_sigaction)
-    }
-}
-
-fn is_free(signal: c_int, handler: Handler) -> bool {
-    action_of(signal).is_some_and(|action| action == libc::SIG_DFL || action == handler as usize)
-}
-
-/// Returns the signals that the calling thread blocks. One that blocks them wholesale has no use for any in
-/// particular, and gets one unblocked.
-pub fn leave_one_open(handler: Handler) -> Mask {
-    // SAFETY: all zeros is an empty set, whose first word has the kernel's 64 signals.
-    unsafe {
-        let mut set: libc::sigset_t = zeroed();
-        libc::pthread_sigmask(libc::SIG_BLOCK, std::ptr::null(), &mut set);
-        let mut blocked = Mask((&raw const set).cast::<u64>().read());
-        if candidates().all(|signal| blocked.has(signal))
-            && let Some(signal) = real_time_signals().find(|&signal| is_free(signal, handler))
-        {
-            libc::sigemptyset(&mut set);
-            libc::sigaddset(&mut set, signal);
-            libc::pthread_sigmask(libc::SIG_UNBLOCK, &set, std::ptr::null_mut());
-            blocked.0 &= !(1 << (signal - 1));
-        }
-        blocked
-    }
-}
-
-/// Has `handler` run on the thread `id`, which blocks `blocked`. False if the host uses every signal that could.
-/// The choice is made each time, since the host may take a signal over later.
-pub fn send(id: i32, blocked: Mask, handler: Handler) -> bool {
-    let Some(signal) = candidates().find(|&it| !blocked.has(it) && is_free(it, handler)) else {
-        return false;
+/// glibc has installed its own by the time that a process has two threads.
+fn install(handler: Handler) -> bool {
+    let exchange = |new: *const Action, old: *mut Action| {
+        // SAFETY: each is null or valid. The handler lasts, since the library is never unloaded.
+        unsafe { libc::syscall(libc::SYS_rt_sigaction, SIGSETXID, new, old, size_of::<u64>()) == 0 }
     };
-    // SAFETY: any bits are a valid action, and the handler lasts, since the library is never unloaded.
-    unsafe {
-        let mut action: libc::sigaction = zeroed();
-        action.sa_sigaction = handler as usize;
-        action.sa_flags = libc::SA_SIGINFO | libc::SA_RESTART | libc::SA_ONSTACK;
-        // Unlike sigfillset, this also holds off the signal that cancels a thread.
-        (&raw mut action.sa_mask).write_bytes(0xFF, 1);
-        libc::sigaction(signal, &action, std::ptr::null_mut()) == 0
-            && libc::syscall(libc::SYS_tgkill, libc::getpid(), id, signal) == 0
+    let mut present = Action::default();
+    if !exchange(std::ptr::null(), &mut present) || present.flags & libc::SA_SIGINFO as usize == 0 {
+        return false;
+    }
+    present.handler == handler as usize || {
+        GLIBCS_HANDLER.store(present.handler, Release);
+        let flags = present.flags | (libc::SA_RESTART | libc::SA_ONSTACK) as usize;
+        exchange(
+            &Action { handler: handler as usize, flags, mask: u64::MAX, ..present },
+            std::ptr::null_mut(),
+        )
     }
 }
 
-/// What the kernel says of a thread.
-pub struct Status {
-    /// It sleeps until something else happens, and a signal would wake it.
-    pub is_asleep: bool,
-    pub blocked: Mask,
+/// # Safety
+/// The arguments must be those that a handler was given.
+pub unsafe fn pass_on(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
+    // SAFETY: it was installed with SA_SIGINFO.
+    unsafe { std::mem::transmute::<usize, Handler>(GLIBCS_HANDLER.load(Acquire))(signal, info, context) }
 }
 
-/// `None` without /proc. It does not allocate.
-pub fn status_of(id: i32) -> Option<Status> {
-    let (mut path, mut text) = (std::io::Cursor::new([0; 64]), [0; 8 << 10]);
-    write!(path, "/proc/self/task/{id}/status").ok()?;
+/// Whether the thread `id` waits for something, in a way that a signal would end. `None` without /proc. It does not
+/// allocate.
+pub fn is_asleep(id: i32) -> Option<bool> {
+    let (mut path, mut text) = (std::io::Cursor::new([0; 64]), [0; 128]);
+    write!(path, "/proc/self/task/{id}/stat").ok()?;
     let path = std::str::from_utf8(&path.get_ref()[..path.position() as usize]).ok()?;
     let length = File::open(path).ok()?.read(&mut text).ok()?;
-    // The thread's name may hold any bytes.
-    let field =
-        |name: &[u8]| text[..length].split(|&byte| byte == b'\n').find_map(|line| line.strip_prefix(name));
-    let blocked = u64::from_str_radix(std::str::from_utf8(field(b"SigBlk:\t")?).ok()?, 16).ok()?;
-    Some(Status { is_asleep: field(b"State:\t")?.starts_with(b"S"), blocked: Mask(blocked) })
+    // The state follows the name, which is in brackets and may hold any bytes.
+    Some(text[..length].rsplit(|&byte| byte == b')').next()?.starts_with(b" S"))
+}
+
+unsafe extern "C" {
+    safe fn _IO_list_lock();
+    safe fn _IO_list_unlock();
+}
+
+/// Runs `work` while no other thread has the lock on the list of stdio's streams, which `fork` needs.
+pub fn keeping_streams_listed(work: impl FnOnce()) {
+    _IO_list_lock();
+    work();
+    _IO_list_unlock();
 }

@@ -12,7 +12,7 @@ const SECOND: Duration = Duration::from_secs(1);
 /// The quiet time before a look. It doubles each time that one frees little.
 const PATIENCE: RangeInclusive<Duration> = Duration::from_secs(5)..=Duration::from_secs(20);
 /// But looks that free little never take over this part of the time.
-const TIME_PART: u32 = 10;
+const TIME_PART: u32 = 5;
 /// The second finds what waited for a finalizer, or was kept by garbage of another age.
 const LOOKS: u8 = 2;
 
@@ -156,7 +156,7 @@ mod tests {
 
     #[test]
     fn looks_that_take_long_come_as_much_more_rarely() {
-        assert_eq!(looks(GIB, 0, 200, 8), [5, 93, 181]);
+        assert_eq!(looks(GIB, 0, 200, 8), [5, 53, 101, 149, 197]);
     }
 
     #[test]

@@ -9,7 +9,7 @@ use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::pool::Pool;
-use super::{BUNDLE_SHIFT, REGION_SIZE, Space};
+use super::{BUNDLE_SHIFT, Kind, REGION_SIZE, Region, Space};
 use crate::os::lock;
 use crate::os::memory::huge_page_size;
 
@@ -17,8 +17,6 @@ pub const HUGE_PAGE_SIZE: usize = 1 << BUNDLE_SHIFT;
 pub(super) const REGIONS_IN_HUGE_PAGE: usize = HUGE_PAGE_SIZE / REGION_SIZE;
 /// By default they begin this far into the heap, so that a small one stays small.
 const SMALL_PAGE_REGIONS: usize = (4 << 20) / REGION_SIZE;
-/// malloc packs blocks up to this size too.
-const MAX_PACKED_SIZE: usize = 128 << 10;
 /// Buffers that come and go fill the memory that they share, however little each writes. So once one has died, they get
 /// huge pages too, but only this many, in case the next ones stay.
 const MAX_PAGES_FOR_BUFFERS: usize = 16;
@@ -40,17 +38,15 @@ pub(super) struct Advice {
 }
 
 impl Advice {
-    pub fn note_death(&mut self, size: usize) {
-        self.recycles_buffers |= (MAX_PACKED_SIZE + 1..=HUGE_PAGE_SIZE).contains(&size);
+    pub fn note_death(&mut self, run: Region) {
+        self.recycles_buffers |= run.kind() == Kind::Run && run.used() <= HUGE_PAGE_SIZE;
     }
 
-    fn grants_page_to(&mut self, size: usize) -> bool {
-        size <= MAX_PACKED_SIZE || {
-            let is_granted =
-                size <= HUGE_PAGE_SIZE && self.recycles_buffers && self.buffer_pages < MAX_PAGES_FOR_BUFFERS;
-            self.buffer_pages += usize::from(is_granted);
-            is_granted
-        }
+    fn grants_page_to_buffer(&mut self, size: usize) -> bool {
+        let is_granted =
+            size <= HUGE_PAGE_SIZE && self.recycles_buffers && self.buffer_pages < MAX_PAGES_FOR_BUFFERS;
+        self.buffer_pages += usize::from(is_granted);
+        is_granted
     }
 }
 
@@ -78,8 +74,8 @@ impl Space {
         self.reservation.advise_huge_pages(self.addresses_of_pages(&pages), wanted)
     }
 
-    /// Comes before `regions` are charged, for objects of up to `size` bytes.
-    pub(super) fn ask_for_huge_pages(&self, pool: &mut Pool, regions: Range<usize>, size: usize) {
+    /// Comes before `regions` are charged for use as that `kind`.
+    pub(super) fn ask_for_huge_pages(&self, pool: &mut Pool, regions: Range<usize>, kind: Kind) {
         let (pages, advice) = (pages_over(&regions), &mut pool.advice);
         if !self.has_huge_pages() || self.regions_at(regions.clone()).all(|region| region.committed() != 0) {
             return;
@@ -92,7 +88,10 @@ impl Space {
         let mut neighbours = self.regions_at(page * REGIONS_IN_HUGE_PAGE..pages.end * REGIONS_IN_HUGE_PAGE);
         let is_new = !advice.recent.contains(&Some(page));
         let is_unused = is_new && neighbours.all(|region| region.committed() == 0);
-        if is_unused && regions.end > SMALL_PAGE_REGIONS && advice.grants_page_to(size) {
+        if is_unused
+            && regions.end > SMALL_PAGE_REGIONS
+            && (kind == Kind::Small || advice.grants_page_to_buffer(regions.len() * REGION_SIZE))
+        {
             advice.recent.rotate_left(1);
             let oldest = advice.recent[advice.recent.len() - 1].replace(page);
             oldest.into_iter().for_each(|oldest| _ = self.advise(oldest..oldest + 1, false));

@@ -194,7 +194,7 @@ impl Region<'_> {
 impl Space {
     /// A small region, if the limits allow one.
     pub fn take_small(&self, account: Account, generation: Generation) -> Option<Region<'_>> {
-        let region = self.take(REGION_SIZE, account, true)?;
+        let region = self.take(Kind::Small, REGION_SIZE, account, true)?;
         Some(region.enter_service(Kind::Small, account, generation))
     }
 
@@ -206,7 +206,7 @@ impl Space {
         account: Account,
         age: Generation,
     ) -> Option<Region<'_>> {
-        let head = self.take((offset + size).next_multiple_of(self.page_size), account, true)?;
+        let head = self.take(Kind::Run, (offset + size).next_multiple_of(self.page_size), account, true)?;
         head.info().offset.store(offset as u32, Relaxed);
         head.info().used.store(size, Relaxed);
         head.enter_service(Kind::Run, account, age);
@@ -219,11 +219,11 @@ impl Space {
 
     /// The addresses of an old small region, with no charge until `Region::back`.
     pub fn claim(&self) -> Option<Region<'_>> {
-        let region = self.take(REGION_SIZE, Account::Small, false)?;
+        let region = self.take(Kind::Small, REGION_SIZE, Account::Small, false)?;
         Some(region.enter_service(Kind::Small, Account::Small, Generation::OLD))
     }
 
-    fn take(&self, bytes: usize, account: Account, charged: bool) -> Option<Region<'_>> {
+    fn take(&self, kind: Kind, bytes: usize, account: Account, charged: bool) -> Option<Region<'_>> {
         let pool = &mut *lock(&self.pool);
         if charged && bytes > self.ledger.room_in(account) {
             return None;
@@ -247,7 +247,7 @@ impl Space {
             regions.for_each(|region| pool.deposit(region));
             return None;
         }
-        self.ask_for_huge_pages(pool, first..first + count, bytes);
+        self.ask_for_huge_pages(pool, first..first + count, kind);
         for region in regions {
             region.info().soiled.store(region.committed() as u32, Relaxed);
             if wanted(region) != region.committed() {
@@ -319,7 +319,7 @@ impl Space {
     pub fn free(&self, head: Region) {
         let pool = &mut *lock(&self.pool);
         let indices = head.indices();
-        pool.advice.note_death(head.used());
+        pool.advice.note_death(head);
         head.tally(-1);
         head.write_generation(Generation::NURSERY);
         self.cards.clean(head.whole_range());
@@ -383,7 +383,7 @@ impl Space {
         if end > self.regions.len() || !self.open(pool, end) {
             return None;
         }
-        self.ask_for_huge_pages(pool, first..end, REGION_SIZE);
+        self.ask_for_huge_pages(pool, first..end, Kind::Small);
         for region in self.regions_at(first..end) {
             region.set_committed(REGION_SIZE);
             pool.deposit(region);

@@ -43,6 +43,7 @@ pub(super) struct Policy {
     last_copied: usize,
     /// What the last collection read of global variables and fibers.
     last_scanned: usize,
+    budget_is_bounded: bool,
     /// The part of `spent` that went to large objects, and what share of the last budget did, in percent.
     spent_on_large: usize,
     large_percent: usize,
@@ -84,6 +85,7 @@ impl Policy {
             last_work: 0,
             last_copied: 0,
             last_scanned: 0,
+            budget_is_bounded: settings.bounds_gen0,
             spent_on_large: 0,
             large_percent: 0,
             born,
@@ -295,7 +297,9 @@ impl Policy {
     }
 
     fn set_budget(&mut self, space: &Space) {
-        let mut wanted = self.nursery.budget();
+        // However many globals and fibers there are, reading them costs a bounded amount for each byte allocated.
+        let least = if self.budget_is_bounded { 0 } else { self.last_scanned / 2 };
+        let mut wanted = self.nursery.budget().max(least);
         if !self.traits.barriers {
             let live: usize =
                 space.ledger.usage().iter().map(|usage| usage.used).sum::<usize>() + self.last_scanned;

@@ -1,0 +1,69 @@
+//! Which modules use this library, and so may hold references. Nothing here allocates.
+
+use std::sync::Mutex;
+
+use super::image::{Module, for_each_module};
+use super::lock;
+
+/// Any further modules count as users.
+const MAX_MODULES: usize = 4096;
+
+/// Locked only inside the loader's lock, by a thread that has a heap's turn.
+static USERS: Mutex<Users> = Mutex::new(Users { changes: 0, is_user: [false; MAX_MODULES] });
+
+struct Users {
+    /// How many modules had been loaded and unloaded when they were found.
+    changes: u64,
+    /// In the loader's order.
+    is_user: [bool; MAX_MODULES],
+}
+
+/// Visits the executable, the module that this library is linked into, and those that call or are linked with any of
+/// these, however indirectly. Also those that could look its functions up.
+pub fn for_each_user(mut visit: impl FnMut(&Module)) {
+    for_each_module(|module| {
+        let mut users = lock(&USERS);
+        if std::mem::replace(&mut users.changes, module.changes()) != module.changes() {
+            users.find();
+        }
+        let is_user = users.has(module);
+        drop(users);
+        if is_user && !module.file_name().starts_with(b"libclrheap.so") {
+            visit(module);
+        }
+    });
+}
+
+impl Users {
+    fn has(&self, module: &Module) -> bool {
+        self.is_user.get(module.index).is_none_or(|&is_user| is_user)
+    }
+
+    fn find(&mut self) {
+        self.is_user.fill(false);
+        for_each_module(|module| {
+            if module.is_executable() || module.covers(std::ptr::from_ref(&USERS).addr()) {
+                self.add_with_dependents(module);
+            }
+        });
+        for_each_module(|module| {
+            if !self.has(module) {
+                self.is_user[module.index] = module.imports(|name| name == b"dlsym").unwrap_or(true);
+            }
+        });
+    }
+
+    fn add_with_dependents(&mut self, module: &Module) {
+        if !self.has(module) {
+            self.is_user[module.index] = true;
+            let functions = module.functions();
+            let is_its_function =
+                |name: &[u8]| functions.as_ref().is_some_and(|functions| functions.has(name));
+            for_each_module(|other| {
+                if !self.has(other) && (other.needs(module) || other.imports(is_its_function) == Some(true)) {
+                    self.add_with_dependents(other);
+                }
+            });
+        }
+    }
+}
