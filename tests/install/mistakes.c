@@ -1,6 +1,7 @@
 /* Makes the mistake that its argument names, for the messages in docs/troubleshooting.md. */
 #include <clrheap_inline.h>
 #include <pthread.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -38,6 +39,15 @@ static void miss_a_root(void) {
     ClrCollect(thread, 0, 0);
 }
 
+static void forget_a_field(void) {
+    node_type = ClrDefineType(&(ClrTypeDescriptor){
+        .size = sizeof(ClrTypeDescriptor), .name = "Node", .instanceSize = sizeof(Node)});
+    ClrAddRoots(thread, &global, 1);
+    global = new_node();
+    global->next = new_node();
+    ClrCollect(thread, 0, 0);
+}
+
 static void pop_too_many_roots(void) {
     ClrPopRoots(thread, 1);
     for (int i = 0; i < 100000; i++) new_node();
@@ -68,9 +78,11 @@ static void print_and_exit(void *unused, const char *message) {
     _exit(0);
 }
 
-static void block_while_attached(void) {
+static void loop_without_polling(void) {
+    pthread_t other;
     ClrSetLogCallback(print_and_exit, NULL);
-    run_on_a_thread(NULL);
+    pthread_create(&other, NULL, collect_with, NULL);
+    for (;;) sched_yield();
 }
 
 static void configure_late(void) {
@@ -93,10 +105,11 @@ int main(int argc, char **argv) {
     MISTAKE(fill_the_heap);
     MISTAKE(miss_a_barrier);
     MISTAKE(miss_a_root);
+    MISTAKE(forget_a_field);
     MISTAKE(pop_too_many_roots);
     MISTAKE(allocate_in_native_mode);
     MISTAKE(share_a_thread);
-    MISTAKE(block_while_attached);
+    MISTAKE(loop_without_polling);
     MISTAKE(configure_late);
     MISTAKE(forget_the_size);
     MISTAKE(use_newer_headers);
