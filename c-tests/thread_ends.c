@@ -143,7 +143,7 @@ static void *start_them_after_the_first_has_ended(void *first) {
     return start_the_heaps_threads(NULL);
 }
 
-enum Ending { ALONE, DETACHED, NEVER_ATTACHED, BEFORE_A_WORKER, ENDINGS };
+enum Ending { ALONE, DETACHED, NEVER_ATTACHED, BEFORE_A_WORKER, AFTER_A_LATE_THREAD, ENDINGS };
 
 static void end_first_thread(const void *argument) {
     enum Ending ending = *(const enum Ending *)argument;
@@ -154,6 +154,10 @@ static void end_first_thread(const void *argument) {
         CHECK_EQ(pthread_join(id, NULL), 0);
     } else {
         start_the_heaps_threads(NULL);
+    }
+    if (ending == AFTER_A_LATE_THREAD) {
+        CHECK_EQ(pthread_key_create(&key, allocate_in_last_round), 0);
+        run_late_threads(ClrCurrentThread(), 3);
     }
     if (ending == DETACHED) CHECK_OK(ClrDetachThread(ClrCurrentThread()));
     if (ending == BEFORE_A_WORKER)

@@ -1037,7 +1037,8 @@ ClrStatus ClrQueueAllFinalizers(struct ClrThread *thread);
 //
 // Fails with CLR_ARGUMENT_OUT_OF_RANGE for a negative generation or an unknown mode, with CLR_ARGUMENT for
 // CLR_COLLECT_AGGRESSIVE below generation 2, and with CLR_INVALID_OPERATION while no collection can run: while
-// they are deferred, or the roots of a thread cannot be found.
+// they are deferred, the roots of a thread cannot be found, or another thread has stopped in a callback of
+// `dl_iterate_phdr`.
 ClrStatus ClrCollect(struct ClrThread *thread,
                      int32_t generation,
                      uint32_t mode);

@@ -34,7 +34,8 @@ fn generation_number(generation: i32) -> Result<usize> {
 ///
 /// Fails with CLR_ARGUMENT_OUT_OF_RANGE for a negative generation or an unknown mode, with CLR_ARGUMENT for
 /// CLR_COLLECT_AGGRESSIVE below generation 2, and with CLR_INVALID_OPERATION while no collection can run: while
-/// they are deferred, or the roots of a thread cannot be found.
+/// they are deferred, the roots of a thread cannot be found, or another thread has stopped in a callback of
+/// `dl_iterate_phdr`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ClrCollect(thread: *mut ClrThread, generation: i32, mode: u32) -> ClrStatus {
     status(|| {

@@ -3,9 +3,9 @@
 
 use std::cell::Cell;
 use std::ffi::c_void;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
-use super::presence::{in_library, own_records};
+use super::presence::{Presence, in_library, own_records};
 use super::{detach, heaps};
 use crate::os::aside::aside;
 use crate::os::locals;
@@ -13,6 +13,8 @@ use crate::os::thread::ExitHook;
 
 /// The threads that have loaded the library or attached, and have not ended. A plain count.
 static COUNT: AtomicUsize = AtomicUsize::new(0);
+/// Until then the count cannot fall to zero. Only a hint, so relaxed order serves.
+static FIRST_HAS_ENDED: AtomicBool = AtomicBool::new(false);
 static EXIT_HOOK: ExitHook = ExitHook::new(at_exit);
 static FIRST_EXIT_HOOK: ExitHook = ExitHook::new(at_exit_unless_attached);
 
@@ -58,7 +60,15 @@ pub(super) fn admit_first() {
     admit_through(&FIRST_EXIT_HOOK);
 }
 
+/// For a thread that first attached in the last round of its destructors, and so got no call of the exit hook.
+pub(super) fn discount_if_ended(presence: &Presence) {
+    if presence.life.has_ended() && presence.is_counted.swap(false, Relaxed) {
+        COUNT.fetch_sub(1, Relaxed);
+    }
+}
+
 extern "C" fn at_exit_unless_attached(_: *mut c_void) {
+    FIRST_HAS_ENDED.store(true, Relaxed);
     if in_library(own_records).is_empty() {
         at_exit(std::ptr::null_mut());
     }
@@ -71,6 +81,7 @@ extern "C" fn at_exit(_: *mut c_void) {
         let records = own_records();
         // All first, since each detachment may wait for a collection while another heap runs one too.
         records.iter().for_each(|thread| thread.forget_root_frames());
+        records.iter().for_each(|thread| thread.presence.is_counted.store(false, Relaxed));
         let is_first_round = STANDING.replace(Standing::Ending) == Standing::Host;
         // A destructor is given its value after the key has lost it.
         let key_values = std::hint::black_box(locals::key_values());
@@ -83,6 +94,9 @@ extern "C" fn at_exit(_: *mut c_void) {
             }
         }
         std::hint::black_box(&key_values);
+        for vm in FIRST_HAS_ENDED.load(Relaxed).then(heaps::listed).unwrap_or_default() {
+            vm.world.for_each_thread(|thread| discount_if_ended(&thread.presence));
+        }
         let counted = usize::from(is_first_round);
         if COUNT.fetch_sub(counted, Relaxed) == counted {
             aside(|| heaps::listed().iter().for_each(|vm| vm.heap.dismiss_threads()));

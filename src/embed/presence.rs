@@ -3,6 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Weak};
 
 use super::hosts::{self, Standing};
@@ -23,6 +24,8 @@ pub(super) struct Presence {
     pub holdable: Holdable,
     pub life: LifeSign,
     pub standing: Standing,
+    /// It counts among the host's threads. Whoever clears this takes it off, so relaxed order serves.
+    pub is_counted: AtomicBool,
     /// `None` if the OS will not say.
     pub stack: Option<Range<usize>>,
     pub fake_stack: Option<FakeStack>,
@@ -49,6 +52,7 @@ impl Presence {
                 holdable: Holdable::of_this_thread(),
                 life: LifeSign::of_this_thread(),
                 standing,
+                is_counted: AtomicBool::new(standing == Standing::Host),
                 stack,
                 fake_stack: FakeStack::current(),
                 locals,
@@ -79,6 +83,12 @@ impl Presence {
     /// The first answer that `ask` gives for its records.
     pub fn search<T>(&self, ask: impl FnMut(Arc<Thread>) -> Option<T>) -> Option<T> {
         self.records.borrow().values().filter_map(Weak::upgrade).find_map(ask)
+    }
+}
+
+impl Drop for Presence {
+    fn drop(&mut self) {
+        hosts::discount_if_ended(self);
     }
 }
 
