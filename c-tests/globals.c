@@ -151,6 +151,7 @@ TEST(so_are_those_of_one_that_exports_nothing) {
 }
 
 TEST(other_libraries_are_not_read) {
+    skip_under(SANITIZERS, "every library calls the tool's functions in the executable");
     ClrThread *thread = start_conservative_heap("");
     load("stranger");
     check_no_root(thread, variable_of("keeper_global"));
