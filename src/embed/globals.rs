@@ -72,6 +72,11 @@ fn around(
 }
 
 impl Vm {
+    /// As roots, or else for the verifier's advice.
+    pub(super) fn reads_globals(&self) -> bool {
+        self.flags.scans_stacks || self.heap.verifies()
+    }
+
     /// Visits each variable that is no exact root and may keep alive something in the `condemned` generations, with
     /// where it points. Returns how many bytes it has read. The threads must be stopped.
     pub(super) fn scan_globals(&self, condemned: usize, visit: &mut dyn FnMut(Address, Address)) -> usize {

@@ -53,7 +53,7 @@ pub fn create(options: &Options) -> Result<HeapId> {
     std::hint::black_box(&fork::AT_LOAD);
     aside(|| {
         let vm = Arc::new(Vm::new(options)?);
-        if options.flags.scans_stacks || vm.heap.verifies() {
+        if vm.reads_globals() {
             loader::find_lock();
         }
         vm.appoint_caretaker();
@@ -139,10 +139,9 @@ pub fn destroy(id: HeapId) -> Result<()> {
 fn close(id: HeapId) -> Result<Arc<Vm>> {
     let heaps = all();
     let vm = find_open(&heaps, id)?.clone();
-    let mut others = 0;
-    vm.world.for_each_thread(|thread| {
+    let others = vm.world.count_threads(|thread| {
         let is_gone = thread.is_parked() || thread.presence.life.has_ended();
-        others += usize::from(!(is_gone || thread.presence.is_own() || thread.is_ours()));
+        !(is_gone || thread.presence.is_own() || thread.is_ours())
     });
     if others != 0 {
         return Err(Error::InvalidOperation(format!(

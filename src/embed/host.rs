@@ -84,7 +84,7 @@ impl Thread {
     }
 
     fn stop_others(&self, urgency: Urgency) -> bool {
-        if self.vm.flags.scans_stacks || self.heap().verifies() {
+        if self.vm.reads_globals() {
             self.vm.globals.make_room();
         }
         if !self.is_ours() {
@@ -126,13 +126,15 @@ impl Host for Thread {
     }
 
     fn fixed_work(&self) -> FixedWork {
-        FixedWork { scanned_bytes: self.vm.scanned_bytes.load(Relaxed), held_threads: self.vm.held_threads() }
+        let held_threads = self.vm.world.count_threads(Thread::is_held);
+        FixedWork { scanned_bytes: self.vm.scanned_bytes.load(Relaxed), held_threads }
     }
 
     fn veto(&self) -> Option<&'static str> {
         let mut fault = None;
         // The other threads can be looked at only once they are stopped, and then this one is not running.
-        if self.mode.get() != Mode::Running {
+        let is_stopped = self.mode.get() != Mode::Running;
+        if is_stopped {
             self.vm
                 .world
                 .for_each_thread(|thread| fault = fault.or(thread.fault_in_roots(thread.held().as_ref())));
@@ -147,7 +149,6 @@ impl Host for Thread {
                 && !other.presence.is_own()
                 && loader::is_locked_by(other.presence.holdable.id())
         };
-        let is_stopped = self.mode.get() != Mode::Running;
         let waits = is_stopped && self.vm.flags.scans_stacks && self.vm.world.any_thread(has_the_loader);
         let fault = fault.or(waits.then_some("another thread is in a callback of dl_iterate_phdr"));
         fault.or((self.vm.deferrals.load(Relaxed) != 0).then_some("collections are deferred"))

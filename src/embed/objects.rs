@@ -1,12 +1,11 @@
 //! What a host may do to any object: pin it for life, hash it, resize it, and say that it has changed.
 
-use std::hash::{BuildHasher, RandomState};
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::types::{definition_of, extension_of};
 use super::{AllocFlags, Thread};
 use crate::object::{Extension, ObjectRef, SyncBits, TypeFlags, WORD};
-use crate::os::aside::aside;
+use crate::os::random_seed;
 use crate::report::{Error, Result};
 use crate::space::RegionFlags;
 
@@ -37,7 +36,7 @@ impl Thread {
     /// The top bits of a linear congruential generator, which starts at a different place in each thread.
     fn next_hash(&self) -> u32 {
         let state = Some(self.hash_state.get()).filter(|&state| state != 0);
-        let state = state.unwrap_or_else(|| aside(|| RandomState::new().hash_one(())));
+        let state = state.unwrap_or_else(random_seed);
         self.hash_state.set(state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1));
         ((self.hash_state.get() >> (64 - HASH_BITS)) as u32).max(1)
     }

@@ -192,12 +192,6 @@ impl Vm {
             self.world.remove(&thread);
         }
     }
-
-    pub(super) fn held_threads(&self) -> usize {
-        let mut count = 0;
-        self.world.for_each_thread(|thread| count += usize::from(thread.is_held()));
-        count
-    }
 }
 
 impl Thread {
@@ -206,7 +200,7 @@ impl Thread {
         self.mode.get() == Mode::Running && !self.is_held()
     }
 
-    fn is_held(&self) -> bool {
+    pub(super) fn is_held(&self) -> bool {
         match self.straggler.grip.get() {
             Grip::Asked => self.presence.holdable.answer() == Some(true),
             grip => grip == Grip::Held,

@@ -75,6 +75,10 @@ impl World {
         lock(&self.threads).iter().find(|thread| is_wanted(thread)).cloned()
     }
 
+    pub fn count_threads(&self, is_wanted: impl Fn(&Thread) -> bool) -> usize {
+        lock(&self.threads).iter().filter(|thread| is_wanted(thread)).count()
+    }
+
     pub fn any_thread(&self, is_wanted: impl Fn(&Thread) -> bool) -> bool {
         lock(&self.threads).iter().any(|thread| is_wanted(thread))
     }
@@ -113,11 +117,13 @@ impl World {
     }
 
     pub fn is_stopped_soon(&self) -> bool {
-        (0..SPINS).any(|_| {
-            let is_stopped = !self.any_thread(Thread::holds_up);
-            (0..8).take_while(|_| !is_stopped).for_each(|_| std::hint::spin_loop());
-            is_stopped
-        })
+        for _ in 0..SPINS {
+            if !self.any_thread(Thread::holds_up) {
+                return true;
+            }
+            (0..8).for_each(|_| std::hint::spin_loop());
+        }
+        false
     }
 
     pub fn is_stopped_within(&self, patience: Duration) -> bool {

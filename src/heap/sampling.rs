@@ -1,7 +1,6 @@
 //! Sampling allocations. Points fall on each thread's allocated bytes as a Poisson process, and an object with a
 //! point in it is sampled. No piece reaches past the next point, so the fast paths need no test of their own.
 
-use std::hash::{BuildHasher, RandomState};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -10,8 +9,7 @@ use fastrand::Rng;
 use super::{Heap, Request};
 use crate::host::{AllocContext, Host, Sample};
 use crate::object::{Address, ObjectRef, WORD};
-use crate::os::aside::aside;
-use crate::os::lock;
+use crate::os::{lock, random_seed};
 use crate::report::Result;
 
 #[derive(Default)]
@@ -41,7 +39,7 @@ impl Sampler {
 
     /// Puts the context's next point an exponentially distributed distance away, and returns that.
     fn place_point(&self, context: &AllocContext, interval: usize) -> usize {
-        let seeded = || Rng::with_seed(aside(|| RandomState::new().hash_one(())));
+        let seeded = || Rng::with_seed(random_seed());
         let uniform = lock(&self.random).get_or_insert_with(seeded).f64();
         let distance = (-libm::log1p(-uniform) * interval as f64) as u32;
         context.sample_after(distance);

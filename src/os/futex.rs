@@ -16,7 +16,7 @@ pub fn wait_at(address: usize, expected: u32, timeout: Option<Duration>) -> Opti
     let operation = libc::FUTEX_WAIT | libc::FUTEX_PRIVATE_FLAG;
     // SAFETY: the kernel checks the address, and only reads there.
     let has_failed = unsafe { libc::syscall(libc::SYS_futex, address, operation, expected, timeout) } != 0;
-    std::io::Error::last_os_error().raw_os_error().filter(|_| has_failed)
+    has_failed.then(super::last_error)
 }
 
 pub fn wake_all(word: &AtomicU32) {

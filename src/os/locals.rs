@@ -53,8 +53,8 @@ impl ThreadLocals {
         locals
     }
 
-    /// The block of `module`, if the thread, which must be alive, has one that came from malloc. After a `dlclose`, it may be an old one
-    /// of another module's.
+    /// The block of `module`, if the thread, which must be alive, has one that came from malloc. After a
+    /// `dlclose`, it may be an old one of another module's.
     pub fn block_of(&self, module: &Module) -> Option<Range<usize>> {
         let (block, is_from_malloc) = self.entry(module)?;
         (is_from_malloc && [block.start, block.end - 1].iter().all(|&end| is_readable(end & !7)))

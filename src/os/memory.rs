@@ -4,14 +4,11 @@ use std::ffi::c_void;
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use super::last_error;
 use super::valgrind::unnoticed;
 
 /// Only advice hangs on it, so relaxed order serves.
 static RESERVED: AtomicUsize = AtomicUsize::new(0);
-
-fn last_error() -> i32 {
-    std::io::Error::last_os_error().raw_os_error().unwrap_or(0)
-}
 
 pub fn page_size() -> usize {
     // SAFETY: sysconf has no preconditions.

@@ -22,6 +22,7 @@ pub mod thread;
 pub mod users;
 pub mod valgrind;
 
+use std::hash::{BuildHasher, RandomState};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
 /// Locks `mutex`. Poisoning says nothing here, since a panic ends the process.
@@ -51,3 +52,12 @@ pub type Held<'a> = Box<dyn Guard + 'a>;
 
 pub trait Guard {}
 impl<T> Guard for T {}
+
+/// Runs aside, since asking the kernel for randomness is a cancellation point.
+pub fn random_seed() -> u64 {
+    aside::aside(|| RandomState::new().hash_one(()))
+}
+
+fn last_error() -> i32 {
+    std::io::Error::last_os_error().raw_os_error().unwrap_or(0)
+}
