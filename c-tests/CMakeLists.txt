@@ -1,4 +1,4 @@
-# Each file here is one program, and each TEST in it one CTest test: see README.md.
+# Each file in a folder of tests is one program, and each TEST in it one CTest test: see README.md.
 find_package(Threads REQUIRED)
 
 # The harness takes only the headers, so that each program chooses between the shared and the static library.
@@ -16,7 +16,8 @@ if(CLRHEAP_SANITIZE)
     target_link_options(test_harness PUBLIC -fsanitize=address,undefined)
 endif()
 
-file(GLOB sources CONFIGURE_DEPENDS *.c *.cpp)
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" */*.c */*.cpp)
+list(FILTER sources EXCLUDE REGEX "^(harness|plugins)/")
 foreach(source IN LISTS sources)
     get_filename_component(topic "${source}" NAME_WE)
     set(library clrheap::clrheap)

@@ -3,7 +3,7 @@
 
 MATRIX = quick
 ifeq ($(MATRIX),full)
-TOPICS = $(basename $(notdir $(wildcard c-tests/*.c c-tests/*.cpp)))
+TOPICS = $(basename $(notdir $(filter-out c-tests/harness/% c-tests/plugins/%,$(wildcard c-tests/*/*.c c-tests/*/*.cpp))))
 SANITIZER_BUILDS = gcc-O0 gcc-O2 clang-O0 clang-O2
 VALGRIND_BUILDS = $(SANITIZER_BUILDS)
 PAGE_SIZES = 4096 16384 65536
