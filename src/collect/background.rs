@@ -2,12 +2,12 @@
 //! its alarm rings it does the heap's chore. With none of these to do, it never wakes.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar};
 use std::time::Instant;
 
 use super::concurrent::Marking;
 use crate::os::spawn::OwnThread;
-use crate::os::{lock, wait_while};
+use crate::os::{Guard, Lock, lock, rank};
 use crate::space::Space;
 
 type Chore = Arc<dyn Fn() + Send + Sync>;
@@ -24,7 +24,7 @@ struct Orders {
 
 #[derive(Default)]
 struct Board {
-    orders: Mutex<Orders>,
+    orders: Lock<Orders, { rank::BACKGROUND }>,
     changed: Condvar,
     /// Only hurries the thread along to the lock, so relaxed order serves.
     halting: AtomicBool,
@@ -106,7 +106,7 @@ impl Background {
         drop(given);
         // It is nearly there, and a sleep would take longer.
         (0..1000).take_while(|_| lock(orders).is_marking).for_each(|_| std::hint::spin_loop());
-        drop(wait_while(changed, lock(orders), |orders| orders.is_marking));
+        drop(lock(orders).wait_while(changed, |orders| orders.is_marking));
     }
 
     /// Tells the thread to end. Its chore may need the caller's locks, so drop the result without them, and then call
@@ -153,15 +153,13 @@ impl Board {
         }
     }
 
-    fn await_orders(&self) -> MutexGuard<'_, Orders> {
+    fn await_orders(&self) -> Guard<'_, Orders> {
         let mut orders = lock(&self.orders);
         while orders.shortfall.is_none() && orders.marking.is_none() && !orders.dismissed {
             orders = match orders.alarm.map(|alarm| alarm.saturating_duration_since(Instant::now())) {
-                None => self.changed.wait(orders).unwrap_or_else(PoisonError::into_inner),
+                None => orders.wait(&self.changed),
                 Some(left) if left.is_zero() => break,
-                Some(left) => {
-                    self.changed.wait_timeout(orders, left).unwrap_or_else(PoisonError::into_inner).0
-                }
+                Some(left) => orders.wait_at_most(&self.changed, left),
             };
         }
         orders

@@ -1,9 +1,9 @@
 //! The threads that help with a pause. They are started once a heap is big enough to gain from them.
 
-use std::sync::{Arc, Condvar, Mutex};
+use std::sync::{Arc, Condvar};
 
 use crate::os::spawn::OwnThread;
-use crate::os::{lock, spins, wait_while};
+use crate::os::{Lock, lock, rank, spins};
 
 /// Gets the helper's number, from 1.
 type Help<'a> = &'a (dyn Fn(usize) + Sync);
@@ -19,7 +19,7 @@ struct Orders {
 
 #[derive(Default)]
 struct Board {
-    orders: Mutex<Orders>,
+    orders: Lock<Orders, { rank::GANG_ORDERS }>,
     called: Condvar,
     returned: Condvar,
 }
@@ -62,7 +62,7 @@ impl Gang {
         lock(&board.orders).help = None;
         // They are on their way out, which takes less than a sleep would.
         (0..spins(200)).take_while(|_| lock(&board.orders).helping != 0).for_each(|_| std::hint::spin_loop());
-        drop(wait_while(&board.returned, lock(&board.orders), |orders| orders.helping != 0));
+        drop(lock(&board.orders).wait_while(&board.returned, |orders| orders.helping != 0));
     }
 
     /// Waits for the helpers to end.
@@ -89,7 +89,7 @@ impl Board {
         loop {
             let is_idle =
                 |orders: &Orders| !orders.dismissed && (orders.help.is_none() || orders.calls == answered);
-            let mut orders = wait_while(&self.called, lock(&self.orders), is_idle);
+            let mut orders = lock(&self.orders).wait_while(&self.called, is_idle);
             let Some(help) = orders.help.filter(|_| !orders.dismissed) else { return };
             answered = orders.calls;
             orders.helping += 1;

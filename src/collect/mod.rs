@@ -21,11 +21,9 @@ mod waiters;
 mod work;
 mod worker;
 
-use std::sync::Mutex;
-
 use crate::handles::{Handles, Scope};
 use crate::host::{RootPass, Scanner, Stage};
-use crate::os::lock;
+use crate::os::{Lock, lock};
 use crate::pacing::{Help, Outcome, Plan};
 use crate::space::{Areas, RegionList, Space};
 pub use background::Background;
@@ -82,7 +80,7 @@ impl Collection<'_> {
         let Self { space, handles, pool, scanner, plan, .. } = *self;
         let (host, condemned) = (scanner.host, plan.condemned.number());
         let scope = if plan.is_full() { Scope::All } else { Scope::Young };
-        let (young, tally) = (Mutex::new(std::mem::take(&mut self.areas.young)), Mutex::default());
+        let (young, tally) = (Lock::new(std::mem::take(&mut self.areas.young)), Lock::default());
         let Areas { destinations, old_holes, .. } = &*self.areas;
         let common = Common { space, traits: scanner.traits, pool, destinations, old_holes, young, tally };
         let mut tracer = Tracer::new(&common, scanner);

@@ -1,11 +1,11 @@
 //! The packets of tasks that no thread holds, and how the threads of a trace find that none is left.
 
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar};
 
 use super::task::Task;
 use crate::object::Address;
-use crate::os::{lock, spins};
+use crate::os::{Guard, Lock, lock, rank, spins};
 use crate::report::Result;
 use crate::space::{Arena, Space};
 
@@ -70,7 +70,7 @@ struct Lists {
 
 pub struct WorkPool {
     space: Arc<Space>,
-    lists: Mutex<Lists>,
+    lists: Lock<Lists, { rank::SHELF }>,
     changed: Condvar,
     // These two only say when to take the lock, so relaxed order serves.
     wanted: AtomicBool,
@@ -101,7 +101,7 @@ impl WorkPool {
     pub fn new(space: Arc<Space>) -> Result<Self> {
         let (arena, [for_anyone, for_leader, empty]) = (Arena::new(space.size() / 32)?, Default::default());
         let lists =
-            Mutex::new(Lists { arena, for_anyone, for_leader, empty, busy: 0, sleepers: 0, is_open: false });
+            Lock::new(Lists { arena, for_anyone, for_leader, empty, busy: 0, sleepers: 0, is_open: false });
         Ok(Self { space, lists, changed: Condvar::new(), wanted: false.into(), changes: 0.into() })
     }
 
@@ -194,7 +194,7 @@ impl WorkPool {
         0
     }
 
-    fn announce(&self, lists: MutexGuard<Lists>) {
+    fn announce(&self, lists: Guard<Lists>) {
         self.changes.store(self.changes.load(Relaxed).wrapping_add(1), Relaxed);
         let any_sleeper = lists.sleepers != 0;
         drop(lists);
@@ -203,7 +203,7 @@ impl WorkPool {
         }
     }
 
-    fn await_change<'a>(&'a self, lists: MutexGuard<'a, Lists>) -> MutexGuard<'a, Lists> {
+    fn await_change<'a>(&'a self, lists: Guard<'a, Lists>) -> Guard<'a, Lists> {
         let seen = self.changes.load(Relaxed);
         let is_unchanged = || self.changes.load(Relaxed) == seen;
         drop(lists);
@@ -211,7 +211,7 @@ impl WorkPool {
         let mut lists = lock(&self.lists);
         if is_unchanged() {
             lists.sleepers += 1;
-            lists = self.changed.wait(lists).unwrap_or_else(PoisonError::into_inner);
+            lists = lists.wait(&self.changed);
             lists.sleepers -= 1;
         }
         lists

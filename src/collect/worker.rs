@@ -2,7 +2,6 @@
 //! reached is copied, marked or left alone. With `SHARED`, other threads may be reaching the same objects.
 
 use std::ops::Range;
-use std::sync::Mutex;
 
 use super::nearby::{Elsewhere, is_simple, mark_nearby};
 use super::pool::WorkPool;
@@ -14,7 +13,7 @@ use crate::host::{Scanner, Traits};
 use crate::object::{
     Address, Edge, Header, ObjectRef, Scanning, Slot, Span, SyncBits, TypeFlags, TypeRef, Visitor, WORD,
 };
-use crate::os::lock;
+use crate::os::{Lock, lock, rank};
 use crate::space::{
     Account, Action, Destinations, Fate, FateMap, Generation, HoleLists, REGION_SIZE, RegionFlags,
     RegionList, Space,
@@ -34,10 +33,10 @@ pub(super) struct Common<'a> {
     pub space: &'a Space,
     pub traits: Traits,
     pub pool: &'a WorkPool,
-    pub destinations: &'a [Mutex<Destinations>],
+    pub destinations: &'a [Lock<Destinations, { rank::WORKER }>],
     pub old_holes: &'a HoleLists,
-    pub young: Mutex<RegionList>,
-    pub tally: Mutex<Tally>,
+    pub young: Lock<RegionList, { rank::AREAS }>,
+    pub tally: Lock<Tally, { rank::AREAS }>,
 }
 
 #[derive(Clone, Copy, Default)]

@@ -22,11 +22,11 @@ mod suspension;
 mod vtable;
 
 use std::ops::Range;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 use crate::heap::Heap;
 use crate::object::Address;
+use crate::os::{Lock, rank};
 use configuration::AskedLimits;
 use runtime::Runtime;
 use suspension::Suspension;
@@ -42,6 +42,6 @@ pub struct Gc {
     announced: AtomicU64,
     /// What threads left in their contexts when they ended. A plain counter.
     unused_by_dead_threads: AtomicUsize,
-    frozen_segments: Mutex<Vec<Range<Address>>>,
-    accepted_limits: Mutex<AskedLimits>,
+    frozen_segments: Lock<Vec<Range<Address>>, { rank::FROZEN_SEGMENTS }>,
+    accepted_limits: Lock<AskedLimits, { rank::ACCEPTED_LIMITS }>,
 }

@@ -1,8 +1,8 @@
 //! The two functions that the runtime looks for, and the check of its version.
 
 use std::ffi::c_char;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
 
 use super::barrier::Operation;
 use super::configuration::AskedLimits;
@@ -12,6 +12,7 @@ use super::runtime::Runtime;
 use super::{Gc, handles, host, vtable};
 use crate::config::Sources;
 use crate::heap::Heap;
+use crate::os::Lock;
 use crate::report::{Error, Result, log};
 
 /// The versions of `IGCToCLR` and `IGCHeap` in .NET 10. The runtime would load a collector that is older than
@@ -92,7 +93,7 @@ impl Gc {
             announced: Default::default(),
             unused_by_dead_threads: Default::default(),
             frozen_segments: Default::default(),
-            accepted_limits: Mutex::new(AskedLimits::read(runtime)),
+            accepted_limits: Lock::new(AskedLimits::read(runtime)),
         })
     }
 }

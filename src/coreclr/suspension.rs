@@ -1,16 +1,16 @@
 //! The runtime stops its threads itself, but keeps the flag and the event that they wait on in the collector.
 
+use std::sync::Condvar;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::{Condvar, Mutex};
 
 use super::interface::This;
-use crate::os::lock;
+use crate::os::{Lock, lock, rank};
 
 #[derive(Default)]
 pub struct Suspension {
     /// Sequentially consistent, because the runtime orders it against flags of its own.
     in_progress: AtomicBool,
-    holds_threads: Mutex<bool>,
+    holds_threads: Lock<bool, { rank::SUSPENSION }>,
     released: Condvar,
 }
 
@@ -33,7 +33,7 @@ pub extern "C" fn release_threads(gc: This) {
 
 pub extern "C" fn wait_for_release(gc: This) -> u32 {
     if is_in_progress(gc) {
-        drop(gc.suspension.released.wait_while(lock(&gc.suspension.holds_threads), |held| *held));
+        drop(lock(&gc.suspension.holds_threads).wait_while(&gc.suspension.released, |held| *held));
     }
     0
 }

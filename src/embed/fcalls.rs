@@ -1,13 +1,12 @@
 //! The FCALL table, which an interpreter or a JIT binds by name, and the bump that its fast helpers share.
 
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed, Ordering::Release};
 
 use super::current::attached_thread;
 use super::types::prefix_of;
 use super::{AllocFlags, Thread};
 use crate::object::{ObjectRef, TypeRef};
-use crate::os::{Held, lock};
+use crate::os::{Held, Lock, lock, rank};
 
 /// Stores are release, so that a thread that loads a helper sees the start-up that chose it.
 pub struct FCall {
@@ -29,7 +28,8 @@ struct Choices {
     table: &'static [FCall],
 }
 
-static CHOICES: Mutex<Choices> = Mutex::new(Choices { assigned: Vec::new(), use_fast: None, table: &[] });
+static CHOICES: Lock<Choices, { rank::FCALLS }> =
+    Lock::new(Choices { assigned: Vec::new(), use_fast: None, table: &[] });
 
 impl FCall {
     pub fn new(name: &'static str, framed: usize, fast: usize) -> Self {

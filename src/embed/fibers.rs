@@ -2,8 +2,8 @@
 //! collections leave alone each that refers only to what is old.
 
 use std::ops::Range;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
 
 use super::Thread;
 use super::frames::ParkedFrames;
@@ -12,7 +12,7 @@ use super::stack::{Depth, ParkedStack};
 use crate::heap::Heap;
 use crate::object::{Edge, Visitor};
 use crate::os::allocator::try_grow;
-use crate::os::{lock, stack};
+use crate::os::{Lock, lock, rank, stack};
 use crate::report::{Error, Result, check_room};
 
 /// An index, below a serial that tells the fiber from one that was destroyed or is of another heap.
@@ -30,7 +30,7 @@ impl FiberId {
 pub(super) struct FiberStack {
     pub bounds: Range<usize>,
     /// Only running threads and one with a heap's turn take the lock, so a fork finds it free.
-    is_destroyed: Mutex<bool>,
+    is_destroyed: Lock<bool, { rank::FIBER_STACK }>,
 }
 
 impl FiberStack {
@@ -87,7 +87,7 @@ impl Fibers {
         let index = self.free.pop().expect("one has just been freed");
         let id = FiberId(index | (SERIAL.fetch_add(1, Relaxed) as usize) << 32 | 1 << 63);
         let entry = &mut self.entries[index];
-        let memory = Arc::new(FiberStack { bounds, is_destroyed: Mutex::new(false) });
+        let memory = Arc::new(FiberStack { bounds, is_destroyed: Lock::new(false) });
         (entry.id, entry.memory, entry.is_running) = (Some(id), memory, is_running);
         Ok(id)
     }

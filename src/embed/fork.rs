@@ -7,8 +7,8 @@
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::mem::ManuallyDrop;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
 
 use super::current::{attached_thread, check_outside_collector};
 use super::presence::{in_library, renew_own};
@@ -16,11 +16,11 @@ use super::stragglers::Urgency;
 use super::world::Mode;
 use super::{HeapId, Thread, Vm, fcalls, heaps, hosts, types};
 use crate::os::aside::aside;
-use crate::os::{self, Held, lock};
+use crate::os::{self, Held, Lock, lock, rank};
 use crate::report::log;
 
 /// Two threads that fork at once would each stop some of the heaps.
-static FORKING: Mutex<()> = Mutex::new(());
+static FORKING: Lock<(), { rank::FORK }> = Lock::new(());
 /// How many threads have a `FORK`. Each needs only to see its own count, so relaxed order serves.
 static FORKS: AtomicUsize = AtomicUsize::new(0);
 

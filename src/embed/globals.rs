@@ -6,15 +6,14 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::Mutex;
 
 use super::Vm;
 use super::host::pointer_in;
 use crate::object::{Address, Suspects, WORD};
 use crate::os::allocator::{self, try_grow};
-use crate::os::lock;
 use crate::os::pages::for_each_word;
 use crate::os::users::for_each_user;
+use crate::os::{Lock, lock, rank};
 use crate::report::{Result, check_room};
 use crate::space::Generation;
 
@@ -24,8 +23,8 @@ const FIRST_NOTES: usize = 2 << 10;
 #[derive(Default)]
 pub struct Globals {
     /// From start to end.
-    excluded: Mutex<BTreeMap<usize, usize>>,
-    notes: Mutex<Notes>,
+    excluded: Lock<BTreeMap<usize, usize>, { rank::GLOBALS_EXCLUDED }>,
+    notes: Lock<Notes, { rank::GLOBALS_NOTES }>,
 }
 
 #[derive(Default)]

@@ -2,7 +2,7 @@
 //! was last seen in use, until the fiber is destroyed.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Weak};
 
 use super::Thread;
 use super::fibers::FiberStack;
@@ -10,7 +10,7 @@ use super::host::pointer_in;
 use super::stack::ParkedStack;
 use crate::object::Address;
 use crate::os::thread::Registers;
-use crate::os::{Held, lock};
+use crate::os::{Held, Lock, lock, rank};
 
 struct Guest {
     /// Its fiber has the only lasting strong reference.
@@ -20,7 +20,7 @@ struct Guest {
 
 /// By the address of `fiber`.
 #[derive(Default)]
-pub(super) struct Guests(Mutex<BTreeMap<Address, Guest>>);
+pub(super) struct Guests(Lock<BTreeMap<Address, Guest>, { rank::GUESTS }>);
 
 impl Guests {
     pub fn hold(&self) -> Held<'_> {

@@ -1,8 +1,8 @@
 //! The heaps of the process: creating, finding and destroying them.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, MutexGuard};
 
 use super::current::{check_outside_collector, join};
 use super::presence::record_in;
@@ -10,20 +10,21 @@ use super::{HeapId, Options, Vm, attached_thread, detach, diagnostics, fcalls, f
 use crate::handles::{HandleKind, Scope};
 use crate::host::Host;
 use crate::os::aside::aside;
-use crate::os::{loader, lock};
+use crate::os::{Guard, Lock, loader, lock, rank};
 use crate::report::{Error, Result, check_room};
 
 /// Never held while waiting for a pause, since a callback of the collector may need it.
-static HEAPS: Mutex<BTreeMap<HeapId, Arc<Vm>>> = Mutex::new(BTreeMap::new());
+static HEAPS: Lock<BTreeMap<HeapId, Arc<Vm>>, { rank::HEAPS }> = Lock::new(BTreeMap::new());
 /// Held while the default heap starts.
-pub(super) static DEFAULT: Mutex<DefaultHeap> = Mutex::new(DefaultHeap::Unstarted(None));
+pub(super) static DEFAULT: Lock<DefaultHeap, { rank::DEFAULT_HEAP }> =
+    Lock::new(DefaultHeap::Unstarted(None));
 
 pub(super) enum DefaultHeap {
     Unstarted(Option<Box<Options>>),
     Started(HeapId),
 }
 
-pub(super) fn all() -> MutexGuard<'static, BTreeMap<HeapId, Arc<Vm>>> {
+pub(super) fn all() -> Guard<'static, BTreeMap<HeapId, Arc<Vm>>> {
     lock(&HEAPS)
 }
 

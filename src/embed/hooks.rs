@@ -1,11 +1,9 @@
 //! What a host has asked to be called for, heap by heap.
 
-use std::sync::Mutex;
-
 use super::Thread;
 use crate::host::Sample;
 use crate::object::{Address, ObjectRef, Visitor};
-use crate::os::lock;
+use crate::os::{Lock, lock, rank};
 use crate::report::{CollectionEvent, Result, check_room};
 
 pub trait Hooks: Send {
@@ -26,7 +24,7 @@ pub trait Hooks: Send {
 /// Hooks are called with the lock held, so they never overlap. They may not touch the heap, so none can ask for it
 /// again.
 #[derive(Default)]
-pub struct HookList(Mutex<Vec<(Address, Box<dyn Hooks>)>>);
+pub struct HookList(Lock<Vec<(Address, Box<dyn Hooks>)>, { rank::HOOKS }>);
 
 impl HookList {
     /// Replaces or removes what was set for `context`.

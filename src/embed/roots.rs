@@ -2,11 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::Mutex;
 
 use crate::object::{Address, Slot, SlotRun, Strength, Visitor, WORD};
-use crate::os::lock;
 use crate::os::valgrind::any_words;
+use crate::os::{Lock, lock, rank};
 use crate::report::{Error, Result};
 
 pub struct RootRange {
@@ -33,7 +32,7 @@ impl RootRange {
 
 #[derive(Default)]
 pub struct Roots {
-    ranges: Mutex<BTreeMap<Address, RootRange>>,
+    ranges: Lock<BTreeMap<Address, RootRange>, { rank::ROOTS }>,
 }
 
 impl Roots {

@@ -1,6 +1,5 @@
 //! A heap as a C VM has it: with its threads, its fibers and its registered roots.
 
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use super::encoding;
@@ -17,6 +16,7 @@ use crate::config::Sources;
 use crate::heap::Heap;
 use crate::host::Traits;
 use crate::object::ValueEncoding;
+use crate::os::{Lock, rank};
 use crate::report::Result;
 
 pub struct Options {
@@ -67,21 +67,21 @@ pub struct Vm {
     pub globals: Globals,
     pub hooks: HookList,
     pub(super) world: World,
-    pub(super) fibers: Mutex<Fibers>,
+    pub(super) fibers: Lock<Fibers, { rank::FIBERS }>,
     pub(super) guests: Guests,
     pub(super) flags: Flags,
     /// Only running threads and the one with the turn take these two locks, so a fork finds them free.
-    pub(super) impatience: Mutex<Impatience>,
-    pub(super) news: Mutex<Vec<News>>,
+    pub(super) impatience: Lock<Impatience, { rank::IMPATIENCE }>,
+    pub(super) news: Lock<Vec<News>, { rank::NEWS }>,
     /// What the last scan for pins read of globals and fibers. Only the thread with the turn uses it.
     pub(super) scanned_bytes: AtomicUsize,
     /// Its destruction has begun. The lock of the list of heaps guards this, so relaxed order serves.
     pub(super) is_closed: AtomicBool,
     /// The sum of the threads' deferrals. Only running threads change it, so stopping them makes it final.
     pub(super) deferrals: AtomicUsize,
-    pub(super) globals_check: Mutex<GlobalsCheck>,
+    pub(super) globals_check: Lock<GlobalsCheck, { rank::GLOBALS_CHECK }>,
     /// What has last kept a collection from finding the roots.
-    pub(super) last_fault: Mutex<Option<&'static str>>,
+    pub(super) last_fault: Lock<Option<&'static str>, { rank::LAST_FAULT }>,
 }
 
 impl Vm {
@@ -97,16 +97,16 @@ impl Vm {
             globals: Globals::default(),
             hooks: HookList::default(),
             world: World::default(),
-            fibers: Mutex::new(Fibers::new(options.flags.skips_idle_fibers)),
+            fibers: Lock::new(Fibers::new(options.flags.skips_idle_fibers)),
             guests: Guests::default(),
             flags: options.flags,
-            impatience: Mutex::default(),
-            news: Mutex::default(),
+            impatience: Lock::default(),
+            news: Lock::default(),
             scanned_bytes: AtomicUsize::new(0),
             is_closed: AtomicBool::new(false),
             deferrals: AtomicUsize::new(0),
-            globals_check: Mutex::default(),
-            last_fault: Mutex::default(),
+            globals_check: Lock::default(),
+            last_fault: Lock::default(),
         })
     }
 }

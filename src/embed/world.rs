@@ -3,11 +3,11 @@
 
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU8};
-use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::sync::{Arc, Condvar};
 use std::time::Duration;
 
 use super::Thread;
-use crate::os::{self, Held, lock};
+use crate::os::{self, Held, Lock, lock, rank};
 
 /// What a thread's poll flag holds while a pause waits for it.
 pub(super) const STOP_REQUESTED: u32 = 1;
@@ -48,7 +48,7 @@ impl ModeCell {
 
 #[derive(Default)]
 pub(super) struct World {
-    threads: Mutex<Vec<Arc<Thread>>>,
+    threads: Lock<Vec<Arc<Thread>>, { rank::THREADS }>,
     /// Changes under the lock.
     stopping: AtomicBool,
     left: Condvar,
@@ -105,7 +105,7 @@ impl World {
         if self.stopping.load(SeqCst) {
             cell.set(Mode::Waiting);
             self.left.notify_one();
-            drop(self.restarted.wait_while(threads, |_| cell.get() == Mode::Waiting));
+            drop(threads.wait_while(&self.restarted, |_| cell.get() == Mode::Waiting));
         }
     }
 
@@ -127,9 +127,8 @@ impl World {
     }
 
     pub fn is_stopped_within(&self, patience: Duration) -> bool {
-        let is_late = |threads: &mut Vec<Arc<Thread>>| threads.iter().any(|thread| thread.holds_up());
-        let waited = self.left.wait_timeout_while(lock(&self.threads), patience, is_late);
-        !waited.unwrap_or_else(PoisonError::into_inner).1.timed_out()
+        let is_late = |threads: &Vec<Arc<Thread>>| threads.iter().any(|thread| thread.holds_up());
+        !is_late(&lock(&self.threads).wait_at_most_while(&self.left, patience, is_late))
     }
 
     /// Waiting threads are made running here, so that back-to-back collections cannot starve them.

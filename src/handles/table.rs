@@ -1,6 +1,5 @@
 //! The table: creating and freeing handles, and visiting those that a collection needs.
 
-use std::sync::Mutex;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicUsize};
 
@@ -8,7 +7,7 @@ use super::finalization::Queue;
 use super::{Handle, HandleKind};
 use crate::object::{Address, ObjectRef};
 use crate::os::address_space::fair_share;
-use crate::os::{Held, lock};
+use crate::os::{Held, Lock, lock, rank};
 use crate::report::{Error, Result};
 use crate::space::{Arena, Space};
 
@@ -42,7 +41,7 @@ pub struct Handles {
     young: AtomicU32,
     /// By kind. Changed under the lock, and read only to skip a pass or to report.
     counts: [AtomicUsize; HandleKind::ALL.len()],
-    pub(super) state: Mutex<State>,
+    pub(super) state: Lock<State, { rank::HANDLES }>,
 }
 
 impl Handles {
@@ -56,7 +55,7 @@ impl Handles {
             length: AtomicUsize::new(0),
             young: AtomicU32::new(0),
             counts: Default::default(),
-            state: Mutex::new(State {
+            state: Lock::new(State {
                 arena,
                 free: 0,
                 freed_in_pause: None,

@@ -2,13 +2,14 @@
 //! threads give, and the sweep that follows.
 
 use std::ops::RangeInclusive;
-use std::sync::{Arc, MutexGuard};
+use std::sync::Arc;
 
 use super::{Heap, State};
 use crate::collect::concurrent::Marking;
 use crate::collect::sweep_lazily;
 use crate::config::Settings;
 use crate::host::{Host, Scanner};
+use crate::os::Guard;
 use crate::pacing::{CycleStep, MarkPacer, Outcome, Plan, Progress};
 use crate::space::REGION_SIZE;
 
@@ -158,7 +159,7 @@ impl Heap {
     }
 
     /// Does a running thread's share of the cycle, for an allocation of `size` bytes.
-    pub(super) fn pay_for_cycle(&self, mut state: MutexGuard<State>, host: &dyn Host, size: usize) {
+    pub(super) fn pay_for_cycle(&self, mut state: Guard<State>, host: &dyn Host, size: usize) {
         let size = size.max(REGION_SIZE);
         let (spent, budget) = (state.policy.spent(), state.policy.budgets().0);
         match &state.cycle {

@@ -3,14 +3,14 @@
 //! It comes as small tasks, for whichever thread turns up. The heap's own does them if it can. Otherwise they fall to
 //! `collect_idle`, and to threads that allocate, which give them a fifth of their time at most.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, MutexGuard};
 use std::time::{Duration, Instant};
 
 use super::{CollectionKind, Heap, Reason, State};
 use crate::collect::concurrent::Marking;
 use crate::host::Host;
-use crate::os::lock;
+use crate::os::{Guard, lock};
 use crate::pacing::{Quiet, QuietStage};
 use crate::report::Result;
 
@@ -90,7 +90,7 @@ impl Heap {
     }
 
     /// Returns false for a pause that could not be had.
-    fn perform(&self, task: Task, mut state: MutexGuard<State>, host: &dyn Host) -> Result<bool> {
+    fn perform(&self, task: Task, mut state: Guard<State>, host: &dyn Host) -> Result<bool> {
         match task {
             Task::Pause => {
                 drop(state);
@@ -170,7 +170,7 @@ impl Heap {
                 }
             }
             // No pause may be between halting the marker and its own work.
-            Some(Task::Mark(marking)) if self.turn.try_lock().is_ok() => {
+            Some(Task::Mark(marking)) if self.turn.try_lock().is_some() => {
                 state.background.resume(None, Some(&marking))
             }
             Some(Task::Sweep) => _ = self.sweep(&mut state, SWEPT_REGIONS),

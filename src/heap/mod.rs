@@ -21,8 +21,8 @@ mod threads;
 mod walk;
 
 use std::collections::HashSet;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 pub use allocate::Request;
@@ -39,7 +39,7 @@ use crate::config::{Machine, Settings, Sources};
 use crate::handles::Handles;
 use crate::host::Traits;
 use crate::object::ObjectRef;
-use crate::os::lock;
+use crate::os::{Lock, lock, rank};
 use crate::report::Result;
 use crate::space::{Account, Areas, FillingObject, Space};
 use cycle::Cycle;
@@ -56,7 +56,7 @@ pub struct Heap {
     pub handles: Handles,
     pub statistics: Statistics,
     pub traits: Traits,
-    settings: Mutex<Settings>,
+    settings: Lock<Settings, { rank::SETTINGS }>,
     // Copies of the settings that allocation reads.
     loh_threshold: usize,
     stress: usize,
@@ -72,9 +72,9 @@ pub struct Heap {
     sampler: Sampler,
     reports: Reports,
     /// Held for a refill, and through a pause. Never held while waiting for one.
-    state: Mutex<State>,
+    state: Lock<State, { rank::STATE }>,
     /// Held by the one thread that may stop the others.
-    turn: Mutex<()>,
+    turn: Lock<(), { rank::TURN }>,
 }
 
 struct State {
@@ -133,7 +133,7 @@ impl Heap {
             loh_threshold: settings.loh_threshold,
             stress: settings.stress,
             verifies: settings.heap_verify,
-            settings: Mutex::new(settings),
+            settings: Lock::new(settings),
             allocations: AtomicUsize::new(0),
             awaits_activity: AtomicBool::new(true),
             has_lost_thread: AtomicBool::new(false),
@@ -141,8 +141,8 @@ impl Heap {
             notifier: Notifier::default(),
             sampler: Sampler::default(),
             reports: Reports::new(),
-            state: Mutex::new(state),
-            turn: Mutex::new(()),
+            state: Lock::new(state),
+            turn: Lock::new(()),
         };
         heap.start_reports();
         Ok(heap)

@@ -1,11 +1,11 @@
 //! Telling a waiting thread that a full collection is near, and that it is over.
 
-use std::sync::{Condvar, Mutex, PoisonError};
+use std::sync::Condvar;
 use std::time::Duration;
 
 use super::Heap;
 use crate::host::Host;
-use crate::os::{Held, lock};
+use crate::os::{Held, Lock, lock, rank};
 use crate::report::{Error, Result};
 
 /// Numbered as `GCNotificationStatus`.
@@ -25,7 +25,7 @@ enum Event {
 }
 
 #[derive(Clone, Copy, Default)]
-struct Board {
+struct Announcements {
     /// The share of the old budget that is left when an approach is announced. `None` until registered.
     percent: Option<usize>,
     /// It stands until the other one happens.
@@ -37,7 +37,7 @@ struct Board {
 
 #[derive(Default)]
 pub(super) struct Notifier {
-    board: Mutex<Board>,
+    board: Lock<Announcements, { rank::NOTIFIER }>,
     changed: Condvar,
 }
 
@@ -55,7 +55,7 @@ impl Notifier {
         self.post(Event::Completion, |board| board.latest == Some(Event::Approach));
     }
 
-    fn post(&self, event: Event, applies: impl FnOnce(&Board) -> bool) {
+    fn post(&self, event: Event, applies: impl FnOnce(&Announcements) -> bool) {
         let board = &mut *lock(&self.board);
         if board.latest != Some(event) && applies(board) {
             board.latest = Some(event);
@@ -67,7 +67,7 @@ impl Notifier {
     fn wait(&self, event: Event, timeout: Option<Duration>) -> NotificationStatus {
         let board = lock(&self.board);
         let before = *board;
-        let status = |now: &Board| match () {
+        let status = |now: &Announcements| match () {
             () if before.percent.is_none() => NotificationStatus::NotApplicable,
             () if now.cancellations != before.cancellations => NotificationStatus::Canceled,
             () if now.latest == Some(event) => NotificationStatus::Succeeded,
@@ -76,10 +76,10 @@ impl Notifier {
             }
             () => NotificationStatus::Timeout,
         };
-        let waited = self.changed.wait_timeout_while(board, timeout.unwrap_or(Duration::MAX), |now| {
+        let waited = board.wait_at_most_while(&self.changed, timeout.unwrap_or(Duration::MAX), |now| {
             status(now) == NotificationStatus::Timeout
         });
-        status(&waited.unwrap_or_else(PoisonError::into_inner).0)
+        status(&waited)
     }
 }
 

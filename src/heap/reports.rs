@@ -1,22 +1,21 @@
 //! The diagnostics that settings switch on: opening their files, and what each collection adds to them.
 
 use std::io::Write;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::{CollectionInfo, Heap, Reason};
 use crate::config::Diagnostics;
 use crate::host::Host;
 use crate::inspect::{Graph, Profile};
-use crate::os::lock;
+use crate::os::{Lock, lock, rank};
 use crate::report::{CollectionEvent, Destination, Output, Pause, Result, Timeline, log};
 
 /// Only running threads and the one with the turn take these locks, so a fork finds them free.
 pub(super) struct Reports {
     /// The heap's number in the process, from 1.
     heap: usize,
-    streams: Mutex<Streams>,
-    pub profile: Mutex<Option<Profile>>,
+    streams: Lock<Streams, { rank::STREAMS }>,
+    pub profile: Lock<Option<Profile>, { rank::PROFILE }>,
 }
 
 #[derive(Default)]
@@ -44,7 +43,7 @@ impl Reports {
     pub fn new() -> Self {
         /// Only a source of distinct numbers, so relaxed order serves.
         static NEXT: AtomicUsize = AtomicUsize::new(1);
-        Self { heap: NEXT.fetch_add(1, Relaxed), streams: Mutex::default(), profile: Mutex::default() }
+        Self { heap: NEXT.fetch_add(1, Relaxed), streams: Lock::default(), profile: Lock::default() }
     }
 }
 
@@ -170,7 +169,7 @@ impl Heap {
     /// For the end of the heap or the process. A setting that gave no file would otherwise seem to be broken.
     pub fn finish_reports(&self) {
         self.finish_outputs(None);
-        let Ok(unwritten) = self.reports.streams.try_lock().map(|streams| streams.unwritten()) else {
+        let Some(unwritten) = self.reports.streams.try_lock().map(|streams| streams.unwritten()) else {
             return;
         };
         for key in unwritten {
@@ -186,7 +185,7 @@ impl Heap {
         });
         has_failed("GCProfile", written);
         // Whoever has the lock may be this thread, which exits from the log callback.
-        let streams = self.reports.streams.try_lock().ok();
+        let streams = self.reports.streams.try_lock();
         let timeline = streams.and_then(|mut streams| streams.timeline.take_if(|it| it.is_unfinished()));
         has_failed("GCTimeline", timeline.map_or(Ok(()), Timeline::finish));
     }

@@ -1,7 +1,6 @@
 //! Sampling allocations. Points fall on each thread's allocated bytes as a Poisson process, and an object with a
 //! point in it is sampled. No piece reaches past the next point, so the fast paths need no test of their own.
 
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use fastrand::Rng;
@@ -9,14 +8,14 @@ use fastrand::Rng;
 use super::{Heap, Request};
 use crate::host::{AllocContext, Host, Sample};
 use crate::object::{Address, ObjectRef, WORD};
-use crate::os::{lock, random_seed};
+use crate::os::{Lock, lock, random_seed, rank};
 use crate::report::Result;
 
 #[derive(Default)]
 pub(super) struct Sampler {
     /// The mean bytes between points, or zero. It changes with the threads stopped, so relaxed order serves.
     interval: AtomicUsize,
-    random: Mutex<Option<Rng>>,
+    random: Lock<Option<Rng>, { rank::SAMPLER }>,
 }
 
 impl Sampler {

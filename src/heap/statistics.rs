@@ -2,12 +2,11 @@
 //!
 //! Any thread may read these at any time. They guard no other memory, so all accesses are relaxed.
 
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use super::{MemoryLoad, Reason};
-use crate::os::{Held, lock};
+use crate::os::{Held, Lock, lock, rank};
 use crate::pacing::{CycleStep, Outcome, Plan};
 use crate::space::{Space, Usage};
 
@@ -82,8 +81,8 @@ pub struct Statistics {
     outstanding: AtomicUsize,
     /// The bytes used in the nursery's regions since the last collection, which the ledger does not know of.
     nursery_bytes: AtomicUsize,
-    last: Mutex<History>,
-    bounds: Mutex<MemoryLoad>,
+    last: Lock<History, { rank::HISTORY }>,
+    bounds: Lock<MemoryLoad, { rank::MEMORY_BOUNDS }>,
 }
 
 /// For counters that change only under the allocation lock.
@@ -100,8 +99,8 @@ impl Statistics {
             settled: AtomicUsize::new(0),
             outstanding: AtomicUsize::new(0),
             nursery_bytes: AtomicUsize::new(0),
-            last: Mutex::default(),
-            bounds: Mutex::new(bounds),
+            last: Lock::default(),
+            bounds: Lock::new(bounds),
         }
     }
 

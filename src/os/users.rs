@@ -1,15 +1,13 @@
 //! Which modules use this library, and so may hold references. Nothing here allocates.
 
-use std::sync::Mutex;
-
 use super::image::{Module, for_each_module};
-use super::lock;
+use super::{Lock, lock, rank};
 
 /// Any further modules count as users.
 const MAX_MODULES: usize = 4096;
 
 /// Locked only inside the loader's lock, by a thread that has a heap's turn.
-static USERS: Mutex<Users> = Mutex::new(Users { changes: 0, is_user: [false; MAX_MODULES] });
+static USERS: Lock<Users, { rank::USERS }> = Lock::new(Users { changes: 0, is_user: [false; MAX_MODULES] });
 
 struct Users {
     /// How many modules had been loaded and unloaded when they were found.

@@ -3,22 +3,22 @@
 use std::cell::RefCell;
 use std::io::Write;
 use std::mem::ManuallyDrop;
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::Arc;
 
-use crate::os::Held;
 use crate::os::aside::aside;
+use crate::os::{Held, Lock, lock, rank};
 
 pub type Sink = Arc<dyn Fn(&str) + Send + Sync>;
 
-static SINK: RwLock<Option<Sink>> = RwLock::new(None);
+static SINK: Lock<Option<Sink>, { rank::LOG_SINK }> = Lock::new(None);
 
 /// Sends later messages to `sink`, or to stderr again.
 pub fn set_sink(sink: Option<Sink>) {
-    *SINK.write().unwrap_or_else(PoisonError::into_inner) = sink;
+    *lock(&SINK) = sink;
 }
 
 pub fn hold() -> Held<'static> {
-    Box::new(SINK.write())
+    Box::new(lock(&SINK))
 }
 
 thread_local! {
@@ -33,7 +33,7 @@ pub fn withhold<T>(work: impl FnOnce() -> T) -> (T, Vec<String>) {
 
 pub fn warn(message: &str) {
     // Cloned so that the sink runs with no lock held and may replace itself.
-    let sink = SINK.read().unwrap_or_else(PoisonError::into_inner).clone();
+    let sink = lock(&SINK).clone();
     let withhold =
         || WITHHELD.with(|it| it.borrow_mut().as_mut().map(|withheld| withheld.push(message.into())));
     aside(|| match sink {

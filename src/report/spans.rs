@@ -1,10 +1,9 @@
 //! What the collector's threads did when. They note it without malloc, and the timeline takes it after a pause.
 
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Instant;
 
-use crate::os::lock;
+use crate::os::{Lock, lock, rank};
 
 /// The phases of a few collections, and one span for each of the most helpers that there can be.
 const CAPACITY: usize = 4096;
@@ -36,7 +35,7 @@ struct Notes {
 pub struct Spans {
     /// The lock guards the notes, so relaxed order serves.
     is_on: AtomicBool,
-    notes: Mutex<Notes>,
+    notes: Lock<Notes, { rank::SPANS }>,
 }
 
 impl Notes {

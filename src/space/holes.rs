@@ -1,10 +1,8 @@
 //! Bump allocation into the exact holes between old objects, found lazily in the live bitmap.
 
-use std::sync::Mutex;
-
 use super::{Account, Generation, REGION_SIZE, Region, RegionList, Space};
 use crate::object::{Address, Span};
-use crate::os::lock;
+use crate::os::{Lock, lock, rank};
 
 /// Bigger objects search with a cursor of their own, so that they do not waste the small holes they pass.
 const MAX_TINY_SIZE: usize = 256;
@@ -20,7 +18,7 @@ struct Lists {
 
 /// The regions of one account that have room. Collector threads share them, and each takes whole regions.
 #[derive(Default)]
-pub struct HoleLists(Mutex<Lists>);
+pub struct HoleLists(Lock<Lists, { rank::HOLES }>);
 
 impl HoleLists {
     /// Lists a region that has just been swept, if its holes are worth the search.

@@ -1,7 +1,6 @@
 //! The one reservation of a heap: side tables, then the regions.
 
 use std::ops::Range;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize, Ordering::Relaxed};
 
 use super::pool::Pool;
@@ -14,6 +13,7 @@ use super::{
 use crate::object::{Address, ObjectRef, Slot};
 use crate::os::address_space::Tenant;
 use crate::os::memory::{Reservation, page_size, writable_limit};
+use crate::os::{Lock, rank};
 use crate::report::{Error, Result, Spans};
 
 /// The heap is whole bundles, which are also huge pages.
@@ -37,7 +37,7 @@ pub struct Space {
     pub ledger: Ledger,
     /// For the timeline. It is here because every collector thread has the space.
     pub spans: Spans,
-    pub(super) pool: Mutex<Pool>,
+    pub(super) pool: Lock<Pool, { rank::REGIONS }>,
     /// No region at or above this index has ever been used. It only grows, under the pool's lock. Readers
     /// without the lock leave what lies past their value to a pause, so relaxed order serves.
     pub(super) frontier: AtomicUsize,
@@ -147,7 +147,7 @@ impl Space {
                 marking: AtomicBool::new(false),
                 ledger: Ledger::default(),
                 spans: Spans::default(),
-                pool: Mutex::new(Pool::new(
+                pool: Lock::new(Pool::new(
                     carver.table(count.div_ceil(64)),
                     carver.table(count.div_ceil(64)),
                 )),

@@ -19,9 +19,8 @@ mod region;
 mod table;
 
 use std::ops::Range;
-use std::sync::Mutex;
 
-use crate::os::lock;
+use crate::os::{Lock, lock, rank};
 pub use arena::Arena;
 pub use bitmap::{BLOCK_SIZE, Bitmap};
 pub use cards::{BUNDLE_SHIFT, CARD_SHIFT, Cards, DirtyCards};
@@ -49,7 +48,7 @@ pub struct Areas {
     /// Every small region and every run of generation 0 or 1.
     pub young: RegionList,
     /// One for each collector thread, which goes on filling them from one young collection to the next.
-    pub destinations: Box<[Mutex<Destinations>]>,
+    pub destinations: Box<[Lock<Destinations, { rank::WORKER }>]>,
     /// Where young collections promote to.
     pub old_holes: HoleLists,
     /// The small objects of the pinned heap.
@@ -61,7 +60,7 @@ pub struct Areas {
 
 impl Areas {
     pub fn new(collector_threads: usize) -> Self {
-        Self { destinations: (0..collector_threads).map(|_| Mutex::default()).collect(), ..Self::default() }
+        Self { destinations: (0..collector_threads).map(|_| Lock::default()).collect(), ..Self::default() }
     }
 
     /// Has each thread take other regions for what it copies to `generation`.

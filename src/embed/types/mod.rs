@@ -7,7 +7,6 @@ mod retired;
 use std::collections::BTreeSet;
 use std::ffi::CString;
 use std::mem::offset_of;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use once_cell::race::OnceBox;
@@ -17,7 +16,7 @@ use crate::object::{
     Address, Extension, MIN_OBJECT_SIZE, ObjectRef, Scanning, TypeFlags, TypeRef, ValueRow, WORD,
 };
 use crate::os::aside::aside;
-use crate::os::{Held, lock};
+use crate::os::{Held, Lock, lock, rank};
 use crate::report::{Result, check_room};
 pub use descriptor::{Descriptor, Finalizer, FreedFn, ReleaseFn};
 pub use retired::retire;
@@ -31,7 +30,7 @@ const _: () = {
     assert!(offset_of!(Type, extension) == TypeRef::EXTENSION_OFFSET);
 };
 
-static TYPES: Mutex<BTreeSet<Address>> = Mutex::new(BTreeSet::new());
+static TYPES: Lock<BTreeSet<Address>, { rank::TYPES }> = Lock::new(BTreeSet::new());
 /// How many have a trace callback. Stopping the thread that has made an instance orders it, so relaxed order serves.
 static TRACED: AtomicUsize = AtomicUsize::new(0);
 

@@ -1,11 +1,10 @@
 //! Types that the host has given up. Each is freed once every heap has been seen without an instance.
 
 use std::collections::BTreeMap;
-use std::sync::Mutex;
 
 use super::super::{HeapId, Vm, heaps};
 use crate::object::Address;
-use crate::os::{Held, lock};
+use crate::os::{Held, Lock, lock, rank};
 use crate::report::{Error, Result, check_room};
 use crate::space::{Region, RegionFlags};
 
@@ -22,7 +21,7 @@ struct Retired {
     seen: bool,
 }
 
-static RETIRED: Mutex<BTreeMap<Address, Retired>> = Mutex::new(BTreeMap::new());
+static RETIRED: Lock<BTreeMap<Address, Retired>, { rank::RETIRED_TYPES }> = Lock::new(BTreeMap::new());
 
 pub(super) fn hold() -> Held<'static> {
     Box::new(lock(&RETIRED))
