@@ -1,4 +1,4 @@
-/* Arguments that were once taken on trust. */
+/* Calls that look valid, but would read or write the wrong memory, are refused. */
 #include "fixtures.h"
 
 TEST(a_string_is_not_read_in_native_mode) {

@@ -277,10 +277,7 @@ TEST(a_fiber_that_has_run_during_the_cycle_keeps_what_it_found) {
     static char stack[256 * KIB];
     set_plain_stage(&fiber_stage);
     ClrFiber *fiber = ClrCreateFiber(fiber_stage.thread, stack, sizeof stack);
-    getcontext(&fiber_context);
-    fiber_context.uc_stack = (stack_t){.ss_sp = stack, .ss_size = sizeof stack};
-    fiber_context.uc_link = &scheduler;
-    makecontext(&fiber_context, hold_the_hidden_tree, 0);
+    prepare_context(&fiber_context, stack, sizeof stack, hold_the_hidden_tree, &scheduler);
     resume(fiber);
     collect(fiber_stage.thread, 1);
     finish_cycle(fiber_stage.thread);

@@ -1,9 +1,9 @@
 /* Sampled allocations. Each estimate may be off by six standard deviations or more. */
 #include <sys/mman.h>
-#include <ucontext.h>
 
 #include "files.h"
 #include "filling.h"
+#include "scenes.h"
 
 enum { INTERVAL = 4096, KINDS = 6 };
 
@@ -20,7 +20,7 @@ static void add_sample(void *context, const ClrSample *sample) {
 
 static ClrThread *start(const char *settings, void (*hook)(void *, const ClrSample *)) {
     ClrThread *thread = start_exact_heap(settings);
-    CHECK_OK(ClrSetHooks(thread, &(ClrHooks){.size = sizeof(ClrHooks), .sampled = hook}));
+    set_hooks(thread, (ClrHooks){.sampled = hook});
     return thread;
 }
 
@@ -116,13 +116,8 @@ TEST(a_profile_is_compressed_on_a_small_stack) {
     ClrThread *thread = start_exact_heap("GCProfile=profile");
     char *stack = (char *)mmap(NULL, GUARD + STACK, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) + GUARD;
     CHECK_EQ(mprotect(stack, STACK, PROT_READ | PROT_WRITE), 0);
-    static ucontext_t own, fiber;
-    CHECK_EQ(getcontext(&fiber), 0);
-    fiber.uc_stack = (stack_t){.ss_sp = stack, .ss_size = STACK};
-    fiber.uc_link = &own;
-    makecontext(&fiber, collect_on_the_fiber, 0);
     CHECK_OK(ClrSwitchFiber(thread, ClrCreateFiber(thread, stack, STACK)));
-    CHECK_EQ(swapcontext(&own, &fiber), 0);
+    run_on_stack(stack, STACK, collect_on_the_fiber);
     CHECK_EQ(memcmp(read_file("profile"), "\x1f\x8b", 2), 0);
 }
 
@@ -137,8 +132,7 @@ TEST(the_hook_can_name_a_frame_by_a_string_of_the_heap) {
     ClrThread *thread = start_exact_heap("GCSampleInterval=1");
     ClrObject *name = new_text(thread, "main");
     ClrPushRoot(thread, &name);
-    CHECK_OK(
-        ClrSetHooks(thread, &(ClrHooks){.size = sizeof(ClrHooks), .context = &name, .sampled = read_name}));
+    set_hooks(thread, (ClrHooks){.context = &name, .sampled = read_name});
     new_node(thread, 1);
     CHECK_EQ(samples, 1);
 }

@@ -1,6 +1,5 @@
-/* A host's mistake kept every collection from running, and the heap grew without a word. */
+/* A host's mistake that keeps every collection from running is named in a warning. */
 #include <stdlib.h>
-#include <ucontext.h>
 
 #include "scenes.h"
 
@@ -19,12 +18,7 @@ static void run_unreported(void) { check_warned_once("ClrSwitchFiber"); }
 TEST(an_unreported_stack_is_named) {
     warnings();
     ClrThread *thread = start_conservative_heap("");
-    ucontext_t back, fiber;
-    getcontext(&fiber);
-    fiber.uc_stack = (stack_t){.ss_sp = malloc(MIB), .ss_size = MIB};
-    fiber.uc_link = &back;
-    makecontext(&fiber, run_unreported, 0);
-    swapcontext(&back, &fiber);
+    run_on_stack(malloc(MIB), MIB, run_unreported);
     collect(thread, 0);
 }
 

@@ -75,6 +75,21 @@ NOINLINE UNSANITIZED void wipe_stack(void) {
     explicit_bzero(below, sizeof below);
 }
 
+/* ---- Other stacks ---- */
+
+void prepare_context(ucontext_t *context, void *stack, size_t size, void (*body)(void), ucontext_t *next) {
+    CHECK_EQ(getcontext(context), 0);
+    context->uc_stack = (stack_t){.ss_sp = stack, .ss_size = size};
+    context->uc_link = next;
+    makecontext(context, body, 0);
+}
+
+void run_on_stack(void *stack, size_t size, void (*body)(void)) {
+    ucontext_t home, away;
+    prepare_context(&away, stack, size, body, &home);
+    CHECK_EQ(swapcontext(&home, &away), 0);
+}
+
 /* ---- Scenes ---- */
 
 static void run_scenes(ClrValueEncoding values, Placement placements, void (*body)(const Scene *)) {

@@ -2,6 +2,8 @@
 #ifndef SCENES_H
 #define SCENES_H
 
+#include <ucontext.h>
+
 #include "fixtures.h"
 
 /* ---- Heaps ---- */
@@ -28,6 +30,13 @@ int count_warnings(const char *part);
 
 /* Overwrites what functions that have returned left on the stack. */
 void wipe_stack(void);
+
+/* ---- Other stacks. These tell no heap of the switch. ---- */
+
+/* Makes `context` run `body` on `stack`, and then go on with `next`. */
+void prepare_context(ucontext_t *context, void *stack, size_t size, void (*body)(void), ucontext_t *next);
+
+void run_on_stack(void *stack, size_t size, void (*body)(void));
 
 /* ---- Scenes ---- */
 

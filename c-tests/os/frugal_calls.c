@@ -2,7 +2,6 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/wait.h>
-#include <ucontext.h>
 #include <unistd.h>
 
 #include "cycles.h"
@@ -124,7 +123,6 @@ static void start(void) {
 
 /* ---- The stack ---- */
 
-static ucontext_t home, away;
 static void (*step)(void);
 static bool is_reported;
 
@@ -137,11 +135,8 @@ static void run_step(void) {
 static int64_t stack_used_by(void (*its_step)(void)) {
     char *stack = memset(malloc(STACK_BYTES), PAINT, STACK_BYTES);
     step = its_step, is_reported = thread;
-    getcontext(&away);
-    away.uc_stack = (stack_t){.ss_sp = stack, .ss_size = STACK_BYTES}, away.uc_link = &home;
-    makecontext(&away, run_step, 0);
     if (is_reported) CHECK_OK(ClrSwitchFiber(thread, ClrCreateFiber(thread, stack, STACK_BYTES)));
-    swapcontext(&home, &away);
+    run_on_stack(stack, STACK_BYTES, run_step);
     int64_t unused = 0;
     while (stack[unused] == PAINT) unused++;
     return STACK_BYTES - unused;

@@ -108,7 +108,7 @@ static void scan_slowly(void *context, ClrVisitor *visitor) {
 
 TEST(a_loop_over_idle_time_ends_when_no_pause_fits) {
     ClrThread *thread = ENTER_STEPPED_HEAP();
-    CHECK_OK(ClrSetHooks(thread, &(ClrHooks){.size = sizeof(ClrHooks), .scanRoots = scan_slowly}));
+    set_hooks(thread, (ClrHooks){.scanRoots = scan_slowly});
     collect(thread, 0);
     churn(thread, 800 * KIB);
     CHECK_SOON(ClrCollectIdle(thread, 1000000) == 0);

@@ -38,10 +38,7 @@ static NOINLINE void prepare(ClrThread *thread, Fiber *fiber, void *stack, size_
     fiber->id = ClrCreateFiber(thread, stack, size);
     CHECK(fiber->id);
     fiber->body = body;
-    getcontext(&fiber->context);
-    fiber->context.uc_stack = (stack_t){.ss_sp = stack, .ss_size = size};
-    fiber->context.uc_link = &scheduler;
-    makecontext(&fiber->context, run_present, 0);
+    prepare_context(&fiber->context, stack, size, run_present, &scheduler);
 }
 
 static Fiber *new_fiber(ClrThread *thread, void (*body)(ClrThread *)) {

@@ -1,4 +1,4 @@
-/* A function with a big frame enters native mode and returns. The registers that it had spilled were lost. */
+/* Registers stay roots when the function that spilled them has entered native mode and returned. */
 #include <pthread.h>
 
 #include "scenes.h"

@@ -2,7 +2,6 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/resource.h>
-#include <ucontext.h>
 #include <unistd.h>
 
 #include "scenes.h"
@@ -37,11 +36,7 @@ static void collect_unreported(void) {
 
 static void run_on_unreported_fiber(void) {
     static char stack[64 * KIB];
-    ucontext_t home, away;
-    getcontext(&away);
-    away.uc_stack = (stack_t){.ss_sp = stack, .ss_size = sizeof stack}, away.uc_link = &home;
-    makecontext(&away, collect_unreported, 0);
-    swapcontext(&home, &away);
+    run_on_stack(stack, sizeof stack, collect_unreported);
 }
 
 /* The limit at the start of a program decides where the kernel puts everything else. */

@@ -1,8 +1,7 @@
-/* The library's own frames were scanned, and the slots that they never write kept the host's garbage alive.
- */
+/* The library's own frames are not scanned: slots that they never write may hold the host's stale words. */
 #include "scenes.h"
 
-/* The frame of the function that the host calls is still scanned. */
+/* Only the frame of the function that the host calls is scanned. */
 enum { STALE_WORDS = 1024, ENTRY_WORDS = 48 };
 
 static NOINLINE ClrHandle *watch_garbage(ClrThread *thread) {
