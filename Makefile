@@ -1,6 +1,7 @@
 # make                   builds the library, the examples and the C tests
 # make test              runs the tests
 # make faults            fails each call that the library makes of the OS; make test does too
+# make checked           runs the C tests and the model test with the library's debug assertions on
 # make sanitize valgrind aarch64 [MATRIX=full]
 #                        runs the C tests under those tools; see docs/guarantees.md
 # make demo [FILE=path]  counts the words of a text in the example Lisp

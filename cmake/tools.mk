@@ -27,7 +27,7 @@ CROSS_RUST_BIN =
 QEMU = qemu-aarch64 -L /usr/aarch64-linux-gnu -R 8G -E MALLOC_ARENA_MAX=2
 VALGRIND = prlimit --as=8589934592 valgrind --quiet --error-exitcode=1 --fair-sched=yes
 
-.PHONY: faults sanitize valgrind aarch64
+.PHONY: checked faults sanitize valgrind aarch64
 sanitize: $(SANITIZER_BUILDS:%=sanitize-%)
 valgrind: $(VALGRIND_BUILDS:%=valgrind-%)
 aarch64: $(PAGE_SIZES:%=aarch64-%)
@@ -51,6 +51,17 @@ faults: configure
 	$(CMAKE_BIN)cmake --build $(BUILD) --parallel $(JOBS) --target test_refusal_in_turn test_refusal_of_malloc \
 		test_refusal_of_work_memory
 	$(CTEST) $(BUILD) -R '^refusal_'
+
+# The assertions include the order of locks. Only MATRIX=full runs these cases.
+SLOW_CASES = checkerboard_of_four|dropped_after_the_heap_has_come|spike_decays|while_it_sleeps_and_then|$\
+	model.seeds_from_[23]
+checked: export CARGO_PROFILE_RELEASE_DEBUG_ASSERTIONS = true
+checked: export CARGO_PROFILE_RELEASE_LTO = off
+checked: export CARGO_PROFILE_RELEASE_CODEGEN_UNITS = 8
+checked: configure
+	$(call build_topics,$(BUILD)/$@,-DCLRHEAP_CARGO_TARGET_DIR=$(CURDIR)/target/$@) model
+	$(CTEST) $(BUILD)/$@/c-tests $(if $(TOO_LONG),-E '$(SLOW_CASES)')
+	$(CTEST) $(BUILD)/$@/tests/model $(if $(TOO_LONG),-E '$(SLOW_CASES)')
 
 # Cases end without freeing what they took. os_refusal.it_also_runs_under_valgrind looks for the library's leaks.
 sanitize-%: configure

@@ -108,10 +108,14 @@ fn freeze(was_running: bool) -> Frozen {
             frozen.heaps.insert(vm.id, vm);
         }
     };
-    frozen.locks = vec![Box::new(registry), types::hold(), fcalls::hold(), log::hold()];
-    for vm in frozen.heaps.values().map(outliving_the_fork) {
-        frozen.locks.extend([vm.heap.hold(), vm.world.hold(), vm.guests.hold()]);
-    }
+    frozen.locks = vec![Box::new(registry)];
+    let heaps = frozen.heaps.values().map(outliving_the_fork);
+    // Only a pause takes another layer's lock, or another heap's, together with one of these, and all turns are taken.
+    frozen.locks.extend(heaps.clone().map(|vm| os::apart(|| vm.heap.hold())));
+    frozen.locks.extend([types::hold(), fcalls::hold()]);
+    frozen.locks.extend(heaps.clone().map(|vm| vm.world.hold()));
+    frozen.locks.extend(heaps.map(|vm| vm.guests.hold()));
+    frozen.locks.push(log::hold());
     frozen
 }
 

@@ -1,8 +1,8 @@
 //! The heaps of the process: creating, finding and destroying them.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
 
 use super::current::{check_outside_collector, join};
 use super::presence::record_in;
@@ -15,14 +15,10 @@ use crate::report::{Error, Result, check_room};
 
 /// Never held while waiting for a pause, since a callback of the collector may need it.
 static HEAPS: Lock<BTreeMap<HeapId, Arc<Vm>>, { rank::HEAPS }> = Lock::new(BTreeMap::new());
-/// Held while the default heap starts.
-pub(super) static DEFAULT: Lock<DefaultHeap, { rank::DEFAULT_HEAP }> =
-    Lock::new(DefaultHeap::Unstarted(None));
-
-pub(super) enum DefaultHeap {
-    Unstarted(Option<Box<Options>>),
-    Started(HeapId),
-}
+/// What the default heap is to start with. Held while it starts.
+pub(super) static DEFAULT: Lock<Option<Box<Options>>, { rank::DEFAULT_HEAP }> = Lock::new(None);
+/// Set under that lock, which comes too early in the order for a callback of the collector.
+pub(super) static DEFAULT_ID: OnceLock<HeapId> = OnceLock::new();
 
 pub(super) fn all() -> Guard<'static, BTreeMap<HeapId, Arc<Vm>>> {
     lock(&HEAPS)
@@ -66,8 +62,13 @@ pub fn create(options: &Options) -> Result<HeapId> {
     })
 }
 
+fn lock_unstarted_default() -> Option<Guard<'static, Option<Box<Options>>>> {
+    let is_unstarted = || default_if_started().is_none();
+    is_unstarted().then(|| lock(&DEFAULT)).filter(|_| is_unstarted())
+}
+
 pub fn configure_default(options: Options) -> Result<()> {
-    let DefaultHeap::Unstarted(pending) = &mut *lock(&DEFAULT) else {
+    let Some(mut pending) = lock_unstarted_default() else {
         let message = "the default heap has already started; configure it before the first call that uses it";
         return Err(Error::InvalidOperation(message.into()));
     };
@@ -77,20 +78,16 @@ pub fn configure_default(options: Options) -> Result<()> {
 
 /// Starts the default heap if it has not started. A start that fails is tried again next time.
 pub fn default() -> Result<HeapId> {
-    let default = &mut *lock(&DEFAULT);
-    let id = match default {
-        DefaultHeap::Started(id) => *id,
-        DefaultHeap::Unstarted(options) => create(options.get_or_insert_default())?,
-    };
-    *default = DefaultHeap::Started(id);
-    Ok(id)
+    if let Some(mut options) = lock_unstarted_default() {
+        let id = create(options.get_or_insert_default())?;
+        DEFAULT_ID.get_or_init(|| id);
+        *options = None;
+    }
+    Ok(default_if_started().expect("it has started"))
 }
 
 pub fn default_if_started() -> Option<HeapId> {
-    match *lock(&DEFAULT) {
-        DefaultHeap::Started(id) => Some(id),
-        DefaultHeap::Unstarted(_) => None,
-    }
+    DEFAULT_ID.get().copied()
 }
 
 /// Detaches the calling thread, runs the release callbacks of all objects, and frees the heap.

@@ -26,7 +26,7 @@ pub mod valgrind;
 
 use std::hash::{BuildHasher, RandomState};
 
-pub use sync::{Bell, Guard, Held, Lock, lock};
+pub use sync::{Bell, Guard, Held, Lock, apart, lock};
 
 /// How often a thread looks again before it sleeps. The loom models, which try every order, make that once.
 pub const fn spins(usual: u32) -> u32 {

@@ -11,13 +11,17 @@ macro_rules! ranks {
 }
 
 ranks! {
+    // Held while other threads are stopped and started.
     /// Its holder takes the locks of all heaps, so it may hold several of one rank.
     FORK,
     TURN,
-    DEFAULT_HEAP,
-    HEAPS,
     IMPATIENCE,
+
+    // Held while a heap starts or changes its limits.
+    DEFAULT_HEAP,
     ACCEPTED_LIMITS,
+
+    // Held while the host's callbacks run, so these come before all that a callback may take.
     STATE,
     STREAMS,
     PROFILE,
@@ -25,18 +29,27 @@ ranks! {
     GLOBALS_NOTES,
     GLOBALS_EXCLUDED,
     HOOKS,
+
+    // The process's lists.
+    HEAPS,
     RETIRED_TYPES,
     TYPES,
     FCALLS,
     USERS,
+
+    // A C host's roots. They are held while they are scanned, so they come before all that tracing takes.
     THREADS,
     FIBERS,
     GUESTS,
     FIBER_STACK,
     ROOTS,
+
+    // Held only to read or replace what they guard.
     NEWS,
     LAST_FAULT,
     SETTINGS,
+
+    // The collector's threads, and then what they work on, down to the memory that all of it comes from.
     BACKGROUND,
     GANG,
     GANG_ORDERS,
@@ -49,6 +62,8 @@ ranks! {
     SHELF,
     WORK_MEMORY,
     REGIONS,
+
+    // Figures and small tables, which may be wanted under any of the above.
     HISTORY,
     MEMORY_BOUNDS,
     NOTIFIER,
@@ -56,6 +71,8 @@ ranks! {
     SPANS,
     FROZEN_SEGMENTS,
     SUSPENSION,
+
+    // Any thread may warn, or wake another, whatever it holds.
     LOG_SINK,
     BELL,
 }

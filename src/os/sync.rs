@@ -128,6 +128,16 @@ impl Ticket {
 /// Locks of any kind that are held across a fork, so that the child inherits none from a thread that is gone.
 pub type Held<'a> = Box<dyn Anything + 'a>;
 
+/// For a fork, which takes each heap's locks in one go. They are checked against each other, but not against the rest.
+pub fn apart<'a>(take: impl FnOnce() -> Held<'a>) -> Held<'a> {
+    #[cfg(debug_assertions)]
+    let before = HELD.with(|held| held.replace(held.get() & 1 << rank::FORK));
+    let locks = take();
+    #[cfg(debug_assertions)]
+    HELD.with(|held| held.set(before));
+    locks
+}
+
 pub trait Anything {}
 impl<T> Anything for T {}
 
