@@ -1,6 +1,6 @@
 /* Inline code puts an object of any size that fits in a small region, though the slow path would give it a
  * run. */
-#include "fixtures.h"
+#include "cycles.h"
 
 TEST(a_concurrent_cycle_marks_the_whole_of_a_big_inline_object) {
     /* Over half a region, which is then not worth evacuating. */
@@ -13,7 +13,7 @@ TEST(a_concurrent_cycle_marks_the_whole_of_a_big_inline_object) {
     make_old(thread);
 
     CHECK_OK(ClrCollect(thread, 2, CLR_COLLECT_BACKGROUND));
-    while (ClrCollectIdle(thread, 1000000000) == 1) continue;
+    use_idle_time(thread);
     CHECK_EQ(ClrGetTotalMemory(thread, false), ARRAY_BASE_BYTES + LENGTH);
 
     Node *list = new_list(thread, 2000);

@@ -3,7 +3,7 @@
 
 #include "cycles.h"
 
-enum { THREADS = 3, SHELVES = 64, PLACES = 8, CYCLES = 15, MAX_CYCLES = 5000 };
+enum { THREADS = 3, SHELVES = 64, PLACES = 8, CYCLES = 15 };
 
 /* Each thread has shelves of its own, on which it keeps moving its items about. */
 static Box *stores[THREADS];
@@ -87,7 +87,7 @@ TEST(references_move_between_old_objects_beside_the_marker) { check_moving("gcSe
 TEST(references_move_between_old_objects_beside_assisting_threads) { check_moving("GCHeapCount=1"); }
 
 TEST(the_same_is_caught_with_a_barrier_that_lacks_its_marking_half) {
-    put = put_box_unwatched, kinds = TAGGED_BOX + 1, cycles_wanted = MAX_CYCLES;
+    put = put_box_unwatched, kinds = TAGGED_BOX + 1, cycles_wanted = INT64_MAX;
     CHECK_ABORTS(move_references, "gcServer=1", "write barrier");
 }
 

@@ -1,5 +1,5 @@
 /* A nursery that is nearly all alive becomes old where it is. */
-#include "fixtures.h"
+#include "cycles.h"
 
 enum { LENGTH = 24 * MIB / NODE_BYTES, ANCHORS = 1024 };
 
@@ -26,7 +26,7 @@ static int build_dense_list(const char *settings, bool during_cycles) {
         if (during_cycles && id % (LENGTH / 4) == 0) CHECK_OK(ClrCollect(thread, 2, CLR_COLLECT_BACKGROUND));
     }
     anchors = NULL;
-    while (ClrCollectIdle(thread, 1000000000) == 1) continue;
+    use_idle_time(thread);
     churn(thread, 8 * MIB);
     for (int id = LENGTH - 1; id >= 0; id--, list = list->next) {
         CHECK_NODE(list, id);

@@ -74,8 +74,7 @@ TEST(both_ends_of_a_cycle_are_marked) {
     ClrThread *thread = start("GCLog=gc.log");
     CHECK_OK(ClrCollect(thread, 2, CLR_COLLECT_BACKGROUND));
     CHECK(begun == 1 && ended == 0);
-    while (ClrCollectIdle(thread, 1000000000) == 1) {
-    }
+    CHECK_EQ(ClrCollectIdle(thread, INT64_MAX), 0);
     CHECK(begun == 1 && ended == 1 && fallbacks == 0);
     CHECK_CONTAINS(strstr(read_file("gc.log"), "; begins a concurrent cycle\n"),
                    "; ends a concurrent cycle\n");

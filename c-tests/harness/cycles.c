@@ -20,10 +20,12 @@ void start_cycle_and_mark(ClrThread *thread) {
     CHECK(is_marking(thread));
 }
 
+void use_idle_time(ClrThread *thread) { CHECK_EQ(ClrCollectIdle(thread, INT64_MAX), 0); }
+
 void finish_cycle(ClrThread *thread) {
     ClrMemoryInfo before = last_collection(thread);
     CHECK(is_marking(thread));
-    CHECK_EQ(ClrCollectIdle(thread, INT64_MAX), 0);
+    use_idle_time(thread);
     CHECK(!is_marking(thread));
     CHECK_EQ(last_collection(thread).backgroundCount, before.backgroundCount + 1);
     CHECK_EQ(last_collection(thread).fallbackCount, before.fallbackCount);
@@ -75,3 +77,9 @@ bool has_signal_handler(void) {
 }
 
 void nap(void) { usleep(1000); }
+
+void cycles_wait(const char *file, int line, const char *condition, int naps) {
+    /* A time-out would not say where. */
+    if (naps == 30000) dprintf(STDOUT_FILENO, "%s:%d: still waiting for %s\n", file, line, condition);
+    nap();
+}

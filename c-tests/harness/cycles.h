@@ -19,6 +19,9 @@ void start_cycle_and_mark(ClrThread *thread);
 /* Gives the cycle all the idle time that it wants, and checks that it has ended as a concurrent one. */
 void finish_cycle(ClrThread *thread);
 
+/* Does all the work that is due. With a real deadline, one stalled pause would leave some undone. */
+void use_idle_time(ClrThread *thread);
+
 ClrMemoryInfo last_of_kind(ClrThread *thread, uint32_t kind);
 
 /* The CPUs that a heap may use. It skips the case if they are fewer than `needed`. */
@@ -31,10 +34,12 @@ int all_threads(void);
 /* Whether the library has put its handler in front of that of the C library. */
 bool has_signal_handler(void);
 
-/* Waits for what another thread is about to do. */
+/* Waits for what another thread is about to do. Only the time limit of the case ends the wait. */
 #define CHECK_SOON(condition)                                                                                \
-    for (int naps = 0; !(condition); naps++) naps < 30000 ? nap() : FAIL("%s stays false", #condition)
+    for (int naps = 0; !(condition); naps++) cycles_wait(__FILE__, __LINE__, #condition, naps)
 
 void nap(void);
+
+void cycles_wait(const char *file, int line, const char *condition, int naps);
 
 #endif

@@ -1,5 +1,5 @@
 /* Each latency mode changes when full collections come, and what they do. */
-#include "fixtures.h"
+#include "cycles.h"
 
 /* Promotes 200 MB that soon die, and gives the number of full collections that this took. */
 static int64_t full_collections_in(ClrThread *thread, int32_t mode) {
@@ -63,7 +63,7 @@ TEST(sustained_low_latency_leaves_an_idle_old_generation_alone) {
     CHECK_EQ(ClrCollectionCount(thread, 2), before);
     CHECK_OK(ClrSetLatencyMode(thread, CLR_LATENCY_INTERACTIVE));
     churn(thread, 64 * MIB);
-    while (ClrCollectIdle(thread, 1000000000) == 1) continue;
+    use_idle_time(thread);
     CHECK_GT(ClrCollectionCount(thread, 2), before);
 }
 

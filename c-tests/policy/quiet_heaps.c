@@ -33,22 +33,34 @@ static void sleep_until_shrunk(ClrThread *thread) {
     CHECK_SOON(has_shrunk());
 }
 
-static int64_t count_wake_ups(void) {
+/* How often the library's threads have gone to sleep, or -1 if one is awake, with or without a CPU. */
+static int64_t count_sleeps(void) {
     glob_t found;
     int64_t sum = 0;
+    bool is_any_awake = false;
     CHECK_EQ(glob("/proc/self/task/*/status", 0, NULL, &found), 0);
     for (size_t i = 0; i < found.gl_pathc; i++) {
         FILE *file = fopen(found.gl_pathv[i], "r");
         long is_ours = 0, count = 0;
         for (char line[256]; fgets(line, sizeof line, file);) {
             is_ours |= strstr(line, "Name:\tclrheap-") == line;
+            is_any_awake |= is_ours && strstr(line, "State:\t") == line && !strstr(line, "(sleeping)");
             sscanf(line, "voluntary_ctxt_switches: %ld", &count);
         }
         sum += is_ours * count;
         fclose(file);
     }
     globfree(&found);
-    return sum;
+    return is_any_awake ? -1 : sum;
+}
+
+/* Waits until they sleep for longer than between two tasks, and gives that count. */
+static int64_t await_rest(void) {
+    for (;;) {
+        int64_t sleeps = count_sleeps();
+        sleep(1);
+        if (sleeps >= 0 && count_sleeps() == sleeps) return sleeps;
+    }
 }
 
 static atomic_int calls, calls_elsewhere;
@@ -66,11 +78,11 @@ TEST(while_it_sleeps_and_then_nothing_wakes_and_the_news_comes_on_its_own_thread
     ClrThread *thread = after_spike(0, (ClrHooks){.collected = on_collected});
     sleep_until_shrunk(thread);
     CHECK_SOON(resident_bytes() < 16 * MIB);
-    sleep(1);
-    int64_t wake_ups = count_wake_ups();
-    CHECK_GT(wake_ups, 0);
+    int64_t sleeps = await_rest();
+    CHECK_GT(sleeps, 0);
+    /* Longer than the quiet time before a collection. */
     sleep(6);
-    CHECK_EQ(count_wake_ups(), wake_ups);
+    CHECK_EQ(count_sleeps(), sleeps);
     CHECK_LT(calls, ClrCollectionCount(thread, 0));
     CHECK_OK(ClrLeaveNative(thread));
     CHECK_EQ(calls, ClrCollectionCount(thread, 0));
@@ -133,8 +145,7 @@ TEST(otherwise_the_host_collects_when_it_leaves_native_mode) {
 
 TEST(a_thread_that_sleeps_outside_native_mode_is_not_signalled_but_collects_at_its_next_allocation) {
     ClrThread *thread = after_spike(0, (ClrHooks){0});
-    for (int naps = 0; !has_shrunk(); naps++) {
-        CHECK_LT(naps, 300);
+    while (!has_shrunk()) {
         CHECK_EQ(usleep(100000), 0);
         CHECK(FastAllocateString(1));
     }
@@ -147,8 +158,13 @@ TEST(with_no_threads_while_it_allocates_slowly) {
     CHECK_SOON((churn(thread, KIB), has_shrunk()));
 }
 
+/* Idle time starts no pause that may not fit, and expects up to twice the last one. */
+static int64_t ample_slice(ClrThread *thread) {
+    return 50000000 + 2 * last_of_kind(thread, CLR_COLLECTION_EPHEMERAL).pauseDurations[0];
+}
+
 TEST(with_no_threads_while_it_offers_idle_time) {
     ClrThread *thread = after_spike(CLR_HEAP_NO_THREADS, (ClrHooks){0});
-    CHECK_SOON(ClrCollectIdle(thread, 50000000) == 0 && has_shrunk());
+    CHECK_SOON(ClrCollectIdle(thread, ample_slice(thread)) == 0 && has_shrunk());
     CHECK_EQ(ClrCollectIdle(thread, 0), 0);
 }

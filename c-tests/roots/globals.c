@@ -187,13 +187,21 @@ static int linger(struct dl_phdr_info *module, size_t size, void *thread) {
     (void)module, (void)size;
     for (is_inside = true; is_loading; usleep(1000))
         if (thread) ClrPoll(thread);
+    return 1;
+}
+
+static int hold_up_a_collection(struct dl_phdr_info *module, size_t size, void *thread) {
+    (void)module, (void)size;
+    is_inside = true;
+    while (!__atomic_load_n(&((ClrThread *)thread)->pollRequested, __ATOMIC_RELAXED)) usleep(1000);
+    /* Long enough to be signalled. */
     usleep(50000);
     return 1;
 }
 
 static void *list_modules(void *polls) {
     ClrThread *thread = ClrCurrentThread();
-    dl_iterate_phdr(linger, polls ? thread : NULL);
+    dl_iterate_phdr(polls ? linger : hold_up_a_collection, thread);
     return NULL;
 }
 
@@ -213,7 +221,6 @@ static void check_root_in_child(const void *unused) { (void)unused, check_root(C
 TEST(a_thread_that_holds_the_loaders_lock_hangs_neither_a_collection_nor_a_child) {
     ClrThread *thread = start_conservative_heap("");
     pthread_t id = enter_loader(list_modules, NULL);
-    is_loading = false;
     collect(thread, 0);
     CHECK_EQ(pthread_join(id, NULL), 0);
 

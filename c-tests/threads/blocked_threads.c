@@ -109,7 +109,13 @@ TEST(it_holds_up_no_fork) {
     join();
 }
 
+static atomic_bool is_forking;
+
+static void note_fork(void) { is_forking = true; }
+
+/* The delay gives the fork time to lose its patience with the writer. */
 static void *drain_later(void *unused) {
+    CHECK_SOON(is_forking);
     usleep(200000);
     for (char bytes[4096]; read(ends[0], bytes, sizeof bytes) > 0;) continue;
     return unused;
@@ -130,6 +136,7 @@ TEST(it_is_not_held_with_a_lock_that_fork_needs) {
     pthread_t reader;
     start_worker(start_conservative_heap(""), flush_all_streams);
     CHECK_EQ(poll(&(struct pollfd){.fd = ends[0], .events = POLLIN}, 1, -1), 1);
+    CHECK_EQ(pthread_atfork(note_fork, NULL, NULL), 0);
     CHECK_EQ(pthread_create(&reader, NULL, drain_later, NULL), 0);
     CHECK_PASSES(allocate_in_child, NULL);
     join();

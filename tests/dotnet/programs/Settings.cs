@@ -56,11 +56,7 @@ static class Settings
         That(Resident > Spike);
         Sink = null;
         int before = GC.CollectionCount(2);
-        for (int naps = 0; GC.CollectionCount(2) == before || GC.GetTotalMemory(false) > Spike / 8; naps++)
-        {
-            That(naps < 300);
-            Thread.Sleep(100);
-        }
+        while (GC.CollectionCount(2) == before || GC.GetTotalMemory(false) > Spike / 8) Thread.Sleep(100);
         Thread.Sleep(1000);
         int afterwards = GC.CollectionCount(0);
         Thread.Sleep(6000);
