@@ -35,7 +35,7 @@ fn link_soname() {
 
 #[cfg(feature = "header")]
 fn generate_header() {
-    let sources = ["src/embed/abi.rs", "src/capi/mod.rs"];
+    let sources = ["src/embed/abi.rs".into(), copy_with_bare_arguments().join("mod.rs")];
     for input in ["cbindgen.toml", "src/embed/abi.rs", "src/capi"] {
         println!("cargo::rerun-if-changed={input}");
     }
@@ -43,4 +43,19 @@ fn generate_header() {
     let builder =
         sources.iter().fold(cbindgen::Builder::new().with_config(config), |it, source| it.with_src(source));
     builder.generate().expect("the C API can be expressed in C").write_to_file(out_dir().join("clrheap.h"));
+}
+
+/// cbindgen would give each `Arg<P>` a typedef, but writes `ManuallyDrop<P>` as `P`. So it reads a copy of `capi` that
+/// has the one for the other.
+#[cfg(feature = "header")]
+fn copy_with_bare_arguments() -> PathBuf {
+    use std::fs;
+    let copy = out_dir().join("capi");
+    fs::create_dir_all(&copy).expect("OUT_DIR is writable");
+    for file in fs::read_dir("src/capi").expect("src/capi is a folder").flatten() {
+        let source = fs::read_to_string(file.path()).expect("src/capi holds only text");
+        fs::write(copy.join(file.file_name()), source.replace(": Arg<", ": ManuallyDrop<"))
+            .expect("OUT_DIR is writable");
+    }
+    copy
 }

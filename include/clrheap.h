@@ -758,8 +758,10 @@ ClrStatus ClrVisitSlots(struct ClrVisitor *visitor,
 // place or given twice.
 const struct ClrType *ClrDefineType(const struct ClrTypeDescriptor *descriptor);
 
-// Gives a type up: the host will allocate no more instances. It is freed once a blocking full collection of each
-// heap has left none. Any thread may call this; never collects.
+// Gives a type up: the host will allocate no more instances. It is freed once each heap has been destroyed, or a
+// full collection there has left none. A concurrent one counts only while 4,096 or more released types wait for that
+// heap, and one on the library's own thread only with CLR_HEAP_CALLBACKS_ON_ANY_THREAD. Any thread may call this;
+// never collects.
 //
 // Fails with CLR_ARGUMENT for a type that has been released, and for the type of strings.
 ClrStatus ClrReleaseType(const struct ClrType *type);

@@ -5,7 +5,6 @@
 use std::ffi::CStr;
 use std::ptr::{null, null_mut};
 
-use clrheap::capi::ClrObject;
 use clrheap::capi::collections::{CLR_COLLECT_COMPACTING, ClrCollect};
 use clrheap::capi::fcalls::{AllocateNewArray, FastAllocateString};
 use clrheap::capi::heaps::{
@@ -17,6 +16,7 @@ use clrheap::capi::slots::{CLR_SLOT_EPHEMERON, ClrSlots};
 use clrheap::capi::status::{CLR_OK, ClrLastErrorMessage};
 use clrheap::capi::threads::ClrCurrentThread;
 use clrheap::capi::types::{ClrDefineType, ClrReleaseType, ClrTypeDescriptor};
+use clrheap::capi::{Arg, ClrObject};
 use clrheap::embed::abi::ClrType;
 
 const LENGTH: usize = 3;
@@ -62,11 +62,11 @@ unsafe fn check_instance(ty: *const ClrType, descriptor: &ClrTypeDescriptor, off
         let (thread, mut roots) = (ClrCurrentThread(), [null_mut::<ClrObject>(); 2]);
         let roots = roots.as_mut_ptr();
         let [holder, target] = [roots, roots.add(1)];
-        assert_eq!(ClrAddRoots(thread, roots.cast(), 2), CLR_OK);
+        assert_eq!(ClrAddRoots(Arg::new(thread), roots.cast(), 2), CLR_OK);
         *target = FastAllocateString(1);
         *holder = match descriptor.element_size {
-            0 => ClrAllocateObject(thread, ty, false),
-            _ => AllocateNewArray(ty, LENGTH as i32, 0),
+            0 => ClrAllocateObject(Arg::new(thread), Arg::new(ty), false),
+            _ => AllocateNewArray(Arg::new(ty), LENGTH as i32, 0),
         };
         let (before, size) = (*target, descriptor.instance_size + LENGTH as u32 * descriptor.element_size);
         let slot = |offset| (*holder).byte_add(offset).cast::<*mut ClrObject>();
@@ -74,12 +74,12 @@ unsafe fn check_instance(ty: *const ClrType, descriptor: &ClrTypeDescriptor, off
             assert!(offset >= 8 && offset + 8 <= size as usize && offset % 8 == 0, "offset {offset}");
             *slot(offset) = before;
         }
-        assert_eq!(ClrCollect(thread, 2, CLR_COLLECT_COMPACTING), CLR_OK);
+        assert_eq!(ClrCollect(Arg::new(thread), 2, CLR_COLLECT_COMPACTING), CLR_OK);
         assert_ne!(*target, before);
         assert!(offsets.iter().all(|&offset| *slot(offset) == *target));
         let aligned = (*holder).addr() + descriptor.aligned_offset as usize;
         assert_eq!(aligned % descriptor.alignment.max(1) as usize, 0);
-        assert_eq!(ClrRemoveRoots(thread, roots.cast()), CLR_OK);
+        assert_eq!(ClrRemoveRoots(Arg::new(thread), roots.cast()), CLR_OK);
     }
 }
 
@@ -87,12 +87,12 @@ fn start_heap() {
     let settings = [c"HeapVerify=1".as_ptr(), null()];
     // SAFETY: zeros are the options' defaults, and the settings end with a null.
     let status = unsafe {
-        ClrConfigureDefaultHeap(&ClrHeapOptions {
+        ClrConfigureDefaultHeap(Arg::new(&ClrHeapOptions {
             size: size_of::<ClrHeapOptions>(),
             flags: CLR_HEAP_EXACT_ROOTS | CLR_HEAP_NO_ENVIRONMENT,
             settings: settings.as_ptr(),
             ..std::mem::zeroed()
-        })
+        }))
     };
     assert_eq!(status, CLR_OK);
 }
@@ -119,7 +119,7 @@ libfuzzer_sys::fuzz_target!(init: start_heap(), |input: ([Number; 4], Vec<Slots>
     };
     // SAFETY: the descriptor's pointers are good, and the type is used only until it is released.
     unsafe {
-        let ty = ClrDefineType(&descriptor);
+        let ty = ClrDefineType(Arg::new(&raw const descriptor));
         if ty.is_null() {
             return clrheap_fuzz::check_message(CStr::from_ptr(ClrLastErrorMessage()).to_str().unwrap());
         }
@@ -130,6 +130,6 @@ libfuzzer_sys::fuzz_target!(init: start_heap(), |input: ([Number; 4], Vec<Slots>
             let has_tags = fields.iter().chain(&elements).any(|run| run.tag_mask != 0);
             check_instance(ty, &descriptor, &all.filter(|_| !has_tags).collect::<Vec<_>>());
         }
-        assert_eq!(ClrReleaseType(ty), CLR_OK);
+        assert_eq!(ClrReleaseType(Arg::new(ty)), CLR_OK);
     }
 });

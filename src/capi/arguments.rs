@@ -1,12 +1,39 @@
 //! Turning C's arguments into checked values.
 
 use std::ffi::{CStr, c_char};
+use std::marker::PhantomData;
 
-use super::ClrObject;
 use crate::embed::Thread;
 use crate::embed::abi::{ClrThread, ClrType};
+use crate::embed::strings::Str;
 use crate::object::{Address, ObjectRef, TypeRef};
 use crate::report::{Error, Result};
+
+/// An object. A reference points at its type word, and its 8-byte header lies before that.
+pub struct ClrObject {
+    _opaque: [u8; 0],
+}
+
+/// A pointer that the host has passed to an export, and that is good until that returns. The header shows the bare
+/// pointer.
+#[repr(transparent)]
+pub struct Arg<'call, P>(P, PhantomData<&'call ()>);
+
+impl<P: Copy> Arg<'_, P> {
+    /// For a caller in Rust, and for a pointer inside a struct.
+    ///
+    /// # Safety
+    /// For as long as the result lasts, `pointer` must be NULL or what the header says of its type: an attached thread,
+    /// a type, a current reference, terminated text, a place to write to, what a callback has been lent, or a version
+    /// of a struct whose fields are as their comments say.
+    pub unsafe fn new(pointer: P) -> Self {
+        Self(pointer, PhantomData)
+    }
+
+    pub(super) fn raw(&self) -> P {
+        self.0
+    }
+}
 
 /// With `ok_or`, each call that succeeds would pay for dropping an error.
 #[inline(always)]
@@ -15,65 +42,91 @@ pub fn required<T>(value: Option<T>, name: &'static str) -> Result<T> {
     Ok(value)
 }
 
-/// # Safety
-/// `thread` must be NULL or attached.
-#[inline]
-pub unsafe fn any_thread<'a>(thread: *const ClrThread) -> Result<&'a Thread> {
-    // SAFETY: the shared part is the start of the record.
-    required(unsafe { thread.cast::<Thread>().as_ref() }, "thread")
+impl<'call> Arg<'call, *mut ClrThread> {
+    /// In any mode, and perhaps another thread's.
+    #[inline]
+    pub(super) fn attached(&self) -> Result<&'call Thread> {
+        // SAFETY: it is NULL or attached, and the shared part is the start of the record.
+        required(unsafe { self.0.cast::<Thread>().as_ref() }, "thread")
+    }
+
+    /// The calling thread, if it may touch the heap.
+    #[inline]
+    pub(super) fn running(&self) -> Result<&'call Thread> {
+        let thread = self.attached()?;
+        thread.check_running().map(|()| thread)
+    }
+
+    /// Checks the two arguments that many calls have, and passes them on.
+    pub(super) fn with_object<T>(
+        &self,
+        object: Arg<*mut ClrObject>,
+        call: impl FnOnce(&Thread, ObjectRef) -> T,
+    ) -> Result<T> {
+        Ok(call(self.running()?, object.object("object")?))
+    }
 }
 
-/// The calling thread, if it may touch the heap.
-///
-/// # Safety
-/// As for `any_thread`.
-#[inline]
-pub unsafe fn running<'a>(thread: *const ClrThread) -> Result<&'a Thread> {
-    // SAFETY: the caller's promise.
-    let thread = unsafe { any_thread(thread) }?;
-    thread.check_running().map(|()| thread)
+impl Arg<'_, *const ClrType> {
+    #[inline(always)]
+    pub(super) fn ty(&self, name: &'static str) -> Result<TypeRef> {
+        // SAFETY: it is NULL or a type.
+        required((!self.0.is_null()).then(|| unsafe { TypeRef::at(Address::of(self.0)) }), name)
+    }
 }
 
-/// # Safety
-/// `ty` must be NULL or a type.
-#[inline(always)]
-pub unsafe fn type_ref(ty: *const ClrType, name: &'static str) -> Result<TypeRef> {
-    // SAFETY: the caller's promise.
-    required((!ty.is_null()).then(|| unsafe { TypeRef::at(Address::of(ty)) }), name)
+/// The header has references both with and without `const`.
+pub trait ObjectPointer: Copy {
+    fn address(self) -> Address;
 }
 
-/// # Safety
-/// `object` must be NULL or a current reference.
-pub unsafe fn optional_object(object: *const ClrObject) -> Option<ObjectRef> {
-    // SAFETY: the caller's promise.
-    unsafe { ObjectRef::or_null(Address::of(object)) }
+impl ObjectPointer for *const ClrObject {
+    fn address(self) -> Address {
+        Address::of(self)
+    }
 }
 
-/// # Safety
-/// As for `optional_object`.
-pub unsafe fn object_ref(object: *const ClrObject, name: &'static str) -> Result<ObjectRef> {
-    // SAFETY: the caller's promise.
-    required(unsafe { optional_object(object) }, name)
+impl ObjectPointer for *mut ClrObject {
+    fn address(self) -> Address {
+        Address::of(self)
+    }
 }
 
-/// Checks the two arguments that many calls have, and passes them on.
-///
-/// # Safety
-/// As for `running` and `object_ref`.
-pub unsafe fn with_object<T>(
-    thread: *const ClrThread,
-    object: *const ClrObject,
-    call: impl FnOnce(&Thread, ObjectRef) -> T,
-) -> Result<T> {
-    // SAFETY: the caller's promise.
-    unsafe { Ok(call(running(thread)?, object_ref(object, "object")?)) }
+impl<P: ObjectPointer> Arg<'_, P> {
+    pub(super) fn optional_object(&self) -> Option<ObjectRef> {
+        // SAFETY: it is NULL or a current reference.
+        unsafe { ObjectRef::or_null(self.0.address()) }
+    }
+
+    pub(super) fn object(&self, name: &'static str) -> Result<ObjectRef> {
+        required(self.optional_object(), name)
+    }
+
+    pub(super) fn string(&self, name: &'static str) -> Result<Str> {
+        Str::check(self.object(name)?, name)
+    }
 }
 
-/// # Safety
-/// `text` must be NULL or terminated.
-pub unsafe fn c_string<'a>(text: *const c_char, name: &'static str) -> Result<&'a CStr> {
-    // SAFETY: the caller's promise.
-    required((!text.is_null()).then(|| unsafe { CStr::from_ptr(text) }), name)
+impl<'call> Arg<'call, *const c_char> {
+    pub(super) fn text(&self, name: &'static str) -> Result<&'call CStr> {
+        // SAFETY: it is NULL or terminated.
+        required((!self.0.is_null()).then(|| unsafe { CStr::from_ptr(self.0) }), name)
+    }
+}
+
+/// What an export may write whole through a pointer.
+pub trait Output {}
+impl Output for i64 {}
+impl Output for *mut std::ffi::c_void {}
+
+impl<T: Output> Arg<'_, *mut T> {
+    /// Does nothing for NULL.
+    pub(super) fn store(&self, value: T) {
+        if !self.0.is_null() {
+            // SAFETY: it is a place to write to.
+            unsafe { self.0.write(value) };
+        }
+    }
 }
 
 /// NULL does for an empty array.

@@ -2,9 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use super::ClrObject;
-use super::arguments::{any_thread, object_ref, running};
-use super::growable::write_struct;
+use super::arguments::{Arg, ClrObject};
+use super::growable::Growable;
 use super::status::{ClrStatus, or_fail, status};
 use crate::embed::abi::ClrThread;
 use crate::heap::{CollectMode, CollectionKind};
@@ -37,10 +36,9 @@ fn generation_number(generation: i32) -> Result<usize> {
 /// they are deferred, the roots of a thread cannot be found, or another thread has stopped in a callback of
 /// `dl_iterate_phdr`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ClrCollect(thread: *mut ClrThread, generation: i32, mode: u32) -> ClrStatus {
+pub extern "C" fn ClrCollect(thread: Arg<*mut ClrThread>, generation: i32, mode: u32) -> ClrStatus {
     status(|| {
-        // SAFETY: the C API's contract.
-        let thread = unsafe { running(thread) }?;
+        let thread = thread.running()?;
         let condemned = Generation::from_number(generation_number(generation)?);
         let mode = match mode {
             CLR_COLLECT_BLOCKING => CollectMode::Blocking,
@@ -71,10 +69,9 @@ pub unsafe extern "C" fn ClrCollect(thread: *mut ClrThread, generation: i32, mod
 ///
 /// Fails with CLR_INVALID_OPERATION like `ClrCollect`, and with CLR_ARGUMENT_OUT_OF_RANGE for a negative time.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ClrCollectIdle(thread: *mut ClrThread, nanoseconds: i64) -> i32 {
+pub extern "C" fn ClrCollectIdle(thread: Arg<*mut ClrThread>, nanoseconds: i64) -> i32 {
     or_fail(-1, || {
-        // SAFETY: the C API's contract.
-        let thread = unsafe { running(thread) }?;
+        let thread = thread.running()?;
         let negative =
             |_| Error::ArgumentOutOfRange(format!("nanoseconds is {nanoseconds}, but must not be negative"));
         let deadline = Instant::now() + Duration::from_nanos(nanoseconds.try_into().map_err(negative)?);
@@ -85,10 +82,9 @@ pub unsafe extern "C" fn ClrCollectIdle(thread: *mut ClrThread, nanoseconds: i64
 /// `GC.GetGeneration`: 0, 1 or 2, where large and pinned objects count as 2. It is INT32_MAX for an object
 /// outside the heap, and -1 on failure. Never collects.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ClrGetGeneration(thread: *mut ClrThread, object: *const ClrObject) -> i32 {
+pub extern "C" fn ClrGetGeneration(thread: Arg<*mut ClrThread>, object: Arg<*const ClrObject>) -> i32 {
     or_fail(-1, || {
-        // SAFETY: the C API's contract.
-        let (thread, object) = unsafe { (running(thread)?, object_ref(object, "object")?) };
+        let (thread, object) = (thread.running()?, object.object("object")?);
         Ok(thread.heap().reported_generation(object).map_or(i32::MAX, |generation| generation as i32))
     })
 }
@@ -98,29 +94,26 @@ pub unsafe extern "C" fn ClrGetGeneration(thread: *mut ClrThread, object: *const
 ///
 /// Fails with -1 and CLR_ARGUMENT_OUT_OF_RANGE for a negative generation.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ClrCollectionCount(thread: *mut ClrThread, generation: i32) -> i64 {
+pub extern "C" fn ClrCollectionCount(thread: Arg<*mut ClrThread>, generation: i32) -> i64 {
     or_fail(-1, || {
-        // SAFETY: the C API's contract.
-        let heap = unsafe { any_thread(thread) }?.heap();
+        let heap = thread.attached()?.heap();
         Ok(heap.statistics.collections(generation_number(generation)?) as i64)
     })
 }
 
 /// `GC.GetTotalPauseDuration`, in nanoseconds, or -1 on failure. It touches no heap, and never collects.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ClrGetTotalPauseDuration(thread: *mut ClrThread) -> i64 {
-    // SAFETY: the C API's contract.
-    or_fail(-1, || Ok(unsafe { any_thread(thread) }?.heap().statistics.total_pause().as_nanos() as i64))
+pub extern "C" fn ClrGetTotalPauseDuration(thread: Arg<*mut ClrThread>) -> i64 {
+    or_fail(-1, || Ok(thread.attached()?.heap().statistics.total_pause().as_nanos() as i64))
 }
 
 /// `GC.GetTotalMemory`: the bytes of all objects that are not known to be dead, or -1 on failure. What other
 /// threads have been given to allocate from counts as used. Collects if `forceFullCollection` says so, and then
 /// fails like `ClrCollect`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ClrGetTotalMemory(thread: *mut ClrThread, force_full_collection: bool) -> i64 {
+pub extern "C" fn ClrGetTotalMemory(thread: Arg<*mut ClrThread>, force_full_collection: bool) -> i64 {
     or_fail(-1, || {
-        // SAFETY: the C API's contract.
-        let thread = unsafe { running(thread) }?;
+        let thread = thread.running()?;
         let heap = thread.heap();
         if force_full_collection {
             thread.unscanned(|| heap.collect(thread, Generation::OLD, CollectMode::Blocking))?;
@@ -134,10 +127,9 @@ pub unsafe extern "C" fn ClrGetTotalMemory(thread: *mut ClrThread, force_full_co
 /// never falls. With `precise` it stops the other threads to count to the byte, and may wait for a collection.
 /// Without, it touches no heap, never collects, and lags by up to 64 KiB for each thread.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ClrGetTotalAllocatedBytes(thread: *mut ClrThread, precise: bool) -> i64 {
+pub extern "C" fn ClrGetTotalAllocatedBytes(thread: Arg<*mut ClrThread>, precise: bool) -> i64 {
     or_fail(-1, || {
-        // SAFETY: the C API's contract.
-        let thread = unsafe { if precise { running(thread) } else { any_thread(thread) } }?;
+        let thread = if precise { thread.running() } else { thread.attached() }?;
         let heap = thread.heap();
         if precise {
             // Stopping the threads settles what each has allocated.
@@ -219,19 +211,23 @@ pub struct ClrMemoryInfo {
     pub fallback_count: i64,
 }
 
+// SAFETY: it begins with `size`, and each of its fields may be zero.
+unsafe impl Growable for ClrMemoryInfo {
+    const FIRST_SIZE: usize = 336;
+}
+
 /// `GC.GetGCMemoryInfo`: describes the last collection of a CLR_COLLECTION_ kind. It touches no heap, and never
 /// collects.
 ///
 /// Fails with CLR_ARGUMENT_OUT_OF_RANGE for an unknown kind.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ClrGetMemoryInfo(
-    thread: *mut ClrThread,
+pub extern "C" fn ClrGetMemoryInfo(
+    thread: Arg<*mut ClrThread>,
     kind: u32,
-    info: *mut ClrMemoryInfo,
+    info: Arg<*mut ClrMemoryInfo>,
 ) -> ClrStatus {
     status(|| {
-        // SAFETY: the C API's contract.
-        let heap = unsafe { any_thread(thread) }?.heap();
+        let heap = thread.attached()?.heap();
         let last = heap.statistics.last(match kind {
             CLR_COLLECTION_ANY => CollectionKind::Any,
             CLR_COLLECTION_EPHEMERAL => CollectionKind::Young,
@@ -275,7 +271,6 @@ pub unsafe extern "C" fn ClrGetMemoryInfo(
                 fragmentation_after_bytes: last.after[index].fragmentation() as i64,
             }),
         };
-        // SAFETY: the C API's contract.
-        unsafe { write_struct(info, "info", value) }
+        info.write_struct("info", value)
     })
 }

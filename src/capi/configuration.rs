@@ -4,13 +4,26 @@ use std::cell::RefCell;
 use std::ffi::{c_char, c_void};
 use std::mem::ManuallyDrop;
 
-use super::arguments::{any_thread, c_string};
-use super::fcalls::ClrConfigurationType;
+use super::arguments::{Arg, Output};
 use super::status::{ClrStatus, status};
 use crate::config::{Key, Value};
 use crate::embed::abi::ClrThread;
 use crate::os::thread::ExitHook;
 use crate::report::{Error, Result, check_room};
+
+/// How to read the data of a configuration value.
+#[repr(C)]
+#[allow(non_camel_case_types)]
+pub enum ClrConfigurationType {
+    /// A number.
+    CLR_CONFIGURATION_INT64 = 0,
+    /// A `const char *`, which may be NULL and is good during the call.
+    CLR_CONFIGURATION_STRING_UTF8 = 1,
+    /// 0 or 1.
+    CLR_CONFIGURATION_BOOLEAN = 2,
+}
+
+impl Output for ClrConfigurationType {}
 
 thread_local! {
     /// Owns the text that was last given out.
@@ -50,16 +63,15 @@ fn key_named(name: &str) -> Result<&'static Key> {
 ///
 /// Fails with CLR_ARGUMENT for an unknown name.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ClrGetConfigurationValue(
-    thread: *mut ClrThread,
-    name: *const c_char,
-    r#type: *mut ClrConfigurationType,
-    data: *mut i64,
+pub extern "C" fn ClrGetConfigurationValue(
+    thread: Arg<*mut ClrThread>,
+    name: Arg<*const c_char>,
+    r#type: Arg<*mut ClrConfigurationType>,
+    data: Arg<*mut i64>,
 ) -> ClrStatus {
     status(|| {
-        // SAFETY: the C API's contract.
-        let (thread, name) = unsafe { (any_thread(thread)?, c_string(name, "name")?) };
-        if data.is_null() {
+        let (thread, name) = (thread.attached()?, name.text("name")?);
+        if data.raw().is_null() {
             return Err(Error::ArgumentNull("data"));
         }
         let value = thread.heap().settings().value(key_named(&name.to_string_lossy())?);
@@ -70,13 +82,8 @@ pub unsafe extern "C" fn ClrGetConfigurationValue(
             // If this fails, the thread's last text is never freed.
             EXIT_HOOK.arm();
         }
-        // SAFETY: the C API's contract, and neither is NULL.
-        unsafe {
-            data.write(word);
-            if !r#type.is_null() {
-                r#type.write(kind);
-            }
-        }
+        data.store(word);
+        r#type.store(kind);
         Ok(())
     })
 }

@@ -3,8 +3,7 @@
 use std::ffi::{CString, OsStr, c_char, c_void};
 use std::os::unix::ffi::OsStrExt;
 
-use super::ClrObject;
-use super::arguments::{c_string, object_ref, required, running};
+use super::arguments::{Arg, ClrObject, required};
 use super::status::{ClrStatus, status};
 use crate::embed::abi::{ClrThread, ClrType};
 use crate::embed::types::definition_of;
@@ -19,15 +18,13 @@ use crate::report::Destination;
 /// a file that cannot be written, which leaves that diagnostic off. A snapshot or a census is written later, so
 /// its failure is a warning.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ClrSetDiagnostic(
-    thread: *mut ClrThread,
-    name: *const c_char,
-    value: *const c_char,
+pub extern "C" fn ClrSetDiagnostic(
+    thread: Arg<*mut ClrThread>,
+    name: Arg<*const c_char>,
+    value: Arg<*const c_char>,
 ) -> ClrStatus {
     status(|| {
-        // SAFETY: the C API's contract.
-        let (thread, name, value) =
-            unsafe { (running(thread)?, c_string(name, "name")?, c_string(value, "value").ok()) };
+        let (thread, name, value) = (thread.running()?, name.text("name")?, value.text("value").ok());
         // Copied, since they may lie in objects that move.
         let (name, value) = (CString::from(name), value.map(|value| value.to_string_lossy().into_owned()));
         thread.set_diagnostic(&name.to_string_lossy(), value.as_deref())
@@ -40,10 +37,9 @@ pub unsafe extern "C" fn ClrSetDiagnostic(
 /// All four fail with CLR_INVALID_OPERATION while no collection can run, and with CLR_OUT_OF_MEMORY. This one
 /// also fails with CLR_IO. Only its owner may read the file. `path` may also be "stdout", "-" or "stderr".
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ClrWriteSnapshot(thread: *mut ClrThread, path: *const c_char) -> ClrStatus {
+pub extern "C" fn ClrWriteSnapshot(thread: Arg<*mut ClrThread>, path: Arg<*const c_char>) -> ClrStatus {
     status(|| {
-        // SAFETY: the C API's contract.
-        let (thread, path) = unsafe { (running(thread)?, c_string(path, "path")?) };
+        let (thread, path) = (thread.running()?, path.text("path")?);
         let destination = Destination::from_path(OsStr::from_bytes(path.to_bytes()).to_owned());
         thread.look_inside(|graph| graph.write_snapshot(destination.clone()))
     })
@@ -57,13 +53,12 @@ pub type ClrObjectFunc =
 /// Reports each object that the roots reach, in the order of their addresses. May collect.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ClrWalkHeap(
-    thread: *mut ClrThread,
+    thread: Arg<*mut ClrThread>,
     callback: ClrObjectFunc,
     context: *mut c_void,
 ) -> ClrStatus {
     status(|| {
-        // SAFETY: the C API's contract.
-        let (thread, callback) = (unsafe { running(thread) }?, required(callback, "callback")?);
+        let (thread, callback) = (thread.running()?, required(callback, "callback")?);
         thread.look_inside(|graph| {
             // SAFETY: the host gave the callback and its context to be used together.
             graph.objects().all(|it| unsafe { callback(context, it.address().pointer(), it.size() as i64) });
@@ -86,16 +81,15 @@ pub type ClrCensusFunc = Option<
 /// Adds up by type the objects that the roots reach, and reports the type with the most bytes first. May collect.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ClrTakeCensus(
-    thread: *mut ClrThread,
+    thread: Arg<*mut ClrThread>,
     callback: ClrCensusFunc,
     context: *mut c_void,
 ) -> ClrStatus {
     status(|| {
-        // SAFETY: the C API's contract.
-        let (thread, callback) = (unsafe { running(thread) }?, required(callback, "callback")?);
+        let (thread, callback) = (thread.running()?, required(callback, "callback")?);
         thread.look_inside(|graph| {
             for count in graph.census() {
-                let (ty, name) = (count.ty.address().pointer(), definition_of(count.ty).name.as_ptr());
+                let (ty, name) = (count.ty.address().pointer(), definition_of(&count.ty).name.as_ptr());
                 // SAFETY: the host gave the callback and its context to be used together.
                 unsafe { callback(context, ty, name, count.objects as i64, count.bytes as i64) };
             }
@@ -122,18 +116,17 @@ pub type ClrPathFunc = Option<
 /// `object` alive. May collect.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ClrFindRootPath(
-    thread: *mut ClrThread,
-    object: *const ClrObject,
+    thread: Arg<*mut ClrThread>,
+    object: Arg<*const ClrObject>,
     callback: ClrPathFunc,
     context: *mut c_void,
 ) -> ClrStatus {
     status(|| {
-        // SAFETY: the C API's contract.
-        let (thread, object) = unsafe { (running(thread)?, object_ref(object, "object")?) };
+        let (thread, object) = (thread.running()?, object.object("object")?);
         let callback = required(callback, "callback")?;
         thread.find_path(object, |path| {
             for (object, place) in path.steps {
-                let (root, name) = (path.root.name().as_ptr(), definition_of(object.ty()).name.as_ptr());
+                let (root, name) = (path.root.name().as_ptr(), definition_of(&object.ty()).name.as_ptr());
                 let offset = if let Place::Offset(offset) = place { offset as i64 } else { -1 };
                 // SAFETY: the host gave the callback and its context to be used together.
                 unsafe { callback(context, root, object.address().pointer(), name, offset) };

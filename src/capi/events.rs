@@ -2,11 +2,11 @@
 
 use std::ffi::{c_char, c_void};
 
-use super::arguments::{c_string, required};
+use super::arguments::{Arg, required};
 use super::status::or_fail;
 use crate::embed::abi::{ClrThread, ClrType};
 use crate::host::{Frame, Sample};
-use crate::report::{CollectionEvent, Pause};
+use crate::report::{CollectionEvent, Pause, Result};
 
 /// One collection, with the figures of its line in the log. The library may add fields at the end.
 #[repr(C)]
@@ -88,21 +88,27 @@ pub(super) fn describe_sample(thread: *mut ClrThread, sample: &mut Sample) -> Cl
     }
 }
 
+impl<'call> Arg<'call, *const ClrSample> {
+    fn sample(self) -> Result<&'call mut Sample> {
+        // SAFETY: it is NULL or comes from `describe_sample`, whose caller is waiting for the hook.
+        required(unsafe { self.raw().as_ref().map(|sample| &mut *sample.reserved.cast()) }, "sample")
+    }
+}
+
 /// In a `sampled` hook: adds a frame of the VM's stack to the profile, the innermost first. The texts are copied,
 /// and `file` may be NULL. Returns whether there is room for another, up to 128, and false on failure. Never
 /// collects.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ClrAddSampleFrame(
-    sample: *const ClrSample,
-    function: *const c_char,
-    file: *const c_char,
+pub extern "C" fn ClrAddSampleFrame(
+    sample: Arg<*const ClrSample>,
+    function: Arg<*const c_char>,
+    file: Arg<*const c_char>,
     line: i64,
 ) -> bool {
-    // SAFETY: the C API's contract: `sample` comes from `describe_sample`.
-    or_fail(false, || unsafe {
-        let sample = &mut *required(sample.as_ref(), "sample")?.reserved.cast::<Sample>();
-        let function = c_string(function, "function")?.to_string_lossy().into();
-        let file = c_string(file, "file").unwrap_or_default().to_string_lossy().into();
+    or_fail(false, || {
+        let sample = sample.sample()?;
+        let function = function.text("function")?.to_string_lossy().into();
+        let file = file.text("file").unwrap_or_default().to_string_lossy().into();
         Ok(sample.add_frame(Frame { function, file, line }))
     })
 }

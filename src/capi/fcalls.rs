@@ -2,13 +2,13 @@
 
 use std::ffi::{c_char, c_void};
 
-use super::ClrObject;
-use super::arguments::{c_string, required, type_ref};
-use super::configuration::type_and_data;
+use super::arguments::{Arg, ClrObject, required};
+use super::configuration::{ClrConfigurationType, type_and_data};
 use super::status::{ClrStatus, object, or_fail, status};
 use crate::embed::abi::ClrType;
 use crate::embed::fcalls::{self, FCall};
-use crate::embed::{AllocFlags, Thread, current_thread, in_host};
+use crate::embed::{AllocFlags, Thread, in_host, with_current_thread};
+use crate::object::ObjectRef;
 use crate::report::{Error, Result};
 
 /// A flag of `AllocateNewArray`: the elements may hold old bytes. Elements with references are zeroed all the same.
@@ -26,8 +26,9 @@ const _: () = {
     assert!(CLR_ALLOC_ZEROING_OPTIONAL | CLR_ALLOC_PINNED_OBJECT_HEAP == AllocFlags::all().bits());
 };
 
-fn running_thread<'a>() -> Result<&'a Thread> {
-    current_thread().and_then(|thread| thread.check_running().map(|()| thread))
+#[inline(always)]
+fn allocate(call: impl FnOnce(&Thread) -> Result<ObjectRef>) -> *mut ClrObject {
+    object(|| with_current_thread(|thread| thread.check_running().and_then(|()| call(thread))))
 }
 
 /// Allocates an array in the calling thread's heap. Its size is the type's base size plus `length` elements;
@@ -36,29 +37,25 @@ fn running_thread<'a>() -> Result<&'a Thread> {
 /// Fails with CLR_OVERFLOW for a negative length, CLR_OUT_OF_MEMORY for one over CLR_MAX_ARRAY_LENGTH or when
 /// there is no memory, and CLR_ARGUMENT for an unknown flag or a type that is not an array type.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn AllocateNewArray(
-    array_type: *const ClrType,
+pub extern "C" fn AllocateNewArray(
+    array_type: Arg<*const ClrType>,
     length: i32,
     flags: u32,
 ) -> *mut ClrObject {
-    // SAFETY: the C API's contract.
-    unsafe {
-        match type_ref(array_type, "arrayType").ok().and_then(|ty| fcalls::bump_array(ty, length, flags)) {
-            Some(array) => array.address().pointer(),
-            None => allocate_array_framed(array_type, length, flags),
-        }
+    match array_type.ty("arrayType").ok().and_then(|ty| fcalls::bump_array(ty, length, flags)) {
+        Some(array) => array.address().pointer(),
+        None => allocate_array_framed(array_type, length, flags),
     }
 }
 
 #[inline(never)]
-unsafe extern "C" fn allocate_array_framed(
-    array_type: *const ClrType,
+extern "C" fn allocate_array_framed(
+    array_type: Arg<*const ClrType>,
     length: i32,
     flags: u32,
 ) -> *mut ClrObject {
-    // SAFETY: the C API's contract.
-    let ty = unsafe { type_ref(array_type, "arrayType") };
-    object(|| running_thread()?.allocate_array(ty?, length, AllocFlags::parse(flags)?))
+    let ty = array_type.ty("arrayType");
+    allocate(|thread| thread.allocate_array(ty?, length, AllocFlags::parse(flags)?))
 }
 
 /// Allocates a zeroed, terminated UTF-16 string in the calling thread's heap. May collect.
@@ -72,26 +69,14 @@ pub extern "C" fn FastAllocateString(length: i32) -> *mut ClrObject {
 
 #[inline(never)]
 extern "C" fn allocate_string_framed(length: i32) -> *mut ClrObject {
-    object(|| running_thread()?.allocate_string(length.into(), AllocFlags::empty()))
+    allocate(|thread| thread.allocate_string(length.into(), AllocFlags::empty()))
 }
 
 /// The bytes that the calling thread has allocated in its heap since it attached, exactly, or -1 on failure.
 /// Collections and other threads do not change it. Never collects.
 #[unsafe(no_mangle)]
 pub extern "C" fn GetAllocatedBytesForCurrentThread() -> i64 {
-    or_fail(-1, || Ok(current_thread()?.allocated_bytes()))
-}
-
-/// How to read the data of a configuration value.
-#[repr(C)]
-#[allow(non_camel_case_types)]
-pub enum ClrConfigurationType {
-    /// A number.
-    CLR_CONFIGURATION_INT64 = 0,
-    /// A `const char *`, which may be NULL and is good during the call.
-    CLR_CONFIGURATION_STRING_UTF8 = 1,
-    /// 0 or 1.
-    CLR_CONFIGURATION_BOOLEAN = 2,
+    or_fail(-1, || with_current_thread(|thread| Ok(thread.allocated_bytes())))
 }
 
 /// Receives one setting, on the calling thread, and may make any call. `publicKey` is NULL for an internal one.
@@ -114,7 +99,7 @@ pub unsafe extern "C" fn EnumerateConfigurationValues(
 ) {
     status(|| {
         let callback = required(callback, "callback")?;
-        for (key, value) in current_thread()?.heap().settings().values() {
+        for (key, value) in with_current_thread(|thread| Ok(thread.heap().settings()))?.values() {
             let (kind, data) = type_and_data(&value);
             let public_key = key.public_key.map_or(std::ptr::null(), |key| key.as_ptr());
             // SAFETY: the host gave the callback and its context to be used together.
@@ -127,10 +112,10 @@ pub unsafe extern "C" fn EnumerateConfigurationValues(
 /// Any of the four FCALLs. Cast it to the real signature to call it.
 pub type ClrFCall = Option<unsafe extern "C" fn()>;
 
-unsafe fn fcall_named(name: *const c_char) -> Result<&'static FCall> {
+fn fcall_named(name: Arg<*const c_char>) -> Result<&'static FCall> {
     let table = fcalls::table(|| {
-        let call =
-            |name, framed: *const (), fast: *const ()| FCall::new(name, framed as usize, fast as usize);
+        // SAFETY: each is the address of a function, whose signature the name tells the host.
+        let call = |name, framed: *const (), fast: *const ()| unsafe { FCall::new(name, framed, fast) };
         let only = |name, helper| call(name, helper, helper);
         vec![
             call("AllocateNewArray", allocate_array_framed as _, AllocateNewArray as _),
@@ -139,8 +124,7 @@ unsafe fn fcall_named(name: *const c_char) -> Result<&'static FCall> {
             only("EnumerateConfigurationValues", EnumerateConfigurationValues as _),
         ]
     });
-    // SAFETY: the C API's contract.
-    let name = unsafe { c_string(name, "name") }?;
+    let name = name.text("name")?;
     let found = table.iter().find(|call| call.name.as_bytes() == name.to_bytes());
     found.ok_or_else(|| Error::Argument(format!("name is {name:?}, which is not one of the four FCALLs")))
 }
@@ -151,23 +135,20 @@ unsafe fn fcall_named(name: *const c_char) -> Result<&'static FCall> {
 ///
 /// Fails with CLR_ARGUMENT for any name but those of the four functions above.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ClrGetFCallSlot(name: *const c_char) -> *const ClrFCall {
-    // SAFETY: the C API's contract.
-    or_fail(std::ptr::null(), || Ok(unsafe { fcall_named(name) }?.slot.as_ptr().cast_const().cast()))
+pub extern "C" fn ClrGetFCallSlot(name: Arg<*const c_char>) -> *const ClrFCall {
+    or_fail(std::ptr::null(), || Ok(fcall_named(name)?.slot.as_ptr().cast_const().cast()))
 }
 
 /// The framed helper of an FCALL, which makes every check: what a host's own helper falls back to. Never
 /// collects, and fails like `ClrGetFCallSlot`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ClrGetFramedFCall(name: *const c_char) -> ClrFCall {
-    // SAFETY: the C API's contract, and the table holds the addresses of functions.
-    or_fail(None, || unsafe { Ok(std::mem::transmute::<usize, ClrFCall>(fcall_named(name)?.framed)) })
+pub extern "C" fn ClrGetFramedFCall(name: Arg<*const c_char>) -> ClrFCall {
+    or_fail(None, || Ok(Some(fcall_named(name)?.framed())))
 }
 
 /// Puts the host's own helper in a slot, or with NULL the library's choice again. The exported functions do not
 /// go through the table, so a helper may call them. Never collects, and fails like `ClrGetFCallSlot`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ClrSetFCall(name: *const c_char, helper: ClrFCall) -> ClrStatus {
-    // SAFETY: the C API's contract.
-    status(|| unsafe { fcall_named(name) }.map(|call| call.assign(helper.map(|helper| helper as usize))))
+pub unsafe extern "C" fn ClrSetFCall(name: Arg<*const c_char>, helper: ClrFCall) -> ClrStatus {
+    status(|| fcall_named(name).map(|call| call.assign(helper)))
 }

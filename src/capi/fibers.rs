@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 
-use super::arguments::{required, running};
+use super::arguments::{Arg, required};
 use super::status::{ClrStatus, or_fail, status};
 use crate::embed::FiberId;
 use crate::embed::abi::ClrThread;
@@ -26,18 +26,18 @@ fn id_of(fiber: *mut ClrFiber) -> Option<FiberId> {
 /// Fails with CLR_ARGUMENT_OUT_OF_RANGE for a size that no stack has, or CLR_OUT_OF_MEMORY.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ClrCreateFiber(
-    thread: *mut ClrThread,
+    thread: Arg<*mut ClrThread>,
     stack: *mut c_void,
     size: usize,
 ) -> *mut ClrFiber {
     or_fail(std::ptr::null_mut(), || {
-        // SAFETY: the C API's contract.
-        let thread = unsafe { running(thread) }?;
+        let thread = thread.running()?;
         let start = required(Some(stack as usize).filter(|&start| start != 0), "stack")?;
         let end = start.checked_add(size).filter(|_| size != 0);
         let end =
             end.ok_or_else(|| Error::ArgumentOutOfRange(format!("size is {size}, which no stack has")))?;
-        Ok(thread.create_fiber(start..end & !7)?.0 as *mut ClrFiber)
+        // SAFETY: the host frees a stack only after its fiber is destroyed.
+        Ok(unsafe { thread.create_fiber(start..end & !7) }?.0 as *mut ClrFiber)
     })
 }
 
@@ -48,24 +48,21 @@ pub unsafe extern "C" fn ClrCreateFiber(
 /// Fails with CLR_INVALID_OPERATION if another thread is on `fiber`, or if an earlier switch went unreported. Like
 /// the calls below, it fails with CLR_ARGUMENT for a fiber that has been destroyed or is of another heap.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ClrSwitchFiber(thread: *mut ClrThread, fiber: *mut ClrFiber) -> ClrStatus {
-    // SAFETY: the C API's contract.
-    status(|| unsafe { running(thread) }?.switch_fiber(id_of(fiber)))
+pub extern "C" fn ClrSwitchFiber(thread: Arg<*mut ClrThread>, fiber: *mut ClrFiber) -> ClrStatus {
+    status(|| thread.running()?.switch_fiber(id_of(fiber)))
 }
 
 /// Records that a reference has been stored into a local variable of a suspended fiber, or with NULL into one on
 /// the thread's own stack. Only a heap with CLR_HEAP_SKIP_IDLE_FIBERS needs it. Never collects.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ClrFiberBarrier(thread: *mut ClrThread, fiber: *mut ClrFiber) -> ClrStatus {
-    // SAFETY: the C API's contract.
-    status(|| unsafe { running(thread) }?.fiber_barrier(id_of(fiber)))
+pub extern "C" fn ClrFiberBarrier(thread: Arg<*mut ClrThread>, fiber: *mut ClrFiber) -> ClrStatus {
+    status(|| thread.running()?.fiber_barrier(id_of(fiber)))
 }
 
 /// Forgets a fiber, after which its stack may be freed. Never collects.
 ///
 /// Fails with CLR_INVALID_OPERATION while a thread is on it.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ClrDestroyFiber(thread: *mut ClrThread, fiber: *mut ClrFiber) -> ClrStatus {
-    // SAFETY: the C API's contract.
-    status(|| unsafe { running(thread) }?.destroy_fiber(required(id_of(fiber), "fiber")?))
+pub extern "C" fn ClrDestroyFiber(thread: Arg<*mut ClrThread>, fiber: *mut ClrFiber) -> ClrStatus {
+    status(|| thread.running()?.destroy_fiber(required(id_of(fiber), "fiber")?))
 }

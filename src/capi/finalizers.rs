@@ -2,8 +2,7 @@
 
 use std::ffi::c_void;
 
-use super::ClrObject;
-use super::arguments::{object_ref, running, with_object};
+use super::arguments::{Arg, ClrObject};
 use super::status::{ClrStatus, or_fail, status};
 use crate::embed::Thread;
 use crate::embed::abi::ClrThread;
@@ -15,14 +14,13 @@ use crate::report::Error;
 ///
 /// Fails with CLR_ARGUMENT for an object outside the heap, or CLR_OUT_OF_MEMORY.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ClrRegisterForFinalize(
-    thread: *mut ClrThread,
-    object: *mut ClrObject,
+pub extern "C" fn ClrRegisterForFinalize(
+    thread: Arg<*mut ClrThread>,
+    object: Arg<*mut ClrObject>,
     data: *mut c_void,
 ) -> ClrStatus {
     status(|| {
-        // SAFETY: the C API's contract.
-        let (thread, object) = unsafe { (running(thread)?, object_ref(object, "object")?) };
+        let (thread, object) = (thread.running()?, object.object("object")?);
         if !thread.heap().space.contains(object.address()) {
             return Err(Error::Argument(format!(
                 "object is {:?}, which is not in this heap",
@@ -36,9 +34,8 @@ pub unsafe extern "C" fn ClrRegisterForFinalize(
 /// `GC.SuppressFinalize`: cancels one registration, even one that is queued already. It does nothing to an object
 /// that is suppressed or was never registered. Never collects.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ClrSuppressFinalize(thread: *mut ClrThread, object: *mut ClrObject) -> ClrStatus {
-    // SAFETY: the C API's contract.
-    status(|| unsafe { with_object(thread, object, Thread::suppress_finalization) })
+pub extern "C" fn ClrSuppressFinalize(thread: Arg<*mut ClrThread>, object: Arg<*mut ClrObject>) -> ClrStatus {
+    status(|| thread.with_object(object, Thread::suppress_finalization))
 }
 
 /// Takes the next object to finalize from the queue, and stores its registration's data unless `data` is NULL.
@@ -46,21 +43,19 @@ pub unsafe extern "C" fn ClrSuppressFinalize(thread: *mut ClrThread, object: *mu
 /// in that of their registration; critical ones wait until no other is left. The object and all that it refers to
 /// are intact, and live on if the host keeps a reference. Never collects.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ClrNextFinalizable(
-    thread: *mut ClrThread,
-    data: *mut *mut c_void,
+pub extern "C" fn ClrNextFinalizable(
+    thread: Arg<*mut ClrThread>,
+    data: Arg<*mut *mut c_void>,
 ) -> *mut ClrObject {
-    // SAFETY: the C API's contract.
-    or_fail(std::ptr::null_mut(), || unsafe {
-        let (object, registered) = running(thread)?.next_finalizable().unzip();
-        data.as_mut().into_iter().for_each(|data| *data = registered.unwrap_or(0) as *mut c_void);
+    or_fail(std::ptr::null_mut(), || {
+        let (object, registered) = thread.running()?.next_finalizable().unzip();
+        data.store(registered.unwrap_or(0) as *mut c_void);
         Ok(ObjectRef::address_of(object).pointer())
     })
 }
 
 /// Queues every registered object, dead or alive, as for a shutdown. May collect.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ClrQueueAllFinalizers(thread: *mut ClrThread) -> ClrStatus {
-    // SAFETY: the C API's contract.
-    status(|| unsafe { running(thread) }.map(|thread| thread.queue_all_finalizers()))
+pub extern "C" fn ClrQueueAllFinalizers(thread: Arg<*mut ClrThread>) -> ClrStatus {
+    status(|| thread.running().map(|thread| thread.queue_all_finalizers()))
 }

@@ -3,13 +3,7 @@
 
 use std::mem::MaybeUninit;
 
-use super::arguments::required;
-use super::collections::ClrMemoryInfo;
-use super::heaps::ClrHeapOptions;
-use super::hooks::ClrHooks;
-use super::limits::ClrMemoryLimits;
-use super::roots::ClrRootRange;
-use super::types::ClrTypeDescriptor;
+use super::arguments::{Arg, required};
 use crate::object::WORD;
 use crate::report::{Error, Result};
 
@@ -18,24 +12,6 @@ use crate::report::{Error, Result};
 pub unsafe trait Growable {
     /// Its size in the first release. A field that is added later must mean "as before" when it is zero.
     const FIRST_SIZE: usize;
-}
-
-macro_rules! first_sizes {
-    ($($name:ty = $size:literal),*) => {$(
-        // SAFETY: it begins with `size`, and holds only numbers, raw pointers and optional functions.
-        unsafe impl Growable for $name {
-            const FIRST_SIZE: usize = $size;
-        }
-    )*};
-}
-
-first_sizes! {
-    ClrHeapOptions = 64,
-    ClrHooks = 56,
-    ClrMemoryInfo = 336,
-    ClrMemoryLimits = 72,
-    ClrRootRange = 64,
-    ClrTypeDescriptor = 104
 }
 
 /// # Safety
@@ -51,31 +27,29 @@ unsafe fn declared_size<T: Growable>(pointer: *const T, name: &'static str) -> R
     Err(Error::Argument(format!("{name}->size is {size}, but must be the struct's sizeof, {newest}{hint}")))
 }
 
-/// A copy, with zeros in the fields that the host's version lacks.
-///
-/// # Safety
-/// As for `declared_size`.
-pub unsafe fn read_struct<T: Growable>(pointer: *const T, name: &'static str) -> Result<T> {
-    let mut copy = MaybeUninit::<T>::zeroed();
-    // SAFETY: both have the declared size, and zero is a value of each other field.
-    unsafe {
-        let size = declared_size(pointer, name)?;
-        copy.as_mut_ptr().cast::<u8>().copy_from_nonoverlapping(pointer.cast(), size);
-        Ok(copy.assume_init())
+impl<T: Growable> Arg<'_, *const T> {
+    /// A copy, with zeros in the fields that the host's version lacks.
+    pub(super) fn read_struct(&self, name: &'static str) -> Result<T> {
+        let mut copy = MaybeUninit::<T>::zeroed();
+        // SAFETY: it is NULL or a version of the struct. Both have its size, and zero is a value of each other field.
+        unsafe {
+            let size = declared_size(self.raw(), name)?;
+            copy.as_mut_ptr().cast::<u8>().copy_from_nonoverlapping(self.raw().cast(), size);
+            Ok(copy.assume_init())
+        }
     }
 }
 
-/// Fills in the fields that the host's version has. Its size stays, since the host may pass the struct again.
-///
-/// # Safety
-/// As for `declared_size`, and the struct must be writable.
-pub unsafe fn write_struct<T: Growable>(pointer: *mut T, name: &'static str, value: T) -> Result<()> {
-    // SAFETY: both have the declared size.
-    unsafe {
-        let (size, from) = (declared_size(pointer, name)?, (&raw const value).cast::<u8>());
-        pointer.cast::<u8>().add(WORD).copy_from_nonoverlapping(from.add(WORD), size - WORD);
+impl<T: Growable> Arg<'_, *mut T> {
+    /// Fills in the fields that the host's version has. Its size stays, since the host may pass the struct again.
+    pub(super) fn write_struct(&self, name: &'static str, value: T) -> Result<()> {
+        // SAFETY: it is NULL or a writable version of the struct, and both have its size.
+        unsafe {
+            let (size, from) = (declared_size(self.raw(), name)?, (&raw const value).cast::<u8>());
+            self.raw().cast::<u8>().add(WORD).copy_from_nonoverlapping(from.add(WORD), size - WORD);
+        }
+        Ok(())
     }
-    Ok(())
 }
 
 #[cfg(test)]
@@ -85,11 +59,14 @@ mod tests {
     /// A size, a field of the first release, and two later ones.
     type Grown = [usize; 4];
 
-    first_sizes! { Grown = 16 }
+    // SAFETY: it holds only numbers.
+    unsafe impl Growable for Grown {
+        const FIRST_SIZE: usize = 16;
+    }
 
     fn read(given: Grown) -> Result<Grown> {
         // SAFETY: it is the whole struct.
-        unsafe { read_struct(&given, "given") }
+        unsafe { Arg::new(&raw const given) }.read_struct("given")
     }
 
     #[test]
@@ -103,7 +80,7 @@ mod tests {
     fn an_older_host_keeps_its_size_and_what_lies_beyond() {
         let mut given: Grown = [16, 0, 7, 7];
         // SAFETY: it is the whole struct.
-        assert_eq!(unsafe { write_struct(&mut given, "given", [32, 1, 2, 3]) }, Ok(()));
+        assert_eq!(unsafe { Arg::new(&raw mut given) }.write_struct("given", [32, 1, 2, 3]), Ok(()));
         assert_eq!(given, [16, 1, 7, 7]);
     }
 

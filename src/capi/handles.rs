@@ -1,7 +1,6 @@
 //! Handles.
 
-use super::ClrObject;
-use super::arguments::{any_thread, optional_object, running};
+use super::arguments::{Arg, ClrObject};
 use super::heaps::{ClrHeap, id_or_default};
 use super::status::{ClrStatus, or_fail, status};
 use crate::embed::abi::ClrThread;
@@ -52,14 +51,13 @@ fn decode(vm: &Vm, handle: *const ClrHandle) -> Result<&Handle> {
 /// Fails with CLR_ARGUMENT for an unknown kind, or with CLR_OUT_OF_MEMORY at a hard limit, where a full collection
 /// may make room.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ClrCreateHandle(
-    thread: *mut ClrThread,
-    target: *mut ClrObject,
+pub extern "C" fn ClrCreateHandle(
+    thread: Arg<*mut ClrThread>,
+    target: Arg<*mut ClrObject>,
     kind: u32,
 ) -> *mut ClrHandle {
     or_fail(std::ptr::null_mut(), || {
-        // SAFETY: the C API's contract.
-        let (vm, target) = unsafe { (&running(thread)?.vm, optional_object(target)) };
+        let (vm, target) = (&thread.running()?.vm, target.optional_object());
         let kind = match kind {
             CLR_HANDLE_WEAK => HandleKind::WeakShort,
             CLR_HANDLE_WEAK_LONG => HandleKind::WeakLong,
@@ -76,26 +74,24 @@ pub unsafe extern "C" fn ClrCreateHandle(
 ///
 /// Like the calls below, it fails with CLR_ARGUMENT for a handle that has been freed or is of another heap.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ClrGetHandleTarget(
-    thread: *mut ClrThread,
+pub extern "C" fn ClrGetHandleTarget(
+    thread: Arg<*mut ClrThread>,
     handle: *const ClrHandle,
 ) -> *mut ClrObject {
     or_fail(std::ptr::null_mut(), || {
-        // SAFETY: the C API's contract.
-        Ok(ObjectRef::address_of(decode(&unsafe { running(thread) }?.vm, handle)?.target()).pointer())
+        Ok(ObjectRef::address_of(decode(&thread.running()?.vm, handle)?.target()).pointer())
     })
 }
 
 /// Points a handle at another target, or at NULL. Never collects.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ClrSetHandleTarget(
-    thread: *mut ClrThread,
+pub extern "C" fn ClrSetHandleTarget(
+    thread: Arg<*mut ClrThread>,
     handle: *mut ClrHandle,
-    target: *mut ClrObject,
+    target: Arg<*mut ClrObject>,
 ) -> ClrStatus {
     status(|| {
-        // SAFETY: the C API's contract.
-        let (thread, target) = unsafe { (running(thread)?, optional_object(target)) };
+        let (thread, target) = (thread.running()?, target.optional_object());
         thread.heap().handles.store(decode(&thread.vm, handle)?, target, &thread.heap().space);
         Ok(())
     })
@@ -110,27 +106,25 @@ fn decode_dependent(vm: &Vm, handle: *const ClrHandle) -> Result<&Handle> {
 ///
 /// Like the next call, it fails with CLR_ARGUMENT for any other kind of handle.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ClrGetHandleDependent(
-    thread: *mut ClrThread,
+pub extern "C" fn ClrGetHandleDependent(
+    thread: Arg<*mut ClrThread>,
     handle: *const ClrHandle,
 ) -> *mut ClrObject {
     or_fail(std::ptr::null_mut(), || {
-        // SAFETY: the C API's contract.
-        let entry = decode_dependent(&unsafe { running(thread) }?.vm, handle)?;
+        let entry = decode_dependent(&thread.running()?.vm, handle)?;
         Ok(ObjectRef::address_of(entry.target().and(entry.secondary())).pointer())
     })
 }
 
 /// Gives a dependent handle another dependent, or none. Never collects.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ClrSetHandleDependent(
-    thread: *mut ClrThread,
+pub extern "C" fn ClrSetHandleDependent(
+    thread: Arg<*mut ClrThread>,
     handle: *mut ClrHandle,
-    dependent: *mut ClrObject,
+    dependent: Arg<*mut ClrObject>,
 ) -> ClrStatus {
     status(|| {
-        // SAFETY: the C API's contract.
-        let (thread, dependent) = unsafe { (running(thread)?, optional_object(dependent)) };
+        let (thread, dependent) = (thread.running()?, dependent.optional_object());
         let heap = thread.heap();
         heap.handles.store_secondary(decode_dependent(&thread.vm, handle)?, dependent, &heap.space);
         Ok(())
@@ -143,9 +137,8 @@ fn free(vm: &Vm, handle: *mut ClrHandle) -> Result<()> {
 
 /// Frees a handle. It touches no heap, and never collects.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ClrFreeHandle(thread: *mut ClrThread, handle: *mut ClrHandle) -> ClrStatus {
-    // SAFETY: the C API's contract.
-    status(|| free(&unsafe { any_thread(thread) }?.vm, handle))
+pub extern "C" fn ClrFreeHandle(thread: Arg<*mut ClrThread>, handle: *mut ClrHandle) -> ClrStatus {
+    status(|| free(&thread.attached()?.vm, handle))
 }
 
 /// The same for any thread, attached or not, given the handle's heap or NULL for the default one. Never collects.

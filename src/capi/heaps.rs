@@ -3,11 +3,11 @@
 use std::ffi::{OsStr, c_char};
 use std::os::unix::ffi::OsStrExt;
 
-use super::arguments::{any_thread, c_string};
-use super::growable::read_struct;
+use super::arguments::{Arg, required};
+use super::growable::Growable;
 use super::status::{ClrStatus, or_fail, status};
 use crate::embed::abi::ClrThread;
-use crate::embed::{Flags, HeapId, Options, encoding, heaps};
+use crate::embed::{Flags, HeapId, Options, default_if_started, encoding, heaps};
 use crate::report::{Error, Result};
 
 /// A flag of a heap: every reference that is held across a call that may collect is in a root frame, a registered
@@ -44,7 +44,7 @@ pub struct ClrHeap {
 
 /// NULL stands for the default heap, which this does not start.
 pub(super) fn id_or_default(heap: *mut ClrHeap) -> Option<HeapId> {
-    if heap.is_null() { heaps::default_if_started() } else { Some(HeapId(heap as usize)) }
+    if heap.is_null() { default_if_started() } else { Some(HeapId(heap as usize)) }
 }
 
 /// How a heap's dynamically typed values say that they are references. Both tests must pass. The address is what is
@@ -78,10 +78,13 @@ pub struct ClrHeapOptions {
     pub values: ClrValueEncoding,
 }
 
-unsafe fn read_options(options: *const ClrHeapOptions) -> Result<Options> {
-    // SAFETY: the C API's contract.
-    let ClrHeapOptions { flags, mut settings, config_file, values, .. } =
-        unsafe { read_struct(options, "options") }?;
+// SAFETY: it begins with `size`, and each of its fields may be zero.
+unsafe impl Growable for ClrHeapOptions {
+    const FIRST_SIZE: usize = 64;
+}
+
+fn read_options(options: Arg<*const ClrHeapOptions>) -> Result<Options> {
+    let ClrHeapOptions { flags, mut settings, config_file, values, .. } = options.read_struct("options")?;
     if flags & !KNOWN_FLAGS != 0 {
         return Err(Error::Argument(format!("options->flags is {flags}, which has unknown flags")));
     }
@@ -100,12 +103,12 @@ unsafe fn read_options(options: *const ClrHeapOptions) -> Result<Options> {
     options.traits.encoding = encoding::describe(mask, bits, tag_mask, values.reference_tags)?;
     options.sources.reads_files = flags & CLR_HEAP_NO_CONFIG_FILE == 0;
     options.sources.environment = flags & CLR_HEAP_NO_ENVIRONMENT == 0;
-    // SAFETY: the C API's contract.
-    let path = unsafe { c_string(config_file, "options->configFile") }.ok();
+    // SAFETY: the options' path is NULL or text.
+    let path = unsafe { Arg::new(config_file) }.text("options->configFile").ok();
     options.sources.file = path.map(|path| OsStr::from_bytes(path.to_bytes()).into());
     // SAFETY: the list ends with a NULL.
     unsafe {
-        while let Some(Ok(setting)) = settings.as_ref().map(|&setting| c_string(setting, "a setting")) {
+        while let Some(Ok(setting)) = settings.as_ref().map(|&setting| Arg::new(setting).text("a setting")) {
             options.sources.host.push(setting.to_string_lossy().into_owned());
             settings = settings.add(1);
         }
@@ -119,19 +122,17 @@ unsafe fn read_options(options: *const ClrHeapOptions) -> Result<Options> {
 /// Fails with CLR_ARGUMENT for an unknown flag or an encoding that cannot be used, and with CLR_INVALID_OPERATION
 /// once it has started.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ClrConfigureDefaultHeap(options: *const ClrHeapOptions) -> ClrStatus {
-    // SAFETY: the C API's contract.
-    status(|| heaps::configure_default(unsafe { read_options(options) }?))
+pub extern "C" fn ClrConfigureDefaultHeap(options: Arg<*const ClrHeapOptions>) -> ClrStatus {
+    status(|| heaps::configure_default(read_options(options)?))
 }
 
 /// Makes a heap, with the defaults if `options` is NULL. A thread uses it after `ClrAttachThread`. Never collects.
 ///
 /// Fails with CLR_ARGUMENT or CLR_CONFIGURATION for options that cannot be used, or CLR_OUT_OF_MEMORY.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ClrCreateHeap(options: *const ClrHeapOptions) -> *mut ClrHeap {
+pub extern "C" fn ClrCreateHeap(options: Arg<*const ClrHeapOptions>) -> *mut ClrHeap {
     or_fail(std::ptr::null_mut(), || {
-        // SAFETY: the C API's contract.
-        let options = if options.is_null() { Options::default() } else { unsafe { read_options(options) }? };
+        let options = if options.raw().is_null() { Options::default() } else { read_options(options)? };
         Ok(heaps::create(&options)?.0 as *mut ClrHeap)
     })
 }
@@ -143,15 +144,16 @@ pub unsafe extern "C" fn ClrCreateHeap(options: *const ClrHeapOptions) -> *mut C
 /// Fails with CLR_INVALID_OPERATION for the default heap or while another thread is attached, and with
 /// CLR_ARGUMENT for a heap that has been destroyed.
 #[unsafe(no_mangle)]
-pub extern "C" fn ClrDestroyHeap(heap: *mut ClrHeap) -> ClrStatus {
+pub unsafe extern "C" fn ClrDestroyHeap(heap: *mut ClrHeap) -> ClrStatus {
     status(|| {
-        if heap.is_null() { Err(Error::ArgumentNull("heap")) } else { heaps::destroy(HeapId(heap as usize)) }
+        let id = required((!heap.is_null()).then_some(HeapId(heap as usize)), "heap")?;
+        // SAFETY: the host gives up all that it has of the heap, and in a callback this fails.
+        unsafe { heaps::destroy(id) }
     })
 }
 
 /// The heap that `thread` belongs to. It touches no heap, and never collects.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ClrHeapOf(thread: *mut ClrThread) -> *mut ClrHeap {
-    // SAFETY: the C API's contract.
-    or_fail(std::ptr::null_mut(), || Ok(unsafe { any_thread(thread) }?.vm.id.0 as *mut ClrHeap))
+pub extern "C" fn ClrHeapOf(thread: Arg<*mut ClrThread>) -> *mut ClrHeap {
+    or_fail(std::ptr::null_mut(), || Ok(thread.attached()?.vm.id.0 as *mut ClrHeap))
 }

@@ -2,23 +2,29 @@
 
 use std::ffi::c_void;
 
-use super::ClrObject;
-use super::arguments::{Context, optional_object, required, running};
+use super::arguments::{Arg, ClrObject, Context, required};
 use super::events::{ClrCollectionEvent, ClrSample, describe_collection, describe_sample};
-use super::growable::read_struct;
+use super::growable::Growable;
 use super::slots::{ClrVisitor, with_visitor};
 use super::status::{ClrStatus, or_fail, status};
+use crate::embed::Hooks;
 use crate::embed::abi::ClrThread;
-use crate::embed::{Hooks, Thread};
 use crate::host::Sample;
 use crate::object::{Address, ObjectRef, Visitor};
-use crate::report::CollectionEvent;
+use crate::report::{CollectionEvent, Result};
 
 type Survivor<'a> = &'a mut dyn FnMut(ObjectRef) -> Option<ObjectRef>;
 
 /// Answers `ClrSurvivorOf` during one call of a sweep hook.
 pub struct ClrSweep {
     _opaque: [u8; 0],
+}
+
+impl<'call> Arg<'call, *mut ClrSweep> {
+    fn survivor(self) -> Result<Survivor<'call>> {
+        // SAFETY: it is NULL or comes from `sweep_weak_tables`, which is waiting for the hook.
+        Ok(*required(unsafe { self.raw().cast::<Survivor>().as_mut() }, "sweep")?)
+    }
 }
 
 /// A heap's callbacks. All but `sampled` run on the thread that collects, and they never overlap. That is one of the
@@ -47,6 +53,11 @@ pub struct ClrHooks {
     /// Receives each allocation that GCSampleInterval or GCProfile picks, on the allocating thread and before the
     /// object is ready. It may read other objects, and give the profile its stack through `ClrAddSampleFrame`.
     pub sampled: Option<unsafe extern "C" fn(context: *mut c_void, sample: *const ClrSample)>,
+}
+
+// SAFETY: it begins with `size`, and each of its fields may be zero.
+unsafe impl Growable for ClrHooks {
+    const FIRST_SIZE: usize = 56;
 }
 
 struct HostHooks {
@@ -91,10 +102,10 @@ impl Hooks for HostHooks {
         }
     }
 
-    fn sampled(&self, thread: &Thread, sample: &mut Sample) {
+    fn sampled(&self, thread: *mut ClrThread, sample: &mut Sample) {
         if let Some(hook) = self.sampled {
             // SAFETY: as above.
-            unsafe { hook(self.context.get(), &describe_sample(thread.as_ptr(), sample)) };
+            unsafe { hook(self.context.get(), &describe_sample(thread, sample)) };
         }
     }
 }
@@ -102,10 +113,9 @@ impl Hooks for HostHooks {
 /// Gives the thread's heap a set of hooks, in place of any with the same context, and beside any with another. A
 /// set with no functions only removes. The struct is copied. Never collects.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ClrSetHooks(thread: *mut ClrThread, hooks: *const ClrHooks) -> ClrStatus {
+pub extern "C" fn ClrSetHooks(thread: Arg<*mut ClrThread>, hooks: Arg<*const ClrHooks>) -> ClrStatus {
     status(|| {
-        // SAFETY: the C API's contract.
-        let (thread, given) = unsafe { (running(thread)?, read_struct(hooks, "hooks")?) };
+        let (thread, given) = (thread.running()?, hooks.read_struct("hooks")?);
         let ClrHooks { context, scan_roots, sweep_weak_tables, finalizers_ready, collected, sampled, .. } =
             given;
         let any = scan_roots.is_some()
@@ -128,10 +138,9 @@ pub unsafe extern "C" fn ClrSetHooks(thread: *mut ClrThread, hooks: *const ClrHo
 /// In a sweep hook: where `object` is now, or NULL if it is dead or NULL. The hook may read the object that this
 /// returns, or else the dead one, but must not follow their references. Never collects.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ClrSurvivorOf(sweep: *mut ClrSweep, object: *mut ClrObject) -> *mut ClrObject {
-    // SAFETY: the C API's contract: `sweep` comes from `sweep_weak_tables`.
-    or_fail(std::ptr::null_mut(), || unsafe {
-        let survivor = required(sweep.cast::<Survivor>().as_mut(), "sweep")?;
-        Ok(ObjectRef::address_of(optional_object(object).and_then(survivor)).pointer())
+pub extern "C" fn ClrSurvivorOf(sweep: Arg<*mut ClrSweep>, object: Arg<*mut ClrObject>) -> *mut ClrObject {
+    or_fail(std::ptr::null_mut(), || {
+        let survivor = sweep.survivor()?;
+        Ok(ObjectRef::address_of(object.optional_object().and_then(survivor)).pointer())
     })
 }

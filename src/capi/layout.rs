@@ -3,7 +3,7 @@
 use std::ffi::c_char;
 use std::mem::offset_of;
 
-use super::arguments::c_string;
+use super::arguments::Arg;
 use super::status::or_fail;
 use crate::embed::abi::*;
 use crate::report::Error;
@@ -45,10 +45,9 @@ const VALUES: &[(&str, usize)] = &[
 ///
 /// Fails with -1 and CLR_ARGUMENT for any other name.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ClrGetLayoutValue(name: *const c_char) -> i64 {
+pub extern "C" fn ClrGetLayoutValue(name: Arg<*const c_char>) -> i64 {
     or_fail(-1, || {
-        // SAFETY: the C API's contract.
-        let name = unsafe { c_string(name, "name") }?;
+        let name = name.text("name")?;
         let found = VALUES.iter().find(|(known, _)| known.as_bytes() == name.to_bytes());
         let unknown = || Error::Argument(format!("name is {name:?}, which inline code does not use"));
         found.map(|&(_, value)| value as i64).ok_or_else(unknown)

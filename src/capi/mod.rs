@@ -1,8 +1,15 @@
-//! The C API: each function checks its arguments, calls one thing, and reports the error. The comments here
-//! become `include/clrheap.h`.
+//! The C API. Each *export* checks its arguments, calls one thing in `embed` or `heap`, and reports the error. Each
+//! public module is an area of the header, in the header's order, and the comments on its public items become
+//! `include/clrheap.h`.
 //!
-//! One safety contract covers them all: a pointer is NULL or valid for what its comment says, and a reference
-//! is current. A panic aborts at the boundary, so nothing unwinds into C.
+//! One contract covers all exports: a pointer is NULL or valid for what its comment says, and a reference is current.
+//! A pointer that is read comes as an [`Arg`], which stands for that promise, and whose methods turn it into a checked
+//! value. An export is `unsafe` only if it needs more: a count that fits a pointer, a callback that fits a context, or
+//! memory that outlasts the call. Heaps, handles and fibers are numbers that are looked up, so they need no promise.
+//!
+//! The body of an export runs inside `status`, `or_fail` or `object`. These keep signals from stopping the thread, and
+//! turn an error into a return value and the thread's *last error*. A panic aborts at the boundary, so nothing unwinds
+//! into C.
 #![allow(non_snake_case, clippy::missing_safety_doc)]
 
 mod arguments;
@@ -42,13 +49,10 @@ pub mod collections;
 
 pub mod pacing;
 
-pub mod limits;
+pub mod limit_changes;
 
 pub mod diagnostics;
 
 pub mod layout;
 
-/// An object. A reference points at its type word, and its 8-byte header lies before that.
-pub struct ClrObject {
-    _opaque: [u8; 0],
-}
+pub use arguments::{Arg, ClrObject};

@@ -2,8 +2,7 @@
 
 use std::ffi::c_void;
 
-use super::ClrObject;
-use super::arguments::{object_ref, running, slice, type_ref, with_object, word_address};
+use super::arguments::{Arg, ClrObject, check_count, word_address};
 use super::status::{ClrStatus, object, or_fail, status};
 use crate::embed::abi::{ClrThread, ClrType};
 use crate::embed::{AllocFlags, Thread};
@@ -12,30 +11,26 @@ use crate::embed::{AllocFlags, Thread};
 ///
 /// Fails with CLR_OUT_OF_MEMORY, or CLR_ARGUMENT for a type with elements.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ClrAllocateObject(
-    thread: *mut ClrThread,
-    r#type: *const ClrType,
+pub extern "C" fn ClrAllocateObject(
+    thread: Arg<*mut ClrThread>,
+    r#type: Arg<*const ClrType>,
     pinned: bool,
 ) -> *mut ClrObject {
-    // SAFETY: the C API's contract.
-    object(|| unsafe {
-        running(thread)?.allocate_object(type_ref(r#type, "type")?, AllocFlags::pinned_if(pinned))
-    })
+    object(|| thread.running()?.allocate_object(r#type.ty("type")?, AllocFlags::pinned_if(pinned)))
 }
 
 /// `GC.AllocateArray`: a zeroed array, in the pinned object heap if `pinned`. May collect.
 ///
 /// Fails like `AllocateNewArray`, and with CLR_ARGUMENT for a pinned array with references.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ClrAllocateArray(
-    thread: *mut ClrThread,
-    r#type: *const ClrType,
+pub extern "C" fn ClrAllocateArray(
+    thread: Arg<*mut ClrThread>,
+    r#type: Arg<*const ClrType>,
     length: i32,
     pinned: bool,
 ) -> *mut ClrObject {
     let flags = AllocFlags::pinned_if(pinned);
-    // SAFETY: the C API's contract.
-    object(|| unsafe { running(thread)?.allocate_array_as_gc(type_ref(r#type, "type")?, length, flags) })
+    object(|| thread.running()?.allocate_array_as_gc(r#type.ty("type")?, length, flags))
 }
 
 /// `GC.AllocateUninitializedArray`: the same, but the elements may hold old bytes. They are still zeroed if they
@@ -43,26 +38,24 @@ pub unsafe extern "C" fn ClrAllocateArray(
 ///
 /// Fails like `ClrAllocateArray`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ClrAllocateUninitializedArray(
-    thread: *mut ClrThread,
-    r#type: *const ClrType,
+pub extern "C" fn ClrAllocateUninitializedArray(
+    thread: Arg<*mut ClrThread>,
+    r#type: Arg<*const ClrType>,
     length: i32,
     pinned: bool,
 ) -> *mut ClrObject {
     let flags = AllocFlags::pinned_if(pinned) | AllocFlags::ZEROING_OPTIONAL;
-    // SAFETY: the C API's contract.
-    object(|| unsafe { running(thread)?.allocate_array_as_gc(type_ref(r#type, "type")?, length, flags) })
+    object(|| thread.running()?.allocate_array_as_gc(r#type.ty("type")?, length, flags))
 }
 
 /// `FastAllocateString`, in the pinned object heap if `pinned`. May collect, and fails like it.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ClrAllocateString(
-    thread: *mut ClrThread,
+pub extern "C" fn ClrAllocateString(
+    thread: Arg<*mut ClrThread>,
     length: i32,
     pinned: bool,
 ) -> *mut ClrObject {
-    // SAFETY: the C API's contract.
-    object(|| unsafe { running(thread) }?.allocate_string(length.into(), AllocFlags::pinned_if(pinned)))
+    object(|| thread.running()?.allocate_string(length.into(), AllocFlags::pinned_if(pinned)))
 }
 
 /// `Array.Resize`: a new array, not pinned, with the fields and the host's header bytes of `array`, as many of its
@@ -70,36 +63,32 @@ pub unsafe extern "C" fn ClrAllocateString(
 ///
 /// Fails like `AllocateNewArray`, and with CLR_ARGUMENT for a type with a finalizer or a release callback.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ClrResizeArray(
-    thread: *mut ClrThread,
-    array: *mut ClrObject,
+pub extern "C" fn ClrResizeArray(
+    thread: Arg<*mut ClrThread>,
+    array: Arg<*mut ClrObject>,
     length: i32,
 ) -> *mut ClrObject {
-    // SAFETY: the C API's contract.
-    object(|| unsafe { running(thread)?.resize_array(object_ref(array, "array")?, length) })
+    object(|| thread.running()?.resize_array(array.object("array")?, length))
 }
 
 /// Keeps `object` where it is for the rest of its life. That does not keep it alive. An object outside the heap is
 /// left alone. Never collects.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ClrPinObject(thread: *mut ClrThread, object: *mut ClrObject) -> ClrStatus {
-    // SAFETY: the C API's contract.
-    status(|| unsafe { with_object(thread, object, Thread::pin_for_life) })
+pub extern "C" fn ClrPinObject(thread: Arg<*mut ClrThread>, object: Arg<*mut ClrObject>) -> ClrStatus {
+    status(|| thread.with_object(object, Thread::pin_for_life))
 }
 
 /// `RuntimeHelpers.GetHashCode`: a random number from 1 to 2^26 - 1 that stays with `object` wherever it moves,
 /// or -1 on failure. It is kept in the header, so it costs no memory and pins nothing. Never collects.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ClrGetIdentityHash(thread: *mut ClrThread, object: *mut ClrObject) -> i32 {
-    // SAFETY: the C API's contract.
-    or_fail(-1, || Ok(unsafe { with_object(thread, object, Thread::identity_hash) }? as i32))
+pub extern "C" fn ClrGetIdentityHash(thread: Arg<*mut ClrThread>, object: Arg<*mut ClrObject>) -> i32 {
+    or_fail(-1, || Ok(thread.with_object(object, Thread::identity_hash)? as i32))
 }
 
 /// The slow path of `ClrObjectBarrier`. A failure only sets the last error. Never collects.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ClrObjectBarrierSlow(thread: *mut ClrThread, object: *mut ClrObject) {
-    // SAFETY: the C API's contract.
-    status(|| unsafe { with_object(thread, object, Thread::object_barrier) });
+pub extern "C" fn ClrObjectBarrierSlow(thread: Arg<*mut ClrThread>, object: Arg<*mut ClrObject>) {
+    status(|| thread.with_object(object, Thread::object_barrier));
 }
 
 /// The slow path of inline code that allocates a plain object. The first call lets the thread use the fast path.
@@ -107,14 +96,13 @@ pub unsafe extern "C" fn ClrObjectBarrierSlow(thread: *mut ClrThread, object: *m
 ///
 /// Fails like `ClrAllocateObject`, and with CLR_INVALID_OPERATION if `abiVersion` is not one that the library has.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ClrNewObjectSlow(
-    thread: *mut ClrThread,
-    r#type: *const ClrType,
+pub extern "C" fn ClrNewObjectSlow(
+    thread: Arg<*mut ClrThread>,
+    r#type: Arg<*const ClrType>,
     abi_version: u32,
 ) -> *mut ClrObject {
     object(|| {
-        // SAFETY: the C API's contract.
-        let (thread, ty) = unsafe { (running(thread)?, type_ref(r#type, "type")?) };
+        let (thread, ty) = (thread.running()?, r#type.ty("type")?);
         thread.check_abi(abi_version)?;
         thread.allocate_object(ty, AllocFlags::empty())
     })
@@ -124,16 +112,15 @@ pub unsafe extern "C" fn ClrNewObjectSlow(
 ///
 /// Fails like `AllocateNewArray` and like `ClrNewObjectSlow`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ClrNewArraySlow(
-    thread: *mut ClrThread,
-    r#type: *const ClrType,
+pub extern "C" fn ClrNewArraySlow(
+    thread: Arg<*mut ClrThread>,
+    r#type: Arg<*const ClrType>,
     length: i32,
     flags: u32,
     abi_version: u32,
 ) -> *mut ClrObject {
     object(|| {
-        // SAFETY: the C API's contract.
-        let (thread, ty) = unsafe { (running(thread)?, type_ref(r#type, "type")?) };
+        let (thread, ty) = (thread.running()?, r#type.ty("type")?);
         thread.check_abi(abi_version)?;
         thread.allocate_array(ty, length, AllocFlags::parse(flags)?)
     })
@@ -143,15 +130,14 @@ pub unsafe extern "C" fn ClrNewArraySlow(
 ///
 /// Fails like `FastAllocateString` and like `ClrNewObjectSlow`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ClrNewStringSlow(
-    thread: *mut ClrThread,
+pub extern "C" fn ClrNewStringSlow(
+    thread: Arg<*mut ClrThread>,
     length: i32,
     flags: u32,
     abi_version: u32,
 ) -> *mut ClrObject {
     object(|| {
-        // SAFETY: the C API's contract.
-        let thread = unsafe { running(thread) }?;
+        let thread = thread.running()?;
         thread.check_abi(abi_version)?;
         thread.allocate_string(length.into(), AllocFlags::parse(flags)?)
     })
@@ -164,18 +150,18 @@ pub unsafe extern "C" fn ClrNewStringSlow(
 /// holds.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ClrCopyReferences(
-    thread: *mut ClrThread,
+    thread: Arg<*mut ClrThread>,
     destination: *mut c_void,
     source: *const c_void,
     count: usize,
 ) -> ClrStatus {
-    // SAFETY: the C API's contract: both ranges have `count` slots.
-    status(|| unsafe {
-        let heap = running(thread)?.heap();
+    status(|| {
+        let heap = thread.running()?.heap();
         if count != 0 {
             let (to, from) = (word_address(destination, "destination")?, word_address(source, "source")?);
-            slice(from.pointer::<usize>(), count, "source")?;
-            heap.space.copy_slots(to, from, count, heap.traits.encoding.address_mask);
+            check_count::<usize>(count, "source")?;
+            // SAFETY: the host says that both ranges have `count` slots.
+            unsafe { heap.space.copy_slots(to, from, count, heap.traits.encoding.address_mask) };
         }
         Ok(())
     })

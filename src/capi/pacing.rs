@@ -1,6 +1,6 @@
 //! Steering when collections happen.
 
-use super::arguments::{any_thread, running};
+use super::arguments::Arg;
 use super::status::{ClrStatus, or_fail, status};
 use crate::embed::abi::ClrThread;
 use crate::heap::{LatencyMode, NoGcBudget};
@@ -21,9 +21,8 @@ pub const CLR_LATENCY_NO_GC_REGION: i32 = 4;
 
 /// `GCSettings.LatencyMode`: a CLR_LATENCY_ mode, or -1 on failure. Never collects.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ClrGetLatencyMode(thread: *mut ClrThread) -> i32 {
-    // SAFETY: the C API's contract.
-    or_fail(-1, || Ok(unsafe { running(thread) }?.heap().latency_mode() as i32))
+pub extern "C" fn ClrGetLatencyMode(thread: Arg<*mut ClrThread>) -> i32 {
+    or_fail(-1, || Ok(thread.running()?.heap().latency_mode() as i32))
 }
 
 /// Sets the heap's CLR_LATENCY_ mode. Never collects.
@@ -31,10 +30,9 @@ pub unsafe extern "C" fn ClrGetLatencyMode(thread: *mut ClrThread) -> i32 {
 /// Fails with CLR_ARGUMENT_OUT_OF_RANGE for an unknown mode or CLR_LATENCY_NO_GC_REGION, and with
 /// CLR_INVALID_OPERATION in a no-GC region.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ClrSetLatencyMode(thread: *mut ClrThread, mode: i32) -> ClrStatus {
+pub extern "C" fn ClrSetLatencyMode(thread: Arg<*mut ClrThread>, mode: i32) -> ClrStatus {
     status(|| {
-        // SAFETY: the C API's contract.
-        let heap = unsafe { running(thread) }?.heap();
+        let heap = thread.running()?.heap();
         let unknown = || Error::ArgumentOutOfRange(format!("mode is {mode}, which is no CLR_LATENCY_ mode"));
         heap.set_latency_mode(LatencyMode::from_number(mode.into()).ok_or_else(unknown)?)
     })
@@ -52,15 +50,14 @@ pub const CLR_ANY_LOH_SIZE: i64 = -1;
 /// and `lohSize` is CLR_ANY_LOH_SIZE or from 1 to `totalSize`, and with CLR_INVALID_OPERATION while no collection
 /// can run or inside a region, which then ends.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ClrStartNoGcRegion(
-    thread: *mut ClrThread,
+pub extern "C" fn ClrStartNoGcRegion(
+    thread: Arg<*mut ClrThread>,
     total_size: i64,
     loh_size: i64,
     disallow_full_blocking_gc: bool,
 ) -> ClrStatus {
     status(|| {
-        // SAFETY: the C API's contract.
-        let thread = unsafe { running(thread) }?;
+        let thread = thread.running()?;
         if total_size <= 0 {
             return Err(Error::ArgumentOutOfRange(format!(
                 "totalSize is {total_size}, but must be positive"
@@ -85,10 +82,9 @@ pub unsafe extern "C" fn ClrStartNoGcRegion(
 ///
 /// Fails with CLR_INVALID_OPERATION if no region is open. The message says what ended it.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ClrEndNoGcRegion(thread: *mut ClrThread) -> ClrStatus {
+pub extern "C" fn ClrEndNoGcRegion(thread: Arg<*mut ClrThread>) -> ClrStatus {
     status(|| {
-        // SAFETY: the C API's contract.
-        let thread = unsafe { running(thread) }?;
+        let thread = thread.running()?;
         let ended = thread.heap().end_no_gc_region(thread);
         ended.map_err(|loss| Error::InvalidOperation(format!("no no-GC region is open: {loss}")))
     })
@@ -100,7 +96,6 @@ pub unsafe extern "C" fn ClrEndNoGcRegion(thread: *mut ClrThread) -> ClrStatus {
 ///
 /// Fails with CLR_ARGUMENT_OUT_OF_RANGE if more would be removed than was added.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ClrAddMemoryPressure(thread: *mut ClrThread, delta: i64) -> ClrStatus {
-    // SAFETY: the C API's contract.
-    status(|| unsafe { any_thread(thread) }?.add_pressure(delta))
+pub extern "C" fn ClrAddMemoryPressure(thread: Arg<*mut ClrThread>, delta: i64) -> ClrStatus {
+    status(|| thread.attached()?.add_pressure(delta))
 }

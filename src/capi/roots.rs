@@ -2,8 +2,8 @@
 
 use std::ffi::c_void;
 
-use super::arguments::{any_thread, check_count, required, running, word_address};
-use super::growable::read_struct;
+use super::arguments::{Arg, check_count, required, word_address};
+use super::growable::Growable;
 use super::slots::ClrSlots;
 use super::status::{ClrStatus, status};
 use crate::embed::abi::ClrThread;
@@ -23,6 +23,11 @@ pub struct ClrRootRange {
     /// NULL, or the address of a pointer, such as the top of a value stack. Each collection reads it, and takes
     /// only the slots below where it points.
     pub top: *const c_void,
+}
+
+// SAFETY: it begins with `size`, and each of its fields may be zero.
+unsafe impl Growable for ClrRootRange {
+    const FIRST_SIZE: usize = 64;
 }
 
 /// # Safety
@@ -47,7 +52,7 @@ unsafe fn add(thread: &Thread, variables: *mut c_void, range: RootRange) -> Resu
 /// count that no memory holds.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ClrAddRoots(
-    thread: *mut ClrThread,
+    thread: Arg<*mut ClrThread>,
     variables: *mut c_void,
     count: usize,
 ) -> ClrStatus {
@@ -55,7 +60,7 @@ pub unsafe extern "C" fn ClrAddRoots(
     // SAFETY: the C API's contract: the variables stay valid until they are removed.
     status(|| unsafe {
         check_count::<usize>(count, "variables")?;
-        add(running(thread)?, variables, range)
+        add(thread.running()?, variables, range)
     })
 }
 
@@ -64,11 +69,14 @@ pub unsafe extern "C" fn ClrAddRoots(
 /// Fails with CLR_ARGUMENT also for a count of 0, for slots that cannot be used, and for a top that lies in the
 /// heap.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ClrAddRootRange(thread: *mut ClrThread, range: *const ClrRootRange) -> ClrStatus {
+pub unsafe extern "C" fn ClrAddRootRange(
+    thread: Arg<*mut ClrThread>,
+    range: Arg<*const ClrRootRange>,
+) -> ClrStatus {
     // SAFETY: the C API's contract: the variables and their top stay valid until they are removed.
     status(|| unsafe {
         let (thread, ClrRootRange { variables, slots, top, .. }) =
-            (running(thread)?, read_struct(range, "range")?);
+            (thread.running()?, range.read_struct("range")?);
         let top = (!top.is_null()).then(|| word_address(top, "range->top")).transpose()?;
         let range = RootRange {
             slots: slots.check_aligned().and(slots.to_nonempty_run(true))?,
@@ -83,9 +91,8 @@ pub unsafe extern "C" fn ClrAddRootRange(thread: *mut ClrThread, range: *const C
 ///
 /// Fails with CLR_ARGUMENT if no registered roots start at `variables`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ClrRemoveRoots(thread: *mut ClrThread, variables: *mut c_void) -> ClrStatus {
-    // SAFETY: the C API's contract.
-    status(|| unsafe { running(thread) }?.vm.roots.remove(Address::of(variables)))
+pub extern "C" fn ClrRemoveRoots(thread: Arg<*mut ClrThread>, variables: *mut c_void) -> ClrStatus {
+    status(|| thread.running()?.vm.roots.remove(Address::of(variables)))
 }
 
 /// Leaves the `size` bytes at `start` out of the scan of global and thread-local variables in the thread's heap: a weak
@@ -94,14 +101,13 @@ pub unsafe extern "C" fn ClrRemoveRoots(thread: *mut ClrThread, variables: *mut 
 ///
 /// Fails with CLR_ARGUMENT_OUT_OF_RANGE for a size that no memory holds.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ClrExcludeRoots(
-    thread: *mut ClrThread,
+pub extern "C" fn ClrExcludeRoots(
+    thread: Arg<*mut ClrThread>,
     start: *const c_void,
     size: usize,
 ) -> ClrStatus {
     status(|| {
-        // SAFETY: the C API's contract.
-        let thread = unsafe { running(thread) }?;
+        let thread = thread.running()?;
         let start = required(Some(start.addr()).filter(|&start| start != 0), "start")?;
         check_count::<u8>(size, "start")?;
         thread.vm.globals.exclude(start..start.saturating_add(size))
@@ -111,7 +117,7 @@ pub unsafe extern "C" fn ClrExcludeRoots(
 /// The slow path of `ClrPushRoot`: grows the stack and pushes. If there is no memory for that, no collection runs
 /// until the root is popped. Never collects.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ClrPushRootSlow(thread: *mut ClrThread, entry: usize) {
-    // SAFETY: the C API's contract.
-    status(|| unsafe { any_thread(thread) }.map(|thread| thread.push_root(entry)));
+pub unsafe extern "C" fn ClrPushRootSlow(thread: Arg<*mut ClrThread>, entry: usize) {
+    // SAFETY: only its own thread uses a record, and the host keeps a variable valid until it is popped.
+    status(|| thread.attached().map(|thread| unsafe { thread.push_root(entry) }));
 }

@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 
-use super::arguments::{required, word_address};
+use super::arguments::{Arg, required, word_address};
 use super::status::{ClrStatus, status_in_callback};
 use crate::object::{Form, SlotRun, Strength, TagTest, Visitor, WORD};
 use crate::report::{Error, Result};
@@ -122,23 +122,38 @@ pub(super) fn with_visitor(mut visitor: &mut dyn Visitor, callback: impl FnOnce(
     callback((&raw mut visitor).cast());
 }
 
+impl<'call> Arg<'call, *mut ClrVisitor> {
+    #[inline(always)]
+    fn visitor(self) -> Result<&'call mut dyn Visitor> {
+        // SAFETY: it is NULL or comes from `with_visitor`, which is waiting for the callback.
+        Ok(*required(unsafe { self.raw().cast::<&mut dyn Visitor>().as_mut() }, "visitor")?)
+    }
+}
+
+impl<'call> Arg<'call, *const ClrSlots> {
+    #[inline(always)]
+    fn slots(&self) -> Result<&'call ClrSlots> {
+        // SAFETY: it is NULL or the struct.
+        required(unsafe { self.raw().as_ref() }, "slots")
+    }
+}
+
 /// Reports slots from a trace or root callback, at their offsets from `base`. They must lie in the object being
 /// traced or outside the heap, and may be updated at once. Never collects.
 ///
 /// Fails with CLR_ARGUMENT if they are misaligned, conservative or of an unknown kind, and then reports none.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ClrVisitSlots(
-    visitor: *mut ClrVisitor,
+    visitor: Arg<*mut ClrVisitor>,
     base: *mut c_void,
-    slots: *const ClrSlots,
+    slots: Arg<*const ClrSlots>,
 ) -> ClrStatus {
-    // SAFETY: the C API's contract: the visitor comes from `with_visitor`, and the slots are there.
-    status_in_callback(|| unsafe {
-        let visitor = required(visitor.cast::<&mut dyn Visitor>().as_mut(), "visitor")?;
-        let slots = required(slots.as_ref(), "slots")?;
+    status_in_callback(|| {
+        let (visitor, slots) = (visitor.visitor()?, slots.slots()?);
         let run = slots.check_aligned().and(slots.to_run(false))?;
         if run.count != 0 {
-            run.visit(word_address(base, "base")?, *visitor);
+            // SAFETY: the host says that the slots are there.
+            unsafe { run.visit(word_address(base, "base")?, visitor) };
         }
         Ok(())
     })

@@ -6,8 +6,7 @@ use std::ffi::{CStr, CString, c_char, c_void};
 use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
-use super::ClrObject;
-use super::arguments::Context;
+use super::arguments::{ClrObject, Context};
 use crate::embed::in_library;
 use crate::object::ObjectRef;
 use crate::os::allocator::has_room;

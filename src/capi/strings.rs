@@ -2,18 +2,12 @@
 
 use std::ffi::c_char;
 
-use super::ClrObject;
-use super::arguments::{object_ref, running, slice};
+use super::arguments::{Arg, ClrObject, slice};
 use super::status::{object, or_fail};
 use crate::embed::abi::ClrThread;
 use crate::embed::strings::Str;
-use crate::embed::{Thread, attached_thread};
-use crate::report::{Error, Result};
-
-unsafe fn string_ref(string: *const ClrObject, name: &'static str) -> Result<Str> {
-    // SAFETY: the C API's contract.
-    Str::check(unsafe { object_ref(string, name) }?, name)
-}
+use crate::embed::{Thread, with_attached_thread};
+use crate::report::Error;
 
 /// The one empty string that the operations below return. It lies outside every heap. Never collects or fails.
 #[unsafe(no_mangle)]
@@ -27,14 +21,13 @@ pub extern "C" fn ClrEmptyString() -> *mut ClrObject {
 /// Fails with CLR_ARGUMENT_OUT_OF_RANGE for a range that is not inside the string, CLR_ARGUMENT for an object that
 /// is not a string, or CLR_OUT_OF_MEMORY.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ClrSubstring(
-    thread: *mut ClrThread,
-    string: *mut ClrObject,
+pub extern "C" fn ClrSubstring(
+    thread: Arg<*mut ClrThread>,
+    string: Arg<*mut ClrObject>,
     start_index: i32,
     length: i32,
 ) -> *mut ClrObject {
-    // SAFETY: the C API's contract.
-    object(|| unsafe { running(thread)?.substring(string_ref(string, "string")?, start_index, length) })
+    object(|| thread.running()?.substring(string.string("string")?, start_index, length))
 }
 
 /// The two strings joined. If one is empty, it returns the other. May collect.
@@ -42,15 +35,12 @@ pub unsafe extern "C" fn ClrSubstring(
 /// Fails with CLR_ARGUMENT for an object that is not a string, and with CLR_OUT_OF_MEMORY also if the result would
 /// be too long.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ClrConcatStrings(
-    thread: *mut ClrThread,
-    first: *mut ClrObject,
-    second: *mut ClrObject,
+pub extern "C" fn ClrConcatStrings(
+    thread: Arg<*mut ClrThread>,
+    first: Arg<*mut ClrObject>,
+    second: Arg<*mut ClrObject>,
 ) -> *mut ClrObject {
-    // SAFETY: the C API's contract.
-    object(|| unsafe {
-        running(thread)?.concatenate(string_ref(first, "first")?, string_ref(second, "second")?)
-    })
+    object(|| thread.running()?.concatenate(first.string("first")?, second.string("second")?))
 }
 
 /// A string with the text of `byteCount` bytes of UTF-8, which may lie in the heap. Each invalid sequence becomes
@@ -59,12 +49,12 @@ pub unsafe extern "C" fn ClrConcatStrings(
 /// Fails with CLR_OUT_OF_MEMORY, also if the result would be too long.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ClrStringFromUtf8(
-    thread: *mut ClrThread,
+    thread: Arg<*mut ClrThread>,
     bytes: *const c_char,
     byte_count: usize,
 ) -> *mut ClrObject {
-    // SAFETY: the C API's contract.
-    object(|| unsafe { running(thread)?.string_from_utf8(slice(bytes.cast(), byte_count, "bytes")?) })
+    // SAFETY: the host says that there are so many bytes.
+    object(|| thread.running()?.string_from_utf8(unsafe { slice(bytes.cast(), byte_count, "bytes") }?))
 }
 
 /// Writes a string as UTF-8, like `snprintf`: as many whole characters as fit in `capacity` bytes with a NUL. A
@@ -74,19 +64,20 @@ pub unsafe extern "C" fn ClrStringFromUtf8(
 /// Fails with CLR_ARGUMENT for an object that is not a string, and with CLR_INVALID_OPERATION in native mode.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ClrStringToUtf8(
-    string: *const ClrObject,
+    string: Arg<*const ClrObject>,
     buffer: *mut c_char,
     capacity: usize,
 ) -> i64 {
     or_fail(-1, || {
         // It only reads, which callbacks may do too.
-        attached_thread().filter(|thread| thread.is_native()).map(Thread::check_running).transpose()?;
-        // SAFETY: the C API's contract.
-        let string = unsafe { string_ref(string, "string") }?;
+        with_attached_thread(|thread| {
+            thread.filter(|it| it.is_native()).map_or(Ok(()), Thread::check_running)
+        })?;
+        let string = string.string("string")?;
         if buffer.is_null() && capacity != 0 {
             return Err(Error::ArgumentNull("buffer"));
         }
-        // SAFETY: the C API's contract.
+        // SAFETY: the host says that the buffer has this capacity.
         Ok(unsafe { string.write_utf8(buffer.cast(), capacity) } as i64)
     })
 }

@@ -1,10 +1,10 @@
 //! Attaching threads, and their cooperation with the collector.
 
-use super::arguments::{any_thread, running};
+use super::arguments::Arg;
 use super::heaps::{ClrHeap, id_or_default};
 use super::status::{ClrStatus, or_fail, status};
 use crate::embed::abi::ClrThread;
-use crate::embed::{HeapId, attach, attached_thread, current_thread, detach, heaps, record_in};
+use crate::embed::{HeapId, attach, detach, heaps, record_in, with_attached_thread, with_current_thread};
 
 /// The calling thread's record in its heap. A thread that is in none joins the default heap, which starts on
 /// first use; then it may wait for a collection, and otherwise never collects.
@@ -12,7 +12,7 @@ use crate::embed::{HeapId, attach, attached_thread, current_thread, detach, heap
 /// Fails with CLR_CONFIGURATION or CLR_OUT_OF_MEMORY if the heap cannot start.
 #[unsafe(no_mangle)]
 pub extern "C" fn ClrCurrentThread() -> *mut ClrThread {
-    or_fail(std::ptr::null_mut(), || Ok(current_thread()?.as_ptr()))
+    or_fail(std::ptr::null_mut(), || with_current_thread(|thread| Ok(thread.as_ptr())))
 }
 
 /// Makes `heap`, or with NULL the default heap, the one that the calling thread runs in, and returns its record
@@ -41,9 +41,9 @@ pub extern "C" fn ClrFindThread(heap: *mut ClrHeap) -> *mut ClrThread {
 /// The same for whichever heap the calling thread runs in: NULL if it is native in all. Never collects.
 #[unsafe(no_mangle)]
 pub extern "C" fn ClrRunningThread() -> *mut ClrThread {
-    attached_thread()
-        .filter(|thread| !thread.is_native())
-        .map_or(std::ptr::null_mut(), |thread| thread.as_ptr())
+    with_attached_thread(|thread| {
+        thread.filter(|it| !it.is_native()).map_or(std::ptr::null_mut(), |it| it.as_ptr())
+    })
 }
 
 /// Takes the calling thread out of the heap of `thread`, and frees that. A thread that exits is detached without
@@ -51,9 +51,10 @@ pub extern "C" fn ClrRunningThread() -> *mut ClrThread {
 ///
 /// Fails with CLR_INVALID_OPERATION in a callback of the collector.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ClrDetachThread(thread: *mut ClrThread) -> ClrStatus {
-    // SAFETY: the C API's contract.
-    status(|| detach(unsafe { any_thread(thread) }?).map(drop))
+pub unsafe extern "C" fn ClrDetachThread(thread: Arg<*mut ClrThread>) -> ClrStatus {
+    // SAFETY: the host gives the record up, and the only export that could be using it is one in a callback, where this
+    // fails.
+    status(|| unsafe { detach(thread.attached()?) }.map(drop))
 }
 
 /// Enters native mode, in which the thread may block for as long as it likes without delaying a collection. Its
@@ -65,9 +66,8 @@ pub unsafe extern "C" fn ClrDetachThread(thread: *mut ClrThread) -> ClrStatus {
 ///
 /// Fails with CLR_INVALID_OPERATION in native mode, as does every other call that touches the heap.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ClrEnterNative(thread: *mut ClrThread) -> ClrStatus {
-    // SAFETY: the C API's contract.
-    status(|| unsafe { any_thread(thread) }?.enter_native())
+pub extern "C" fn ClrEnterNative(thread: Arg<*mut ClrThread>) -> ClrStatus {
+    status(|| thread.attached()?.enter_native())
 }
 
 /// Leaves native mode, after waiting for any collection to end, and enters it in any other heap that the thread
@@ -75,32 +75,28 @@ pub unsafe extern "C" fn ClrEnterNative(thread: *mut ClrThread) -> ClrStatus {
 ///
 /// Fails with CLR_INVALID_OPERATION outside native mode.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ClrLeaveNative(thread: *mut ClrThread) -> ClrStatus {
-    // SAFETY: the C API's contract.
-    crate::os::thread::keeping_errno(|| status(|| unsafe { any_thread(thread) }?.leave_native()))
+pub extern "C" fn ClrLeaveNative(thread: Arg<*mut ClrThread>) -> ClrStatus {
+    crate::os::thread::keeping_errno(|| status(|| thread.attached()?.leave_native()))
 }
 
 /// The slow path of `ClrPoll`: lets a waiting collection run. A failure only sets the last error. May collect.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ClrPollSlow(thread: *mut ClrThread) {
-    // SAFETY: the C API's contract.
-    status(|| unsafe { running(thread) }.map(|thread| thread.poll()));
+pub extern "C" fn ClrPollSlow(thread: Arg<*mut ClrThread>) {
+    status(|| thread.running().map(|thread| thread.poll()));
 }
 
 /// Keeps the thread's heap from collecting, so that nothing in it moves or dies, until the same thread has called
 /// `ClrAllowCollections` as often or has detached. The heap grows meanwhile, and at a limit allocation fails.
 /// Never collects.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ClrDeferCollections(thread: *mut ClrThread) -> ClrStatus {
-    // SAFETY: the C API's contract.
-    status(|| unsafe { running(thread) }.map(|thread| thread.defer_collections()))
+pub extern "C" fn ClrDeferCollections(thread: Arg<*mut ClrThread>) -> ClrStatus {
+    status(|| thread.running().map(|thread| thread.defer_collections()))
 }
 
 /// Undoes one `ClrDeferCollections`. Never collects.
 ///
 /// Fails with CLR_INVALID_OPERATION if the thread has made none.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ClrAllowCollections(thread: *mut ClrThread) -> ClrStatus {
-    // SAFETY: the C API's contract.
-    status(|| unsafe { running(thread) }?.allow_collections())
+pub extern "C" fn ClrAllowCollections(thread: Arg<*mut ClrThread>) -> ClrStatus {
+    status(|| thread.running()?.allow_collections())
 }

@@ -2,9 +2,8 @@
 
 use std::ffi::{c_char, c_void};
 
-use super::ClrObject;
-use super::arguments::{Context, c_string, slice, type_ref};
-use super::growable::read_struct;
+use super::arguments::{Arg, ClrObject, Context, slice};
+use super::growable::Growable;
 use super::slots::{ClrSlots, ClrVisitor, with_visitor};
 use super::status::{ClrStatus, or_fail, status};
 use crate::embed::abi::ClrType;
@@ -72,16 +71,22 @@ pub struct ClrTypeDescriptor {
     pub type_freed: ClrTypeFreedFunc,
 }
 
-impl ClrTypeDescriptor {
-    unsafe fn read(&self) -> Result<Descriptor> {
+// SAFETY: it begins with `size`, and each of its fields may be zero.
+unsafe impl Growable for ClrTypeDescriptor {
+    const FIRST_SIZE: usize = 104;
+}
+
+impl Arg<'_, *const ClrTypeDescriptor> {
+    fn descriptor(&self) -> Result<Descriptor> {
+        let given = self.read_struct("descriptor")?;
         let runs = |slots, count, name| {
-            // SAFETY: the C API's contract.
+            // SAFETY: the descriptor has the length of each of its lists.
             unsafe { slice(slots, count, name) }?
                 .iter()
                 .map(|it: &ClrSlots| it.to_nonempty_run(false))
                 .collect::<Result<_>>()
         };
-        let finalizer = match self.flags {
+        let finalizer = match given.flags {
             0 => Finalizer::None,
             CLR_TYPE_FINALIZABLE => Finalizer::Ordinary,
             flags if flags & !CLR_TYPE_FINALIZABLE == CLR_TYPE_CRITICAL_FINALIZABLE => Finalizer::Critical,
@@ -91,28 +96,32 @@ impl ClrTypeDescriptor {
                 )));
             }
         };
-        let host_word = Context::new(self.host_word);
-        // SAFETY: the C API's contract, and the callbacks get what their types promise.
+        let host_word = Context::new(given.host_word);
+        // SAFETY: the descriptor's name is text, and the callbacks get what their types promise.
         unsafe {
             Ok(Descriptor {
-                name: c_string(self.name, "descriptor->name")?.into(),
-                instance_size: self.instance_size as usize,
-                element_size: self.element_size as usize,
-                fields: runs(self.fields, self.field_count, "descriptor->fields")?,
-                element_slots: runs(self.element_slots, self.element_slot_count, "descriptor->elementSlots")?,
-                alignment: self.alignment as usize,
-                aligned_offset: self.aligned_offset as usize,
+                name: Arg::new(given.name).text("descriptor->name")?.into(),
+                instance_size: given.instance_size as usize,
+                element_size: given.element_size as usize,
+                fields: runs(given.fields, given.field_count, "descriptor->fields")?,
+                element_slots: runs(
+                    given.element_slots,
+                    given.element_slot_count,
+                    "descriptor->elementSlots",
+                )?,
+                alignment: given.alignment as usize,
+                aligned_offset: given.aligned_offset as usize,
                 finalizer,
-                trace: self.trace.map(|trace| -> TraceFn {
+                trace: given.trace.map(|trace| -> TraceFn {
                     Box::new(move |it, visitor| {
                         with_visitor(visitor, |lent| trace(it.address().pointer(), lent))
                     })
                 }),
-                release: self
+                release: given
                     .release
                     .map(|release| -> ReleaseFn { Box::new(move |it| release(it.address().pointer())) }),
-                freed: self.type_freed.map(|freed| -> FreedFn { Box::new(move || freed(host_word.get())) }),
-                host_word: Address::of(self.host_word),
+                freed: given.type_freed.map(|freed| -> FreedFn { Box::new(move || freed(host_word.get())) }),
+                host_word: Address::of(given.host_word),
             })
         }
     }
@@ -128,19 +137,20 @@ fn define(descriptor: Descriptor) -> Result<*const ClrType> {
 /// Fails with CLR_ARGUMENT for a size, an alignment or a flag out of range, or a slot that is misaligned, out of
 /// place or given twice.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ClrDefineType(descriptor: *const ClrTypeDescriptor) -> *const ClrType {
-    // SAFETY: the C API's contract.
-    or_fail(std::ptr::null(), || define(unsafe { read_struct(descriptor, "descriptor")?.read() }?))
+pub extern "C" fn ClrDefineType(descriptor: Arg<*const ClrTypeDescriptor>) -> *const ClrType {
+    or_fail(std::ptr::null(), || define(descriptor.descriptor()?))
 }
 
-/// Gives a type up: the host will allocate no more instances. It is freed once a blocking full collection of each
-/// heap has left none. Any thread may call this; never collects.
+/// Gives a type up: the host will allocate no more instances. It is freed once each heap has been destroyed, or a
+/// full collection there has left none. A concurrent one counts only while 4,096 or more released types wait for that
+/// heap, and one on the library's own thread only with CLR_HEAP_CALLBACKS_ON_ANY_THREAD. Any thread may call this;
+/// never collects.
 ///
 /// Fails with CLR_ARGUMENT for a type that has been released, and for the type of strings.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ClrReleaseType(r#type: *const ClrType) -> ClrStatus {
-    // SAFETY: only the address is used until it has been found among the types.
-    status(|| types::retire(unsafe { type_ref(r#type, "type") }?.address()))
+pub unsafe extern "C" fn ClrReleaseType(r#type: Arg<*const ClrType>) -> ClrStatus {
+    // SAFETY: the host allocates no more instances. Only the address is used until it has been found among the types.
+    status(|| unsafe { types::retire(r#type.ty("type")?.address()) })
 }
 
 /// A shorthand for `ClrDefineType`: an array whose elements have references at `refOffsets`. Never collects.
@@ -148,15 +158,15 @@ pub unsafe extern "C" fn ClrReleaseType(r#type: *const ClrType) -> ClrStatus {
 /// Fails with CLR_ARGUMENT also for an `elementSize` of 0.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ClrDefineArrayType(
-    name: *const c_char,
+    name: Arg<*const c_char>,
     element_size: u32,
     ref_offsets: *const u32,
     ref_count: usize,
 ) -> *const ClrType {
     or_fail(std::ptr::null(), || {
-        // SAFETY: the C API's contract.
-        let (name, offsets) =
-            unsafe { (c_string(name, "name")?, slice(ref_offsets, ref_count, "refOffsets")?) };
+        let name = name.text("name")?;
+        // SAFETY: the host says that there are so many.
+        let offsets = unsafe { slice(ref_offsets, ref_count, "refOffsets") }?;
         let slots = offsets.iter().map(|&offset| SlotRun::references(offset as usize, 1)).collect();
         define(Descriptor::array(name.into(), element_size as usize, slots)?)
     })
@@ -170,7 +180,6 @@ pub extern "C" fn ClrStringType() -> *const ClrType {
 
 /// The name that a type was defined with, which lasts as long as the type. Never collects.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ClrTypeName(r#type: *const ClrType) -> *const c_char {
-    // SAFETY: the C API's contract.
-    or_fail(std::ptr::null(), || Ok(types::definition_of(unsafe { type_ref(r#type, "type") }?).name.as_ptr()))
+pub extern "C" fn ClrTypeName(r#type: Arg<*const ClrType>) -> *const c_char {
+    or_fail(std::ptr::null(), || Ok(types::definition_of(&r#type.ty("type")?).name.as_ptr()))
 }

@@ -2,7 +2,7 @@
 
 use bitflags::bitflags;
 
-use super::Thread;
+use super::records::Thread;
 use super::types::{definition_of, extension_of};
 use crate::heap::Request;
 use crate::object::{MAX_ARRAY_LENGTH, MAX_STRING_LENGTH, ObjectRef, TypeFlags, TypeRef, WORD};
@@ -32,7 +32,7 @@ impl AllocFlags {
 }
 
 fn wrong_type(ty: TypeRef, fault: &str) -> Error {
-    Error::Argument(format!("the type {:?} {fault}", definition_of(ty).name))
+    Error::Argument(format!("the type {:?} {fault}", definition_of(&ty).name))
 }
 
 /// All of these may collect.
@@ -60,7 +60,7 @@ impl Thread {
     pub fn allocate_array_as_gc(&self, ty: TypeRef, length: i32, mut flags: AllocFlags) -> Result<ObjectRef> {
         self.check_array_type(ty)?;
         if flags.contains(AllocFlags::PINNED) {
-            if definition_of(ty).has_slots {
+            if definition_of(&ty).has_slots {
                 return Err(wrong_type(
                     ty,
                     "has references, so only AllocateNewArray can allocate it pinned",
@@ -106,13 +106,13 @@ impl Thread {
             _ => Account::Small,
         };
         // A callback or a finalizer may read an object that the host never got to fill.
-        let is_registered = definition_of(ty).release.is_some() || ty.has(TypeFlags::FINALIZER);
+        let is_registered = definition_of(&ty).release.is_some() || ty.has(TypeFlags::FINALIZER);
         let request = Request {
             size: size.next_multiple_of(WORD),
             account,
             zeroed: ty.needs_scanning() || is_registered || !flags.contains(AllocFlags::ZEROING_OPTIONAL),
             has_references: ty.needs_scanning(),
-            alignment: extension_of(ty).filter(|extension| extension.alignment > WORD),
+            alignment: extension_of(&ty).filter(|extension| extension.alignment > WORD),
             ty: Some(ty),
         };
         let address = self.heap().allocate(self, self.context(), &request);

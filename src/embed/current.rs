@@ -2,63 +2,34 @@
 
 use std::cell::Cell;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{Acquire, Release};
 
-use super::presence::{Presence, record_in};
+use super::presence::record_in;
+use super::records::Thread;
 use super::world::Mode;
-use super::{HeapId, Thread, Vm, heaps, hosts};
-use crate::os::aside::aside;
-use crate::report::{Error, Result, check_room};
+use crate::report::{Error, Result};
 
 thread_local! {
     /// One of the thread's records, or null. All the others are native.
     static CURRENT: Cell<*const Thread> = const { Cell::new(std::ptr::null()) };
 }
 
-/// The calling thread's record in the heap that it is in, if any. It is good until the thread detaches.
+/// Lends the calling thread's record in the heap that it is in, if any.
 #[inline(always)]
-pub fn attached_thread<'a>() -> Option<&'a Thread> {
-    // SAFETY: its heap keeps the record alive until `detach` clears this.
-    unsafe { CURRENT.get().as_ref() }
-}
-
-/// The same, but a thread that is in no heap joins the default one.
-#[inline]
-pub fn current_thread<'a>() -> Result<&'a Thread> {
-    attached_thread().map_or_else(|| attach(heaps::default()?), Ok)
+pub fn with_attached_thread<T>(work: impl FnOnce(Option<&Thread>) -> T) -> T {
+    // SAFETY: its heap keeps the record alive until `detach` clears this, which is not called while it is lent.
+    work(unsafe { CURRENT.get().as_ref() })
 }
 
 pub(super) fn check_outside_collector() -> Result<()> {
-    attached_thread().filter(|thread| !thread.is_native()).map_or(Ok(()), Thread::check_running)
-}
-
-/// Makes the calling thread run in `heap`, which it joins if it has not yet.
-pub fn attach<'a>(heap: HeapId) -> Result<&'a Thread> {
-    check_outside_collector()?;
-    // The list stays locked until the thread has joined, so that the heap is not destroyed in between.
-    let join_open = || aside(|| join(heaps::find_open(&heaps::all(), heap)?));
-    let thread = record_in(heap).map_or_else(join_open, Ok)?;
-    if thread.is_parked() {
-        heaps::find_open(&heaps::all(), heap).map(|_| thread.is_parked.store(false, Relaxed))?;
-    }
-    thread.switch_to();
-    Ok(attached_thread().expect("it has just been set"))
-}
-
-pub(super) fn join(vm: &Arc<Vm>) -> Result<Arc<Thread>> {
-    if !hosts::admit() {
-        return Err(Error::out_of_memory("the OS has no room to note this thread's exit"));
-    }
-    // The list of threads may double.
-    check_room(2 * vm.world.thread_count() * size_of::<Arc<Thread>>())?;
-    let thread = Arc::new(Thread::new(vm.clone(), Presence::of_this_thread())?);
-    thread.presence.add(&thread);
-    vm.world.add(thread.clone());
-    Ok(thread)
+    with_attached_thread(|thread| thread.filter(|it| !it.is_native()).map_or(Ok(()), Thread::check_running))
 }
 
 /// Takes the calling thread out of a heap. Dropping the result frees the record.
-pub fn detach(thread: &Thread) -> Result<Option<Arc<Thread>>> {
+///
+/// # Safety
+/// If it succeeds, no reference to the record that was lent without an `Arc` may be used once the result is dropped.
+pub unsafe fn detach(thread: &Thread) -> Result<Option<Arc<Thread>>> {
     thread.check_owner()?;
     check_outside_collector()?;
     let record = record_in(thread.vm.id);
@@ -100,10 +71,12 @@ impl Thread {
         Ok(())
     }
 
-    fn switch_to(&self) {
+    pub(super) fn switch_to(&self) {
         if self.is_native() {
-            let running = attached_thread().filter(|other| other.mode.get() == Mode::Running);
-            running.into_iter().for_each(|other| other.leave_heap(Mode::Native));
+            with_attached_thread(|other| {
+                let running = other.filter(|other| other.mode.get() == Mode::Running);
+                running.into_iter().for_each(|other| other.leave_heap(Mode::Native));
+            });
             CURRENT.set(self);
             self.enter_heap();
         }
@@ -111,15 +84,17 @@ impl Thread {
 
     /// Runs `work` in this heap, and then goes back to where the thread was.
     fn visit(&self, work: impl FnOnce()) {
-        let before = attached_thread().map(|thread| (thread, thread.mode.get()));
-        self.switch_to();
-        work();
-        if before.is_some_and(|(thread, mode)| std::ptr::eq(thread, self) && mode == Mode::Running) {
-            return;
-        }
-        self.leave_heap(Mode::Native);
-        CURRENT.set(before.map_or(std::ptr::null(), |(thread, _)| thread));
-        before.into_iter().filter(|(_, mode)| *mode == Mode::Running).for_each(|(it, _)| it.enter_heap());
+        with_attached_thread(|before| {
+            let before = before.map(|thread| (thread, thread.mode.get()));
+            self.switch_to();
+            work();
+            if before.is_some_and(|(thread, mode)| std::ptr::eq(thread, self) && mode == Mode::Running) {
+                return;
+            }
+            self.leave_heap(Mode::Native);
+            CURRENT.set(before.map_or(std::ptr::null(), |(thread, _)| thread));
+            before.into_iter().filter(|(_, mode)| *mode == Mode::Running).for_each(|(it, _)| it.enter_heap());
+        });
     }
 
     /// Leaves the heap as a thread that ends does, but stays listed. Its next FCALL attaches it as usual.

@@ -2,7 +2,8 @@
 
 use std::sync::Once;
 
-use super::{Thread, heaps};
+use super::records::Thread;
+use super::registry;
 use crate::handles::HandleKind;
 use crate::heap::Heap;
 use crate::inspect::{Graph, RootPath};
@@ -13,8 +14,7 @@ use crate::report::Result;
 /// Sees to it that the reports of `heap` are finished when the process exits.
 pub(super) fn finish_reports_at_exit(heap: &Heap) {
     extern "C" fn finish_all() {
-        let all: Vec<_> = heaps::all().values().cloned().collect();
-        all.iter().for_each(|vm| vm.heap.finish_reports());
+        registry::listed().iter().for_each(|vm| vm.heap.finish_reports());
     }
     static REGISTERED: Once = Once::new();
     if heap.has_unfinished_reports() {

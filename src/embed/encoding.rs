@@ -1,6 +1,7 @@
 //! What a host says of its values, and the checks that make them safe to decode.
 
-use crate::object::ValueEncoding;
+use crate::heap::Heap;
+use crate::object::{Address, ValueEncoding, WORD};
 use crate::report::{Error, Result};
 use crate::space::Space;
 
@@ -55,4 +56,11 @@ pub(super) fn check_fit(encoding: &ValueEncoding, space: &Space) -> Result<()> {
     Err(Error::Argument(format!(
         "the value encoding uses bit 47, but addresses here need it: one is {last:?}"
     )))
+}
+
+/// The address in the heap that a word of unknown type may stand for, bare or as a value. The encoding keeps all
+/// the bits of a bare address that tell its object.
+#[inline(always)]
+pub(super) fn pointer_in(word: usize, heap: &Heap) -> Option<Address> {
+    Some(Address(word & heap.traits.encoding.address_mask)).filter(|&it| heap.space.contains(it - WORD))
 }

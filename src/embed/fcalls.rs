@@ -2,21 +2,24 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed, Ordering::Release};
 
-use super::current::attached_thread;
+use super::allocate::AllocFlags;
+use super::current::with_attached_thread;
+use super::records::Thread;
 use super::types::prefix_of;
-use super::{AllocFlags, Thread};
 use crate::object::{ObjectRef, TypeRef};
 use crate::os::{Held, Lock, lock, rank};
 
-/// Stores are release, so that a thread that loads a helper sees the start-up that chose it.
+/// A function of any signature.
+pub type Helper = unsafe extern "C" fn();
+
 pub struct FCall {
     pub name: &'static str,
     /// Stored with release order, so that a thread that finds a helper here also finds what was set up for it.
     pub slot: AtomicUsize,
     /// Out of line, with every check.
-    pub framed: usize,
+    framed: Helper,
     /// Bumps, or else falls back to the framed helper.
-    fast: usize,
+    fast: Helper,
 }
 
 #[derive(Default)]
@@ -32,17 +35,25 @@ static CHOICES: Lock<Choices, { rank::FCALLS }> =
     Lock::new(Choices { assigned: Vec::new(), use_fast: None, table: &[] });
 
 impl FCall {
-    pub fn new(name: &'static str, framed: usize, fast: usize) -> Self {
-        Self { name, slot: AtomicUsize::new(framed), framed, fast }
+    /// # Safety
+    /// Both must be the addresses of functions.
+    pub unsafe fn new(name: &'static str, framed: *const (), fast: *const ()) -> Self {
+        // SAFETY: the caller's promise.
+        let [framed, fast] = unsafe { std::mem::transmute::<[*const (); 2], [Helper; 2]>([framed, fast]) };
+        Self { name, slot: AtomicUsize::new(framed as usize), framed, fast }
+    }
+
+    pub fn framed(&self) -> Helper {
+        self.framed
     }
 
     /// Sets the host's own helper, or goes back to the library's choice.
-    pub fn assign(&self, helper: Option<usize>) {
+    pub fn assign(&self, helper: Option<Helper>) {
         let choices = &mut *lock(&CHOICES);
         choices.assigned.retain(|&name| name != self.name);
         if let Some(helper) = helper {
             choices.assigned.push(self.name);
-            self.slot.store(helper, Release);
+            self.slot.store(helper as usize, Release);
         }
         choices.apply();
     }
@@ -51,7 +62,8 @@ impl FCall {
 impl Choices {
     fn apply(&self) {
         for call in self.table.iter().filter(|call| !self.assigned.contains(&call.name)) {
-            call.slot.store(if self.use_fast == Some(true) { call.fast } else { call.framed }, Release);
+            let helper = if self.use_fast == Some(true) { call.fast } else { call.framed };
+            call.slot.store(helper as usize, Release);
         }
     }
 }
@@ -78,23 +90,26 @@ pub(super) fn hold() -> Held<'static> {
 }
 
 #[inline(always)]
-fn running_thread<'a>() -> Option<&'a Thread> {
-    attached_thread().filter(|thread| thread.may_bump.load(Relaxed))
+fn with_bumping_thread(bump: impl FnOnce(&Thread) -> Option<ObjectRef>) -> Option<ObjectRef> {
+    with_attached_thread(|thread| bump(thread.filter(|thread| thread.may_bump.load(Relaxed))?))
 }
 
 /// An array from the calling thread's context, if nothing more is needed.
 #[inline(always)]
 pub fn bump_array(ty: TypeRef, length: i32, flags: u32) -> Option<ObjectRef> {
     let zeroed = flags == 0 || ty.needs_scanning();
-    let thread = running_thread().filter(|_| flags & !AllocFlags::ZEROING_OPTIONAL.bits() == 0)?;
-    bump(thread, ty, prefix_of(ty).array_base_size as usize, length, zeroed)
+    with_bumping_thread(|thread| {
+        let thread = Some(thread).filter(|_| flags & !AllocFlags::ZEROING_OPTIONAL.bits() == 0)?;
+        bump(thread, ty, prefix_of(&ty).array_base_size as usize, length, zeroed)
+    })
 }
 
 /// The same for a string.
 #[inline(always)]
 pub fn bump_string(length: i32) -> Option<ObjectRef> {
-    let thread = running_thread()?;
-    bump(thread, thread.string_type(), thread.string_type().base_size(), length, true)
+    with_bumping_thread(|thread| {
+        bump(thread, thread.string_type(), thread.string_type().base_size(), length, true)
+    })
 }
 
 /// A negative length, and the base size of a type that may not come this way, are too big to fit.

@@ -1,19 +1,31 @@
 //! Fibers: stacks that a host switches between. If it reports its stores into those that are suspended, young
 //! collections leave alone each that refers only to what is old.
+//!
+//! A fiber's entry never moves, and a thread claims it with one atomic operation, so a switch takes no lock. Only
+//! running threads and the one with the turn change an entry, so neither a pause nor a fork finds one half changed.
 
+use std::cell::UnsafeCell;
 use std::ops::Range;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
+use std::sync::{Arc, OnceLock};
 
-use super::Thread;
+use super::encoding::pointer_in;
 use super::frames::ParkedFrames;
-use super::host::pointer_in;
-use super::stack::{Depth, ParkedStack};
+use super::stack::ParkedStack;
 use crate::heap::Heap;
 use crate::object::{Edge, Visitor};
 use crate::os::allocator::try_grow;
-use crate::os::{Lock, lock, rank, stack};
+use crate::os::{Lock, lock, rank};
 use crate::report::{Error, Result, check_room};
+
+/// The entries lie in chunks, each twice as long as the last.
+const FIRST_CHUNK: usize = 16;
+const CHUNKS: usize = 27;
+/// The state of a free entry. That of any other is its id, with `CLAIMED` added while a thread is on it.
+const FREE: usize = 0;
+const CLAIMED: usize = 1 << 31;
+const _: () = assert!(FIRST_CHUNK << CHUNKS <= CLAIMED, "no index has this bit");
 
 /// An index, below a serial that tells the fiber from one that was destroyed or is of another heap.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -23,10 +35,13 @@ impl FiberId {
     fn index(self) -> usize {
         self.0 as u32 as usize
     }
+
+    fn unknown(self) -> Error {
+        Error::Argument(format!("fiber is {:#x}, which has been destroyed or is not of this heap", self.0))
+    }
 }
 
 /// The heaps that a fiber has visited hold this weakly.
-#[derive(Default)]
 pub(super) struct FiberStack {
     pub bounds: Range<usize>,
     /// Only running threads and one with a heap's turn take the lock, so a fork finds it free.
@@ -43,106 +58,232 @@ impl FiberStack {
     }
 }
 
+/// The roots of a suspended fiber. While it runs, its thread has them.
 #[derive(Default)]
-pub(super) struct Fiber {
-    /// `None` for a free entry.
-    id: Option<FiberId>,
-    memory: Arc<FiberStack>,
-    /// Then its thread has its stack and its frames.
-    is_running: bool,
-    is_listed: bool,
+pub(super) struct Parked {
     pub stack: ParkedStack,
     pub frames: ParkedFrames,
 }
 
+#[derive(Default)]
+pub(super) struct Fiber {
+    /// `None` in a free entry.
+    memory: Option<Arc<FiberStack>>,
+    pub parked: Parked,
+}
+
+impl Fiber {
+    pub fn memory(&self) -> &Arc<FiberStack> {
+        self.memory.as_ref().expect("the fiber is in use")
+    }
+}
+
+#[derive(Default)]
+struct Entry {
+    /// Claiming acquires and letting go releases, which hands `fiber` from thread to thread.
+    state: AtomicUsize,
+    /// Whether it is in the young list. Stopping the threads orders this and the next, so relaxed order serves.
+    is_listed: AtomicBool,
+    /// Entry `n` holds item `n` of the young list. So the list has room for all, and a collection never grows it.
+    young_item: AtomicU32,
+    fiber: UnsafeCell<Fiber>,
+}
+
+// SAFETY: `fiber` belongs to whoever has claimed the entry, or has taken it off the free list. Pauses only read it.
+unsafe impl Sync for Entry {}
+
 pub(super) struct Fibers {
     skips_idle: bool,
-    entries: Vec<Fiber>,
-    free: Vec<usize>,
-    /// At least those that refer to something young. It has room for all, so a collection never grows it.
-    young: Vec<usize>,
+    chunks: [OnceLock<Vec<Entry>>; CHUNKS],
+    /// How many entries have ever been used. It changes under the lock.
+    used: AtomicUsize,
+    /// It has room for all.
+    free: Lock<Vec<u32>, { rank::FIBERS }>,
+    /// The length of the young list, which has at least the fibers that refer to something young.
+    young: AtomicUsize,
+}
+
+/// The chunk of an index, and its place there.
+fn locate(index: usize) -> (usize, usize) {
+    let chunk = (index / FIRST_CHUNK + 1).ilog2() as usize;
+    (chunk, index + FIRST_CHUNK - (FIRST_CHUNK << chunk))
 }
 
 impl Fibers {
     pub fn new(skips_idle: bool) -> Self {
-        Self { skips_idle, entries: Vec::new(), free: Vec::new(), young: Vec::new() }
+        let (chunks, used, free, young) = Default::default();
+        Self { skips_idle, chunks, used, free, young }
     }
 
-    fn add(&mut self, bounds: Range<usize>, is_running: bool) -> Result<FiberId> {
+    fn get(&self, index: usize) -> Option<&Entry> {
+        let (chunk, place) = locate(index);
+        self.chunks.get(chunk)?.get()?.get(place)
+    }
+
+    fn entry(&self, index: usize) -> &Entry {
+        self.get(index).expect("the entry has been used")
+    }
+
+    fn take_free_index(&self) -> Option<usize> {
+        let mut free = lock(&self.free);
+        if let Some(index) = free.pop() {
+            return Some(index as usize);
+        }
+        let index = self.used.load(Relaxed);
+        if self.get(index).is_none() {
+            let (chunk, mut entries) = (locate(index).0, Vec::new());
+            let (place, length) = (self.chunks.get(chunk)?, FIRST_CHUNK << chunk);
+            (try_grow(&mut free, index + length) && try_grow(&mut entries, length)).then_some(())?;
+            entries.resize_with(length, Entry::default);
+            place.get_or_init(|| entries);
+        }
+        self.used.store(index + 1, Relaxed);
+        Some(index)
+    }
+
+    /// A fiber that the caller has claimed.
+    pub fn add(&self, bounds: Range<usize>) -> Result<FiberId> {
         /// Only a source of distinct numbers, so relaxed order serves.
         static SERIAL: AtomicU32 = AtomicU32::new(0);
         check_room(0)?;
-        if self.free.is_empty() {
-            let count = self.entries.len() + 1;
-            let unlisted = count - self.young.len();
-            if !(try_grow(&mut self.entries, 1)
-                && try_grow(&mut self.young, unlisted)
-                && try_grow(&mut self.free, count))
-            {
-                return Err(Error::out_of_memory("there is no memory left for another fiber"));
-            }
-            self.free.push(self.entries.len());
-            self.entries.push(Fiber::default());
-        }
-        let index = self.free.pop().expect("one has just been freed");
+        let full = || Error::out_of_memory("there is no memory left for another fiber");
+        let index = self.take_free_index().ok_or_else(full)?;
         let id = FiberId(index | (SERIAL.fetch_add(1, Relaxed) as usize) << 32 | 1 << 63);
-        let entry = &mut self.entries[index];
-        let memory = Arc::new(FiberStack { bounds, is_destroyed: Lock::new(false) });
-        (entry.id, entry.memory, entry.is_running) = (Some(id), memory, is_running);
+        let (entry, memory) = (self.entry(index), FiberStack { bounds, is_destroyed: Lock::new(false) });
+        // SAFETY: the entry was free, and no pause reads a free one.
+        unsafe { (*entry.fiber.get()).memory = Some(Arc::new(memory)) };
+        entry.state.store(id.0 | CLAIMED, Relaxed);
         Ok(id)
     }
 
-    fn find(&mut self, id: FiberId) -> Result<&mut Fiber> {
-        self.entries.get_mut(id.index()).filter(|fiber| fiber.id == Some(id)).ok_or_else(|| {
-            Error::Argument(format!("fiber is {:#x}, which has been destroyed or is not of this heap", id.0))
+    /// Makes a suspended fiber the caller's, until `let_go` or `remove`.
+    #[inline]
+    pub fn claim(&self, id: FiberId) -> Result<()> {
+        let claim = |entry: &Entry| entry.state.compare_exchange(id.0, id.0 | CLAIMED, Acquire, Relaxed);
+        match self.get(id.index()).filter(|_| id.0 != FREE).map(claim) {
+            Some(Ok(_)) => Ok(()),
+            Some(Err(state)) if state == id.0 | CLAIMED => {
+                Err(Error::InvalidOperation(format!("fiber is {:#x}, which a thread is on", id.0)))
+            }
+            _ => Err(id.unknown()),
+        }
+    }
+
+    /// # Safety
+    /// The fiber must be claimed by the caller, or by a thread that cannot run. No pause may be scanning the fibers, and
+    /// `change` must not reach this one in another way.
+    #[inline]
+    pub unsafe fn with_claimed<T>(&self, id: FiberId, change: impl FnOnce(&mut Fiber) -> T) -> T {
+        // SAFETY: the caller's promise.
+        change(unsafe { &mut *self.entry(id.index()).fiber.get() })
+    }
+
+    /// # Safety
+    /// The fiber must be claimed by the caller, or by a thread that cannot run.
+    pub unsafe fn memory_of(&self, id: FiberId) -> Arc<FiberStack> {
+        // SAFETY: only the claimant could change it.
+        unsafe { &*self.entry(id.index()).fiber.get() }.memory().clone()
+    }
+
+    /// Suspends a fiber with these roots.
+    ///
+    /// # Safety
+    /// As for `with_claimed`.
+    #[inline]
+    pub unsafe fn let_go(&self, id: FiberId, parked: Parked) {
+        // SAFETY: the caller's promise.
+        unsafe { self.with_claimed(id, |fiber| fiber.parked = parked) };
+        self.entry(id.index()).state.store(id.0, Release);
+    }
+
+    /// # Safety
+    /// As for `with_claimed`.
+    pub unsafe fn remove(&self, id: FiberId) {
+        // SAFETY: the caller's promise.
+        let fiber = unsafe { self.with_claimed(id, std::mem::take) };
+        self.entry(id.index()).state.store(FREE, Relaxed);
+        *lock(&fiber.memory().is_destroyed) = true;
+        lock(&self.free).push(id.index() as u32);
+    }
+
+    /// Notes that a fiber may refer to something young.
+    #[inline]
+    pub fn touch(&self, id: FiberId) -> Result<()> {
+        let is_its = |entry: &&Entry| id.0 != FREE && entry.state.load(Relaxed) & !CLAIMED == id.0;
+        self.get(id.index()).filter(is_its).map(|_| self.list(id.index())).ok_or_else(|| id.unknown())
+    }
+
+    #[inline]
+    fn list(&self, index: usize) {
+        let is_listed = &self.entry(index).is_listed;
+        if self.skips_idle && !is_listed.load(Relaxed) && !is_listed.swap(true, Relaxed) {
+            // This thread or an earlier one here has seen an entry at least so far on, and with it the chunk.
+            self.entry(self.young.fetch_add(1, AcqRel)).young_item.store(index as u32, Relaxed);
+        }
+    }
+
+    fn scans_all(&self, condemned: usize) -> bool {
+        condemned == 2 || !self.skips_idle
+    }
+
+    /// How many places a collection of `condemned` must look at. Final while the threads are stopped.
+    pub fn count(&self, condemned: usize) -> usize {
+        if self.scans_all(condemned) { self.used.load(Relaxed) } else { self.young.load(Relaxed) }
+    }
+
+    /// The suspended fibers at some of those `places`. Any number of threads may ask at once.
+    ///
+    /// # Safety
+    /// The heap's threads must stay stopped for as long as the result is used.
+    pub unsafe fn suspended(&self, condemned: usize, places: Range<usize>) -> impl Iterator<Item = &Parked> {
+        let scans_all = self.scans_all(condemned);
+        places.filter_map(move |place| {
+            let index = if scans_all { place } else { self.entry(place).young_item.load(Relaxed) as usize };
+            // SAFETY: the caller's promise.
+            unsafe { self.entry(index).parked() }
         })
     }
 
-    fn find_suspended(&mut self, id: FiberId) -> Result<&mut Fiber> {
-        let running = || Error::InvalidOperation(format!("fiber is {:#x}, which a thread is on", id.0));
-        Some(self.find(id)?).filter(|fiber| !fiber.is_running).ok_or_else(running)
-    }
-
-    fn remove(&mut self, id: FiberId) {
-        let entry = &mut self.entries[id.index()];
-        *lock(&entry.memory.is_destroyed) = true;
-        *entry = Fiber { is_listed: entry.is_listed, ..Fiber::default() };
-        self.free.push(id.index());
-    }
-
-    fn list(&mut self, index: usize) {
-        if !std::mem::replace(&mut self.entries[index].is_listed, true) {
-            self.young.push(index);
-        }
-    }
-
-    /// Visits the suspended fibers that a collection of `condemned` must scan.
-    pub fn for_each(&self, condemned: usize, visit: impl FnMut(&Fiber)) {
-        let is_suspended = |fiber: &&Fiber| !fiber.is_running;
-        if condemned == 2 || !self.skips_idle {
-            self.entries.iter().filter(is_suspended).for_each(visit);
-        } else {
-            self.young.iter().map(|&index| &self.entries[index]).filter(is_suspended).for_each(visit);
-        }
-    }
-
     /// Shortens the young list after a collection. One that `demoted` may have made any fiber young.
-    pub fn relist(&mut self, demoted: bool, heap: &Heap) {
+    ///
+    /// # Safety
+    /// The heap's threads must be stopped, and no other may be scanning the fibers.
+    pub unsafe fn relist(&self, demoted: bool, heap: &Heap) {
         if !self.skips_idle {
             return;
         }
         if demoted {
-            (0..self.entries.len()).for_each(|index| self.list(index));
+            (0..self.used.load(Relaxed)).for_each(|index| self.list(index));
         }
-        self.young.retain(|&index| {
-            let fiber = &mut self.entries[index];
-            fiber.is_listed = !fiber.is_running && fiber.refers_to_young(heap);
-            fiber.is_listed
-        });
+        let mut kept = 0;
+        for place in 0..self.young.load(Relaxed) {
+            let index = self.entry(place).young_item.load(Relaxed);
+            let entry = self.entry(index as usize);
+            // SAFETY: the caller's promise.
+            if unsafe { entry.parked() }.is_some_and(|parked| parked.refers_to_young(heap)) {
+                self.entry(kept).young_item.store(index, Relaxed);
+                kept += 1;
+            } else {
+                entry.is_listed.store(false, Relaxed);
+            }
+        }
+        self.young.store(kept, Relaxed);
     }
 }
 
-impl Fiber {
+impl Entry {
+    /// `None` unless it is suspended.
+    ///
+    /// # Safety
+    /// The heap's threads must stay stopped for as long as the result is used.
+    unsafe fn parked(&self) -> Option<&Parked> {
+        let state = self.state.load(Acquire);
+        // SAFETY: only a running thread could claim it.
+        (state != FREE && state & CLAIMED == 0).then(|| unsafe { &(*self.fiber.get()).parked })
+    }
+}
+
+impl Parked {
     fn refers_to_young(&self, heap: &Heap) -> bool {
         struct Search<'a>(&'a Heap, bool);
         impl Visitor for Search<'_> {
@@ -162,81 +303,59 @@ impl Fiber {
     }
 }
 
-impl Thread {
-    pub fn create_fiber(&self, stack: Range<usize>) -> Result<FiberId> {
-        lock(&self.vm.fibers).add(stack, false)
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn add_suspended(fibers: &Fibers) -> FiberId {
+        let id = fibers.add(0..0).unwrap();
+        // SAFETY: it has just been claimed.
+        unsafe { fibers.let_go(id, Parked::default()) };
+        id
     }
 
-    pub fn destroy_fiber(&self, id: FiberId) -> Result<()> {
-        let fibers = &mut *lock(&self.vm.fibers);
-        fibers.find_suspended(id)?;
-        fibers.remove(id);
-        Ok(())
+    #[test]
+    fn ranges_share_out_the_fibers_that_a_collection_must_scan() {
+        let fibers = Fibers::new(true);
+        let ids: Vec<_> = (0..100).map(|_| add_suspended(&fibers)).collect();
+        ids.iter().chain(&ids).step_by(10).for_each(|&id| fibers.touch(id).unwrap());
+        fibers.claim(ids[0]).unwrap();
+        let found = |condemned| -> usize {
+            let count = fibers.count(condemned);
+            // SAFETY: there is no other thread.
+            [0..7, 7..count].map(|part| unsafe { fibers.suspended(condemned, part) }.count()).iter().sum()
+        };
+        assert_eq!([found(0), found(2)], [9, 99]);
     }
 
-    /// Notes that a suspended fiber's variables have been written to.
-    pub fn fiber_barrier(&self, id: Option<FiberId>) -> Result<()> {
-        let Some(id) = id.or(self.fibers.get().map(|(own, _)| own)) else { return Ok(()) };
-        let fibers = &mut *lock(&self.vm.fibers);
-        fibers.find(id)?;
-        fibers.list(id.index());
-        Ok(())
+    #[test]
+    fn a_claim_tells_a_running_fiber_from_one_that_is_gone() {
+        let fibers = Fibers::new(false);
+        let id = add_suspended(&fibers);
+        fibers.claim(id).unwrap();
+        assert!(matches!(fibers.claim(id), Err(Error::InvalidOperation(_))));
+        assert!(matches!(fibers.claim(FiberId(id.0 | CLAIMED)), Err(Error::Argument(_))));
+        // SAFETY: it has been claimed.
+        unsafe { fibers.remove(id) };
+        assert!(matches!(fibers.claim(FiberId(FREE)), Err(Error::Argument(_))));
+        assert_eq!(add_suspended(&fibers).index(), id.index());
+        assert!(matches!(fibers.claim(id), Err(Error::Argument(_))) && fibers.touch(id).is_err());
     }
 
-    /// Suspends the present stack. `None` stands for the thread's own. Not inlined, so that the registers it
-    /// saves are those of its callers.
-    #[inline(never)]
-    pub fn switch_fiber(&self, next: Option<FiberId>) -> Result<()> {
-        self.capture_stack(Depth::Library);
-        if let Some(fault) = self.fault_in_roots(None) {
-            return Err(Error::InvalidOperation(format!("no fiber can be switched to, because {fault}")));
-        }
-        let fibers = &mut *lock(&self.vm.fibers);
-        let (own, present) = match self.fibers.get() {
-            Some(known) => known,
-            None => {
-                let own = fibers.add(self.presence.stack.clone().unwrap_or_default(), true)?;
-                self.fibers.set(Some((own, own)));
-                (own, own)
+    #[test]
+    fn one_thread_at_a_time_has_a_fiber() {
+        let (fibers, claimants) = (Fibers::new(true), AtomicUsize::new(0));
+        let id = add_suspended(&fibers);
+        let contend = || {
+            for _ in (0..20_000).filter(|_| fibers.claim(id).is_ok()) {
+                assert_eq!(claimants.fetch_add(1, Relaxed), 0);
+                fibers.touch(id).unwrap();
+                claimants.fetch_sub(1, Relaxed);
+                // SAFETY: it has been claimed.
+                unsafe { fibers.let_go(id, Parked::default()) };
             }
         };
-        let next = next.unwrap_or(own);
-        if next == present {
-            return Ok(());
-        }
-        let resumed = fibers.find_suspended(next)?;
-        resumed.is_running = true;
-        let (memory, frames) = (resumed.memory.clone(), std::mem::take(&mut resumed.frames));
-        let parked = std::mem::take(&mut resumed.stack);
-        self.fibers.set(Some((own, next)));
-        self.fiber_stack.replace(Arc::downgrade(&memory));
-
-        fibers.list(present.index());
-        let suspended = &mut fibers.entries[present.index()];
-        (suspended.is_running, suspended.frames) = (false, self.swap_frames(frames));
-        if let Some(stack) = &self.stack {
-            suspended.stack = stack.exchange(parked, &memory.bounds);
-        }
-        Ok(())
-    }
-
-    /// The fiber of any heap's that the thread is on, if `pointer` lies in its stack.
-    pub(super) fn fiber_at(&self, pointer: usize) -> Option<Arc<FiberStack>> {
-        let is_on = |fiber: &Arc<FiberStack>| stack::holds(&fiber.bounds, pointer);
-        self.presence.search(|record| record.fiber_stack.borrow().upgrade().filter(is_on))
-    }
-
-    pub(super) fn is_on_scanned_own_stack(&self) -> bool {
-        self.stack.is_some() && self.fibers.get().is_none_or(|(own, present)| own == present)
-    }
-
-    /// The fiber that the thread was on can never go on, but is still the host's to destroy.
-    pub(super) fn abandon_fibers(&self) {
-        if let Some((own, present)) = self.fibers.take() {
-            let fibers = &mut *lock(&self.vm.fibers);
-            let left = &mut fibers.entries[present.index()];
-            (left.is_running, left.stack) = Default::default();
-            fibers.remove(own);
-        }
+        std::thread::scope(|scope| (0..4).for_each(|_| _ = scope.spawn(contend)));
+        assert_eq!(fibers.count(0), 1);
     }
 }

@@ -1,7 +1,7 @@
 //! Registering objects for finalization, and draining the queue. The rules are the CLR's: registrations add up,
 //! and suppression is one bit, which cancels one of them.
 
-use super::Thread;
+use super::records::Thread;
 use super::types::definition_of;
 use crate::handles::{HandleKind, Scope};
 use crate::host::Host;
@@ -12,10 +12,11 @@ impl Thread {
     /// Registers a new object for what its type wants done when it dies.
     pub(super) fn register_instance(&self, object: ObjectRef) -> Result<()> {
         let heap = self.heap();
-        let release = definition_of(object.ty()).release.as_ref();
+        let ty = object.ty();
+        let release = definition_of(&ty).release.as_ref();
         let release = release.map(|_| heap.handles.create(HandleKind::Release, Some(object), 0, &heap.space));
         let release = release.transpose()?;
-        if !object.ty().has(TypeFlags::FINALIZER) {
+        if !ty.has(TypeFlags::FINALIZER) {
             return Ok(());
         }
         // The host never sees an object that could not be registered, so neither may its callback.

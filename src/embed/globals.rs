@@ -1,21 +1,12 @@
-//! Global and thread-local variables, as conservative roots.
-//!
-//! A variable that is an exact root must not count too, or its object could neither move nor, if the root is weak, die.
-//! Ranges that are nothing but slots are stepped over. What else points into the heap is noted, and those notes that the
-//! host's exact roots turn out to have are struck off.
+//! What a heap keeps for its scans of global and thread-local variables.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use super::Vm;
-use super::host::pointer_in;
-use crate::object::{Address, Suspects, WORD};
-use crate::os::allocator::{self, try_grow};
-use crate::os::pages::for_each_word;
-use crate::os::users::for_each_user;
+use crate::object::Address;
+use crate::os::allocator::try_grow;
 use crate::os::{Lock, lock, rank};
 use crate::report::{Result, check_room};
-use crate::space::Generation;
 
 const FIRST_NOTES: usize = 2 << 10;
 
@@ -23,16 +14,16 @@ const FIRST_NOTES: usize = 2 << 10;
 #[derive(Default)]
 pub struct Globals {
     /// From start to end.
-    excluded: Lock<BTreeMap<usize, usize>, { rank::GLOBALS_EXCLUDED }>,
-    notes: Lock<Notes, { rank::GLOBALS_NOTES }>,
+    pub(super) excluded: Lock<BTreeMap<usize, usize>, { rank::GLOBALS_EXCLUDED }>,
+    pub(super) notes: Lock<Notes, { rank::GLOBALS_NOTES }>,
 }
 
 #[derive(Default)]
-struct Notes {
+pub(super) struct Notes {
     /// Variables, and where they point. Null if that is struck off.
-    found: Vec<(Address, Address)>,
+    pub found: Vec<(Address, Address)>,
     /// How many the last scan had. A pause cannot make room, so it takes those that do not fit as roots.
-    wanted: usize,
+    pub wanted: usize,
 }
 
 impl Globals {
@@ -55,92 +46,10 @@ impl Globals {
     }
 }
 
-/// Visits the parts of `range` that lie in none of the `holes`, which come in the order of their starts.
-fn around(
-    range: Range<usize>,
-    holes: impl Iterator<Item = Range<usize>>,
-    visit: &mut dyn FnMut(Range<usize>),
-) {
-    let mut from = range.start;
-    for hole in holes.chain(std::iter::once(range.end..range.end)) {
-        if from < hole.start.min(range.end) {
-            visit(from..hole.start.min(range.end));
-        }
-        from = from.max(hole.end);
-    }
-}
-
-impl Vm {
-    /// As roots, or else for the verifier's advice.
-    pub(super) fn reads_globals(&self) -> bool {
-        self.flags.scans_stacks || self.heap.verifies()
-    }
-
-    /// Visits each variable that is no exact root and may keep alive something in the `condemned` generations, with
-    /// where it points. Returns how many bytes it has read. The threads must be stopped.
-    pub(super) fn scan_globals(&self, condemned: usize, visit: &mut dyn FnMut(Address, Address)) -> usize {
-        let (Notes { found, wanted }, excluded) =
-            (&mut *lock(&self.globals.notes), lock(&self.globals.excluded));
-        let is_condemned =
-            |&to: &Address| condemned == 2 || self.heap.space.generation_of(to - WORD) != Generation::OLD;
-        let mut words = 0;
-        *wanted = 0;
-        self.for_each_area(&mut |area| {
-            let first = found.len();
-            let mut note = |variable: usize, word: usize| {
-                let Some(to) = pointer_in(word, &self.heap).filter(is_condemned) else { return };
-                *wanted += 1;
-                if found.len() < found.capacity() {
-                    found.push((Address(variable), to))
-                } else {
-                    visit(Address(variable), to)
-                }
-            };
-            around(area.clone(), excluded.range(..area.end).map(|(&start, &end)| start..end), &mut |part| {
-                self.roots.with_solid_ranges(area.clone(), |solid| {
-                    around(part, solid, &mut |part| {
-                        // SAFETY: the loader's lock keeps modules loaded, and a thread's end waits for the restart.
-                        words += unsafe { for_each_word(part, &area, &mut note) }
-                    });
-                });
-            });
-            if found.len() != first {
-                self.roots.scan_loose_ranges(area, &mut Suspects(&mut found[first..]));
-            }
-        });
-        if found.iter().any(|note| !note.1.is_null()) {
-            found.sort_unstable();
-            self.hooks.for_each(|hooks| hooks.scan_roots(&mut Suspects(found)));
-        }
-        found.drain(..).filter(|note| !note.1.is_null()).for_each(|(variable, to)| visit(variable, to));
-        words * WORD
-    }
-
-    fn for_each_area(&self, visit: &mut dyn FnMut(Range<usize>)) {
-        for_each_user(|module| {
-            module.data().for_each(|data| around(data, std::iter::once(allocator::reserve()), visit));
-            self.world.for_each_thread(|thread| {
-                thread
-                    .presence
-                    .locals
-                    .iter()
-                    .filter_map(|locals| locals.block_of(module))
-                    .for_each(&mut *visit);
-            });
-        });
-        self.world
-            .for_each_thread(|thread| thread.presence.locals.iter().for_each(|it| visit(it.fixed.clone())));
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn holes_may_overlap_each_other_and_the_ends() {
-        let mut parts = Vec::new();
-        super::around(10..100, [0..5, 8..20, 30..60, 40..50, 90..200, 300..400].into_iter(), &mut |it| {
-            parts.push(it)
-        });
-        assert_eq!(parts, [20..30, 60..90]);
-    }
+/// How far the verifier's search for variables that are not roots has got.
+#[derive(Default)]
+pub(super) struct GlobalsCheck {
+    /// The bytes that have been searched in advance.
+    pub debt: usize,
+    pub reported: BTreeSet<Address>,
 }

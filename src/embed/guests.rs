@@ -4,12 +4,9 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
 
-use super::Thread;
 use super::fibers::FiberStack;
-use super::host::pointer_in;
 use super::stack::ParkedStack;
 use crate::object::Address;
-use crate::os::thread::Registers;
 use crate::os::{Held, Lock, lock, rank};
 
 struct Guest {
@@ -27,6 +24,10 @@ impl Guests {
         Box::new(lock(&self.0))
     }
 
+    pub fn insert(&self, fiber: &Arc<FiberStack>, stack: ParkedStack) {
+        lock(&self.0).insert(Address::of(Arc::as_ptr(fiber)), Guest { fiber: Arc::downgrade(fiber), stack });
+    }
+
     pub fn scan(&self, visit: &mut impl FnMut(usize)) {
         for guest in lock(&self.0).values() {
             guest
@@ -39,18 +40,5 @@ impl Guests {
 
     pub fn forget_destroyed(&self) {
         lock(&self.0).retain(|_, guest| guest.fiber.strong_count() != 0);
-    }
-}
-
-impl Thread {
-    /// Captures the stack that `registers` are on, if another heap knows it. Returns whether it could.
-    #[cold]
-    pub(super) fn capture_as_guest(&self, registers: &Registers) -> bool {
-        let Some(fiber) = self.fiber_at(registers.stack_pointer) else { return false };
-        let matters = |word| pointer_in(word, self.heap()).is_some();
-        let Some(stack) = ParkedStack::whole(registers, fiber.bounds.end, matters) else { return false };
-        let guest = Guest { fiber: Arc::downgrade(&fiber), stack };
-        lock(&self.vm.guests.0).insert(Address::of(Arc::as_ptr(&fiber)), guest);
-        true
     }
 }

@@ -1,40 +1,20 @@
-//! The heaps of the process: creating, finding and destroying them.
+//! The heaps of the process: creating, lending and destroying them.
 
-use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, OnceLock};
 
-use super::current::{check_outside_collector, join};
+use super::attach::{attach, join};
+use super::current::{check_outside_collector, detach, with_attached_thread};
+use super::options::Options;
 use super::presence::record_in;
-use super::{HeapId, Options, Vm, attached_thread, detach, diagnostics, fcalls, fork, types};
+use super::records::{HeapId, Thread, Vm};
+use super::registry::{DEFAULT, DEFAULT_ID, all, default_if_started, find_open};
+use super::{diagnostics, fcalls, fork, types};
 use crate::handles::{HandleKind, Scope};
 use crate::host::Host;
 use crate::os::aside::aside;
-use crate::os::{Guard, Lock, loader, lock, rank};
+use crate::os::{Guard, loader, lock};
 use crate::report::{Error, Result, check_room};
-
-/// Never held while waiting for a pause, since a callback of the collector may need it.
-static HEAPS: Lock<BTreeMap<HeapId, Arc<Vm>>, { rank::HEAPS }> = Lock::new(BTreeMap::new());
-/// What the default heap is to start with. Held while it starts.
-pub(super) static DEFAULT: Lock<Option<Box<Options>>, { rank::DEFAULT_HEAP }> = Lock::new(None);
-/// Set under that lock, which comes too early in the order for a callback of the collector.
-pub(super) static DEFAULT_ID: OnceLock<HeapId> = OnceLock::new();
-
-pub(super) fn all() -> Guard<'static, BTreeMap<HeapId, Arc<Vm>>> {
-    lock(&HEAPS)
-}
-
-pub(super) fn listed() -> Vec<Arc<Vm>> {
-    all().values().cloned().collect()
-}
-
-fn unknown(id: HeapId) -> Error {
-    Error::Argument(format!("heap is {:#x}, which has been destroyed or never was a heap", id.0))
-}
-
-pub(super) fn find_open(heaps: &BTreeMap<HeapId, Arc<Vm>>, id: HeapId) -> Result<&Arc<Vm>> {
-    heaps.get(&id).filter(|vm| !vm.is_closed.load(Relaxed)).ok_or_else(|| unknown(id))
-}
 
 /// Lends a heap to a thread that need not be attached. `work` must not wait for a pause.
 pub fn with<T>(id: HeapId, work: impl FnOnce(&Vm) -> Result<T>) -> Result<T> {
@@ -86,12 +66,24 @@ pub fn default() -> Result<HeapId> {
     Ok(default_if_started().expect("it has started"))
 }
 
-pub fn default_if_started() -> Option<HeapId> {
-    DEFAULT_ID.get().copied()
+/// Lends the calling thread's record in the heap that it is in. One that is in none joins the default heap.
+#[inline(always)]
+pub fn with_current_thread<T>(work: impl FnOnce(&Thread) -> Result<T>) -> Result<T> {
+    #[cold]
+    fn join_default() -> Result<()> {
+        attach(default()?).map(drop)
+    }
+    if with_attached_thread(|thread| thread.is_none()) {
+        join_default()?;
+    }
+    with_attached_thread(|thread| work(thread.expect("it has just attached")))
 }
 
 /// Detaches the calling thread, runs the release callbacks of all objects, and frees the heap.
-pub fn destroy(id: HeapId) -> Result<()> {
+///
+/// # Safety
+/// If it succeeds, the heap's objects, and a record in it that was lent without an `Arc`, must not be used again.
+pub unsafe fn destroy(id: HeapId) -> Result<()> {
     check_outside_collector()?;
     if default_if_started() == Some(id) {
         return Err(Error::InvalidOperation("the default heap lasts as long as the process".into()));
@@ -100,10 +92,10 @@ pub fn destroy(id: HeapId) -> Result<()> {
     let vm = close(id)?;
     // The heap's own thread may be waiting for a fork that waits for this one.
     let mut dismiss = || aside(|| vm.heap.dismiss_threads());
-    match attached_thread().filter(|thread| !thread.is_native()) {
+    with_attached_thread(|thread| match thread.filter(|thread| !thread.is_native()) {
         Some(thread) => thread.blocking(&mut dismiss),
         None => dismiss(),
-    }
+    });
     aside(|| {
         vm.remove_threads(|thread| thread.presence.life.has_ended());
         vm.heap.finish_reports();
@@ -119,7 +111,8 @@ pub fn destroy(id: HeapId) -> Result<()> {
         // As in a collection, the callbacks may use the record to free handles, but not to allocate.
         Some(thread) => {
             thread.as_collector(release_all);
-            detach(&thread)?;
+            // SAFETY: the caller's promise.
+            unsafe { detach(&thread) }?;
         }
         // With no memory for a record, it matters more that the memory is given back.
         None => release_all(),

@@ -1,6 +1,6 @@
 //! What a host has asked to be called for, heap by heap.
 
-use super::Thread;
+use super::abi::ClrThread;
 use crate::host::Sample;
 use crate::object::{Address, ObjectRef, Visitor};
 use crate::os::{Lock, lock, rank};
@@ -18,7 +18,14 @@ pub trait Hooks: Send {
 
     fn collected(&self, event: &CollectionEvent);
 
-    fn sampled(&self, thread: &Thread, sample: &mut Sample);
+    fn sampled(&self, thread: *mut ClrThread, sample: &mut Sample);
+}
+
+/// What a host is told after a collection. It may have to wait for one of the host's threads.
+pub(super) enum News {
+    FinalizersReady,
+    Collected(CollectionEvent),
+    Warning(String),
 }
 
 /// Hooks are called with the lock held, so they never overlap. They may not touch the heap, so none can ask for it

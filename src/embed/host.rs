@@ -2,27 +2,22 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::encoding::pointer_in;
+use super::hooks::News;
+use super::patience::Urgency;
+use super::records::Thread;
 use super::stack::Stack;
-use super::stragglers::{HeldThread, Urgency};
-use super::unattended::News;
+use super::stragglers::HeldThread;
+use super::types;
 use super::world::Mode;
-use super::{Thread, types};
-use crate::heap::Heap;
 use crate::host::{AllocContext, FixedWork, Host, RootGroup, RootPass, Sample, Stage};
-use crate::object::{Address, ObjectRef, TypeRef, Visitor, WORD};
+use crate::object::{Address, ObjectRef, TypeRef, Visitor};
 use crate::os::aside::aside;
 use crate::os::{loader, lock};
 use crate::report::{CollectionEvent, log};
 
 /// Reaching a suspended fiber takes about as long as reading this much.
 const BYTES_PER_FIBER: usize = 2 << 10;
-
-/// The address in the heap that a word of unknown type may stand for, bare or as a value. The encoding keeps all
-/// the bits of a bare address that tell its object.
-#[inline(always)]
-pub(super) fn pointer_in(word: usize, heap: &Heap) -> Option<Address> {
-    Some(Address(word & heap.traits.encoding.address_mask)).filter(|&it| heap.space.contains(it - WORD))
-}
 
 impl Thread {
     /// Why the roots of a thread that has just been captured, or is held, cannot be found, if so.
@@ -61,10 +56,11 @@ impl Thread {
             held.iter().for_each(|held| held.scan(&mut consider));
             thread.captured_stack(held.as_ref()).into_iter().for_each(|stack| stack.scan(&mut consider));
         });
-        lock(&vm.fibers).for_each(condemned, |fiber| {
+        // SAFETY: the core scans roots only while the threads are stopped.
+        for fiber in unsafe { vm.fibers.suspended(condemned, 0..vm.fibers.count(condemned)) } {
             fiber.stack.scan(&mut consider);
             bytes += BYTES_PER_FIBER + fiber.stack.size();
-        });
+        }
         vm.guests.scan(&mut consider);
         bytes
     }
@@ -77,7 +73,10 @@ impl Thread {
             }
             RootGroup::Stacks => {
                 self.vm.world.for_each_thread(|thread| thread.scan_root_frames(visitor));
-                lock(&self.vm.fibers).for_each(condemned, |fiber| fiber.frames.scan(visitor));
+                let fibers = &self.vm.fibers;
+                // SAFETY: the core scans roots only while the threads are stopped.
+                unsafe { fibers.suspended(condemned, 0..fibers.count(condemned)) }
+                    .for_each(|it| it.frames.scan(visitor));
             }
             RootGroup::Globals => {}
         }
@@ -166,7 +165,7 @@ impl Host for Thread {
         // The context is empty, so any allocation in a hook comes to the check of this flag.
         self.update_fast_limit(false);
         self.is_in_hook.set(true);
-        self.vm.hooks.for_each(|hooks| hooks.sampled(self, sample));
+        self.vm.hooks.for_each(|hooks| hooks.sampled(self.as_ptr(), sample));
         self.is_in_hook.set(false);
     }
 
@@ -176,7 +175,8 @@ impl Host for Thread {
                 lock(&self.vm.globals_check).run(self);
             }
             Stage::Finished { demoted } => {
-                lock(&self.vm.fibers).relist(demoted, self.heap());
+                // SAFETY: the threads are still stopped, and the scans are over.
+                unsafe { self.vm.fibers.relist(demoted, self.heap()) };
                 self.vm.guests.forget_destroyed();
                 self.vm.world.for_each_thread(Thread::remember_newest);
                 if condemned == 2 && self.may_call_host() {
@@ -220,6 +220,6 @@ impl Host for Thread {
     }
 
     fn type_name(&self, ty: TypeRef) -> String {
-        types::definition_of(ty).name.to_string_lossy().into_owned()
+        types::definition_of(&ty).name.to_string_lossy().into_owned()
     }
 }

@@ -1,50 +1,28 @@
 //! The host's threads, as they come and go. A process ends with its last thread, so when the last of them that has to
 //! do with the library ends, the heaps' own threads must too.
 
-use std::cell::Cell;
 use std::ffi::c_void;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use super::presence::{Presence, in_library, own_records};
-use super::{detach, heaps};
+use super::current::detach;
+use super::freeze::in_library;
+use super::presence::own_records;
+use super::registry;
+use super::standing::{self, HOST_COUNT, STANDING, Standing};
 use crate::os::aside::aside;
 use crate::os::locals;
 use crate::os::thread::ExitHook;
 
-/// The threads that have loaded the library or attached, and have not ended. A plain count.
-static COUNT: AtomicUsize = AtomicUsize::new(0);
 /// Until then the count cannot fall to zero. Only a hint, so relaxed order serves.
 static FIRST_HAS_ENDED: AtomicBool = AtomicBool::new(false);
 static EXIT_HOOK: ExitHook = ExitHook::new(at_exit);
 static FIRST_EXIT_HOOK: ExitHook = ExitHook::new(at_exit_unless_attached);
 
-thread_local! {
-    static STANDING: Cell<Standing> = const { Cell::new(Standing::Stranger) };
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Standing {
-    Stranger,
-    Host,
-    /// It is in the destructors of its keys, and may get no further call of the exit hook.
-    Ending,
-    /// One of the library's threads.
-    Ours,
-}
-
-pub(super) fn standing() -> Standing {
-    STANDING.get()
-}
-
-pub(super) fn declare_ours() {
-    STANDING.set(Standing::Ours);
-}
-
 fn admit_through(hook: &ExitHook) -> bool {
-    let is_armed = standing() == Standing::Ours || hook.arm();
-    if is_armed && standing() == Standing::Stranger {
+    let is_armed = standing::own() == Standing::Ours || hook.arm();
+    if is_armed && standing::own() == Standing::Stranger {
         STANDING.set(Standing::Host);
-        COUNT.fetch_add(1, Relaxed);
+        HOST_COUNT.fetch_add(1, Relaxed);
     }
     is_armed
 }
@@ -56,15 +34,8 @@ pub(super) fn admit() -> bool {
 
 /// For the thread that loads the library or is left by a fork, which may never attach but outlive those that do.
 pub(super) fn admit_first() {
-    COUNT.store(usize::from(standing() == Standing::Host), Relaxed);
+    HOST_COUNT.store(usize::from(standing::own() == Standing::Host), Relaxed);
     admit_through(&FIRST_EXIT_HOOK);
-}
-
-/// For a thread that first attached in the last round of its destructors, and so got no call of the exit hook.
-pub(super) fn discount_if_ended(presence: &Presence) {
-    if presence.life.has_ended() && presence.is_counted.swap(false, Relaxed) {
-        COUNT.fetch_sub(1, Relaxed);
-    }
 }
 
 extern "C" fn at_exit_unless_attached(_: *mut c_void) {
@@ -90,16 +61,17 @@ extern "C" fn at_exit(_: *mut c_void) {
                 thread.park();
             } else {
                 // It fails only for a thread that exits inside a callback of the collector, which nothing can mend.
-                _ = detach(&thread);
+                // SAFETY: the calls that the thread was in will never go on.
+                _ = unsafe { detach(&thread) };
             }
         }
         std::hint::black_box(&key_values);
-        for vm in FIRST_HAS_ENDED.load(Relaxed).then(heaps::listed).unwrap_or_default() {
-            vm.world.for_each_thread(|thread| discount_if_ended(&thread.presence));
+        for vm in FIRST_HAS_ENDED.load(Relaxed).then(registry::listed).unwrap_or_default() {
+            vm.world.for_each_thread(|thread| thread.presence.discount_if_ended());
         }
         let counted = usize::from(is_first_round);
-        if COUNT.fetch_sub(counted, Relaxed) == counted {
-            aside(|| heaps::listed().iter().for_each(|vm| vm.heap.dismiss_threads()));
+        if HOST_COUNT.fetch_sub(counted, Relaxed) == counted {
+            aside(|| registry::listed().iter().for_each(|vm| vm.heap.dismiss_threads()));
         }
     });
 }

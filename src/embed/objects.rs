@@ -2,8 +2,9 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::allocate::AllocFlags;
+use super::records::Thread;
 use super::types::{definition_of, extension_of};
-use super::{AllocFlags, Thread};
 use crate::object::{Extension, ObjectRef, SyncBits, TypeFlags, WORD};
 use crate::os::random_seed;
 use crate::report::{Error, Result};
@@ -45,8 +46,8 @@ impl Thread {
     pub fn resize_array(&self, array: ObjectRef, length: i32) -> Result<ObjectRef> {
         let ty = array.ty();
         self.check_array_type(ty)?;
-        if ty.has(TypeFlags::FINALIZER) || definition_of(ty).release.is_some() {
-            let name = &definition_of(ty).name;
+        if ty.has(TypeFlags::FINALIZER) || definition_of(&ty).release.is_some() {
+            let name = &definition_of(&ty).name;
             return Err(Error::Argument(format!(
                 "array is a {name:?}, which has a finalizer or a release callback that a copy would run again"
             )));
@@ -65,7 +66,7 @@ impl Thread {
     /// Has the next collection look at all of `object` again.
     pub fn object_barrier(&self, object: ObjectRef) {
         let ty = object.ty();
-        let only_traced = extension_of(ty).is_some_and(Extension::is_only_traced);
+        let only_traced = extension_of(&ty).is_some_and(Extension::is_only_traced);
         let end = if only_traced { object.address() + WORD } else { object.start() + object.size() };
         if ty.needs_scanning() && self.heap().space.contains(object.address()) {
             self.heap().space.note_change(object.address()..end);

@@ -1,6 +1,6 @@
 //! Memory that a C VM's objects hold outside the heap.
 
-use super::Thread;
+use super::records::Thread;
 use super::world::Mode;
 use crate::report::Result;
 

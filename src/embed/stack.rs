@@ -3,8 +3,6 @@
 use std::cell::{Cell, UnsafeCell};
 use std::ops::Range;
 
-use super::hosts::Standing;
-use super::presence::Presence;
 use crate::object::WORD;
 use crate::os::allocator::try_grow;
 use crate::os::sanitizer::FakeStack;
@@ -50,13 +48,13 @@ pub(super) struct Stack {
 pub(super) struct ParkedStack(Snapshot);
 
 impl Stack {
-    pub fn of(presence: &Presence) -> Result<Self> {
+    /// The calling thread's own, if the OS has given its `bounds`.
+    pub fn new(bounds: Option<Range<usize>>, may_vanish: bool) -> Result<Self> {
         let unknown = || Error::InvalidOperation("the OS will not say where this thread's stack is".into());
-        let bounds = presence.stack.clone().ok_or_else(unknown)?;
+        let bounds = bounds.ok_or_else(unknown)?;
         // Enough for most captures, so that collections go on when malloc has nothing left.
         let saved = Vec::with_capacity(Depth::Library as usize / WORD + Registers::default().preserved.len());
         let snapshot = UnsafeCell::new(Snapshot { in_use: Some(0..0), saved, ..Snapshot::default() });
-        let may_vanish = presence.standing == Standing::Ending;
         Ok(Self { bounds: Cell::new((bounds.start, bounds.end)), end: Cell::default(), may_vanish, snapshot })
     }
 
@@ -99,7 +97,8 @@ impl Stack {
         let Snapshot { in_use, saved, is_partial, fake } = unsafe { &mut *self.snapshot.get() };
         *in_use = is_here.then_some(pointer..bounds.end);
         *fake = FakeStack::current();
-        let top = words_in(in_use.clone().unwrap_or_default()).take(depth as usize / WORD);
+        // SAFETY: the thread is on this stack.
+        let top = unsafe { words_in(in_use.clone().unwrap_or_default()) }.take(depth as usize / WORD);
         saved.clear();
         let mut words = preserved_words(&registers).chain(top).filter(|&it| matters(it) || fake.is_some());
         *is_partial = !words.all(|word| try_push(saved, word));
@@ -127,7 +126,10 @@ impl Stack {
     }
 
     /// Expects the thread on `next`, which lies in `bounds`, from now on. Returns the stack that it leaves.
-    pub fn exchange(&self, next: ParkedStack, bounds: &Range<usize>) -> ParkedStack {
+    ///
+    /// # Safety
+    /// The thread must be the calling one, and running. Both stacks must stay mapped for as long as they are scanned.
+    pub unsafe fn exchange(&self, next: ParkedStack, bounds: &Range<usize>) -> ParkedStack {
         self.bounds.set((bounds.start, bounds.end));
         // SAFETY: the thread is running, so the collector is not reading this.
         ParkedStack(std::mem::replace(unsafe { &mut *self.snapshot.get() }, next.0))
@@ -141,12 +143,16 @@ impl Stack {
 impl ParkedStack {
     /// The calling thread's `registers` and its present stack, which has this `end`, with all the words that matter
     /// saved. `None` if there is no memory for them.
-    pub fn whole(registers: &Registers, end: usize, matters: impl Fn(usize) -> bool) -> Option<Self> {
+    ///
+    /// # Safety
+    /// `registers` must be on that stack, and it must be mapped whenever the result is scanned.
+    pub unsafe fn whole(registers: &Registers, end: usize, matters: impl Fn(usize) -> bool) -> Option<Self> {
         let (in_use, mut saved, mut is_whole) = (registers.stack_pointer..end, vec![], true);
-        let words = preserved_words(registers).chain(words_in(in_use.clone()));
-        scan(words, FakeStack::current(), &mut |word| {
-            is_whole &= !matters(word) || try_push(&mut saved, word)
-        });
+        let mut save = |word| is_whole &= !matters(word) || try_push(&mut saved, word);
+        // SAFETY: both stacks are the calling thread's.
+        unsafe {
+            scan(preserved_words(registers).chain(words_in(in_use.clone())), FakeStack::current(), &mut save)
+        };
         is_whole.then_some(Self(Snapshot { in_use: Some(in_use), saved, ..Snapshot::default() }))
     }
 
@@ -161,28 +167,38 @@ impl ParkedStack {
 
 impl Snapshot {
     fn scan(&self, visit: &mut impl FnMut(usize)) {
-        scan(
-            self.saved.iter().copied().chain(words_in(self.in_use.clone().unwrap_or_default())),
-            self.fake,
-            visit,
-        );
+        let (saved, in_use) = (self.saved.iter().copied(), self.in_use.clone().unwrap_or_default());
+        // SAFETY: a thread's own stack lasts until it detaches, and others are as promised to `exchange` and `whole`.
+        unsafe { scan(saved.chain(words_in(in_use)), self.fake, visit) };
     }
 }
 
 /// Visits `words`, and the frames of the `fake` stack that they point into.
+///
+/// # Safety
+/// That stack must still exist.
 #[inline(always)]
-fn scan(words: impl Iterator<Item = usize>, fake: Option<FakeStack>, visit: &mut impl FnMut(usize)) {
+unsafe fn scan(words: impl Iterator<Item = usize>, fake: Option<FakeStack>, visit: &mut impl FnMut(usize)) {
     for word in words {
         visit(word);
-        if let Some(frame) = fake.and_then(|fake| fake.frame_at(word)) {
-            words_in(frame).for_each(&mut *visit);
+        // SAFETY: the caller's promise, and a frame that is found is live.
+        if let Some(frame) = fake.and_then(|fake| unsafe { fake.frame_at(word).map(|it| words_in(it)) }) {
+            frame.for_each(&mut *visit);
         }
     }
 }
 
 /// Scans a part of the stack of a thread that is held.
-pub(super) fn scan_interrupted(part: Range<usize>, fake: Option<FakeStack>, visit: &mut impl FnMut(usize)) {
-    scan(words_in(part), fake, visit);
+///
+/// # Safety
+/// `part` must be aligned, and both stacks must still exist.
+pub(super) unsafe fn scan_interrupted(
+    part: Range<usize>,
+    fake: Option<FakeStack>,
+    visit: &mut impl FnMut(usize),
+) {
+    // SAFETY: the caller's promise.
+    unsafe { scan(words_in(part), fake, visit) };
 }
 
 fn try_push(words: &mut Vec<usize>, word: usize) -> bool {
@@ -194,7 +210,9 @@ fn preserved_words(registers: &Registers) -> impl Iterator<Item = usize> {
     unsafe { any_words(registers.preserved.iter().map(|word| std::ptr::from_ref(word) as usize)) }
 }
 
-fn words_in(stack: Range<usize>) -> impl Iterator<Item = usize> {
-    // SAFETY: the range is part of a live stack.
+/// # Safety
+/// The range must be aligned, and stay mapped while it is read.
+unsafe fn words_in(stack: Range<usize>) -> impl Iterator<Item = usize> {
+    // SAFETY: the caller's promise.
     unsafe { any_words(stack.step_by(WORD)) }
 }

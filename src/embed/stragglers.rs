@@ -4,13 +4,14 @@
 //! kernel is held there by a signal, once such threads have cost the heap enough time: a host that uses native mode
 //! blocks only for moments, as in malloc, and never sees one.
 
-use std::cell::Cell;
 use std::ops::{Range, RangeInclusive};
+use std::sync::atomic::AtomicU32;
 use std::time::{Duration, Instant};
 
+use super::patience::{Grip, Urgency};
+use super::records::{Thread, Vm};
 use super::stack::scan_interrupted;
-use super::world::Mode;
-use super::{Thread, Vm};
+use super::world::{Member, Mode, ModeCell};
 use crate::object::{Address, WORD};
 use crate::os::hold::Interruption;
 use crate::os::{self, lock, signals, stack};
@@ -18,60 +19,9 @@ use crate::report::log;
 
 /// The waits between two looks at the threads that are late. Each is twice the last.
 const NAPS: RangeInclusive<Duration> = Duration::from_micros(200)..=Duration::from_millis(1);
-/// Signals are used once waiting for blocked threads has taken this long, beyond a tenth of all time.
-const PATIENCE: Duration = Duration::from_millis(6);
 const ANSWER_TIME: Duration = Duration::from_millis(1);
 /// A thread that keeps a collection waiting for this long is named, and again each time the wait doubles.
 const FIRST_WARNING: Duration = Duration::from_secs(2);
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Urgency {
-    Needed,
-    Fork,
-    /// It gives up on a thread that is blocked.
-    Idle,
-}
-
-/// The time that a heap has lost to blocked threads.
-#[derive(Default)]
-pub(super) struct Impatience {
-    lost: Duration,
-    last_loss: Option<Instant>,
-}
-
-impl Impatience {
-    /// It then stays so.
-    fn is_complete(&self) -> bool {
-        self.lost >= PATIENCE
-    }
-
-    fn add(&mut self, waited: Duration) {
-        if !self.is_complete() {
-            let passed =
-                self.last_loss.replace(Instant::now()).map(|last| last.elapsed()).unwrap_or_default();
-            self.lost = self.lost.saturating_sub(passed / 10) + waited;
-        }
-    }
-}
-
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-enum Grip {
-    #[default]
-    None,
-    Asked,
-    Held,
-    /// It was held in the last pause, and has come to no safepoint since.
-    Released,
-}
-
-/// A thread's part in this. The cells belong to whoever has the heap's turn, and to the thread while it runs.
-#[derive(Default)]
-pub(super) struct Straggler {
-    grip: Cell<Grip>,
-    /// A pointer into the object that it allocated last, or null, as of this count of allocated bytes. Until its next
-    /// safepoint it may store into that without the barrier.
-    newest: Cell<(Address, i64)>,
-}
 
 impl Vm {
     /// Returns once no thread can touch the heap, or false with all running on. The caller has the turn.
@@ -194,12 +144,21 @@ impl Vm {
     }
 }
 
-impl Thread {
-    /// Whether it keeps the threads from counting as stopped. Only for the one that stops them.
-    pub(super) fn holds_up(&self) -> bool {
-        self.mode.get() == Mode::Running && !self.is_held()
+impl Member for Thread {
+    fn mode(&self) -> &ModeCell {
+        &self.mode
     }
 
+    fn poll_flag(&self) -> &AtomicU32 {
+        self.poll_flag()
+    }
+
+    fn holds_up(&self) -> bool {
+        self.mode.get() == Mode::Running && !self.is_held()
+    }
+}
+
+impl Thread {
     pub(super) fn is_held(&self) -> bool {
         match self.straggler.grip.get() {
             Grip::Asked => self.presence.holdable.answer() == Some(true),
@@ -275,7 +234,8 @@ impl HeldThread<'_> {
     pub fn scan(&self, visit: &mut impl FnMut(usize)) {
         visit(self.thread.straggler.newest.get().0.0);
         for words in self.interruption.registers.iter().chain(&self.in_use) {
-            scan_interrupted(words.clone(), self.thread.presence.fake_stack, visit);
+            // SAFETY: these lie in the stacks of a thread that is held.
+            unsafe { scan_interrupted(words.clone(), self.thread.presence.fake_stack, visit) };
         }
     }
 }

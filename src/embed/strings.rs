@@ -4,8 +4,9 @@ use std::sync::atomic::AtomicUsize;
 
 use once_cell::race::OnceBox;
 
+use super::allocate::AllocFlags;
+use super::records::Thread;
 use super::types::{definition_of, string_type};
-use super::{AllocFlags, Thread};
 use crate::object::{Address, ObjectRef, WORD};
 use crate::report::{Error, Result};
 
@@ -18,7 +19,7 @@ impl Str {
         if object.ty() == string_type() {
             return Ok(Self(object));
         }
-        Err(Error::Argument(format!("{argument} is a {:?}, not a string", definition_of(object.ty()).name)))
+        Err(Error::Argument(format!("{argument} is a {:?}, not a string", definition_of(&object.ty()).name)))
     }
 
     /// The one empty string that operations return. It lies outside every heap.

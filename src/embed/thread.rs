@@ -1,20 +1,19 @@
-//! One thread in one heap.
+//! One thread in one heap: the part that it shares with inline code, and how it leaves and enters the heap.
 
-use std::cell::{Cell, RefCell, UnsafeCell};
+use std::cell::{Cell, UnsafeCell};
 use std::mem::offset_of;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Weak};
 
 use super::abi::{self, CLR_ABI_VERSION, CLR_INLINE_SLACK, ClrThread};
-use super::current::attached_thread;
-use super::fibers::FiberStack;
-use super::host::pointer_in;
-use super::hosts::Standing;
-use super::presence::Presence;
+use super::current::with_attached_thread;
+use super::encoding::pointer_in;
+use super::patience::Straggler;
+use super::records::{Presence, Thread, Vm};
 use super::stack::{Depth, Stack};
-use super::stragglers::Straggler;
+use super::standing::Standing;
+use super::types;
 use super::world::{Mode, ModeCell};
-use super::{FiberId, Vm, types};
 use crate::heap::Heap;
 use crate::host::AllocContext;
 use crate::object::{Address, TypeRef};
@@ -31,39 +30,6 @@ const _: () = {
     assert!(abi::CLR_REGION_SHIFT == space::REGION_SHIFT && abi::CLR_CARD_SHIFT == space::CARD_SHIFT);
     assert!(abi::CLR_WATCH_SHIFT == space::WATCH_SHIFT && abi::CLR_BUNDLE_SHIFT == space::BUNDLE_SHIFT);
 };
-
-/// Its cells belong to its own thread while that is running, and to the collector while it is not.
-#[repr(C)]
-pub struct Thread {
-    shared: UnsafeCell<ClrThread>,
-    pub(super) mode: ModeCell,
-    /// What `fast_limit` is to inline code, this is to the FCALLs.
-    pub(super) may_bump: AtomicBool,
-    pub vm: Arc<Vm>,
-    owner: libc::pthread_t,
-    pub(super) presence: Arc<Presence>,
-    pub(super) straggler: Straggler,
-    /// It is ending, and only its variables still count. Cleared under the lock of the list of heaps.
-    pub(super) is_parked: AtomicBool,
-    /// Inline code stays off until it has shown that it was compiled for these layouts.
-    abi_checked: Cell<bool>,
-    /// The memory behind `shared.roots`.
-    pub(super) root_memory: Cell<Vec<usize>>,
-    pub(super) stack: Option<Stack>,
-    /// Once it has switched: the fiber that stands for its own stack, and the one that it is on.
-    pub(super) fibers: Cell<Option<(FiberId, FiberId)>>,
-    /// Where the latter lies.
-    pub(super) fiber_stack: RefCell<Weak<FiberStack>>,
-    deferrals: Cell<usize>,
-    pub(super) hash_state: Cell<u64>,
-    /// It is running, but in a hook that may not touch the heap.
-    pub(super) is_in_hook: Cell<bool>,
-}
-
-// SAFETY: the handshake in `world` hands the cells back and forth, and orders the accesses.
-unsafe impl Sync for Thread {}
-// SAFETY: the raw pointers point into the heap and the root stack, which any thread may drop.
-unsafe impl Send for Thread {}
 
 impl Thread {
     /// A record for the calling thread, which starts in native mode.
@@ -91,11 +57,12 @@ impl Thread {
             poll_requested: 0,
         };
         let is_scanned = vm.flags.scans_stacks && presence.standing != Standing::Ours;
+        let may_vanish = presence.standing == Standing::Ending;
         Ok(Self {
             shared: UnsafeCell::new(shared),
             mode: ModeCell::new(),
             may_bump: AtomicBool::new(false),
-            stack: is_scanned.then(|| Stack::of(&presence)).transpose()?,
+            stack: is_scanned.then(|| Stack::new(presence.stack.clone(), may_vanish)).transpose()?,
             vm,
             owner: os::thread::current_handle(),
             presence,
@@ -104,7 +71,6 @@ impl Thread {
             abi_checked: Cell::new(false),
             root_memory: Cell::default(),
             fibers: Cell::new(None),
-            fiber_stack: RefCell::default(),
             deferrals: Cell::new(0),
             hash_state: Cell::new(0),
             is_in_hook: Cell::new(false),
@@ -115,11 +81,16 @@ impl Thread {
         self.shared.get()
     }
 
-    /// The word of the shared part at `offset`, which inline code reads and writes too.
+    /// Where the entries of the root frames lie, how many there are, and how many there is room for. Inline code reads
+    /// and writes these too.
     #[inline(always)]
-    pub(super) fn word(&self, offset: usize) -> &Cell<usize> {
-        // SAFETY: callers pass the offsets of word-sized fields, which lie in an `UnsafeCell`.
-        unsafe { &*self.shared.get().byte_add(offset).cast() }
+    pub(super) fn frame_cells(&self) -> (&Cell<*mut usize>, &Cell<usize>, &Cell<usize>) {
+        let shared = self.shared.get();
+        // SAFETY: a cell has the layout of its field, and these lie in an `UnsafeCell`.
+        unsafe {
+            let (count, capacity) = (&raw const (*shared).root_count, &raw const (*shared).root_capacity);
+            (&*(&raw const (*shared).roots).cast(), &*count.cast(), &*capacity.cast())
+        }
     }
 
     #[inline(always)]
@@ -137,7 +108,7 @@ impl Thread {
     #[inline(always)]
     pub(super) fn string_type(&self) -> TypeRef {
         // SAFETY: it was set from a type, which lasts for good.
-        unsafe { TypeRef::at(Address(self.word(offset_of!(ClrThread, string_type)).get())) }
+        unsafe { TypeRef::at(Address::of((*self.shared.get()).string_type)) }
     }
 
     pub fn heap(&self) -> &Heap {
@@ -168,7 +139,7 @@ impl Thread {
     #[cold]
     fn why_not_running(&self) -> Error {
         let state = match self.mode.get() {
-            Mode::Native if attached_thread().is_some_and(|current| !std::ptr::eq(current, self)) => {
+            Mode::Native if with_attached_thread(|it| it.is_some_and(|it| !std::ptr::eq(it, self))) => {
                 "has gone on to another heap; call ClrAttachThread or ClrLeaveNative to come back"
             }
             Mode::Native => "is in native mode; call ClrLeaveNative first",
@@ -204,7 +175,8 @@ impl Thread {
     pub(super) fn update_write_watch(&self) {
         let space = &self.heap().space;
         let write_watch = if space.is_marking() { space.grey.write_watch() } else { Address::NULL };
-        self.word(offset_of!(ClrThread, write_watch)).set(write_watch.0);
+        // SAFETY: the field is one of the cells, and nothing refers to it.
+        unsafe { (*self.shared.get()).write_watch = write_watch.pointer() };
     }
 
     /// Stops touching the heap. Not inlined, so that the registers it saves are those of its callers.

@@ -5,18 +5,16 @@
 
 use std::sync::Arc;
 
-use super::hosts::{Standing, declare_ours};
-use super::{Thread, Vm, attach, detach, types};
+use super::attach::attach;
+use super::current::detach;
+use super::hooks::News;
+use super::records::{Thread, Vm};
+use super::standing::{Standing, declare_ours};
+use super::types;
 use crate::handles::HandleKind;
 use crate::os::aside::aside;
 use crate::os::lock;
-use crate::report::{CollectionEvent, log};
-
-pub(super) enum News {
-    FinalizersReady,
-    Collected(CollectionEvent),
-    Warning(String),
-}
+use crate::report::log;
 
 impl Vm {
     /// Gives the heap's own thread its work.
@@ -31,14 +29,15 @@ impl Vm {
     fn collect_unattended(&self) -> bool {
         declare_ours();
         let Ok(thread) = attach(self.id) else { return false };
-        let collect = || self.heap.collect_for_idleness(thread) == Ok(true);
+        let collect = || self.heap.collect_for_idleness(&*thread) == Ok(true);
         let (has_collected, warnings) =
             if thread.may_call_host() { (aside(collect), vec![]) } else { aside(|| log::withhold(collect)) };
         lock(&self.news).extend(warnings.into_iter().map(News::Warning));
         if !has_collected || !lock(&self.news).is_empty() {
             self.world.for_each_thread(Thread::summon);
         }
-        _ = detach(thread);
+        // SAFETY: this is the bottom of the heap's own thread, so nothing else has the record.
+        _ = unsafe { detach(&thread) };
         has_collected
     }
 

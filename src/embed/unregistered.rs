@@ -1,8 +1,7 @@
 //! The verifier's advice on global variables that point into a heap with exact roots, where they do not count.
 
-use std::collections::BTreeSet;
-
-use super::Thread;
+use super::globals::GlobalsCheck;
+use super::records::Thread;
 use crate::host::{Host, RootPass};
 use crate::object::{Address, Suspects};
 use crate::os::image::for_each_module;
@@ -12,13 +11,6 @@ use crate::report::log;
 const BYTES_PER_COLLECTION: usize = 256 << 10;
 /// One forgotten table should not drown the log.
 const MAX_WARNINGS: usize = 50;
-
-#[derive(Default)]
-pub(super) struct GlobalsCheck {
-    /// The bytes that have been searched in advance.
-    debt: usize,
-    reported: BTreeSet<Address>,
-}
 
 impl GlobalsCheck {
     /// Nothing has moved yet in this collection.

@@ -2,11 +2,10 @@
 //! nothing up.
 
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicU8};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32};
 use std::sync::{Arc, Condvar};
 use std::time::Duration;
 
-use super::Thread;
 use crate::os::{self, Held, Lock, lock, rank};
 
 /// What a thread's poll flag holds while a pause waits for it.
@@ -46,23 +45,39 @@ impl ModeCell {
     }
 }
 
-#[derive(Default)]
-pub(super) struct World {
-    threads: Lock<Vec<Arc<Thread>>, { rank::THREADS }>,
+/// What the handshake needs of a thread.
+pub(super) trait Member {
+    fn mode(&self) -> &ModeCell;
+
+    fn poll_flag(&self) -> &AtomicU32;
+
+    /// Whether it keeps the threads from counting as stopped. Only for the one that stops them.
+    fn holds_up(&self) -> bool;
+}
+
+pub(super) struct World<T> {
+    threads: Lock<Vec<Arc<T>>, { rank::THREADS }>,
     /// Changes under the lock.
     stopping: AtomicBool,
     left: Condvar,
     restarted: Condvar,
 }
 
-impl World {
+impl<T> Default for World<T> {
+    fn default() -> Self {
+        let (left, restarted) = (Condvar::new(), Condvar::new());
+        Self { threads: Lock::new(Vec::new()), stopping: AtomicBool::new(false), left, restarted }
+    }
+}
+
+impl<T: Member> World<T> {
     /// Adds a thread that is in native mode.
-    pub fn add(&self, thread: Arc<Thread>) {
+    pub fn add(&self, thread: Arc<T>) {
         lock(&self.threads).push(thread);
     }
 
     /// Removes a thread that is running, or has ended.
-    pub fn remove(&self, thread: &Thread) {
+    pub fn remove(&self, thread: &T) {
         lock(&self.threads).retain(|other| !std::ptr::eq(&**other, thread));
         self.left.notify_one();
     }
@@ -71,15 +86,15 @@ impl World {
         lock(&self.threads).len()
     }
 
-    pub fn find_thread(&self, is_wanted: impl Fn(&Thread) -> bool) -> Option<Arc<Thread>> {
+    pub fn find_thread(&self, is_wanted: impl Fn(&T) -> bool) -> Option<Arc<T>> {
         lock(&self.threads).iter().find(|thread| is_wanted(thread)).cloned()
     }
 
-    pub fn count_threads(&self, is_wanted: impl Fn(&Thread) -> bool) -> usize {
+    pub fn count_threads(&self, is_wanted: impl Fn(&T) -> bool) -> usize {
         lock(&self.threads).iter().filter(|thread| is_wanted(thread)).count()
     }
 
-    pub fn any_thread(&self, is_wanted: impl Fn(&Thread) -> bool) -> bool {
+    pub fn any_thread(&self, is_wanted: impl Fn(&T) -> bool) -> bool {
         lock(&self.threads).iter().any(|thread| is_wanted(thread))
     }
 
@@ -118,7 +133,7 @@ impl World {
 
     pub fn is_stopped_soon(&self) -> bool {
         for _ in 0..SPINS {
-            if !self.any_thread(Thread::holds_up) {
+            if !self.any_thread(T::holds_up) {
                 return true;
             }
             (0..8).for_each(|_| std::hint::spin_loop());
@@ -127,7 +142,7 @@ impl World {
     }
 
     pub fn is_stopped_within(&self, patience: Duration) -> bool {
-        let is_late = |threads: &Vec<Arc<Thread>>| threads.iter().any(|thread| thread.holds_up());
+        let is_late = |threads: &Vec<Arc<T>>| threads.iter().any(|thread| thread.holds_up());
         !is_late(&lock(&self.threads).wait_at_most_while(&self.left, patience, is_late))
     }
 
@@ -138,8 +153,8 @@ impl World {
         let mut any_waiting = false;
         for thread in threads.iter() {
             thread.poll_flag().store(0, Relaxed);
-            if thread.mode.get() == Mode::Waiting {
-                thread.mode.set(Mode::Running);
+            if thread.mode().get() == Mode::Waiting {
+                thread.mode().set(Mode::Running);
                 any_waiting = true;
             }
         }
@@ -150,13 +165,13 @@ impl World {
     }
 
     /// Runs `work` while no collection is looking at any thread.
-    pub fn exclusively<T>(&self, work: impl FnOnce() -> T) -> T {
+    pub fn exclusively<R>(&self, work: impl FnOnce() -> R) -> R {
         let _threads = lock(&self.threads);
         work()
     }
 
     /// `visit` must not call the host.
-    pub fn for_each_thread(&self, visit: impl FnMut(&Thread)) {
+    pub fn for_each_thread(&self, visit: impl FnMut(&T)) {
         lock(&self.threads).iter().map(Arc::as_ref).for_each(visit);
     }
 }

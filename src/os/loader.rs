@@ -58,7 +58,10 @@ pub fn is_locked_by(id: i32) -> bool {
 }
 
 /// For the child of a fork, where any owner is gone or has another id. glibc does the same for its other locks.
-pub fn reset_lock() {
+///
+/// # Safety
+/// The process must have no other thread.
+pub unsafe fn reset_lock() {
     if let Some(RecursiveMutex { state, count, owner, users }) = the_lock() {
         MAY_BE_TORN.fetch_or(state.load(Relaxed) != 0, Relaxed);
         [state, count, owner, users].iter().for_each(|field| field.store(0, Relaxed));

@@ -31,7 +31,8 @@ impl ThreadLocals {
         let descriptor = current_handle() as usize;
         let mut locals = Self { vector: vector_place(), fixed: descriptor..descriptor + DESCRIPTOR_BYTES };
         for_each_module(|module| {
-            if let Some((block, false)) = locals.entry(module) {
+            // SAFETY: the thread is the calling one.
+            if let Some((block, false)) = unsafe { locals.entry(module) } {
                 locals.fixed = locals.fixed.start.min(block.start)..locals.fixed.end.max(block.end);
             }
         });
@@ -53,15 +54,21 @@ impl ThreadLocals {
         locals
     }
 
-    /// The block of `module`, if the thread, which must be alive, has one that came from malloc. After a
+    /// The block of `module`, if the thread has one that came from malloc. After a
     /// `dlclose`, it may be an old one of another module's.
-    pub fn block_of(&self, module: &Module) -> Option<Range<usize>> {
-        let (block, is_from_malloc) = self.entry(module)?;
+    ///
+    /// # Safety
+    /// The thread must be alive.
+    pub unsafe fn block_of(&self, module: &Module) -> Option<Range<usize>> {
+        // SAFETY: the caller's promise.
+        let (block, is_from_malloc) = unsafe { self.entry(module) }?;
         (is_from_malloc && [block.start, block.end - 1].iter().all(|&end| is_readable(end & !7)))
             .then_some(block)
     }
 
-    fn entry(&self, module: &Module) -> Option<(Range<usize>, bool)> {
+    /// # Safety
+    /// The thread must be alive.
+    unsafe fn entry(&self, module: &Module) -> Option<(Range<usize>, bool)> {
         let (number, size) = module.thread_locals()?;
         // SAFETY: the descriptor and the vector last as long as their thread. If that is in native mode it may be
         // moving the vector, whose old memory malloc then keeps.

@@ -34,7 +34,10 @@ impl FakeStack {
     }
 
     /// The live frame that `word` points into.
-    pub fn frame_at(self, word: usize) -> Option<Range<usize>> {
+    ///
+    /// # Safety
+    /// The stack must still exist: it ends with its thread or fiber.
+    pub unsafe fn frame_at(self, word: usize) -> Option<Range<usize>> {
         let ((_, frame_of), mut frame) = (interface()?, 0..0);
         // SAFETY: any word may be asked about, and the bounds are valid places to write to.
         (unsafe { frame_of(self.0, word, &mut frame.start, &mut frame.end) } != 0).then_some(frame)

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::Descriptor;
+use super::descriptor::Descriptor;
 use crate::object::{SlotRun, WORD};
 
 /// The words of the GCDesc, nearest the type first: none if there are no references, and `None` if a GCDesc

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::super::{HeapId, Vm, heaps};
+use super::definition::{free, is_type, string_type};
+use crate::embed::records::{HeapId, Vm};
+use crate::embed::registry;
 use crate::object::Address;
 use crate::os::{Held, Lock, lock, rank};
 use crate::report::{Error, Result, check_room};
@@ -27,12 +29,14 @@ pub(super) fn hold() -> Held<'static> {
     Box::new(lock(&RETIRED))
 }
 
-pub fn retire(ty: Address) -> Result<()> {
-    if ty == super::string_type().address() {
+/// # Safety
+/// If `ty` is a type, no more instances may be allocated, and it may be used only through those that there are.
+pub unsafe fn retire(ty: Address) -> Result<()> {
+    if ty == string_type().address() {
         return Err(Error::Argument("type is the type of strings, which is the library's".into()));
     }
-    let (heaps, mut retired) = (heaps::all(), lock(&RETIRED));
-    if !super::is_type(ty) || retired.contains_key(&ty) {
+    let (heaps, mut retired) = (registry::all(), lock(&RETIRED));
+    if !is_type(ty) || retired.contains_key(&ty) {
         return Err(Error::Argument(format!("type is {ty:?}, which has been released or never was a type")));
     }
     check_room(heaps.len() * size_of::<HeapId>())?;
@@ -87,7 +91,7 @@ fn free_unused() {
         retired.remove(&unused);
         drop(retired);
         // SAFETY: every heap that there was when the host gave the type up has been seen without it.
-        unsafe { super::free(unused) };
+        unsafe { free(unused) };
         from = unused;
     }
 }

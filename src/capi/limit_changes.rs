@@ -1,7 +1,7 @@
 //! Changing the memory limits of a running heap.
 
-use super::arguments::running;
-use super::growable::read_struct;
+use super::arguments::Arg;
+use super::growable::Growable;
 use super::status::{ClrStatus, status};
 use crate::config::LimitChanges;
 use crate::embed::abi::ClrThread;
@@ -23,6 +23,11 @@ pub struct ClrMemoryLimits {
     pub object_heap_limits: [i64; 3],
     /// GCHeapHardLimitSOHPercent, LOHPercent and POHPercent.
     pub object_heap_percents: [i64; 3],
+}
+
+// SAFETY: it begins with `size`, and each of its fields may be zero.
+unsafe impl Growable for ClrMemoryLimits {
+    const FIRST_SIZE: usize = 72;
 }
 
 fn change(value: i64, field: &str) -> Result<Option<usize>> {
@@ -55,16 +60,14 @@ fn changes_of(limits: &ClrMemoryLimits) -> Result<LimitChanges> {
 /// CLR_ARGUMENT_OUT_OF_RANGE for another negative number than CLR_DEFAULT_LIMIT, and CLR_CONFIGURATION for limits
 /// that contradict each other. The limits then stay as they were.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ClrRefreshMemoryLimit(
-    thread: *mut ClrThread,
-    limits: *const ClrMemoryLimits,
+pub extern "C" fn ClrRefreshMemoryLimit(
+    thread: Arg<*mut ClrThread>,
+    limits: Arg<*const ClrMemoryLimits>,
 ) -> ClrStatus {
     status(|| {
-        // SAFETY: the C API's contract.
-        let thread = unsafe { running(thread) }?;
-        // SAFETY: the C API's contract.
-        let read = || changes_of(&unsafe { read_struct(limits, "limits") }?);
-        let changes = if limits.is_null() { LimitChanges::default() } else { read()? };
+        let thread = thread.running()?;
+        let read = || changes_of(&limits.read_struct("limits")?);
+        let changes = if limits.raw().is_null() { LimitChanges::default() } else { read()? };
         thread.unscanned(|| thread.heap().refresh_limits(thread, &changes))
     })
 }

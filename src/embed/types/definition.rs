@@ -1,0 +1,182 @@
+//! Laying a type out in memory, and freeing it.
+
+use std::collections::BTreeSet;
+use std::ffi::CString;
+use std::mem::offset_of;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use once_cell::race::OnceBox;
+
+use super::descriptor::{Descriptor, Finalizer, FreedFn, ReleaseFn};
+use super::gcdesc;
+use crate::embed::abi::{CLR_TYPE_NEEDS_ZEROING, ClrType};
+use crate::object::{
+    Address, Extension, MIN_OBJECT_SIZE, ObjectRef, Scanning, TypeFlags, TypeRef, ValueRow, WORD,
+};
+use crate::os::aside::aside;
+use crate::os::{Held, Lock, lock, rank};
+use crate::report::{Result, check_room};
+
+/// In place of a size, this keeps inline code from allocating a type.
+const NEVER_FITS: u32 = u32::MAX - 7;
+
+const _: () = {
+    assert!(CLR_TYPE_NEEDS_ZEROING == TypeFlags::REFERENCES.union(TypeFlags::SPECIAL).bits());
+    assert!(offset_of!(Type, extension) == TypeRef::EXTENSION_OFFSET);
+};
+
+static TYPES: Lock<BTreeSet<Address>, { rank::TYPES }> = Lock::new(BTreeSet::new());
+/// How many have a trace callback. Stopping the thread that has made an instance orders it, so relaxed order serves.
+static TRACED: AtomicUsize = AtomicUsize::new(0);
+
+/// What a type's address points to. Its GCDesc lies below it.
+#[repr(C)]
+struct Type {
+    prefix: ClrType,
+    extension: Option<Box<Extension>>,
+    definition: Box<Definition>,
+    gcdesc_words: usize,
+}
+
+/// What the collector itself never needs.
+#[derive(Default)]
+pub struct Definition {
+    pub name: CString,
+    pub has_slots: bool,
+    pub release: Option<ReleaseFn>,
+    freed: Option<FreedFn>,
+}
+
+fn type_at(ty: &TypeRef) -> &Type {
+    // SAFETY: every type that a C host has comes from `publish`.
+    unsafe { &*ty.address().pointer() }
+}
+
+pub(in crate::embed) fn prefix_of(ty: &TypeRef) -> &ClrType {
+    &type_at(ty).prefix
+}
+
+pub(in crate::embed) fn extension_of(ty: &TypeRef) -> Option<&Extension> {
+    type_at(ty).extension.as_deref()
+}
+
+pub fn definition_of(ty: &TypeRef) -> &Definition {
+    &type_at(ty).definition
+}
+
+pub(in crate::embed) fn is_type(address: Address) -> bool {
+    lock(&TYPES).contains(&address)
+}
+
+pub(in crate::embed) fn any_is_traced() -> bool {
+    TRACED.load(Relaxed) != 0
+}
+
+pub(in crate::embed) fn release_instance(dead: ObjectRef) {
+    definition_of(&dead.ty()).release.iter().for_each(|release| release(dead));
+}
+
+pub(super) fn hold() -> Held<'static> {
+    Box::new(lock(&TYPES))
+}
+
+/// Threads race to make it, since the child of a fork would wait for good on one that was at it.
+pub fn string_type() -> TypeRef {
+    static STRING: OnceBox<TypeRef> = OnceBox::new();
+    *STRING.get_or_init(|| {
+        let prefix = ClrType {
+            flags: TypeFlags::ELEMENTS.bits() | 2,
+            // The header, the type, the length and the terminator.
+            base_size: 22,
+            object_size: NEVER_FITS,
+            array_base_size: NEVER_FITS,
+            host_word: std::ptr::null_mut(),
+        };
+        let definition = Definition { name: c"System.String".into(), ..Definition::default() };
+        Box::new(publish(prefix, None, definition, &[]))
+    })
+}
+
+pub fn define(descriptor: Descriptor) -> Result<TypeRef> {
+    check_room(0)?;
+    descriptor.check()?;
+    let has_elements = descriptor.element_size != 0;
+    let base_size = match descriptor.instance_size + WORD {
+        size if has_elements => size,
+        size => size.next_multiple_of(WORD).max(MIN_OBJECT_SIZE),
+    };
+    let is_aligned = descriptor.alignment > WORD;
+    let gcdesc = gcdesc::of(&descriptor, base_size);
+    let is_special = gcdesc.is_none() || is_aligned || descriptor.trace.is_some();
+    let gcdesc = gcdesc.filter(|_| !is_special).unwrap_or_default();
+
+    let mut flags = TypeFlags::from_bits_retain(descriptor.element_size as u32);
+    flags.set(TypeFlags::ELEMENTS, has_elements);
+    flags.set(TypeFlags::REFERENCES, !gcdesc.is_empty());
+    flags.set(TypeFlags::SPECIAL, is_special);
+    flags.set(TypeFlags::FINALIZER, descriptor.finalizer != Finalizer::None);
+    if descriptor.finalizer == Finalizer::Critical {
+        flags |= TypeFlags::CRITICAL_FINALIZER;
+    }
+    let needs_library = is_aligned || descriptor.finalizer != Finalizer::None || descriptor.release.is_some();
+    let inline_size = |applies: bool| if applies && !needs_library { base_size as u32 } else { NEVER_FITS };
+    let prefix = ClrType {
+        flags: flags.bits(),
+        base_size: base_size as u32,
+        object_size: inline_size(!has_elements),
+        array_base_size: inline_size(has_elements),
+        host_word: descriptor.host_word.pointer(),
+    };
+
+    let Descriptor { name, fields, element_slots, trace, release, freed, .. } = descriptor;
+    let has_slots = !fields.is_empty() || !element_slots.is_empty() || trace.is_some();
+    TRACED.fetch_add(trace.is_some().into(), Relaxed);
+    let extension = is_special.then(|| Extension {
+        scanning: Scanning::of(fields.iter().chain(&element_slots), trace.is_some()),
+        values: ValueRow::of(&fields, &element_slots, descriptor.instance_size, descriptor.element_size)
+            .filter(|_| trace.is_none()),
+        fields: fields.into(),
+        element_slots: element_slots.into(),
+        head_size: descriptor.instance_size,
+        alignment: descriptor.alignment.max(WORD),
+        aligned_offset: descriptor.aligned_offset,
+        trace,
+    });
+    Ok(publish(prefix, extension, Definition { name, has_slots, release, freed }, &gcdesc))
+}
+
+/// Lays a type out above its GCDesc, whose words come nearest first.
+fn publish(
+    prefix: ClrType,
+    extension: Option<Extension>,
+    definition: Definition,
+    gcdesc: &[usize],
+) -> TypeRef {
+    let (extension, definition) = (extension.map(Box::new), Box::new(definition));
+    let words: Box<[usize]> = gcdesc.iter().rev().copied().chain([0; size_of::<Type>() / WORD]).collect();
+    let address = Address::of(Box::into_raw(words).cast::<usize>()) + gcdesc.len() * WORD;
+    // SAFETY: the memory has room for the type here, and lasts until `free`.
+    let ty = unsafe {
+        address.write(Type { prefix, extension, definition, gcdesc_words: gcdesc.len() });
+        TypeRef::at(address)
+    };
+    lock(&TYPES).insert(address);
+    ty
+}
+
+/// Undoes `publish`, and tells the host.
+///
+/// # Safety
+/// No heap may hold an instance, and the host must have given the type up.
+pub(super) unsafe fn free(address: Address) {
+    lock(&TYPES).remove(&address);
+    // SAFETY: the caller's promise. This is the block that `publish` made.
+    let ty = unsafe {
+        let ty = address.pointer::<Type>().read();
+        let (start, length) = (address - ty.gcdesc_words * WORD, ty.gcdesc_words + size_of::<Type>() / WORD);
+        drop(Box::from_raw(std::ptr::slice_from_raw_parts_mut(start.pointer::<usize>(), length)));
+        ty
+    };
+    TRACED.fetch_sub(ty.extension.as_ref().is_some_and(|it| it.trace.is_some()).into(), Relaxed);
+    ty.definition.freed.into_iter().for_each(aside);
+}
