@@ -3,9 +3,9 @@
 use std::ffi::{CStr, c_char};
 use std::marker::PhantomData;
 
-use crate::embed::Thread;
 use crate::embed::abi::{ClrThread, ClrType};
 use crate::embed::strings::Str;
+use crate::embed::{Running, Thread};
 use crate::object::{Address, ObjectRef, TypeRef};
 use crate::report::{Error, Result};
 
@@ -52,16 +52,15 @@ impl<'call> Arg<'call, *mut ClrThread> {
 
     /// The calling thread, if it may touch the heap.
     #[inline]
-    pub(super) fn running(&self) -> Result<&'call Thread> {
-        let thread = self.attached()?;
-        thread.check_running().map(|()| thread)
+    pub(super) fn running(&self) -> Result<&'call Running> {
+        self.attached()?.running()
     }
 
     /// Checks the two arguments that many calls have, and passes them on.
     pub(super) fn with_object<T>(
         &self,
         object: Arg<*mut ClrObject>,
-        call: impl FnOnce(&Thread, ObjectRef) -> T,
+        call: impl FnOnce(&Running, ObjectRef) -> T,
     ) -> Result<T> {
         Ok(call(self.running()?, object.object("object")?))
     }

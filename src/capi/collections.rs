@@ -57,7 +57,7 @@ pub extern "C" fn ClrCollect(thread: Arg<*mut ClrThread>, generation: i32, mode:
                 )));
             }
         };
-        thread.unscanned(|| thread.heap().collect(thread, condemned, mode))
+        thread.unscanned(|| thread.heap().collect(thread.host(), condemned, mode))
     })
 }
 
@@ -75,7 +75,7 @@ pub extern "C" fn ClrCollectIdle(thread: Arg<*mut ClrThread>, nanoseconds: i64) 
         let negative =
             |_| Error::ArgumentOutOfRange(format!("nanoseconds is {nanoseconds}, but must not be negative"));
         let deadline = Instant::now() + Duration::from_nanos(nanoseconds.try_into().map_err(negative)?);
-        thread.unscanned(|| thread.heap().collect_idle(thread, Some(deadline))).map(i32::from)
+        thread.unscanned(|| thread.heap().collect_idle(thread.host(), Some(deadline))).map(i32::from)
     })
 }
 
@@ -116,10 +116,9 @@ pub extern "C" fn ClrGetTotalMemory(thread: Arg<*mut ClrThread>, force_full_coll
         let thread = thread.running()?;
         let heap = thread.heap();
         if force_full_collection {
-            thread.unscanned(|| heap.collect(thread, Generation::OLD, CollectMode::Blocking))?;
+            thread.unscanned(|| heap.collect(thread.host(), Generation::OLD, CollectMode::Blocking))?;
         }
-        let unused = thread.context().remaining() + thread.context().padding();
-        Ok((heap.statistics.bytes_in_use(&heap.space) - unused) as i64)
+        Ok((heap.statistics.bytes_in_use(&heap.space) - thread.unused_bytes()) as i64)
     })
 }
 
@@ -129,11 +128,10 @@ pub extern "C" fn ClrGetTotalMemory(thread: Arg<*mut ClrThread>, force_full_coll
 #[unsafe(no_mangle)]
 pub extern "C" fn ClrGetTotalAllocatedBytes(thread: Arg<*mut ClrThread>, precise: bool) -> i64 {
     or_fail(-1, || {
-        let thread = if precise { thread.running() } else { thread.attached() }?;
-        let heap = thread.heap();
+        let heap = thread.attached()?.heap();
         if precise {
             // Stopping the threads settles what each has allocated.
-            heap.with_threads_stopped(thread, || {});
+            heap.with_threads_stopped(thread.running()?.host(), || {});
         }
         Ok(heap.statistics.settled_bytes() as i64)
     })

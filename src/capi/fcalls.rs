@@ -7,7 +7,7 @@ use super::configuration::{ClrConfigurationType, type_and_data};
 use super::status::{ClrStatus, object, or_fail, status};
 use crate::embed::abi::ClrType;
 use crate::embed::fcalls::{self, FCall};
-use crate::embed::{AllocFlags, Thread, in_host, with_current_thread};
+use crate::embed::{AllocFlags, Running, allocated_bytes, in_host, with_current_thread};
 use crate::object::ObjectRef;
 use crate::report::{Error, Result};
 
@@ -27,8 +27,8 @@ const _: () = {
 };
 
 #[inline(always)]
-fn allocate(call: impl FnOnce(&Thread) -> Result<ObjectRef>) -> *mut ClrObject {
-    object(|| with_current_thread(|thread| thread.check_running().and_then(|()| call(thread))))
+fn allocate(call: impl FnOnce(&Running) -> Result<ObjectRef>) -> *mut ClrObject {
+    object(|| with_current_thread(|thread| call(thread.running()?)))
 }
 
 /// Allocates an array in the calling thread's heap. Its size is the type's base size plus `length` elements;
@@ -76,7 +76,7 @@ extern "C" fn allocate_string_framed(length: i32) -> *mut ClrObject {
 /// Collections and other threads do not change it. Never collects.
 #[unsafe(no_mangle)]
 pub extern "C" fn GetAllocatedBytesForCurrentThread() -> i64 {
-    or_fail(-1, || with_current_thread(|thread| Ok(thread.allocated_bytes())))
+    or_fail(-1, allocated_bytes)
 }
 
 /// Receives one setting, on the calling thread, and may make any call. `publicKey` is NULL for an internal one.

@@ -4,7 +4,7 @@ use std::ffi::c_void;
 
 use super::arguments::{Arg, ClrObject};
 use super::status::{ClrStatus, or_fail, status};
-use crate::embed::Thread;
+use crate::embed::Running;
 use crate::embed::abi::ClrThread;
 use crate::object::ObjectRef;
 use crate::report::Error;
@@ -35,7 +35,7 @@ pub extern "C" fn ClrRegisterForFinalize(
 /// that is suppressed or was never registered. Never collects.
 #[unsafe(no_mangle)]
 pub extern "C" fn ClrSuppressFinalize(thread: Arg<*mut ClrThread>, object: Arg<*mut ClrObject>) -> ClrStatus {
-    status(|| thread.with_object(object, Thread::suppress_finalization))
+    status(|| thread.with_object(object, Running::suppress_finalization))
 }
 
 /// Takes the next object to finalize from the queue, and stores its registration's data unless `data` is NULL.

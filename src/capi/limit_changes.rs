@@ -68,6 +68,6 @@ pub extern "C" fn ClrRefreshMemoryLimit(
         let thread = thread.running()?;
         let read = || changes_of(&limits.read_struct("limits")?);
         let changes = if limits.raw().is_null() { LimitChanges::default() } else { read()? };
-        thread.unscanned(|| thread.heap().refresh_limits(thread, &changes))
+        thread.unscanned(|| thread.heap().refresh_limits(thread.host(), &changes))
     })
 }

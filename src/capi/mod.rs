@@ -4,8 +4,9 @@
 //!
 //! One contract covers all exports: a pointer is NULL or valid for what its comment says, and a reference is current.
 //! A pointer that is read comes as an [`Arg`], which stands for that promise, and whose methods turn it into a checked
-//! value. An export is `unsafe` only if it needs more: a count that fits a pointer, a callback that fits a context, or
-//! memory that outlasts the call. Heaps, handles and fibers are numbers that are looked up, so they need no promise.
+//! value. An export is `unsafe` only if it needs more: a count that fits a pointer, a callback that fits a context,
+//! memory that outlasts the call, or an end to the use of something. Heaps, handles and fibers are numbers that are
+//! looked up, so they need no promise.
 //!
 //! The body of an export runs inside `status`, `or_fail` or `object`. These keep signals from stopping the thread, and
 //! turn an error into a return value and the thread's *last error*. A panic aborts at the boundary, so nothing unwinds

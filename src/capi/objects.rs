@@ -5,7 +5,7 @@ use std::ffi::c_void;
 use super::arguments::{Arg, ClrObject, check_count, word_address};
 use super::status::{ClrStatus, object, or_fail, status};
 use crate::embed::abi::{ClrThread, ClrType};
-use crate::embed::{AllocFlags, Thread};
+use crate::embed::{AllocFlags, Running};
 
 /// Allocates a zeroed object of a type without elements, in the pinned object heap if `pinned`. May collect.
 ///
@@ -75,20 +75,20 @@ pub extern "C" fn ClrResizeArray(
 /// left alone. Never collects.
 #[unsafe(no_mangle)]
 pub extern "C" fn ClrPinObject(thread: Arg<*mut ClrThread>, object: Arg<*mut ClrObject>) -> ClrStatus {
-    status(|| thread.with_object(object, Thread::pin_for_life))
+    status(|| thread.with_object(object, Running::pin_for_life))
 }
 
 /// `RuntimeHelpers.GetHashCode`: a random number from 1 to 2^26 - 1 that stays with `object` wherever it moves,
 /// or -1 on failure. It is kept in the header, so it costs no memory and pins nothing. Never collects.
 #[unsafe(no_mangle)]
 pub extern "C" fn ClrGetIdentityHash(thread: Arg<*mut ClrThread>, object: Arg<*mut ClrObject>) -> i32 {
-    or_fail(-1, || Ok(thread.with_object(object, Thread::identity_hash)? as i32))
+    or_fail(-1, || Ok(thread.with_object(object, Running::identity_hash)? as i32))
 }
 
 /// The slow path of `ClrObjectBarrier`. A failure only sets the last error. Never collects.
 #[unsafe(no_mangle)]
 pub extern "C" fn ClrObjectBarrierSlow(thread: Arg<*mut ClrThread>, object: Arg<*mut ClrObject>) {
-    status(|| thread.with_object(object, Thread::object_barrier));
+    status(|| thread.with_object(object, |thread, it| thread.object_barrier(it)));
 }
 
 /// The slow path of inline code that allocates a plain object. The first call lets the thread use the fast path.

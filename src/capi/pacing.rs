@@ -69,9 +69,9 @@ pub extern "C" fn ClrStartNoGcRegion(
             )));
         }
         let budget = NoGcBudget::new(total_size as usize, usize::try_from(loh_size).ok());
-        if thread
-            .unscanned(|| thread.heap().start_no_gc_region(thread, budget, !disallow_full_blocking_gc))?
-        {
+        if thread.unscanned(|| {
+            thread.heap().start_no_gc_region(thread.host(), budget, !disallow_full_blocking_gc)
+        })? {
             return Ok(());
         }
         Err(Error::out_of_memory(format!("totalSize is {total_size}, and the heap cannot promise that much")))
@@ -85,7 +85,7 @@ pub extern "C" fn ClrStartNoGcRegion(
 pub extern "C" fn ClrEndNoGcRegion(thread: Arg<*mut ClrThread>) -> ClrStatus {
     status(|| {
         let thread = thread.running()?;
-        let ended = thread.heap().end_no_gc_region(thread);
+        let ended = thread.heap().end_no_gc_region(thread.host());
         ended.map_err(|loss| Error::InvalidOperation(format!("no no-GC region is open: {loss}")))
     })
 }

@@ -21,9 +21,10 @@ pub extern "C" fn ClrCurrentThread() -> *mut ClrThread {
 ///
 /// Fails with CLR_ARGUMENT for a heap that has been destroyed, and otherwise like `ClrCurrentThread`.
 #[unsafe(no_mangle)]
-pub extern "C" fn ClrAttachThread(heap: *mut ClrHeap) -> *mut ClrThread {
+pub unsafe extern "C" fn ClrAttachThread(heap: *mut ClrHeap) -> *mut ClrThread {
     let id = || if heap.is_null() { heaps::default() } else { Ok(HeapId(heap as usize)) };
-    or_fail(std::ptr::null_mut(), || Ok(attach(id()?)?.as_ptr()))
+    // SAFETY: no export that is under way has a `Running`, unless this is in a callback, where it fails.
+    or_fail(std::ptr::null_mut(), || Ok(unsafe { attach(id()?) }?.as_ptr()))
 }
 
 /// The calling thread's record in `heap`, or with NULL in the default heap. It returns NULL, with no error, if the
@@ -66,8 +67,9 @@ pub unsafe extern "C" fn ClrDetachThread(thread: Arg<*mut ClrThread>) -> ClrStat
 ///
 /// Fails with CLR_INVALID_OPERATION in native mode, as does every other call that touches the heap.
 #[unsafe(no_mangle)]
-pub extern "C" fn ClrEnterNative(thread: Arg<*mut ClrThread>) -> ClrStatus {
-    status(|| thread.attached()?.enter_native())
+pub unsafe extern "C" fn ClrEnterNative(thread: Arg<*mut ClrThread>) -> ClrStatus {
+    // SAFETY: no export that is under way has a `Running`, unless this is in a callback, where it fails.
+    status(|| unsafe { thread.attached()?.enter_native() })
 }
 
 /// Leaves native mode, after waiting for any collection to end, and enters it in any other heap that the thread
@@ -75,8 +77,9 @@ pub extern "C" fn ClrEnterNative(thread: Arg<*mut ClrThread>) -> ClrStatus {
 ///
 /// Fails with CLR_INVALID_OPERATION outside native mode.
 #[unsafe(no_mangle)]
-pub extern "C" fn ClrLeaveNative(thread: Arg<*mut ClrThread>) -> ClrStatus {
-    crate::os::thread::keeping_errno(|| status(|| thread.attached()?.leave_native()))
+pub unsafe extern "C" fn ClrLeaveNative(thread: Arg<*mut ClrThread>) -> ClrStatus {
+    // SAFETY: no export that is under way has a `Running`, unless this is in a callback, where it fails.
+    crate::os::thread::keeping_errno(|| status(|| unsafe { thread.attached()?.leave_native() }))
 }
 
 /// The slow path of `ClrPoll`: lets a waiting collection run. A failure only sets the last error. May collect.

@@ -2,7 +2,7 @@
 
 use bitflags::bitflags;
 
-use super::records::Thread;
+use super::running::Running;
 use super::types::{definition_of, extension_of};
 use crate::heap::Request;
 use crate::object::{MAX_ARRAY_LENGTH, MAX_STRING_LENGTH, ObjectRef, TypeFlags, TypeRef, WORD};
@@ -36,7 +36,7 @@ fn wrong_type(ty: TypeRef, fault: &str) -> Error {
 }
 
 /// All of these may collect.
-impl Thread {
+impl Running {
     pub fn allocate_object(&self, ty: TypeRef, flags: AllocFlags) -> Result<ObjectRef> {
         if ty.has_elements() {
             return Err(wrong_type(ty, "has elements, so it must be allocated with a length"));
@@ -115,7 +115,7 @@ impl Thread {
             alignment: extension_of(&ty).filter(|extension| extension.alignment > WORD),
             ty: Some(ty),
         };
-        let address = self.heap().allocate(self, self.context(), &request);
+        let address = self.heap().allocate(self.host(), self.context(), &request);
         self.update_fast_limit(true);
         // SAFETY: the memory has just been allocated for this type and length.
         let object = unsafe { ObjectRef::initialize(address?, ty, length) };
@@ -125,7 +125,7 @@ impl Thread {
         }
         self.with_roots([object], |[object]| {
             // If no collection may run, the second attempt names the real cause.
-            let _ = self.heap().make_room(self);
+            let _ = self.heap().make_room(self.host());
             // It may be old now, yet its first stores need no barrier.
             self.object_barrier(object.get());
             self.set_newest(object.get().address());

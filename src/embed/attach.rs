@@ -11,7 +11,10 @@ use crate::os::aside::aside;
 use crate::report::{Error, Result, check_room};
 
 /// Makes the calling thread run in `heap`, which it joins if it has not yet.
-pub fn attach(heap: HeapId) -> Result<Arc<Thread>> {
+///
+/// # Safety
+/// A `Running` that the thread has in another heap must not be used again.
+pub unsafe fn attach(heap: HeapId) -> Result<Arc<Thread>> {
     check_outside_collector()?;
     // The list stays locked until the thread has joined, so that the heap is not destroyed in between.
     let join_open = || aside(|| join(registry::find_open(&registry::all(), heap)?));

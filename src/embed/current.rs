@@ -29,6 +29,7 @@ pub(super) fn check_outside_collector() -> Result<()> {
 ///
 /// # Safety
 /// If it succeeds, no reference to the record that was lent without an `Arc` may be used once the result is dropped.
+/// Nor may a `Running` of it.
 pub unsafe fn detach(thread: &Thread) -> Result<Option<Arc<Thread>>> {
     thread.check_owner()?;
     check_outside_collector()?;
@@ -53,14 +54,18 @@ impl Thread {
         self.is_parked.load(Acquire)
     }
 
-    pub fn enter_native(&self) -> Result<()> {
+    /// # Safety
+    /// A `Running` that the thread has had before must not be used again.
+    pub unsafe fn enter_native(&self) -> Result<()> {
         self.check_running()?;
         self.heap().expect_sleep();
         self.leave_heap(Mode::Native);
         Ok(())
     }
 
-    pub fn leave_native(&self) -> Result<()> {
+    /// # Safety
+    /// A `Running` that the thread has had before must not be used again.
+    pub unsafe fn leave_native(&self) -> Result<()> {
         self.check_owner()?;
         if !self.is_native() {
             return Err(Error::InvalidOperation("the thread is not in native mode".into()));

@@ -2,8 +2,8 @@
 
 use std::sync::Once;
 
-use super::records::Thread;
 use super::registry;
+use super::running::Running;
 use crate::handles::HandleKind;
 use crate::heap::Heap;
 use crate::inspect::{Graph, RootPath};
@@ -23,15 +23,15 @@ pub(super) fn finish_reports_at_exit(heap: &Heap) {
 }
 
 /// All of these stop the other threads, and may wait for a collection.
-impl Thread {
+impl Running {
     pub fn set_diagnostic(&self, name: &str, value: Option<&str>) -> Result<()> {
-        let outcome = self.unscanned(|| self.heap().set_diagnostic(self, name, value));
+        let outcome = self.unscanned(|| self.heap().set_diagnostic(self.host(), name, value));
         finish_reports_at_exit(self.heap());
         outcome
     }
 
     pub fn look_inside(&self, look: impl FnMut(&Graph) -> Result<()>) -> Result<()> {
-        self.unscanned(|| self.heap().look_inside(self, look))
+        self.unscanned(|| self.heap().look_inside(self.host(), look))
     }
 
     /// Gives `show` a path to `object`, if there is one.

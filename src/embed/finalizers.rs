@@ -1,14 +1,14 @@
 //! Registering objects for finalization, and draining the queue. The rules are the CLR's: registrations add up,
 //! and suppression is one bit, which cancels one of them.
 
-use super::records::Thread;
+use super::running::Running;
 use super::types::definition_of;
 use crate::handles::{HandleKind, Scope};
 use crate::host::Host;
 use crate::object::{ObjectRef, SyncBits, TypeFlags};
 use crate::report::Result;
 
-impl Thread {
+impl Running {
     /// Registers a new object for what its type wants done when it dies.
     pub(super) fn register_instance(&self, object: ObjectRef) -> Result<()> {
         let heap = self.heap();
@@ -47,10 +47,12 @@ impl Thread {
     /// Queues every registered object, dead or alive. It may wait for a collection.
     pub fn queue_all_finalizers(&self) {
         let (heap, mut queued) = (self.heap(), 0);
-        heap.with_threads_stopped(self, || queued = heap.handles.queue_finalizable(Scope::All, |_, _| true));
+        heap.with_threads_stopped(self.host(), || {
+            queued = heap.handles.queue_finalizable(Scope::All, |_, _| true)
+        });
         // Outside any pause, since the hook may need a lock that a stopped thread would hold.
         if queued != 0 {
-            heap.in_turn(self, &mut || self.finalizers_ready());
+            heap.in_turn(self.host(), &mut || self.finalizers_ready());
         }
     }
 }

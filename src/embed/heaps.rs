@@ -71,12 +71,19 @@ pub fn default() -> Result<HeapId> {
 pub fn with_current_thread<T>(work: impl FnOnce(&Thread) -> Result<T>) -> Result<T> {
     #[cold]
     fn join_default() -> Result<()> {
-        attach(default()?).map(drop)
+        // SAFETY: the thread runs in no heap.
+        unsafe { attach(default()?) }.map(drop)
     }
     if with_attached_thread(|thread| thread.is_none()) {
         join_default()?;
     }
     with_attached_thread(|thread| work(thread.expect("it has just attached")))
+}
+
+/// What the calling thread has allocated in that heap.
+#[inline(always)]
+pub fn allocated_bytes() -> Result<i64> {
+    with_current_thread(|thread| Ok(thread.allocated_bytes()))
 }
 
 /// Detaches the calling thread, runs the release callbacks of all objects, and frees the heap.

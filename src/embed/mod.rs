@@ -2,7 +2,8 @@
 //!
 //! A [`Vm`] is a heap with all that a C host adds to it. A [`Thread`] is the *record* of one thread in one heap, and
 //! begins with the fields that inline code reads. A *presence* is the OS's thread behind its records. A thread is
-//! *running* in at most one heap, and may touch only that. In the others it is *native*, and holds no pause up.
+//! *running* in at most one heap, and may touch only that, through a [`Running`]. In the others it is *native*, and
+//! holds no pause up.
 //!
 //! The thread that has a heap's *turn* may stop the others (`world`). Each *captures* its registers and the top of its
 //! stack as it leaves the heap. A *straggler* does not come, and if it is blocked in the kernel, a signal *holds* it
@@ -41,6 +42,7 @@ mod records;
 mod registry;
 mod rooting;
 mod roots;
+mod running;
 mod stack;
 mod standing;
 mod stragglers;
@@ -57,10 +59,11 @@ pub use attach::attach;
 pub use current::{detach, with_attached_thread};
 pub use fibers::FiberId;
 pub use freeze::in_library;
-pub use heaps::with_current_thread;
+pub use heaps::{allocated_bytes, with_current_thread};
 pub use hooks::Hooks;
 pub use options::{Flags, Options};
 pub use presence::{in_host, record_in};
 pub use records::{HeapId, Thread, Vm};
 pub use registry::default_if_started;
 pub use roots::RootRange;
+pub use running::Running;

@@ -4,6 +4,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::allocate::AllocFlags;
 use super::records::Thread;
+use super::running::Running;
 use super::types::{definition_of, extension_of};
 use crate::object::{Extension, ObjectRef, SyncBits, TypeFlags, WORD};
 use crate::os::random_seed;
@@ -14,7 +15,7 @@ use crate::space::RegionFlags;
 const HASH_BITS: u32 = 26;
 const HASH_MASK: u32 = (1 << HASH_BITS) - 1;
 
-impl Thread {
+impl Running {
     pub fn pin_for_life(&self, object: ObjectRef) {
         let space = &self.heap().space;
         if space.contains(object.address()) {
@@ -62,7 +63,9 @@ impl Thread {
             Ok(resized)
         })
     }
+}
 
+impl Thread {
     /// Has the next collection look at all of `object` again.
     pub fn object_barrier(&self, object: ObjectRef) {
         let ty = object.ty();

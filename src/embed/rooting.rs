@@ -4,6 +4,7 @@ use std::cell::Cell;
 
 use super::frames::{ParkedFrames, visit};
 use super::records::Thread;
+use super::running::Running;
 use crate::object::{ObjectRef, Visitor};
 
 /// Pops what was pushed after it was made, also in a panic.
@@ -44,19 +45,6 @@ impl Thread {
         self.swap_frames(frames);
     }
 
-    /// Runs `work`, which may collect, with `objects` kept alive and current.
-    pub(super) fn with_roots<const N: usize, T>(
-        &self,
-        objects: [ObjectRef; N],
-        work: impl FnOnce(&[Cell<ObjectRef>; N]) -> T,
-    ) -> T {
-        let (variables, (_, count, _)) = (objects.map(Cell::new), self.frame_cells());
-        let _mark = Mark(count, count.get());
-        // SAFETY: the thread is running, and the mark is dropped before the variables.
-        variables.iter().for_each(|variable| unsafe { self.push_root(variable.as_ptr() as usize) });
-        work(&variables)
-    }
-
     /// For a thread whose frames are gone. If it is native, the lock keeps a collection from being in them.
     pub(super) fn forget_root_frames(&self) {
         let (_, count, _) = self.frame_cells();
@@ -69,5 +57,20 @@ impl Thread {
             // SAFETY: the entry lies in the memory, and has not been popped.
             unsafe { visit(entries.get().add(index).read(), visitor) };
         }
+    }
+}
+
+impl Running {
+    /// Runs `work`, which may collect, with `objects` kept alive and current.
+    pub(super) fn with_roots<const N: usize, T>(
+        &self,
+        objects: [ObjectRef; N],
+        work: impl FnOnce(&[Cell<ObjectRef>; N]) -> T,
+    ) -> T {
+        let (variables, (_, count, _)) = (objects.map(Cell::new), self.frame_cells());
+        let _mark = Mark(count, count.get());
+        // SAFETY: the thread is running, and the mark is dropped before the variables.
+        variables.iter().for_each(|variable| unsafe { self.push_root(variable.as_ptr() as usize) });
+        work(&variables)
     }
 }

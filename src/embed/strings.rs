@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicUsize;
 use once_cell::race::OnceBox;
 
 use super::allocate::AllocFlags;
-use super::records::Thread;
+use super::running::Running;
 use super::types::{definition_of, string_type};
 use crate::object::{Address, ObjectRef, WORD};
 use crate::report::{Error, Result};
@@ -60,7 +60,7 @@ impl Str {
 }
 
 /// All of these may collect.
-impl Thread {
+impl Running {
     /// A string of `length` units that `fill` writes, given `sources` as they are after the allocation.
     fn build_string<const N: usize>(
         &self,

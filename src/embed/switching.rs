@@ -6,12 +6,13 @@ use std::sync::Arc;
 use super::encoding::pointer_in;
 use super::fibers::{FiberId, FiberStack, Parked};
 use super::records::Thread;
+use super::running::Running;
 use super::stack::{Depth, ParkedStack};
 use crate::os::stack;
 use crate::os::thread::Registers;
 use crate::report::{Error, Result};
 
-impl Thread {
+impl Running {
     /// # Safety
     /// `stack` must stay mapped until the fiber is destroyed.
     pub unsafe fn create_fiber(&self, stack: Range<usize>) -> Result<FiberId> {
@@ -64,7 +65,9 @@ impl Thread {
         }
         listed
     }
+}
 
+impl Thread {
     /// The fiber of any heap's that the thread is on, if `pointer` lies in its stack. For the thread itself, and for a
     /// collector that holds it.
     pub(super) fn fiber_at(&self, pointer: usize) -> Option<Arc<FiberStack>> {

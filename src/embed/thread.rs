@@ -5,7 +5,7 @@ use std::mem::offset_of;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering::Relaxed};
 
-use super::abi::{self, CLR_ABI_VERSION, CLR_INLINE_SLACK, ClrThread};
+use super::abi::{self, CLR_INLINE_SLACK, ClrThread};
 use super::current::with_attached_thread;
 use super::encoding::pointer_in;
 use super::patience::Straggler;
@@ -94,7 +94,7 @@ impl Thread {
     }
 
     #[inline(always)]
-    pub fn context(&self) -> &AllocContext {
+    pub(super) fn context(&self) -> &AllocContext {
         // SAFETY: these fields have the layout of a context, which is all cells.
         unsafe { &*(&raw const (*self.shared.get()).alloc_pointer).cast() }
     }
@@ -115,7 +115,7 @@ impl Thread {
         &self.vm.heap
     }
 
-    pub fn allocated_bytes(&self) -> i64 {
+    pub(super) fn allocated_bytes(&self) -> i64 {
         let read = || self.context().allocated_bytes();
         // A collection may be retiring the context of a thread that is not running.
         if self.mode.get() == Mode::Running { read() } else { self.vm.world.exclusively(read) }
@@ -146,16 +146,6 @@ impl Thread {
             _ => "is inside a callback of the collector, which may not do this",
         };
         Error::InvalidOperation(format!("the thread {state}"))
-    }
-
-    pub fn check_abi(&self, version: u32) -> Result<()> {
-        if version != CLR_ABI_VERSION {
-            return Err(Error::InvalidOperation(format!(
-                "abiVersion is {version}, but this library has {CLR_ABI_VERSION}; rebuild with its headers"
-            )));
-        }
-        self.abi_checked.set(true);
-        Ok(())
     }
 
     /// Any thread may clear it, which only sends the next allocation to the library. So accesses are relaxed.
@@ -207,7 +197,7 @@ impl Thread {
     /// Runs `work`, which may collect, with its frames hidden from the scan of the stack. The library keeps its own
     /// references in root frames, and the slots that it never writes would keep the host's garbage alive.
     #[inline(always)]
-    pub fn unscanned<T>(&self, work: impl FnOnce() -> T) -> T {
+    pub(super) fn unscanned<T>(&self, work: impl FnOnce() -> T) -> T {
         match &self.stack {
             Some(stack) => stack.end_here_during(work),
             None => work(),
@@ -224,7 +214,7 @@ impl Thread {
 
     /// Lets a waiting collection run, or runs one that the heap's own thread has asked for.
     #[inline]
-    pub fn poll(&self) {
+    pub(super) fn poll(&self) {
         if self.poll_flag().load(Relaxed) != 0 {
             self.unscanned(|| {
                 if self.poll_flag().compare_exchange(SUMMONED, 0, Relaxed, Relaxed).is_ok() {
@@ -243,19 +233,6 @@ impl Thread {
             self.may_bump.store(false, Relaxed);
             self.fast_limit().store(0, Relaxed);
         }
-    }
-
-    /// Keeps collections from running until as many calls of `allow_collections`.
-    pub fn defer_collections(&self) {
-        self.deferrals.update(|count| count + 1);
-        self.vm.deferrals.fetch_add(1, Relaxed);
-    }
-
-    pub fn allow_collections(&self) -> Result<()> {
-        let unbalanced = || Error::InvalidOperation("the thread has not deferred collections".into());
-        self.deferrals.set(self.deferrals.get().checked_sub(1).ok_or_else(unbalanced)?);
-        self.vm.deferrals.fetch_sub(1, Relaxed);
-        Ok(())
     }
 
     /// Gives up all that a thread holds, since it will never run in the heap again.

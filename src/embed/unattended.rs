@@ -28,7 +28,8 @@ impl Vm {
 
     fn collect_unattended(&self) -> bool {
         declare_ours();
-        let Ok(thread) = attach(self.id) else { return false };
+        // SAFETY: the heap's own thread runs in no other.
+        let Ok(thread) = (unsafe { attach(self.id) }) else { return false };
         let collect = || self.heap.collect_for_idleness(&*thread) == Ok(true);
         let (has_collected, warnings) =
             if thread.may_call_host() { (aside(collect), vec![]) } else { aside(|| log::withhold(collect)) };
