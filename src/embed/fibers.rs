@@ -78,7 +78,9 @@ impl Fiber {
     }
 }
 
+/// On cache lines of its own, since its neighbours are switched by other threads.
 #[derive(Default)]
+#[repr(align(64))]
 struct Entry {
     /// Claiming acquires and letting go releases, which hands `fiber` from thread to thread.
     state: AtomicUsize,

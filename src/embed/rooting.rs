@@ -39,6 +39,11 @@ impl Thread {
     /// The record must be the calling thread's, and no collection may be reading its frames. `entry` must be the address
     /// of a variable plus its form, and the variable must be valid until it is popped.
     pub unsafe fn push_root(&self, entry: usize) {
+        let (entries, count, capacity) = self.frame_cells();
+        if count.get() < capacity.get() {
+            // SAFETY: there is room.
+            return unsafe { entries.get().add(count.replace(count.get() + 1)).write(entry) };
+        }
         let mut frames = self.swap_frames(ParkedFrames::default());
         // SAFETY: the caller's promise.
         unsafe { frames.push(entry) };

@@ -82,7 +82,7 @@ impl Stack {
     pub fn capture(
         &self,
         depth: Depth,
-        matters: impl Fn(usize) -> bool,
+        matters: impl Fn(usize) -> bool + Copy,
         capture_other: impl FnOnce(&Registers) -> bool,
     ) {
         let (mut registers, bounds) = (Registers::default(), self.bounds());
@@ -97,11 +97,13 @@ impl Stack {
         let Snapshot { in_use, saved, is_partial, fake } = unsafe { &mut *self.snapshot.get() };
         *in_use = is_here.then_some(pointer..bounds.end);
         *fake = FakeStack::current();
-        // SAFETY: the thread is on this stack.
-        let top = unsafe { words_in(in_use.clone().unwrap_or_default()) }.take(depth as usize / WORD);
         saved.clear();
-        let mut words = preserved_words(&registers).chain(top).filter(|&it| matters(it) || fake.is_some());
-        *is_partial = !words.all(|word| try_push(saved, word));
+        let saves_all = fake.is_some();
+        let is_kept = move |word| matters(word) || saves_all;
+        let top = if is_here { pointer..bounds.end.min(pointer + depth as usize) } else { 0..0 };
+        // SAFETY: the thread is on this stack.
+        let top = unsafe { words_in(top) };
+        *is_partial = !(save(preserved_words(&registers), is_kept, saved) && save(top, is_kept, saved));
         if self.may_vanish && is_here && bounds.end - pointer <= depth as usize {
             *in_use = Some(0..0);
         }
@@ -201,6 +203,17 @@ pub(super) unsafe fn scan_interrupted(
     unsafe { scan(words_in(part), fake, visit) };
 }
 
+/// False if there is no memory. This loop is most of a fiber switch, and out of line it has the registers to itself.
+#[inline(never)]
+fn save(words: impl Iterator<Item = usize>, is_kept: impl Fn(usize) -> bool, saved: &mut Vec<usize>) -> bool {
+    for word in words {
+        if is_kept(word) && !try_push(saved, word) {
+            return false;
+        }
+    }
+    true
+}
+
 fn try_push(words: &mut Vec<usize>, word: usize) -> bool {
     try_grow(words, 1).then(|| words.push(word)).is_some()
 }
@@ -214,5 +227,5 @@ fn preserved_words(registers: &Registers) -> impl Iterator<Item = usize> {
 /// The range must be aligned, and stay mapped while it is read.
 unsafe fn words_in(stack: Range<usize>) -> impl Iterator<Item = usize> {
     // SAFETY: the caller's promise.
-    unsafe { any_words(stack.step_by(WORD)) }
+    unsafe { any_words((0..stack.len().div_ceil(WORD)).map(move |index| stack.start + index * WORD)) }
 }

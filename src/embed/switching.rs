@@ -35,6 +35,12 @@ impl Running {
     #[inline(never)]
     pub fn switch_fiber(&self, next: Option<FiberId>) -> Result<()> {
         self.capture_stack(Depth::Library);
+        self.switch_captured(next)
+    }
+
+    /// Not inlined either, since all the library's frames at the capture must fit in `Depth::Library`.
+    #[inline(never)]
+    fn switch_captured(&self, next: Option<FiberId>) -> Result<()> {
         if let Some(fault) = self.fault_in_roots(None) {
             return Err(Error::InvalidOperation(format!("no fiber can be switched to, because {fault}")));
         }
@@ -83,7 +89,8 @@ impl Thread {
     #[cold]
     pub(super) fn capture_as_guest(&self, registers: &Registers) -> bool {
         let Some(fiber) = self.fiber_at(registers.stack_pointer) else { return false };
-        let matters = |word| pointer_in(word, self.heap()).is_some();
+        let heap = self.heap();
+        let matters = move |word| pointer_in(word, heap).is_some();
         // SAFETY: the registers are on this stack, and a guest is scanned only until its fiber is destroyed.
         let stack = unsafe { ParkedStack::whole(registers, fiber.bounds.end, matters) };
         stack.map(|stack| self.vm.guests.insert(&fiber, stack)).is_some()

@@ -189,7 +189,8 @@ impl Thread {
     #[inline(always)]
     pub(super) fn capture_stack(&self, depth: Depth) {
         if let Some(stack) = &self.stack {
-            let matters = |word| pointer_in(word, self.heap()).is_some();
+            let heap = self.heap();
+            let matters = move |word| pointer_in(word, heap).is_some();
             stack.capture(depth, matters, |registers| self.capture_as_guest(registers));
         }
     }
