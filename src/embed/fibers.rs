@@ -172,8 +172,8 @@ impl Fibers {
     }
 
     /// # Safety
-    /// The fiber must be claimed by the caller, or by a thread that cannot run. No pause may be scanning the fibers, and
-    /// `change` must not reach this one in another way.
+    /// The fiber must be claimed by the caller, or by a thread that cannot run. No pause may be scanning the fibers,
+    /// and `change` must not reach this one in another way.
     #[inline]
     pub unsafe fn with_claimed<T>(&self, id: FiberId, change: impl FnOnce(&mut Fiber) -> T) -> T {
         // SAFETY: the caller's promise.
