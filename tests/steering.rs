@@ -9,7 +9,7 @@ use clrheap::heap::NotificationStatus::{Canceled, NotApplicable, Succeeded, Time
 use clrheap::heap::{
     CollectMode, Heap, LohCompaction, NoGcBudget, NoGcCallback, NoGcCallbackRefusal, Request,
 };
-use clrheap::host::{AllocContext, Host, RootPass, Traits};
+use clrheap::host::{AllocContext, Host, RootPass, Stopped, Traits};
 use clrheap::object::{Address, TypeRef, ValueEncoding, Visitor};
 use clrheap::space::{Account, Generation};
 
@@ -23,7 +23,8 @@ struct Rootless {
     wakeups: Cell<usize>,
 }
 
-impl Host for Rootless {
+// SAFETY: there is no other thread, and no root.
+unsafe impl Host for Rootless {
     fn blocking(&self, work: &mut dyn FnMut()) {
         work();
     }
@@ -32,11 +33,11 @@ impl Host for Rootless {
     fn finalizers_ready(&self) {
         self.wakeups.update(|count| count + 1);
     }
-    fn for_each_context(&self, visit: &mut dyn FnMut(&AllocContext)) {
+    fn for_each_context(&self, _: Stopped, visit: &mut dyn FnMut(&AllocContext)) {
         visit(&self.context);
     }
-    fn scan_pins(&self, _: usize, _: &mut dyn FnMut(Address)) {}
-    fn scan_roots(&self, _: RootPass, _: usize, _: &mut dyn Visitor) {}
+    fn scan_pins(&self, _: Stopped, _: usize, _: &mut dyn Visitor) {}
+    fn scan_roots(&self, _: Stopped, _: RootPass, _: usize, _: &mut dyn Visitor) {}
     fn is_type(&self, _: Address) -> bool {
         false
     }

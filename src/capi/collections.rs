@@ -131,7 +131,7 @@ pub extern "C" fn ClrGetTotalAllocatedBytes(thread: Arg<*mut ClrThread>, precise
         let heap = thread.attached()?.heap();
         if precise {
             // Stopping the threads settles what each has allocated.
-            heap.with_threads_stopped(thread.running()?.host(), || {});
+            heap.with_threads_stopped(thread.running()?.host(), |_| {});
         }
         Ok(heap.statistics.settled_bytes() as i64)
     })

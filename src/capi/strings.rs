@@ -6,7 +6,7 @@ use super::arguments::{Arg, ClrObject, slice};
 use super::status::{object, or_fail};
 use crate::embed::abi::ClrThread;
 use crate::embed::strings::Str;
-use crate::embed::{Thread, with_attached_thread};
+use crate::embed::with_attached_thread;
 use crate::report::Error;
 
 /// The one empty string that the operations below return. It lies outside every heap. Never collects or fails.
@@ -70,8 +70,9 @@ pub unsafe extern "C" fn ClrStringToUtf8(
 ) -> i64 {
     or_fail(-1, || {
         // It only reads, which callbacks may do too.
-        with_attached_thread(|thread| {
-            thread.filter(|it| it.is_native()).map(Thread::check_running).transpose()
+        with_attached_thread(|thread| match thread {
+            Some(thread) if thread.is_native() => thread.check_running(),
+            _ => Ok(()),
         })?;
         let string = string.string("string")?;
         if buffer.is_null() && capacity != 0 {

@@ -1,119 +1,123 @@
-//! One collection, with the threads stopped: pin, trace, settle what is weak, sweep, and perhaps compact.
+//! A collection, with the threads stopped. `Collection::run` is the whole algorithm, and each line of it is a *stage*:
 //!
-//! Nothing here calls malloc or can fail. Where memory runs out, objects stay in place and work is redone.
+//! 1. **Condemn.** Each region that is being collected gets a *fate*: its survivors are to be copied, or marked in place.
+//! 2. **Pin.** What a root points into that cannot be updated is marked, before anything moves.
+//! 3. **Roots.** The targets of the exact roots and the strong handles are reached.
+//! 4. **Cards.** The slots of older objects that refer to younger ones become tasks.
+//! 5. **Trace.** All that has been reached is scanned, which reaches the rest.
+//! 6. **Weak.** Ephemerons, weak references and finalization are settled, in the CLR's order.
+//! 7. **Sweep.** Regions with no survivors are freed, and the others get their new generations.
+//! 8. **Defragment.** A full collection packs the objects of sparse regions into fresh ones.
+//!
+//! A stage is made of bags of tasks for any worker (`work`), and `trace` has what the workers do. Only calls of the host
+//! stay with the leader. A `concurrent` cycle marks generation 2 between pauses, and ends in a full collection that goes on
+//! from its marks.
+//!
+//! Nothing here calls malloc or can fail. Where memory runs out, objects stay in place and work is done again.
 
-mod background;
-mod compact;
 pub mod concurrent;
-mod condemn;
-mod ephemerons;
-mod gang;
-mod lifetimes;
-mod lookahead;
-mod nearby;
-mod pool;
-mod remembered;
-mod survivor;
-mod sweep;
-mod task;
-mod tracer;
-mod waiters;
+mod stages;
+#[cfg(test)]
+mod tests;
+mod trace;
 mod work;
-mod worker;
 
 use crate::handles::{Handles, Scope};
-use crate::host::{RootPass, Scanner, Stage};
-use crate::os::{Lock, lock};
-use crate::pacing::{Help, Outcome, Plan};
-use crate::space::{Areas, RegionList, Space};
-pub use background::Background;
+use crate::host::Stopped;
+use crate::os::{Lock, rank};
+use crate::pacing::{Outcome, Plan};
+use crate::report::Stage;
+use crate::space::{Areas, Generation, HoleLists, Nursery, Promotion, Space};
 use concurrent::Marking;
-pub use gang::Gang;
-pub use pool::WorkPool;
-pub use survivor::survivor_of;
-pub use sweep::sweep_lazily;
-use tracer::Tracer;
-use worker::Common;
+pub use stages::sweep_lazily;
+use trace::{Crew, Goal, Trace, Unreached};
+pub use trace::{Scene, survivor_of};
+pub use work::{Gang, Helpers, Shelves};
 
-/// All that a collection works on. The allocation contexts have been retired.
-pub struct Collection<'a> {
-    pub space: &'a Space,
-    pub handles: &'a Handles,
-    pub areas: &'a mut Areas,
-    pub pool: &'a WorkPool,
-    pub gang: &'a Gang,
-    pub scanner: Scanner<'a>,
-    pub plan: Plan,
-    /// The concurrent cycle that this full collection is the last pause of. It goes on from that cycle's marks.
-    pub cycle: Option<&'a Marking>,
+/// What the workers of one collection share.
+struct Collection<'a> {
+    space: &'a Space,
+    handles: (&'a Handles, Scope),
+    stopped: Stopped<'a>,
+    plan: &'a Plan,
+    /// The concurrent cycle that this is the last pause of.
+    cycle: Option<&'a Marking>,
+    nursery: Lock<&'a mut Nursery, { rank::AREAS }>,
+    promotion: &'a Promotion,
+    pinned_holes: &'a HoleLists,
 }
 
-impl Collection<'_> {
+impl<'a> Collection<'a> {
     /// `audit` is called once all that is strongly reachable has been found.
-    pub fn run(mut self, audit: impl FnOnce()) -> Outcome {
-        let handles = self.handles;
-        handles.begin_pause();
-        // What the verifier or a walk of the heap has indexed is no work of this collection.
-        self.space.take_indexed_count();
-        self.space.spans.phase("condemn");
-        let young = self.condemn();
-        let mut outcome = self.trace(&young, audit);
-        // SAFETY: the tracer, which held all that the pool gave out, is gone.
-        unsafe { self.pool.reset() };
-
-        self.space.spans.phase("sweep");
-        self.sweep(young, &mut outcome);
-        if self.plan.is_full() && self.cycle.is_none() {
-            self.space.spans.phase("compact");
-            self.compact(&mut outcome);
-            self.list_holes();
-        }
-        handles.relist(if outcome.demoted { Scope::All } else { Scope::Young }, self.space);
-        handles.end_pause();
+    fn run(&self, crew: &mut Crew<'a, '_>, audit: impl FnOnce()) {
+        crew.enter(Stage::Condemn);
+        let young = self.condemn(crew);
+        crew.enter(Stage::Pin);
+        self.pin(crew, young);
+        crew.enter(Stage::Roots);
+        self.reach_roots(crew);
+        crew.enter(Stage::Cards);
+        self.gather_cards(crew);
+        crew.enter(Stage::Trace);
+        crew.trace();
+        crew.enter(Stage::Weak);
+        self.settle_weak(crew, audit);
+        crew.enter(Stage::Sweep);
+        self.sweep(crew, young);
         if self.plan.is_full() {
-            handles.trim(self.space);
+            crew.enter(Stage::Defragment);
+            self.defragment(crew);
+            crew.enter(Stage::Sweep);
+            self.list_holes(crew);
         }
-        outcome
+        self.relist_handles(crew);
     }
+}
 
-    fn trace(&mut self, condemned_young: &RegionList, audit: impl FnOnce()) -> Outcome {
-        let Self { space, handles, pool, scanner, plan, .. } = *self;
-        let (host, condemned) = (scanner.host, plan.condemned.number());
-        let scope = if plan.is_full() { Scope::All } else { Scope::Young };
-        let (young, tally) = (Lock::new(std::mem::take(&mut self.areas.young)), Lock::default());
-        let Areas { destinations, old_holes, .. } = &*self.areas;
-        let common = Common { space, traits: scanner.traits, pool, destinations, old_holes, young, tally };
-        let mut tracer = Tracer::new(&common, scanner);
-
-        space.spans.phase("roots");
-        host.stage(Stage::BeforeRoots, condemned);
-        host.scan_pins(condemned, &mut |pointer| tracer.pin_at(pointer));
-        tracer.pin_handles(handles, scope);
-        if plan.in_place || plan.keeps_regions {
-            condemn::promote_in_place(condemned_young, space);
-        }
-        if !plan.is_full() || self.cycle.is_some() {
-            let young = condemned_young.iter(space).chain(lock(&common.young).iter(space));
-            tracer.gather_dirty_cards(
-                space.fate_map().around(young),
-                space.is_marking() || self.cycle.is_some(),
-            );
-        }
-        if let Some(cycle) = self.cycle {
-            cycle.hand_over(&mut tracer);
-        }
-        tracer.trace_roots(RootPass::Trace, condemned);
-        tracer.trace_strong_handles(handles, scope);
-        space.spans.phase("trace");
-        if plan.help != Help::None && self.gang.helpers() != 0 {
-            tracer.drain_with(self.gang, plan.help == Help::AtOnce);
-        }
-        tracer.close_with_ephemerons(handles, scope, condemned);
-        audit();
-        space.spans.phase("weak references");
-        tracer.settle_lifetimes(handles, scope, condemned);
-        let outcome = tracer.finish();
-        self.areas.young = std::mem::take(&mut lock(&common.young));
-        outcome
+/// Carries out `plan`. A `cycle` must be one that the plan finishes.
+pub fn collect(
+    Scene { space, handles, scanner, helpers, meter }: Scene,
+    plan: &Plan,
+    (areas, shelves): (&mut Areas, &mut Shelves),
+    cycle: Option<&Marking>,
+    audit: impl FnOnce(),
+) -> Outcome {
+    let Areas { nursery, promotion, pinned_holes, pinned, unswept } = areas;
+    *nursery = Nursery::default();
+    if plan.condemned != Generation::NURSERY {
+        promotion.forget(Generation::SURVIVOR);
     }
+    if plan.is_full() {
+        // The holes are about to change, so survivors go to fresh regions.
+        promotion.forget(Generation::OLD);
+        (*pinned_holes, *pinned) = Default::default();
+    }
+    // What the verifier or a walk of the heap has indexed is no work of this collection.
+    space.take_indexed_count();
+
+    let (stopped, scope) = (scanner.stopped, if plan.is_full() { Scope::All } else { Scope::Young });
+    let (handles, nursery, goal) = ((handles, scope), Lock::new(nursery), Goal::Collect(promotion));
+    let collection = Collection { space, handles, stopped, plan, cycle, nursery, promotion, pinned_holes };
+    // The tasks that a cycle has left are simply carried on with.
+    let tasks = cycle.map_or(&*shelves, Marking::shelves);
+    let trace = Trace {
+        space,
+        traits: scanner.traits,
+        shelves: tasks,
+        goal,
+        stopped: Some(stopped),
+        unreached: Unreached::Defer,
+    };
+    let mut crew = Crew::new(trace, scanner, helpers, plan.help, meter);
+    collection.run(&mut crew, audit);
+    crew.meter_work(false);
+    let ([copied_young, copied_old], outcome) = (crew.leader.tally.copied, crew.leader.tally.outcome);
+    drop(crew);
+    // SAFETY: the workers, which held all that the shelves gave out, are gone.
+    unsafe { shelves.reset() };
+    if cycle.is_some() {
+        *unswept = space.region_count();
+    }
+    let (survived, indexed) = (outcome.survived + copied_young + copied_old, space.take_indexed_count());
+    Outcome { copied_young, copied_old, survived, indexed, ..outcome }
 }

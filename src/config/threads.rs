@@ -7,6 +7,7 @@ use crate::report::{Result, log};
 
 /// More are for a host that owns the machine, and says so.
 const MAX_DEFAULT_THREADS: usize = 8;
+const MAX_CHECKED_THREADS: usize = 64;
 const MASK_KEY: &str = "GCHeapAffinitizeMask";
 const RANGES_KEY: &str = "GCHeapAffinitizeRanges";
 
@@ -21,10 +22,14 @@ impl Settings {
         if !self.affinity.is_empty() {
             cpus = cpus.min(self.affinity.len());
         }
+        // The checking modes try as many threads as they are asked for.
+        let is_checking =
+            (self.heap_verify || self.stress != 0) && self.requests.get("GCHeapCount").is_some();
         let most = self.requests.get("GCMaxHeapCount").map(|request| request.number().min(cpus));
         let default = if self.server { cpus } else { MAX_DEFAULT_THREADS };
         let wanted = self.requests.get("GCHeapCount").map_or(default, Request::number);
-        self.collector_threads = wanted.min(most.unwrap_or(cpus));
+        self.collector_threads =
+            wanted.min(most.unwrap_or(if is_checking { cpus.max(MAX_CHECKED_THREADS) } else { cpus }));
         self.eager_threads = self.server || self.requests.get("GCHeapCount").is_some();
         self.max_collector_threads = most.unwrap_or(0);
         Ok(())

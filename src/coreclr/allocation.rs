@@ -91,7 +91,7 @@ pub extern "C" fn register_finalizer(gc: This, _generation: i32, object: ObjectR
 }
 
 pub extern "C" fn finalizable_count(gc: This) -> usize {
-    gc.heap.handles.count(HandleKind::Ready)
+    gc.heap.handles.ready_count()
 }
 
 pub extern "C" fn next_finalizable(gc: This) -> Option<ObjectRef> {

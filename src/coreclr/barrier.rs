@@ -38,7 +38,7 @@ impl Gc {
         let space = &self.heap.space;
         // The barrier indexes each table by absolute address.
         let biased = |table: Address, shift: u32| table - (space.base().0 >> shift);
-        let ([cards, bundles], write_watch) = (space.cards.tables(), space.grey.write_watch());
+        let ([cards, bundles], write_watch) = (space.cards.tables(), space.write_watch());
         let heap = [space.base(), space.base() + space.size()];
         self.runtime.set_write_barrier(&Parameters {
             operation,

@@ -59,8 +59,11 @@ impl Gc {
     }
 }
 
+/// The extra word is as `set_extra` asks. The thread is in cooperative mode if it holds any reference.
 fn add(gc: This, kind: HandleKind, target: Target, extra: usize) -> Created {
-    gc.heap.handles.create(kind, target, extra, &gc.heap.space).ok()
+    let handle = gc.heap.handles.create(kind, target, 0, &gc.heap.space).ok()?;
+    set_extra(gc, handle, 0, extra);
+    Some(handle)
 }
 
 extern "C" fn global_store(this: This) -> This {
@@ -99,8 +102,14 @@ extern "C" fn type_of(_: This, handle: &Handle) -> i32 {
     TYPES.iter().find(|(_, kind)| *kind == handle.kind()).map_or(-1, |&(number, _)| number)
 }
 
-extern "C" fn set_extra(_: This, handle: &Handle, _type: i32, extra: usize) {
-    handle.set_extra(extra);
+extern "C" fn set_extra(gc: This, handle: &Handle, _type: i32, extra: usize) {
+    // SAFETY: the runtime gives a dependent handle a reference, and a weak interior one a pointer that outlives it.
+    unsafe {
+        match handle.kind() {
+            HandleKind::Dependent => set_secondary(gc, handle, ObjectRef::or_null(Address(extra))),
+            _ => handle.set_extra(extra),
+        }
+    }
 }
 
 extern "C" fn extra(_: This, handle: &Handle) -> usize {

@@ -6,7 +6,7 @@ use super::Gc;
 use super::allocation::IS_FINALIZER_THREAD;
 use super::barrier::Operation;
 use super::runtime::{ContextVisitor, MAX_GENERATION, Scan};
-use crate::host::{AllocContext, Host, RootPass, Stage, Traits};
+use crate::host::{AllocContext, Host, Milestone, RootPass, Stopped, Traits};
 use crate::object::{Address, Edge, Form, ObjectRef, Slot, TypeRef, ValueEncoding, Visitor, WORD};
 
 pub const TRAITS: Traits = Traits {
@@ -37,7 +37,8 @@ impl Gc {
     }
 }
 
-impl Host for Gc {
+// SAFETY: the runtime suspends every thread that is in cooperative mode, and reports all roots.
+unsafe impl Host for Gc {
     fn blocking(&self, work: &mut dyn FnMut()) {
         let was_cooperative = self.runtime.enter_preemptive_mode();
         work();
@@ -65,19 +66,19 @@ impl Host for Gc {
         self.runtime.wake_finalizer_thread(true);
     }
 
-    fn stage(&self, stage: Stage, condemned: usize) {
+    fn pass(&self, _: Stopped, milestone: Milestone, condemned: usize) {
         let (runtime, generation) = (self.runtime, condemned as i32);
-        match stage {
-            Stage::Starting { ends_cycle } => {
+        match milestone {
+            Milestone::Starting { ends_cycle } => {
                 self.condemned.store(condemned, Relaxed);
                 self.announce_start(condemned, ends_cycle);
                 runtime.start_work(generation, MAX_GENERATION);
             }
-            Stage::BeforeRoots => runtime.before_scan_roots(generation, false, false),
-            Stage::AfterRoots => {
+            Milestone::BeforeRoots => runtime.before_scan_roots(generation, false, false),
+            Milestone::AfterRoots => {
                 runtime.after_scan_roots(generation, MAX_GENERATION, &mut Scan::new(true, &mut |_, _| {}));
             }
-            Stage::Finished { demoted } => {
+            Milestone::Finished { demoted } => {
                 if demoted {
                     runtime.demote_sync_blocks(MAX_GENERATION);
                 } else {
@@ -89,26 +90,26 @@ impl Host for Gc {
         }
     }
 
-    fn watch_writes(&self, watching: bool) {
+    fn watch_writes(&self, _: Stopped, watching: bool) {
         self.set_barrier(if watching { Operation::StartWriteWatch } else { Operation::StopWriteWatch });
     }
 
-    fn for_each_context(&self, mut visit: &mut dyn FnMut(&AllocContext)) {
+    fn for_each_context(&self, _: Stopped, mut visit: &mut dyn FnMut(&AllocContext)) {
         extern "C" fn report(context: &AllocContext, visit: &mut ContextVisitor) {
             visit(context);
         }
         self.runtime.for_each_context(report, &mut visit);
     }
 
-    fn scan_pins(&self, condemned: usize, pin: &mut dyn FnMut(Address)) {
+    fn scan_pins(&self, _: Stopped, condemned: usize, visitor: &mut dyn Visitor) {
         self.for_each_root(true, condemned, &mut |slot, flags| {
             if flags & PINNED_ROOT != 0 {
-                pin(Address(slot.load()));
+                visitor.pin(Address(slot.load()));
             }
         });
     }
 
-    fn scan_roots(&self, pass: RootPass, condemned: usize, visitor: &mut dyn Visitor) {
+    fn scan_roots(&self, _: Stopped, pass: RootPass, condemned: usize, visitor: &mut dyn Visitor) {
         self.for_each_root(pass == RootPass::Trace, condemned, &mut |slot, flags| {
             if flags & PINNED_ROOT == 0 {
                 let form = if flags & INTERIOR_ROOT != 0 { Form::Interior } else { Form::Plain };
@@ -129,7 +130,12 @@ impl Host for Gc {
         self.runtime.finalize_eagerly(dead)
     }
 
-    fn sweep_weak_tables(&self, _condemned: usize, survivor: &mut dyn FnMut(ObjectRef) -> Option<ObjectRef>) {
+    fn sweep_weak_tables(
+        &self,
+        _: Stopped,
+        _condemned: usize,
+        survivor: &mut dyn FnMut(ObjectRef) -> Option<ObjectRef>,
+    ) {
         extern "C" fn report(slot: Slot, _: usize, scan: &mut Scan, _: usize) {
             (scan.visit)(slot, 0);
         }

@@ -14,6 +14,7 @@ use super::encoding::pointer_in;
 use super::frames::ParkedFrames;
 use super::stack::ParkedStack;
 use crate::heap::Heap;
+use crate::host::Stopped;
 use crate::object::{Edge, Visitor};
 use crate::os::allocator::try_grow;
 use crate::os::{Lock, lock, rank};
@@ -172,8 +173,8 @@ impl Fibers {
     }
 
     /// # Safety
-    /// The fiber must be claimed by the caller, or by a thread that cannot run. No pause may be scanning the fibers,
-    /// and `change` must not reach this one in another way.
+    /// The fiber must be claimed by the caller, or by a thread that cannot run. No pause may be scanning the fibers, and
+    /// `change` must not reach this one in another way.
     #[inline]
     pub unsafe fn with_claimed<T>(&self, id: FiberId, change: impl FnOnce(&mut Fiber) -> T) -> T {
         // SAFETY: the caller's promise.
@@ -234,23 +235,21 @@ impl Fibers {
     }
 
     /// The suspended fibers at some of those `places`. Any number of threads may ask at once.
-    ///
-    /// # Safety
-    /// The heap's threads must stay stopped for as long as the result is used.
-    pub unsafe fn suspended(&self, condemned: usize, places: Range<usize>) -> impl Iterator<Item = &Parked> {
+    pub fn suspended<'a>(
+        &'a self,
+        stopped: Stopped<'a>,
+        condemned: usize,
+        places: Range<usize>,
+    ) -> impl Iterator<Item = &'a Parked> {
         let scans_all = self.scans_all(condemned);
         places.filter_map(move |place| {
             let index = if scans_all { place } else { self.entry(place).young_item.load(Relaxed) as usize };
-            // SAFETY: the caller's promise.
-            unsafe { self.entry(index).parked() }
+            self.entry(index).parked(stopped)
         })
     }
 
     /// Shortens the young list after a collection. One that `demoted` may have made any fiber young.
-    ///
-    /// # Safety
-    /// The heap's threads must be stopped, and no other may be scanning the fibers.
-    pub unsafe fn relist(&self, demoted: bool, heap: &Heap) {
+    pub fn relist(&self, stopped: Stopped, demoted: bool, heap: &Heap) {
         if !self.skips_idle {
             return;
         }
@@ -261,8 +260,7 @@ impl Fibers {
         for place in 0..self.young.load(Relaxed) {
             let index = self.entry(place).young_item.load(Relaxed);
             let entry = self.entry(index as usize);
-            // SAFETY: the caller's promise.
-            if unsafe { entry.parked() }.is_some_and(|parked| parked.refers_to_young(heap)) {
+            if entry.parked(stopped).is_some_and(|parked| parked.refers_to_young(stopped, heap)) {
                 self.entry(kept).young_item.store(index, Relaxed);
                 kept += 1;
             } else {
@@ -275,10 +273,7 @@ impl Fibers {
 
 impl Entry {
     /// `None` unless it is suspended.
-    ///
-    /// # Safety
-    /// The heap's threads must stay stopped for as long as the result is used.
-    unsafe fn parked(&self) -> Option<&Parked> {
+    fn parked<'a>(&'a self, _: Stopped<'a>) -> Option<&'a Parked> {
         let state = self.state.load(Acquire);
         // SAFETY: only a running thread could claim it.
         (state != FREE && state & CLAIMED == 0).then(|| unsafe { &(*self.fiber.get()).parked })
@@ -286,19 +281,20 @@ impl Entry {
 }
 
 impl Parked {
-    fn refers_to_young(&self, heap: &Heap) -> bool {
-        struct Search<'a>(&'a Heap, bool);
+    fn refers_to_young(&self, stopped: Stopped, heap: &Heap) -> bool {
+        struct Search<'a>(&'a Heap, bool, Stopped<'a>);
         impl Visitor for Search<'_> {
             fn strong(&mut self, edge: Edge) {
                 let (space, encoding) = (&self.0.space, &self.0.traits.encoding);
-                self.1 |= space.target_of(edge, encoding).is_some_and(|object| space.is_young(object));
+                self.1 |=
+                    space.target_of(self.2, edge, encoding).is_some_and(|object| space.is_young(object));
             }
         }
-        let mut search = Search(heap, false);
+        let mut search = Search(heap, false, stopped);
         self.frames.scan(&mut search);
         // A word that points at no object now can never become a reference.
         self.stack.scan(&mut |word| {
-            let object = pointer_in(word, heap).and_then(|pointer| heap.space.object_at(pointer));
+            let object = pointer_in(word, heap).and_then(|pointer| heap.space.object_at(stopped, pointer));
             search.1 |= object.is_some_and(|object| heap.space.is_young(object));
         });
         search.1
@@ -324,8 +320,10 @@ mod tests {
         fibers.claim(ids[0]).unwrap();
         let found = |condemned| -> usize {
             let count = fibers.count(condemned);
-            // SAFETY: there is no other thread.
-            [0..7, 7..count].map(|part| unsafe { fibers.suspended(condemned, part) }.count()).iter().sum()
+            [0..7, 7..count]
+                .map(|part| fibers.suspended(Stopped::for_test(), condemned, part).count())
+                .iter()
+                .sum()
         };
         assert_eq!([found(0), found(2)], [9, 99]);
     }

@@ -3,7 +3,7 @@
 
 use super::running::Running;
 use super::types::definition_of;
-use crate::handles::{HandleKind, Scope};
+use crate::handles::{Dying, HandleKind, Scope};
 use crate::host::Host;
 use crate::object::{ObjectRef, SyncBits, TypeFlags};
 use crate::report::Result;
@@ -47,8 +47,10 @@ impl Running {
     /// Queues every registered object, dead or alive. It may wait for a collection.
     pub fn queue_all_finalizers(&self) {
         let (heap, mut queued) = (self.heap(), 0);
-        heap.with_threads_stopped(self.host(), || {
-            queued = heap.handles.queue_finalizable(Scope::All, |_, _| true)
+        heap.with_threads_stopped(self.host(), |stopped| {
+            let all = Dying::new(&heap.handles, stopped);
+            heap.handles.for_each(Scope::All, &[HandleKind::Finalizable], |handle| all.add(handle));
+            queued = all.queue(|_| true);
         });
         // Outside any pause, since the hook may need a lock that a stopped thread would hold.
         if queued != 0 {

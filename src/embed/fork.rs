@@ -1,5 +1,5 @@
-//! The handlers of a fork. The host's own may wait for its threads, so ours must run inside them, and are installed
-//! when the library is loaded. If the host's are older still, `freeze` lets the heaps go on whenever they call it.
+//! The handlers of a fork. The host's own may wait for its threads, so ours must run inside them, and are installed when
+//! the library is loaded. If the host's are older still, `freeze` lets the heaps go on whenever they call it.
 
 use super::current::check_outside_collector;
 use super::presence::renew_own;

@@ -1,6 +1,6 @@
 //! The core's host, as seen from one of a C VM's threads.
 
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::encoding::pointer_in;
 use super::hooks::News;
@@ -10,7 +10,7 @@ use super::stack::Stack;
 use super::stragglers::HeldThread;
 use super::types;
 use super::world::Mode;
-use crate::host::{AllocContext, FixedWork, Host, RootGroup, RootPass, Sample, Stage};
+use crate::host::{AllocContext, FixedWork, Host, Milestone, RootGroup, RootPass, Sample, Stopped};
 use crate::object::{Address, ObjectRef, TypeRef, Visitor};
 use crate::os::aside::aside;
 use crate::os::{loader, lock};
@@ -18,6 +18,9 @@ use crate::report::{CollectionEvent, log};
 
 /// Reaching a suspended fiber takes about as long as reading this much.
 const BYTES_PER_FIBER: usize = 2 << 10;
+/// How many threads or fibers a collector thread scans at a time.
+const THREAD_GRAIN: usize = 4;
+const FIBER_GRAIN: usize = 64;
 
 impl Thread {
     /// Why the roots of a thread that has just been captured, or is held, cannot be found, if so.
@@ -41,45 +44,65 @@ impl Thread {
     }
 
     /// Returns how much it has read that is not in a thread's stack.
-    fn scan_pins_of(&self, group: RootGroup, condemned: usize, pin: &mut dyn FnMut(Address)) -> usize {
-        let (vm, mut bytes) = (&self.vm, 0);
-        if group == RootGroup::Globals {
-            return if vm.flags.scans_stacks { vm.scan_globals(condemned, &mut |_, to| pin(to)) } else { 0 };
+    fn scan_pins_of(
+        &self,
+        stopped: Stopped,
+        group: RootGroup,
+        condemned: usize,
+        visitor: &mut dyn Visitor,
+    ) -> usize {
+        let (vm, heap, bytes) = (&*self.vm, self.heap(), AtomicUsize::new(0));
+        let consider = |word, visitor: &mut dyn Visitor| {
+            pointer_in(word, heap).into_iter().for_each(|it| visitor.pin(it))
+        };
+        match group {
+            RootGroup::Globals if vm.flags.scans_stacks => {
+                return vm.scan_globals(condemned, &mut |_, to| visitor.pin(to));
+            }
+            RootGroup::Globals => {}
+            RootGroup::Registered => vm.roots.scan_conservative(visitor, consider),
+            RootGroup::Stacks => {
+                self.spread_threads(visitor, |thread, visitor| {
+                    let (held, consider) = (thread.held(), &mut |word| consider(word, visitor));
+                    held.iter().for_each(|held| held.scan(consider));
+                    thread.captured_stack(held.as_ref()).into_iter().for_each(|stack| stack.scan(consider));
+                });
+                visitor.spread(vm.fibers.count(condemned), FIBER_GRAIN, &|part, visitor| {
+                    let read = vm.fibers.suspended(stopped, condemned, part).map(|fiber| {
+                        fiber.stack.scan(&mut |word| consider(word, visitor));
+                        BYTES_PER_FIBER + fiber.stack.size()
+                    });
+                    bytes.fetch_add(read.sum(), Relaxed);
+                });
+                vm.guests.scan(&mut |word| consider(word, visitor));
+            }
         }
-        let mut consider = |word| pointer_in(word, self.heap()).into_iter().for_each(&mut *pin);
-        if group == RootGroup::Registered {
-            vm.roots.scan_conservative(&mut consider);
-            return 0;
-        }
-        vm.world.for_each_thread(|thread| {
-            let held = thread.held();
-            held.iter().for_each(|held| held.scan(&mut consider));
-            thread.captured_stack(held.as_ref()).into_iter().for_each(|stack| stack.scan(&mut consider));
-        });
-        // SAFETY: the core scans roots only while the threads are stopped.
-        for fiber in unsafe { vm.fibers.suspended(condemned, 0..vm.fibers.count(condemned)) } {
-            fiber.stack.scan(&mut consider);
-            bytes += BYTES_PER_FIBER + fiber.stack.size();
-        }
-        vm.guests.scan(&mut consider);
-        bytes
+        bytes.into_inner()
     }
 
-    fn scan_roots_of(&self, group: RootGroup, condemned: usize, visitor: &mut dyn Visitor) {
+    fn scan_roots_of(&self, stopped: Stopped, group: RootGroup, condemned: usize, visitor: &mut dyn Visitor) {
         match group {
             RootGroup::Registered => {
                 self.vm.roots.scan_exact(visitor);
                 self.vm.hooks.for_each(|hooks| hooks.scan_roots(visitor));
             }
             RootGroup::Stacks => {
-                self.vm.world.for_each_thread(|thread| thread.scan_root_frames(visitor));
+                self.spread_threads(visitor, Thread::scan_root_frames);
                 let fibers = &self.vm.fibers;
-                // SAFETY: the core scans roots only while the threads are stopped.
-                unsafe { fibers.suspended(condemned, 0..fibers.count(condemned)) }
-                    .for_each(|it| it.frames.scan(visitor));
+                visitor.spread(fibers.count(condemned), FIBER_GRAIN, &|part, visitor| {
+                    fibers.suspended(stopped, condemned, part).for_each(|fiber| fiber.frames.scan(visitor));
+                });
             }
             RootGroup::Globals => {}
         }
+    }
+
+    fn spread_threads(&self, visitor: &mut dyn Visitor, scan: impl Fn(&Thread, &mut dyn Visitor) + Sync) {
+        self.vm.world.with_threads(|threads| {
+            visitor.spread(threads.len(), THREAD_GRAIN, &|part, visitor| {
+                threads[part].iter().for_each(|it| scan(it, visitor))
+            });
+        });
     }
 
     fn stop_others(&self, urgency: Urgency) -> bool {
@@ -97,7 +120,8 @@ impl Thread {
     }
 }
 
-impl Host for Thread {
+// SAFETY: `world` stops every attached thread, and the C API has the host report its other roots.
+unsafe impl Host for Thread {
     fn blocking(&self, work: &mut dyn FnMut()) {
         self.leave_heap(Mode::Blocked);
         work();
@@ -169,49 +193,54 @@ impl Host for Thread {
         self.is_in_hook.set(false);
     }
 
-    fn stage(&self, stage: Stage, condemned: usize) {
-        match stage {
-            Stage::BeforeRoots if self.heap().verifies() && !self.vm.flags.scans_stacks => {
-                lock(&self.vm.globals_check).run(self);
+    fn pass(&self, stopped: Stopped, milestone: Milestone, condemned: usize) {
+        match milestone {
+            Milestone::BeforeRoots if self.heap().verifies() && !self.vm.flags.scans_stacks => {
+                lock(&self.vm.globals_check).run(stopped, self);
             }
-            Stage::Finished { demoted } => {
-                // SAFETY: the threads are still stopped, and the scans are over.
-                unsafe { self.vm.fibers.relist(demoted, self.heap()) };
+            Milestone::Finished { demoted } => {
+                self.vm.fibers.relist(stopped, demoted, self.heap());
                 self.vm.guests.forget_destroyed();
-                self.vm.world.for_each_thread(Thread::remember_newest);
+                self.vm.world.for_each_thread(|thread| thread.remember_newest(stopped));
                 if condemned == 2 && self.may_call_host() {
-                    types::take_census(&self.vm);
+                    types::take_census(stopped, &self.vm);
                 }
             }
             _ => {}
         }
     }
 
-    fn for_each_context(&self, visit: &mut dyn FnMut(&AllocContext)) {
+    fn for_each_context(&self, _: Stopped, visit: &mut dyn FnMut(&AllocContext)) {
         self.vm.world.for_each_thread(|thread| visit(thread.context()));
     }
 
-    fn scan_pins(&self, condemned: usize, pin: &mut dyn FnMut(Address)) {
+    fn scan_pins(&self, stopped: Stopped, condemned: usize, visitor: &mut dyn Visitor) {
         let groups = [RootGroup::Stacks, RootGroup::Registered, RootGroup::Globals];
-        let bytes = groups.into_iter().map(|group| self.scan_pins_of(group, condemned, pin)).sum();
+        let bytes =
+            groups.into_iter().map(|group| self.scan_pins_of(stopped, group, condemned, visitor)).sum();
         self.vm.scanned_bytes.store(bytes, Relaxed);
     }
 
-    fn scan_roots(&self, _pass: RootPass, condemned: usize, visitor: &mut dyn Visitor) {
-        self.scan_roots_of(RootGroup::Stacks, condemned, visitor);
-        self.scan_roots_of(RootGroup::Registered, condemned, visitor);
+    fn scan_roots(&self, stopped: Stopped, _pass: RootPass, condemned: usize, visitor: &mut dyn Visitor) {
+        self.scan_roots_of(stopped, RootGroup::Stacks, condemned, visitor);
+        self.scan_roots_of(stopped, RootGroup::Registered, condemned, visitor);
     }
 
-    fn scan_root_group(&self, group: RootGroup, pin: &mut dyn FnMut(Address), visitor: &mut dyn Visitor) {
-        self.scan_pins_of(group, 2, pin);
-        self.scan_roots_of(group, 2, visitor);
+    fn scan_root_group(&self, stopped: Stopped, group: RootGroup, visitor: &mut dyn Visitor) {
+        self.scan_pins_of(stopped, group, 2, visitor);
+        self.scan_roots_of(stopped, group, 2, visitor);
     }
 
     fn release(&self, dead: ObjectRef, _extra: usize) {
         types::release_instance(dead);
     }
 
-    fn sweep_weak_tables(&self, condemned: usize, survivor: &mut dyn FnMut(ObjectRef) -> Option<ObjectRef>) {
+    fn sweep_weak_tables(
+        &self,
+        _: Stopped,
+        condemned: usize,
+        survivor: &mut dyn FnMut(ObjectRef) -> Option<ObjectRef>,
+    ) {
         self.vm.hooks.for_each(|hooks| hooks.sweep_weak_tables(condemned, survivor));
     }
 

@@ -7,9 +7,9 @@
 //!
 //! The thread that has a heap's *turn* may stop the others (`world`). Each *captures* its registers and the top of its
 //! stack as it leaves the heap. A *straggler* does not come, and if it is blocked in the kernel, a signal *holds* it
-//! there, unless it has raised its *shield*, as each call into the library does. The core then asks `host` for the
-//! roots: stacks, root frames, globals, registered ranges and fibers. A *guest* is a fiber of another heap that has run
-//! in this one. The heap's own thread collects while all others are native, and otherwise *summons* one to do it.
+//! there, unless it has raised its *shield*, as each call into the library does. The core then asks `host` for the roots:
+//! stacks, root frames, globals, registered ranges and fibers. A *guest* is a fiber of another heap that has run in this
+//! one. The heap's own thread collects while all others are native, and otherwise *summons* one to do it.
 //!
 //! No files here import each other in a circle. Those that define a part of a record come first, then `records`, and
 //! then those that give the records their methods.

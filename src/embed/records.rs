@@ -83,8 +83,7 @@ impl Vm {
     }
 }
 
-/// One thread in one heap. Its cells belong to its own thread while that is running, and to the collector while it is
-/// not.
+/// One thread in one heap. Its cells belong to its own thread while that is running, and to the collector while it is not.
 #[repr(C)]
 pub struct Thread {
     pub(super) shared: UnsafeCell<ClrThread>,

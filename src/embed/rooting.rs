@@ -36,8 +36,8 @@ impl Thread {
     /// Pushes an entry, growing the stack if need be.
     ///
     /// # Safety
-    /// The record must be the calling thread's, and no collection may be reading its frames. `entry` must be the
-    /// address of a variable plus its form, and the variable must be valid until it is popped.
+    /// The record must be the calling thread's, and no collection may be reading its frames. `entry` must be the address
+    /// of a variable plus its form, and the variable must be valid until it is popped.
     pub unsafe fn push_root(&self, entry: usize) {
         let (entries, count, capacity) = self.frame_cells();
         if count.get() < capacity.get() {

@@ -8,6 +8,9 @@ use crate::os::valgrind::any_words;
 use crate::os::{Lock, lock, rank};
 use crate::report::{Error, Result};
 
+/// How many slots a collector thread scans at a time.
+const SLOT_GRAIN: usize = 4096;
+
 pub struct RootRange {
     pub slots: SlotRun,
     /// The words may hold anything, and pin what they point into.
@@ -50,18 +53,34 @@ impl Roots {
     }
 
     pub(super) fn scan_exact(&self, visitor: &mut dyn Visitor) {
-        for (&start, range) in lock(&self.ranges).iter().filter(|(_, range)| !range.is_conservative) {
-            // SAFETY: promised to `add`.
-            unsafe { range.in_use(start).visit(start, visitor) };
-        }
+        // SAFETY: promised to `add`.
+        self.spread(false, visitor, |start, slots, visitor| unsafe { slots.visit(start, visitor) });
     }
 
-    pub(super) fn scan_conservative(&self, visit: &mut impl FnMut(usize)) {
-        for (&start, range) in lock(&self.ranges).iter().filter(|(_, range)| range.is_conservative) {
-            let slots = range.in_use(start);
-            let addresses = slots.offsets().map(|offset| (start + offset).0);
+    pub(super) fn scan_conservative(
+        &self,
+        visitor: &mut dyn Visitor,
+        consider: impl Fn(usize, &mut dyn Visitor) + Sync,
+    ) {
+        self.spread(true, visitor, |start, slots, visitor| {
             // SAFETY: promised to `add`.
-            unsafe { any_words(addresses) }.for_each(&mut *visit);
+            unsafe { any_words(slots.offsets().map(|offset| (start + offset).0)) }
+                .for_each(|word| consider(word, visitor));
+        });
+    }
+
+    /// Has `scan` read what is in use of each range of one kind, a long one in parts.
+    fn spread(
+        &self,
+        conservative: bool,
+        visitor: &mut dyn Visitor,
+        scan: impl Fn(Address, SlotRun, &mut dyn Visitor) + Sync,
+    ) {
+        for (&start, range) in
+            lock(&self.ranges).iter().filter(|(_, range)| range.is_conservative == conservative)
+        {
+            let slots = range.in_use(start);
+            visitor.spread(slots.count, SLOT_GRAIN, &|part, visitor| scan(start, slots.part(part), visitor));
         }
     }
 

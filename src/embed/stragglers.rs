@@ -12,6 +12,7 @@ use super::patience::{Grip, Urgency};
 use super::records::{Thread, Vm};
 use super::stack::scan_interrupted;
 use super::world::{Member, Mode, ModeCell};
+use crate::host::Stopped;
 use crate::object::{Address, WORD};
 use crate::os::hold::Interruption;
 use crate::os::{self, lock, signals, stack};
@@ -206,8 +207,9 @@ impl Thread {
     }
 
     /// Comes after a collection, which may have made that object old.
-    pub(super) fn remember_newest(&self) {
-        let newest = self.is_held().then(|| self.heap().space.object_at(self.straggler.newest.get().0));
+    pub(super) fn remember_newest(&self, stopped: Stopped) {
+        let newest =
+            self.is_held().then(|| self.heap().space.object_at(stopped, self.straggler.newest.get().0));
         newest.flatten().into_iter().for_each(|object| self.object_barrier(object));
     }
 

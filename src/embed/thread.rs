@@ -164,7 +164,7 @@ impl Thread {
 
     pub(super) fn update_write_watch(&self) {
         let space = &self.heap().space;
-        let write_watch = if space.is_marking() { space.grey.write_watch() } else { Address::NULL };
+        let write_watch = if space.is_marking() { space.write_watch() } else { Address::NULL };
         // SAFETY: the field is one of the cells, and nothing refers to it.
         unsafe { (*self.shared.get()).write_watch = write_watch.pointer() };
     }

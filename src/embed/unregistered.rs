@@ -2,7 +2,7 @@
 
 use super::globals::GlobalsCheck;
 use super::records::Thread;
-use crate::host::{Host, RootPass};
+use crate::host::{Host, RootPass, Stopped};
 use crate::object::{Address, Suspects};
 use crate::os::image::for_each_module;
 use crate::report::log;
@@ -14,7 +14,7 @@ const MAX_WARNINGS: usize = 50;
 
 impl GlobalsCheck {
     /// Nothing has moved yet in this collection.
-    pub fn run(&mut self, thread: &Thread) {
+    pub fn run(&mut self, stopped: Stopped, thread: &Thread) {
         self.debt = self.debt.saturating_sub(BYTES_PER_COLLECTION);
         // What a hook leaves out, such as the dead part of a value stack, looks just like what was forgotten.
         if self.debt != 0 || self.reported.len() >= MAX_WARNINGS || thread.vm.hooks.any_run_in_pauses() {
@@ -23,9 +23,9 @@ impl GlobalsCheck {
         let mut suspects = Vec::new();
         self.debt = thread.vm.scan_globals(2, &mut |variable, pointer| suspects.push((variable, pointer)));
         suspects.sort_unstable();
-        thread.scan_roots(RootPass::Update, 2, &mut Suspects(&mut suspects));
+        thread.scan_roots(stopped, RootPass::Update, 2, &mut Suspects(&mut suspects));
         for (variable, pointer) in suspects {
-            if let Some(object) = thread.heap().space.object_at(pointer)
+            if let Some(object) = thread.heap().space.object_at(stopped, pointer)
                 && self.reported.len() < MAX_WARNINGS
                 && self.reported.insert(variable)
             {

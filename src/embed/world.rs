@@ -170,7 +170,11 @@ impl<T: Member> World<T> {
         work()
     }
 
-    /// `visit` must not call the host.
+    /// Like the next, `work` must not call the host.
+    pub fn with_threads(&self, work: impl FnOnce(&[Arc<T>])) {
+        work(&lock(&self.threads));
+    }
+
     pub fn for_each_thread(&self, visit: impl FnMut(&T)) {
         lock(&self.threads).iter().map(Arc::as_ref).for_each(visit);
     }

@@ -1,9 +1,11 @@
 //! One entry of the handle table.
 
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
-use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU8, AtomicU32, AtomicUsize, Ordering::Relaxed};
 
+use crate::host::Stopped;
 use crate::object::{Address, ObjectRef};
+use crate::space::Space;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum HandleKind {
@@ -29,7 +31,7 @@ pub enum HandleKind {
 }
 
 impl HandleKind {
-    pub(super) const ALL: [Self; 11] = [
+    pub const ALL: [Self; 11] = [
         Self::Free,
         Self::WeakShort,
         Self::WeakLong,
@@ -42,22 +44,29 @@ impl HandleKind {
         Self::Ready,
         Self::Release,
     ];
+    pub const IN_USE: &[Self] = Self::ALL.split_at(1).1;
+
+    #[inline(always)]
+    pub(super) fn set_of(kinds: &[Self]) -> u64 {
+        kinds.iter().fold(0, |set, &kind| set | 1 << kind as u32)
+    }
+
+    pub(super) fn follows_extra(self) -> bool {
+        matches!(self, Self::Dependent | Self::WeakInterior)
+    }
 }
 
 /// Hosts read the first word directly. A target is stored with release order and loaded with acquire order,
 /// so that a thread that finds an object in a handle sees it initialised.
 #[repr(C)]
-#[derive(Default)]
 pub struct Handle {
-    target: AtomicUsize,
-    extra: AtomicUsize,
-    /// Links are indices plus one. This one is guarded by the table's lock: the free list, or a queue.
+    pub(super) target: AtomicUsize,
+    pub(super) extra: AtomicUsize,
+    /// A link in a list of the dying, or in the finalization queue.
     pub(super) next: AtomicU32,
-    pub(super) next_young: AtomicU32,
-    /// Counts creations, so it orders finalizers and tells a stale handle from its successor.
+    /// It tells a stale handle from its successor, and orders finalizers.
     pub(super) serial: AtomicU32,
     pub(super) kind: AtomicU8,
-    pub(super) listed_young: AtomicBool,
 }
 
 impl Handle {
@@ -79,9 +88,15 @@ impl Handle {
         self.extra.load(Acquire)
     }
 
-    /// Not for a dependent handle, whose extra word is its secondary.
-    pub fn set_extra(&self, extra: usize) {
+    /// # Safety
+    /// For a weak interior handle, `extra` must be the address of a word that stays valid until the handle is freed. A
+    /// dependent handle's is set by `Handles::store_secondary`.
+    pub unsafe fn set_extra(&self, extra: usize) {
         self.extra.store(extra, Release);
+    }
+
+    pub fn is_young(&self, space: &Space) -> bool {
+        [self.target(), self.secondary()].into_iter().flatten().any(|object| space.is_young(object))
     }
 
     pub fn secondary(&self) -> Option<ObjectRef> {
@@ -105,21 +120,25 @@ impl Handle {
         unsafe { ObjectRef::or_null(Address(seen)) }
     }
 
-    /// For the collector: follows what has moved, and clears what is dead.
-    pub fn update(&self, mut survivor: impl FnMut(ObjectRef) -> Option<ObjectRef>) {
-        let (kind, before) = (self.kind(), self.target());
+    /// Follows what has moved, and clears what is dead. A native thread may be freeing the handle and making another
+    /// in its place, so only what is still there is replaced.
+    #[inline(always)]
+    pub fn update(&self, _: Stopped, mut survivor: impl FnMut(ObjectRef) -> Option<ObjectRef>) {
+        let (before, extra, kind) = (self.target(), self.extra(), self.kind());
         let after = before.and_then(&mut survivor);
-        if after != before {
-            self.write_target(after);
+        if after != before && self.exchange_target(before, after) != before {
+            return;
         }
         match (kind, before.zip(after)) {
             (HandleKind::Dependent, _) => {
-                let secondary = after.and(self.secondary()).and_then(survivor);
-                self.set_extra(ObjectRef::address_of(secondary).0);
+                let secondary = ObjectRef::address_of(after.and(self.secondary()).and_then(survivor)).0;
+                if secondary != extra {
+                    _ = self.extra.compare_exchange(extra, secondary, Release, Relaxed);
+                }
             }
-            (HandleKind::WeakInterior, Some((before, after))) if before != after => {
-                let pointer = Address(self.extra());
-                // SAFETY: the creator of such a handle keeps its pointer in place until the handle is freed.
+            (HandleKind::WeakInterior, Some((before, after))) if before != after && extra != 0 => {
+                let pointer = Address(extra);
+                // SAFETY: promised to `set_extra`.
                 unsafe { pointer.write(pointer.read::<Address>() + (after.address() - before.address())) };
             }
             _ => {}

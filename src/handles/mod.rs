@@ -1,9 +1,21 @@
-//! Handles: stable slots outside the heap, each with a kind and an extra word. Registrations for finalization
-//! are handles too, so they share the table's growth and its list of what is young.
+//! Handles: stable slots outside the heap, each with a kind and an extra word. A registration for finalization or
+//! release is a handle too.
+//!
+//! They lie in *blocks* of one kind each, and a *group* of blocks has a bit for each that says which kind it holds and
+//! whether it refers to anything young. So a pass of a collection looks only at the handles that it is about, and
+//! workers share it out by group.
+//!
+//! Making and freeing a handle changes one word of its block. The lock is only for moving on to another block.
 
+mod block;
 mod finalization;
 mod handle;
+mod passes;
 mod table;
+#[cfg(test)]
+mod tests;
 
+pub use finalization::Dying;
 pub use handle::{Handle, HandleKind};
-pub use table::{Handles, Scope};
+pub use passes::Scope;
+pub use table::Handles;

@@ -5,7 +5,6 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::{Heap, Reason, State};
 use crate::host::{AllocContext, Host};
 use crate::object::{Address, Extension, Span, TypeRef, WORD};
-use crate::os::lock;
 use crate::report::{Error, Result};
 use crate::space::{Account, Generation, MAX_SMALL_SIZE, REGION_SIZE, Region, RegionFlags};
 
@@ -48,7 +47,7 @@ impl Request<'_> {
     }
 }
 
-/// Memory that has been taken under the lock, and is zeroed outside it.
+/// Memory that has been taken, and is zeroed with no lock held.
 enum Grant<'a> {
     Piece { piece: Span, needs_zeroing: bool },
     Pinned(Span),
@@ -86,7 +85,14 @@ impl Heap {
         context: &AllocContext,
         request: &Request,
     ) -> Result<Address> {
-        let grant = self.obtain(host, context, request)?;
+        let (is_small, needs_zeroing) = (request.size <= MAX_SMALL_SIZE, self.traits.zeroed_contexts);
+        let draw = || {
+            self.draw(context, request.size + request.slack(), self.next_piece_size(context, needs_zeroing))
+        };
+        let grant = match (is_small && request.account == Account::Small).then(draw).flatten() {
+            Some(piece) => Grant::Piece { piece, needs_zeroing },
+            None => self.obtain(host, context, request)?,
+        };
         let span = match grant {
             Grant::Piece { piece, needs_zeroing } => {
                 if needs_zeroing {
@@ -120,8 +126,8 @@ impl Heap {
             }
         };
         if request.account == Account::Pinned && request.has_references {
-            // It is born old, yet its first stores need no barrier.
-            self.space.cards.dirty_range(span.start()..span.end());
+            // It is born old, so this is the barrier for its first stores.
+            self.space.note_change(span.start()..span.end());
         }
         let counter =
             if request.account == Account::Small { &context.small_bytes } else { &context.other_bytes };
@@ -156,7 +162,7 @@ impl Heap {
         let mut has_tended = false;
         loop {
             let seen = Some(self.statistics.collections(0));
-            let mut state = lock(&self.state);
+            let mut state = self.state();
             if self.watch_allocation(&mut state, host, request.size)
                 && !std::mem::replace(&mut has_tended, true)
             {
@@ -165,12 +171,15 @@ impl Heap {
                 continue;
             }
             let mut attempt = self.try_obtain(&mut state, context, request, within_budget);
-            if matches!(attempt, Err(Refusal::NoMemory)) && !state.areas.unswept.is_empty() {
+            if matches!(attempt, Err(Refusal::NoMemory)) && state.areas.unswept != 0 {
                 host.aside(&mut || _ = self.sweep(&mut state, usize::MAX));
                 attempt = self.try_obtain(&mut state, context, request, within_budget);
             }
             let (has_spent, callback_is_due) = (state.policy.has_spent(), state.no_gc.take_news());
-            if attempt.is_ok() && state.cycle.is_under_way() {
+            if matches!(attempt, Ok(Grant::Piece { .. })) {
+                self.open_tap(&mut state);
+            }
+            if attempt.is_ok() && state.lent.is_none() && state.cycle.is_under_way() {
                 self.pay_for_cycle(state, host, request.size);
             } else {
                 drop(state);
@@ -190,7 +199,7 @@ impl Heap {
             match self.collect_for(host, reason, seen.filter(|_| reason != Reason::LastResort)) {
                 // Over budget, a host that will not have a collection now gets a bigger heap instead.
                 Err(veto) if reason != Reason::Budget => return Err(self.no_memory(request, Some(veto))),
-                _ if lock(&self.state).policy.is_thrashing() => {
+                _ if self.state().policy.is_thrashing() => {
                     let why = Error::out_of_memory("full collections keep freeing next to nothing");
                     return Err(self.no_memory(request, Some(why)));
                 }
@@ -223,7 +232,7 @@ impl Heap {
         let (space, areas, room) = (&self.space, &mut state.areas, request.size + request.slack());
         let grant = match request.account {
             Account::Small if is_small => {
-                let piece = areas.nursery.take(room, wanted, space, &mut areas.young);
+                let piece = areas.nursery.take(room, wanted, space);
                 piece.map(|piece| Grant::Piece { piece, needs_zeroing })
             }
             Account::Pinned if is_small => self.take_pinned(state, request).map(Grant::Pinned),
@@ -253,8 +262,7 @@ impl Heap {
         let (areas, size) = (&mut state.areas, request.size + request.slack());
         let home = (Account::Pinned, Generation::OLD);
         let room = areas.pinned.bump(size);
-        let room =
-            room.or_else(|| areas.pinned.search(size, &self.space, &areas.pinned_holes, home, |_| {}))?;
+        let room = room.or_else(|| areas.pinned.search(size, &self.space, &areas.pinned_holes, home))?;
         areas.pinned.settle_without(request.slack(), room.start(), &self.space);
         let span = request.place(room)?;
         self.space.live.set_object(span.object_address(), span.size());
@@ -272,8 +280,6 @@ impl Heap {
         }
         if generation == Generation::OLD {
             run.trim_run();
-        } else {
-            state.areas.young.push(run);
         }
         state.watch_filling(run);
         Some(run)
@@ -281,7 +287,7 @@ impl Heap {
 
     /// Takes back what a running thread's context has not used, as when the thread ends.
     pub fn retire_context(&self, context: &AllocContext) {
-        self.retire(&mut lock(&self.state), context);
+        self.retire(&mut self.state(), context);
     }
 
     pub(super) fn retire(&self, state: &mut State, context: &AllocContext) {

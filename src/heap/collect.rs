@@ -1,20 +1,22 @@
 //! Running a collection: taking the turn, stopping the threads, and all that surrounds the collector's work.
 
-use std::time::Instant;
-
 use super::{CollectMode, CollectionInfo, Heap, NoGcLoss, Reason, State};
-use crate::collect::Collection;
-use crate::host::{Host, Scanner, Stage};
+use crate::collect::{Scene, collect};
+use crate::host::{Host, Milestone, Pause, Scanner, Stopped};
 use crate::inspect::{MarkAudit, Moment, Verifier};
 use crate::os::lock;
 use crate::pacing::{CycleStep, Outcome, Plan};
-use crate::report::{Error, Result};
+use crate::report::{Error, Meter, Result, Stage};
 use crate::space::Generation;
+
+/// The work of stopping a thread and retiring its context, and the part of the memory given back that counts as work.
+const THREAD_WORK: usize = 1 << 10;
+const RELEASED_PART: usize = 16;
 
 impl Heap {
     /// Collects `generation` and the younger ones. It fails only if the host vetoes it.
     pub fn collect(&self, host: &dyn Host, generation: Generation, mode: CollectMode) -> Result<()> {
-        if mode == CollectMode::Optimized && !lock(&self.state).policy.is_due(generation) {
+        if mode == CollectMode::Optimized && !self.state().policy.is_due(generation) {
             return Ok(());
         }
         self.collect_for(host, Reason::Asked(generation, mode), None)
@@ -44,36 +46,42 @@ impl Heap {
                 if seen.is_some_and(|seen| seen != self.statistics.collections(0)) || !self.prepare(reason) {
                     return;
                 }
-                let started = Instant::now();
-                self.space.spans.phase("stop threads");
-                if reason != Reason::Idle {
-                    host.stop_threads();
-                } else if !host.try_stop_threads() {
-                    return self.space.spans.cancel_phase();
-                }
-                lock(&self.state).background.halt();
+                let mut meter = Meter::start(&self.space.spans);
+                let pause = if reason == Reason::Idle {
+                    Pause::begin_if_harmless(host)
+                } else {
+                    Some(Pause::begin(host))
+                };
+                let Some(pause) = pause else { return };
+                self.state().background.halt();
                 veto = host.veto();
-                self.space.spans.end_phase();
                 let info = veto.is_none().then(|| {
-                    let info = self.collect_stopped(host, reason, started);
-                    let state = &mut *lock(&self.state);
+                    let (scanner, state) =
+                        (Scanner { host, traits: self.traits, stopped: pause.stopped() }, &mut *self.state());
+                    let (space, handles, helpers) =
+                        (&*self.space, &self.handles, &lock(&self.gang).helpers());
+                    let info = self.collect_stopped(
+                        state,
+                        Scene { space, handles, scanner, helpers, meter: &mut meter },
+                        reason,
+                    );
                     finalizers_ready = state.no_gc.take_news() || info.outcome.queued_for_finalization != 0;
-                    if self.picture_if_due(host, &info) {
-                        self.drop_nursery_index(state);
+                    if self.picture_if_due(scanner, &info) {
+                        self.drop_nursery_index(scanner.stopped);
                     }
                     afterwards(state);
                     info
                 });
-                host.restart_threads();
+                drop(pause);
                 self.resume_background(host, reason);
                 if finalizers_ready {
                     host.finalizers_ready();
                 }
-                info.iter().for_each(|info| self.report_collection(host, info));
+                info.iter().for_each(|info| self.report_collection(host, info, &meter.costs));
             });
         }
         let Some(veto) = veto else { return Ok(()) };
-        let policy = &mut lock(&self.state).policy;
+        let policy = &mut self.state().policy;
         policy.extend_budget();
         self.pressure.start_cycle(policy.budgets().0, false);
         Err(Error::InvalidOperation(format!("no collection can run, because {veto}")))
@@ -88,11 +96,12 @@ impl Heap {
     }
 
     fn resume_background(&self, host: &dyn Host, reason: Reason) {
-        let state = &mut *lock(&self.state);
+        let state = &mut *self.state();
         if state.has_spare_cpu {
             let at_hand = self.space.warm_bytes() + state.areas.nursery.inherited();
             let shortfall = state.policy.shortfall(at_hand, &self.space).filter(|_| reason == Reason::Budget);
-            state.background.resume(shortfall, state.cycle.marking());
+            let marking = state.cycle.marking().map(|marking| (marking.clone(), lock(&self.gang).helpers()));
+            state.background.resume(shortfall, marking);
         }
         if reason != Reason::Idle && host.is_the_programs_thread() {
             self.renew_watch(state);
@@ -103,37 +112,40 @@ impl Heap {
 
     /// Does what need not be in the pause. Returns whether the collection is to go ahead.
     fn prepare(&self, reason: Reason) -> bool {
-        let State { policy, no_gc, gang, background, has_spare_cpu, cycle, .. } = &mut *lock(&self.state);
-        if policy.may_want_helpers(reason) {
-            gang.start();
-        }
-        let may_start_cycle = policy.may_want_cycle(reason, &self.space) && self.prepare_cycle(cycle);
+        self.measure_load(matches!(reason, Reason::Asked(Generation::OLD, _)));
+        let mut state = self.state();
+        let State { policy, no_gc, background, has_spare_cpu, cycle, shelves, .. } = &mut *state;
+        let may_start_cycle =
+            policy.may_want_cycle(reason, &self.space) && self.prepare_cycle(cycle, shelves.workers());
         if *has_spare_cpu && (may_start_cycle || policy.wants_warmth()) {
             background.start(&self.space);
         }
-        if policy.gauge.is_stale() || matches!(reason, Reason::Asked(Generation::OLD, _)) {
-            policy.gauge.measure(&self.space);
+        let goes_ahead = !(no_gc.is_open() && matches!(reason, Reason::Stress | Reason::NoGcRegion { .. }));
+        if policy.may_want_helpers(reason) {
+            drop(state);
+            lock(&self.gang).start();
         }
-        !(no_gc.is_open() && matches!(reason, Reason::Stress | Reason::NoGcRegion { .. }))
+        goes_ahead
     }
 
     /// Runs `work` with the threads stopped and their contexts retired, so that every object can be found.
-    pub fn with_threads_stopped(&self, host: &dyn Host, mut work: impl FnMut()) {
+    pub fn with_threads_stopped(&self, host: &dyn Host, mut work: impl FnMut(Stopped)) {
         self.in_turn(host, &mut || {
-            host.stop_threads();
-            let state = &mut *lock(&self.state);
-            self.retire_contexts(state, host);
-            work();
-            self.drop_nursery_index(state);
-            host.restart_threads();
+            let pause = Pause::begin(host);
+            let state = &mut *self.state();
+            self.retire_contexts(state, host, pause.stopped());
+            work(pause.stopped());
+            self.drop_nursery_index(pause.stopped());
+            drop(pause);
         });
     }
 
-    fn collect_stopped(&self, host: &dyn Host, reason: Reason, started: Instant) -> CollectionInfo {
-        let (space, state) = (&self.space, &mut *lock(&self.state));
-        space.spans.phase("plan");
+    fn collect_stopped(&self, state: &mut State, mut scene: Scene, reason: Reason) -> CollectionInfo {
+        let (space, host) = (scene.space, scene.scanner.host);
+        scene.meter.enter(Stage::Plan);
         self.find_sampled_types(host);
-        let threads = self.retire_contexts(state, host);
+        let threads = self.retire_contexts(state, host, scene.scanner.stopped);
+        scene.meter.count_serial(threads * THREAD_WORK);
         let is_for_allocation = matches!(reason, Reason::Budget | Reason::NoRoom | Reason::LastResort);
         state.no_gc.close(if is_for_allocation { NoGcLoss::Exceeded } else { NoGcLoss::Induced });
         let status = state.cycle.status(state.policy.allowance());
@@ -147,21 +159,20 @@ impl Heap {
         }
         let preludes = state.policy.preludes(reason, &plan, status).into_iter().flatten();
         let queued: usize =
-            preludes.map(|plan| self.run_plan(state, host, plan).queued_for_finalization).sum();
-        let mut outcome = self.run_plan(state, host, plan);
+            preludes.map(|plan| self.run_plan(state, scene.again(), &plan).queued_for_finalization).sum();
+        let mut outcome = self.run_plan(state, scene.again(), &plan);
         outcome.queued_for_finalization += queued;
         outcome.fixed = host.fixed_work();
-        let kept = state.policy.observe(reason, &plan, &outcome, (threads, started.elapsed()), space);
+        let pause = scene.meter.enter(Stage::Release) - scene.meter.started;
+        let kept = state.policy.observe(reason, &plan, &outcome, (threads, pause), space);
         self.pace_cycle(state, &outcome);
-        space.spans.phase("release");
         // Poison that went back to the OS would read as zero.
         if !space.poisons {
-            space.release(kept);
+            scene.meter.count_serial(space.release(kept) / RELEASED_PART);
         }
         self.pressure.start_cycle(state.policy.budgets().0, plan.is_full());
         let (reason, load) = (state.policy.refine(reason, &plan, status), state.policy.gauge.read(space));
-        space.spans.end_phase();
-        let info = self.statistics.end_collection(reason, (&plan, outcome), load, before, started, space);
+        let info = self.statistics.end_collection(reason, (&plan, outcome), load, before, scene.meter, space);
         if plan.is_full() {
             self.notifier.full_collection_ended();
         } else {
@@ -170,34 +181,35 @@ impl Heap {
         info
     }
 
-    fn run_plan(&self, state: &mut State, host: &dyn Host, plan: Plan) -> Outcome {
-        let (scanner, condemned) = (Scanner { host, traits: self.traits }, plan.condemned.number());
-        host.stage(Stage::Starting { ends_cycle: plan.cycle == CycleStep::Finish }, condemned);
-        self.verify(state, scanner, Moment::BeforeCollection);
-        let (space, handles) = (&*self.space, &self.handles);
-        let audit = (self.verifies && plan.cycle == CycleStep::Finish)
-            .then(|| MarkAudit::new(space, scanner, handles));
-        let cycle = plan.is_full().then(|| self.end_marking(state, host, &plan)).flatten();
-        let State { areas, pool, gang, .. } = state;
-        let collection =
-            Collection { space, handles, areas, pool, gang, scanner, plan, cycle: cycle.as_deref() };
-        let mut outcome = collection.run(|| audit.iter().for_each(MarkAudit::check));
+    fn run_plan(&self, state: &mut State, mut scene: Scene, plan: &Plan) -> Outcome {
+        let (space, handles, scanner, condemned) =
+            (scene.space, scene.handles, scene.scanner, plan.condemned.number());
+        let (Scanner { host, stopped, .. }, ends_cycle) = (scanner, plan.cycle == CycleStep::Finish);
+        host.pass(stopped, Milestone::Starting { ends_cycle }, condemned);
+        self.verify(state, scene.again(), Moment::BeforeCollection);
+        let audit = (self.verifies && ends_cycle).then(|| MarkAudit::new(space, scanner, handles));
+        let cycle = plan.is_full().then(|| self.end_marking(state, scanner, plan)).flatten();
+        let (memory, audit) =
+            ((&mut state.areas, &mut state.shelves), || audit.iter().for_each(MarkAudit::check));
+        let mut outcome = collect(scene.again(), plan, memory, cycle.as_deref(), audit);
         if let Some(marking) = cycle {
-            outcome.survived += marking.marked();
-            marking.reset();
+            outcome.survived += marking.progress().marked;
+            marking.reset(stopped, false);
         }
-        space.spans.phase("cycle");
-        self.advance_cycle(state, scanner, &plan, &outcome);
-        self.verify(state, scanner, Moment::AfterCollection);
-        host.stage(Stage::Finished { demoted: outcome.demoted }, condemned);
-        self.drop_nursery_index(state);
+        if plan.cycle != CycleStep::None || state.cycle.is_under_way() {
+            scene.meter.enter(Stage::Cycle);
+            self.advance_cycle(state, scene.again(), plan, &outcome);
+        }
+        self.verify(state, scene.again(), Moment::AfterCollection);
+        host.pass(stopped, Milestone::Finished { demoted: outcome.demoted }, condemned);
+        self.drop_nursery_index(stopped);
         outcome
     }
 
     /// Returns how many threads had been allocating.
-    fn retire_contexts(&self, state: &mut State, host: &dyn Host) -> usize {
+    fn retire_contexts(&self, state: &mut State, host: &dyn Host, stopped: Stopped) -> usize {
         let mut threads = 0;
-        host.for_each_context(&mut |context| {
+        host.for_each_context(stopped, &mut |context| {
             threads += usize::from(context.piece_size() != 0);
             self.retire(state, context);
         });
@@ -206,14 +218,14 @@ impl Heap {
         threads + 1
     }
 
-    fn drop_nursery_index(&self, state: &State) {
-        state.areas.young.iter(&self.space).for_each(|region| region.drop_index());
+    fn drop_nursery_index(&self, stopped: Stopped) {
+        self.space.young_regions(stopped).iter().for_each(|region| region.drop_index());
     }
 
-    fn verify(&self, state: &mut State, scanner: Scanner, moment: Moment) {
+    fn verify(&self, state: &mut State, scene: Scene, moment: Moment) {
         if self.verifies {
-            self.space.spans.phase("verify");
-            Verifier::new(&self.space, scanner, moment, &mut state.advice).run(&self.handles);
+            scene.meter.enter(Stage::Verify);
+            Verifier::new(scene.space, scene.scanner, moment, &mut state.advice).run(scene.handles);
         }
     }
 }

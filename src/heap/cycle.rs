@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use super::{Heap, State};
 use crate::collect::concurrent::Marking;
-use crate::collect::sweep_lazily;
+use crate::collect::{Scene, sweep_lazily};
 use crate::config::Settings;
 use crate::host::{Host, Scanner};
 use crate::os::Guard;
-use crate::pacing::{CycleStep, MarkPacer, Outcome, Plan, Progress};
+use crate::pacing::{CycleStep, MarkPacer, Outcome, Plan};
 use crate::space::REGION_SIZE;
 
 /// Less marking is not worth setting up for, and more would be felt as a stall.
@@ -41,10 +41,6 @@ pub(super) struct Cycle {
     phase: Phase,
 }
 
-fn progress_of(marking: &Marking) -> Progress {
-    Progress { marked: marking.marked(), work: marking.work() }
-}
-
 impl Cycle {
     pub fn new(settings: &Settings) -> Self {
         Self { is_enabled: settings.concurrent, marking: None, phase: Phase::Idle }
@@ -57,13 +53,23 @@ impl Cycle {
             (_, Phase::Idle) => CycleStatus::Idle,
             (_, Phase::Sweeping(_)) => CycleStatus::Sweeping,
             (Some(marking), Phase::Marking(pacer)) => CycleStatus::Marking {
-                is_ready: pacer.is_ready(marking.is_dry(), progress_of(marking), allowance),
+                is_ready: pacer.is_ready(marking.is_dry(), marking.progress(), allowance),
             },
         }
     }
 
     pub fn is_under_way(&self) -> bool {
         !matches!(self.phase, Phase::Idle)
+    }
+
+    /// Whether threads will have a share of it to do by the time that they have `spent` that much of the `budget`.
+    pub fn is_owed(&self, spent: usize, budget: usize) -> bool {
+        match (&self.marking, &self.phase) {
+            (Some(marking), Phase::Marking(pacer)) => {
+                pacer.debt(marking.progress(), spent, budget) >= *ASSIST.start()
+            }
+            _ => self.is_under_way(),
+        }
     }
 
     /// While a cycle is marking.
@@ -74,41 +80,42 @@ impl Cycle {
 
 impl Heap {
     /// Gets what a cycle needs from the OS, before the pause that may start one. Returns whether one can.
-    pub(super) fn prepare_cycle(&self, cycle: &mut Cycle) -> bool {
+    pub(super) fn prepare_cycle(&self, cycle: &mut Cycle, workers: usize) -> bool {
         if cycle.is_enabled && cycle.marking.is_none() {
-            cycle.marking = Marking::new(self.space.clone(), self.traits).ok().map(Arc::new);
+            cycle.marking = Marking::new(self.space.clone(), self.traits, workers).ok().map(Arc::new);
         }
         cycle.marking.is_some()
     }
 
-    fn set_marking(&self, host: &dyn Host, marking: bool) {
-        self.space.set_marking(marking);
-        host.watch_writes(marking);
+    fn set_marking(&self, Scanner { host, stopped, .. }: Scanner, marking: bool) {
+        self.space.set_marking(stopped, marking);
+        host.watch_writes(stopped, marking);
     }
 
     /// Comes before a full collection. Returns the marks that it is to go on from.
     pub(super) fn end_marking(
         &self,
         state: &mut State,
-        host: &dyn Host,
+        scanner: Scanner,
         plan: &Plan,
     ) -> Option<Arc<Marking>> {
         self.sweep(state, usize::MAX);
         let marking = state.cycle.marking()?.clone();
-        self.set_marking(host, false);
+        self.set_marking(scanner, false);
         let phase = std::mem::replace(&mut state.cycle.phase, Phase::Idle);
         if let (CycleStep::Finish, Phase::Marking(pacer)) = (plan.cycle, phase) {
             state.cycle.phase = Phase::Sweeping(pacer.promoted);
             return Some(marking);
         }
-        marking.abandon();
-        marking.reset();
+        marking.reset(scanner.stopped, true);
         None
     }
 
     /// Comes after any collection, while its host is still in it.
-    pub(super) fn advance_cycle(&self, state: &mut State, scanner: Scanner, plan: &Plan, outcome: &Outcome) {
-        if plan.cycle != CycleStep::None && (self.is_checking() || plan.cycle != CycleStep::Finish) {
+    pub(super) fn advance_cycle(&self, state: &mut State, mut scene: Scene, plan: &Plan, outcome: &Outcome) {
+        let stopped = scene.scanner.stopped;
+        // Under stress, what has died is poisoned at once.
+        if plan.cycle != CycleStep::None && (self.stress != 0 || plan.cycle != CycleStep::Finish) {
             self.sweep(state, usize::MAX);
         }
         let State { cycle: Cycle { marking: Some(marking), phase, .. }, areas, policy, .. } = state else {
@@ -116,16 +123,16 @@ impl Heap {
         };
         if let Phase::Marking(pacer) = phase {
             let is_round_over = pacer.round_is_over(marking.is_dry());
-            pacer.observe_young(outcome.promoted(), self.space.absorb_watch());
+            pacer.observe_young(outcome.promoted(), self.space.absorb_watch(stopped));
             if is_round_over {
-                pacer.begin_round(progress_of(marking));
-                marking.begin_round(scanner, &self.handles, &areas.young);
+                pacer.begin_round(marking.progress());
+                marking.begin_round(scene.again(), plan.help);
             }
         } else if let CycleStep::Start { evacuated } = plan.cycle {
             *phase = Phase::Marking(MarkPacer::new(self.space.ledger.old_bytes()));
-            self.set_marking(scanner.host, true);
-            marking.choose_candidates(evacuated, areas);
-            marking.begin_round(scanner, &self.handles, &areas.young);
+            self.set_marking(scene.scanner, true);
+            marking.choose_candidates(stopped, evacuated, &areas.promotion);
+            marking.begin_round(scene.again(), plan.help);
         }
         let Phase::Marking(pacer) = phase else { return };
         // Under stress all is marked at once, so that any store that the barrier misses is lost.
@@ -135,14 +142,14 @@ impl Heap {
         } else {
             pacer.quota().clamp(policy.allowance() / 2, 2 * policy.allowance())
         };
-        pacer.set_pause_work_done(marking.work_in_pause(scanner, budget));
+        pacer.set_pause_work_done(marking.work_in_pause(scene, budget));
     }
 
     /// Comes once the next budgets are known.
     pub(super) fn pace_cycle(&self, state: &mut State, outcome: &Outcome) {
         if let Cycle { marking: Some(marking), phase: Phase::Marking(pacer), .. } = &mut state.cycle {
             let (budget, runway) = (state.policy.budgets().0, state.policy.old_runway());
-            pacer.set_quota(progress_of(marking), budget, outcome.promoted(), runway);
+            pacer.set_quota(marking.progress(), budget, outcome.promoted(), runway);
         }
     }
 
@@ -150,12 +157,12 @@ impl Heap {
     pub(super) fn sweep(&self, state: &mut State, regions: usize) -> bool {
         let Phase::Sweeping(promoted) = state.cycle.phase else { return false };
         state.policy.count_gaps(sweep_lazily(regions, &self.space, &mut state.areas));
-        if state.areas.unswept.is_empty() {
+        if state.areas.unswept == 0 {
             state.cycle.phase = Phase::Idle;
             state.policy.observe_sweep(promoted, &self.space);
             self.statistics.amend_background(&self.space);
         }
-        !state.areas.unswept.is_empty()
+        state.areas.unswept != 0
     }
 
     /// Does a running thread's share of the cycle, for an allocation of `size` bytes.
@@ -164,8 +171,7 @@ impl Heap {
         let (spent, budget) = (state.policy.spent(), state.policy.budgets().0);
         match &state.cycle {
             Cycle { marking: Some(marking), phase: Phase::Marking(pacer), .. } => {
-                let (debt, marking) =
-                    (pacer.debt(progress_of(marking), spent + size, budget), marking.clone());
+                let (debt, marking) = (pacer.debt(marking.progress(), spent + size, budget), marking.clone());
                 drop(state);
                 if debt >= *ASSIST.start() {
                     host.aside(&mut || _ = marking.assist(debt.min(size.max(*ASSIST.end()))));
@@ -174,8 +180,8 @@ impl Heap {
             // The holes should be known by the time that the next survivors need them.
             _ => {
                 let refills_left = budget.saturating_sub(spent).max(budget / 4) / size + 1;
-                let regions = (state.areas.unswept.len() / refills_left)
-                    .clamp(MIN_SWEPT_REGIONS, 32 * MIN_SWEPT_REGIONS);
+                let regions =
+                    (state.areas.unswept / refills_left).clamp(MIN_SWEPT_REGIONS, 32 * MIN_SWEPT_REGIONS);
                 host.aside(&mut || _ = self.sweep(&mut state, regions));
             }
         }

@@ -65,7 +65,7 @@ impl Heap {
             let has_all_its_time = std::mem::take(&mut is_first_step);
             // Another thread may be waiting to collect.
             host.blocking(&mut || {});
-            let mut state = lock(&self.state);
+            let mut state = self.state();
             self.review(&mut state, 0);
             let is_due = !has_paused && state.policy.is_worth_idle_time();
             let task = deadline.and_then(|_| state.quiet_task()).or(state.cycle_task());
@@ -127,13 +127,13 @@ impl Heap {
 
     /// Does a running thread's share for a quiet heap, if any is due. May collect.
     pub fn tend(&self, host: &dyn Host) {
-        let (started, rested) = (self.statistics.age(), lock(&self.state).rests_until);
+        let (started, rested) = (self.statistics.age(), self.state().rests_until);
         let Some(slice) = started.checked_sub(rested).map(|rest| (rest / REST).min(MAX_SLICE)) else {
             return;
         };
         let mut is_stuck = false;
         loop {
-            let state = lock(&self.state);
+            let state = self.state();
             let is_ours = |task: &Task| matches!(task, Task::Pause) || !state.background.has_thread();
             let Some(task) = state.quiet_task().filter(is_ours) else { break };
             is_stuck = self.perform(task, state, host) != Ok(true);
@@ -143,19 +143,19 @@ impl Heap {
             host.blocking(&mut || {});
         }
         let now = self.statistics.age();
-        lock(&self.state).rests_until = now + if is_stuck { POSTPONEMENT } else { REST * (now - started) };
+        self.state().rests_until = now + if is_stuck { POSTPONEMENT } else { REST * (now - started) };
     }
 
     /// Has the heap's own thread run `chore` whenever its alarm rings. That is to call `tend_in_background`.
     pub fn set_chore(&self, chore: impl Fn() + Send + Sync + 'static) {
-        lock(&self.state).background.set_chore(Arc::new(chore));
+        self.state().background.set_chore(Arc::new(chore));
     }
 
     /// Does one task on the heap's own thread. `pause` is to call `collect_for_idleness`, and returns whether it has
     /// collected. If not, the thread sleeps until the program next shows activity.
     pub fn tend_in_background(&self, pause: impl FnOnce() -> bool) {
         self.look_at_filling();
-        let mut state = lock(&self.state);
+        let mut state = self.state();
         state.background.set_alarm(None);
         self.review_quietly(&mut state, 0);
         match state.quiet_task() {
@@ -163,7 +163,7 @@ impl Heap {
                 self.awaits_activity.store(true, Relaxed);
                 drop(state);
                 let has_collected = pause();
-                state = lock(&self.state);
+                state = self.state();
                 if !has_collected {
                     let next_look = state.next_look_at_filling();
                     return next_look.into_iter().for_each(|time| state.background.set_alarm(Some(time)));
@@ -171,7 +171,7 @@ impl Heap {
             }
             // No pause may be between halting the marker and its own work.
             Some(Task::Mark(marking)) if self.turn.try_lock().is_some() => {
-                state.background.resume(None, Some(&marking))
+                state.background.resume(None, Some((marking, lock(&self.gang).helpers())))
             }
             Some(Task::Sweep) => _ = self.sweep(&mut state, SWEPT_REGIONS),
             Some(Task::Release) => self.release_some(&mut state),
@@ -184,14 +184,14 @@ impl Heap {
     #[inline]
     pub fn note_activity(&self) {
         if self.awaits_activity.load(Relaxed) {
-            self.renew_watch(&mut lock(&self.state));
+            self.renew_watch(&mut self.state());
         }
     }
 
     /// Says that a thread is about to block. The child of a fork may do that without ever allocating.
     pub fn expect_sleep(&self) {
         if self.has_lost_thread.load(Relaxed) && self.has_lost_thread.swap(false, Relaxed) {
-            let state = &mut *lock(&self.state);
+            let state = &mut *self.state();
             if self.held_bytes() >= WORTH_A_THREAD {
                 state.background.start(&self.space);
                 self.renew_watch(state);
@@ -222,6 +222,13 @@ impl Heap {
             && !is_watched
             && self.review(state, size)
             && self.statistics.age() >= state.rests_until
+    }
+
+    /// If `size` more bytes may be allocated with no call of that, returns whether the clock must be watched meanwhile.
+    pub(super) fn may_go_unseen(&self, state: &State, size: usize) -> Option<bool> {
+        let is_calm =
+            !self.awaits_activity.load(Relaxed) && state.policy.quiet.stage() == QuietStage::Watching;
+        is_calm.then(|| !state.background.has_alarm() && Quiet::matters(self.held_bytes() + size))
     }
 
     fn held_bytes(&self) -> usize {

@@ -1,7 +1,6 @@
 //! Latency modes: how the host weighs full collections against memory.
 
 use super::Heap;
-use crate::os::lock;
 use crate::report::{Error, Result};
 
 /// Numbered as `GCLatencyMode`. Short memory overrides each of them.
@@ -29,7 +28,7 @@ impl LatencyMode {
 
 impl Heap {
     pub fn latency_mode(&self) -> LatencyMode {
-        let state = lock(&self.state);
+        let state = self.state();
         if state.no_gc.is_open() { LatencyMode::NoGcRegion } else { state.policy.latency }
     }
 
@@ -38,7 +37,7 @@ impl Heap {
         if mode == LatencyMode::NoGcRegion {
             return Err(Error::ArgumentOutOfRange("mode is 4, which only a no-GC region enters".into()));
         }
-        let mut state = lock(&self.state);
+        let mut state = self.state();
         if state.no_gc.is_open() {
             return Err(Error::InvalidOperation("the latency mode cannot change in a no-GC region".into()));
         }

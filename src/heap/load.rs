@@ -1,7 +1,9 @@
 //! The memory load: how much of the machine's or the container's memory is in use, by anyone.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use super::Heap;
 use crate::config::Settings;
 use crate::os::cgroup::MemoryUse;
 use crate::space::Space;
@@ -36,24 +38,21 @@ pub(super) struct LoadGauge {
     /// When it was taken, and what the heap had committed then.
     taken: Instant,
     committed: usize,
-    settings: Settings,
+    settings: Arc<Settings>,
 }
 
 impl LoadGauge {
     pub fn new(settings: &Settings, space: &Space) -> Self {
         let sample = MemoryUse { in_use: 0, total: settings.total_physical_memory };
-        let mut gauge = Self { sample, taken: Instant::now(), committed: 0, settings: settings.clone() };
-        gauge.measure(space);
+        let mut gauge =
+            Self { sample, taken: Instant::now(), committed: 0, settings: settings.clone().into() };
+        gauge.record(settings.memory_use(), space);
         gauge
     }
 
-    pub fn is_stale(&self) -> bool {
-        self.taken.elapsed() > SAMPLE_LIFETIME
-    }
-
-    pub fn measure(&mut self, space: &Space) {
+    fn record(&mut self, sample: Option<MemoryUse>, space: &Space) {
         let estimate = MemoryUse { in_use: self.read(space).in_use, ..self.sample };
-        self.sample = self.settings.memory_use().unwrap_or(estimate);
+        self.sample = sample.unwrap_or(estimate);
         (self.taken, self.committed) = (Instant::now(), space.ledger.committed());
     }
 
@@ -68,6 +67,27 @@ impl LoadGauge {
             } else {
                 settings.hard_limit
             },
+        }
+    }
+}
+
+impl Heap {
+    /// As it is now.
+    pub fn memory_load(&self) -> MemoryLoad {
+        self.measure_load(false);
+        self.state().policy.gauge.read(&self.space)
+    }
+
+    /// Asks the OS if the last answer is stale. It reads files, so it holds no lock meanwhile.
+    pub(super) fn measure_load(&self, in_any_case: bool) {
+        let due = |gauge: &LoadGauge| {
+            (in_any_case || gauge.taken.elapsed() > SAMPLE_LIFETIME).then(|| gauge.settings.clone())
+        };
+        let Some(settings) = due(&self.state().policy.gauge) else { return };
+        let (sample, gauge) = (settings.memory_use(), &mut self.state().policy.gauge);
+        // The limits may have been changed meanwhile.
+        if Arc::ptr_eq(&settings, &gauge.settings) {
+            gauge.record(sample, &self.space);
         }
     }
 }

@@ -4,7 +4,6 @@
 //! addresses once their memory has gone back. The request gets what it is for, which is that memory.
 
 use super::Heap;
-use crate::os::lock;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum LohCompaction {
@@ -16,10 +15,10 @@ pub enum LohCompaction {
 
 impl Heap {
     pub fn loh_compaction(&self) -> LohCompaction {
-        lock(&self.state).policy.loh_compaction
+        self.state().policy.loh_compaction
     }
 
     pub fn set_loh_compaction(&self, mode: LohCompaction) {
-        lock(&self.state).policy.loh_compaction = mode;
+        self.state().policy.loh_compaction = mode;
     }
 }

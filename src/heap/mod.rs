@@ -1,22 +1,32 @@
 //! One heap: the allocation slow path, deciding on and running collections, and statistics.
+//!
+//! A thread whose piece of the nursery is used up gets a `refill`, as a rule with no lock. Otherwise it `allocate`s under
+//! the lock of the heap's `State`, where the `policy` charges it to the *budget*: the bytes allowed between collections.
+//!
+//! When that is spent, the thread takes the *turn*, which is the right to stop the others, and leads a `collect`ion. The
+//! policy makes a *plan* for it, which may come after *preludes*: smaller collections in the same pause. Each pause also
+//! advances the concurrent `cycle`, if there is one. A heap whose program has gone quiet is collected by the clock (`idle`).
 
 mod allocate;
 mod collect;
 mod cycle;
-mod filling;
+mod huge_pages;
 mod idle;
 mod latency;
-mod limits;
 mod load;
 mod loh_compaction;
+mod memory;
 mod no_gc;
 mod notification;
 mod policy;
 mod pressure;
 mod reason;
+mod refill;
 mod reports;
 mod sampling;
 mod statistics;
+#[cfg(test)]
+mod tests;
 mod threads;
 mod walk;
 
@@ -34,19 +44,21 @@ pub use notification::NotificationStatus;
 pub use reason::{CollectMode, Reason};
 pub use statistics::{CollectionInfo, CollectionKind, Statistics};
 
-use crate::collect::{Background, Gang, WorkPool};
+use crate::collect::concurrent::Background;
+use crate::collect::{Gang, Shelves};
 use crate::config::{Machine, Settings, Sources};
 use crate::handles::Handles;
 use crate::host::Traits;
 use crate::object::ObjectRef;
 use crate::os::{Lock, lock, rank};
 use crate::report::Result;
-use crate::space::{Account, Areas, FillingObject, Space};
+use crate::space::{Account, Areas, FillingObject, Promotion, Space};
 use cycle::Cycle;
 use no_gc::NoGc;
 use notification::Notifier;
 use policy::Policy;
 use pressure::Pressure;
+use refill::Refills;
 use reports::Reports;
 use sampling::Sampler;
 
@@ -71,7 +83,9 @@ pub struct Heap {
     notifier: Notifier,
     sampler: Sampler,
     reports: Reports,
-    /// Held for a refill, and through a pause. Never held while waiting for one.
+    refills: Refills,
+    gang: Lock<Gang, { rank::GANG }>,
+    /// Taken only by `state`. It is held through a pause, and never while waiting for one.
     state: Lock<State, { rank::STATE }>,
     /// Held by the one thread that may stop the others.
     turn: Lock<(), { rank::TURN }>,
@@ -79,8 +93,9 @@ pub struct Heap {
 
 struct State {
     areas: Areas,
-    pool: WorkPool,
-    gang: Gang,
+    /// What the tap held when it was opened.
+    lent: Option<usize>,
+    shelves: Shelves,
     background: Background,
     /// With a CPU to spare, that thread also works beside a busy program.
     has_spare_cpu: bool,
@@ -99,7 +114,7 @@ impl Heap {
     }
 
     pub fn with_settings(mut settings: Settings, traits: Traits) -> Result<Self> {
-        let space = Arc::new(limits::reserve_space(&settings)?);
+        let space = Arc::new(memory::reserve_space(&settings)?);
         settings.region_range = space.size();
         settings.concurrent &= traits.barriers;
         if !traits.allows_threads {
@@ -107,9 +122,9 @@ impl Heap {
         }
         let born = Instant::now();
         let state = State {
-            areas: Areas::new(settings.collector_threads),
-            pool: WorkPool::new(space.clone())?,
-            gang: Gang::new(settings.collector_threads - 1, settings.affinity.clone()),
+            areas: Areas { promotion: Promotion::new(settings.collector_threads), ..Areas::default() },
+            lent: None,
+            shelves: Shelves::new(space.clone(), settings.collector_threads)?,
             // Under stress all is marked at once.
             background: Background::new(
                 traits.allows_threads && settings.stress == 0,
@@ -133,6 +148,8 @@ impl Heap {
             loh_threshold: settings.loh_threshold,
             stress: settings.stress,
             verifies: settings.heap_verify,
+            refills: Refills::default(),
+            gang: Lock::new(Gang::new(settings.collector_threads - 1, settings.affinity.clone())),
             settings: Lock::new(settings),
             allocations: AtomicUsize::new(0),
             awaits_activity: AtomicBool::new(true),

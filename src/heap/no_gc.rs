@@ -155,7 +155,7 @@ impl Heap {
         threshold: usize,
         token: usize,
     ) -> std::result::Result<(), NoGcCallbackRefusal> {
-        let NoGc { region, due, .. } = &mut lock(&self.state).no_gc;
+        let NoGc { region, due, .. } = &mut self.state().no_gc;
         let region = region.as_mut().ok_or(NoGcCallbackRefusal::NotStarted)?;
         if region.had_callback {
             return Err(NoGcCallbackRefusal::AlreadyRegistered);
@@ -169,7 +169,7 @@ impl Heap {
     }
 
     pub fn take_no_gc_callback(&self) -> Option<NoGcCallback> {
-        lock(&self.state).no_gc.due.pop()
+        self.state().no_gc.due.pop()
     }
 
     fn open_no_gc_region(&self, state: &mut State, budget: NoGcBudget) -> bool {
@@ -190,7 +190,7 @@ impl Heap {
     }
 
     fn close_no_gc_region(&self, host: &dyn Host, loss: NoGcLoss) -> std::result::Result<(), NoGcLoss> {
-        let mut state = lock(&self.state);
+        let mut state = self.state();
         if !state.no_gc.is_open() {
             return Err(std::mem::take(&mut state.no_gc.loss));
         }

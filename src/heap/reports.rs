@@ -5,10 +5,10 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::{CollectionInfo, Heap, Reason};
 use crate::config::Diagnostics;
-use crate::host::Host;
+use crate::host::{Host, Scanner};
 use crate::inspect::{Graph, Profile};
 use crate::os::{Lock, lock, rank};
-use crate::report::{CollectionEvent, Destination, Output, Pause, Result, Timeline, log};
+use crate::report::{CollectionEvent, Costs, Destination, Output, Pause, Result, Timeline, log};
 
 /// Only running threads and the one with the turn take these locks, so a fork finds them free.
 pub(super) struct Reports {
@@ -52,14 +52,14 @@ fn has_failed(key: &str, outcome: Result<()>) -> bool {
     outcome.inspect_err(|error| log::warn(&format!("{key}: {error}"))).is_err()
 }
 
-fn add_line(log: &mut Output, event: &CollectionEvent) -> Result<()> {
+fn add_line(log: &mut Output, event: &CollectionEvent, costs: &Costs) -> Result<()> {
     log.follow_fork()?;
     let signature = if log.is_guest() { format!("; process {}", std::process::id()) } else { String::new() };
-    log.write(|out| writeln!(out, "{event}{signature}"))
+    log.write(|out| event.write_line(costs, out).and_then(|()| writeln!(out, "{signature}")))
 }
 
 impl CollectionInfo {
-    fn to_event(self, reason: Reason) -> CollectionEvent {
+    fn event(&self, reason: Reason) -> CollectionEvent {
         CollectionEvent {
             index: self.index,
             generation: self.generation,
@@ -97,13 +97,13 @@ impl Heap {
     /// Changes a diagnostic setting, which `None` switches off. It stops the threads.
     pub fn set_diagnostic(&self, host: &dyn Host, name: &str, value: Option<&str>) -> Result<()> {
         let mut outcome = Ok(());
-        self.with_threads_stopped(host, || {
+        self.with_threads_stopped(host, |stopped| {
             let wanted = self.settings().diagnostics_with(name, value);
             let interval = self.sampler.interval();
             self.find_sampled_types(host);
             outcome = wanted.and_then(|it| self.switch_reports(it).into_iter().try_for_each(|(_, it)| it));
             if interval != self.sampler.interval() {
-                host.for_each_context(&mut |context| context.forget_sample());
+                host.for_each_context(stopped, &mut |context| context.forget_sample());
             }
         });
         outcome
@@ -191,7 +191,7 @@ impl Heap {
     }
 
     /// Comes after a collection, with the threads still stopped. Returns whether it looked at the objects.
-    pub(super) fn picture_if_due(&self, host: &dyn Host, info: &CollectionInfo) -> bool {
+    pub(super) fn picture_if_due(&self, scanner: Scanner, info: &CollectionInfo) -> bool {
         if info.generation < 2 {
             return false;
         }
@@ -205,7 +205,7 @@ impl Heap {
         }
         streams.pictured_size = Some(info.heap_size());
         streams.has_pictured_last_resort |= is_last_resort;
-        let graph = self.graph(host);
+        let graph = self.graph(scanner);
         let write = |key, setting: &Option<String>, write: fn(&Graph, Destination) -> Result<()>| {
             let Some(destination) = setting.as_ref().map(|setting| self.destination(setting)) else { return };
             has_failed(key, graph.as_ref().map_err(Clone::clone).and_then(|graph| write(graph, destination)));
@@ -218,16 +218,16 @@ impl Heap {
     }
 
     /// Comes once the threads are running again. A stream that fails is closed, and so warns once.
-    pub(super) fn report_collection(&self, host: &dyn Host, info: &CollectionInfo) {
-        let Some(event) = info.reason.map(|reason| info.to_event(reason)) else { return };
+    pub(super) fn report_collection(&self, host: &dyn Host, info: &CollectionInfo, costs: &Costs) {
+        let Some(event) = info.reason.map(|reason| info.event(reason)) else { return };
         let mut streams = lock(&self.reports.streams);
-        if streams.log.take_if(|log| has_failed("GCLog", add_line(log, &event))).is_some() {
+        if streams.log.take_if(|log| has_failed("GCLog", add_line(log, &event, costs))).is_some() {
             lock(&self.settings).diagnostics.log = None;
         }
         let (spans, born) = (&self.space.spans, self.statistics.born());
         if streams
             .timeline
-            .take_if(|it| has_failed("GCTimeline", it.add(&event, &spans.take(), born)))
+            .take_if(|it| has_failed("GCTimeline", it.add(&event, costs, &spans.take(), born)))
             .is_some()
         {
             lock(&self.settings).diagnostics.timeline = None;

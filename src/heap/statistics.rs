@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use super::{MemoryLoad, Reason};
 use crate::os::{Held, Lock, lock, rank};
 use crate::pacing::{CycleStep, Outcome, Plan};
+use crate::report::{Costs, Meter, Stage};
 use crate::space::{Space, Usage};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,20 +68,28 @@ struct History {
     background: CollectionInfo,
     /// The pause that began the present or the last cycle.
     cycle_began: Duration,
+    costs: Costs,
     cycles: u64,
     fallbacks: u64,
+}
+
+#[derive(Default)]
+#[repr(align(128))]
+struct Allocated {
+    /// The bytes of all objects but those in pieces that contexts still hold.
+    settled: AtomicUsize,
+    /// The same with those pieces.
+    granted: AtomicUsize,
 }
 
 pub struct Statistics {
     born: Instant,
     collections: [AtomicU64; 3],
     pause_nanoseconds: AtomicU64,
-    /// The bytes of all objects but those in pieces that contexts still hold.
-    settled: AtomicUsize,
-    /// The size of those pieces.
-    outstanding: AtomicUsize,
-    /// The bytes used in the nursery's regions since the last collection, which the ledger does not know of.
-    nursery_bytes: AtomicUsize,
+    /// What has been counted under the heap's lock, and with none.
+    allocated: [Allocated; 2],
+    /// The granted bytes that are not in the nursery's regions, or were there at the last collection.
+    granted_elsewhere: AtomicUsize,
     last: Lock<History, { rank::HISTORY }>,
     bounds: Lock<MemoryLoad, { rank::MEMORY_BOUNDS }>,
 }
@@ -96,9 +105,8 @@ impl Statistics {
             born,
             collections: Default::default(),
             pause_nanoseconds: AtomicU64::new(0),
-            settled: AtomicUsize::new(0),
-            outstanding: AtomicUsize::new(0),
-            nursery_bytes: AtomicUsize::new(0),
+            allocated: Default::default(),
+            granted_elsewhere: AtomicUsize::new(0),
             last: Lock::default(),
             bounds: Lock::new(bounds),
         }
@@ -127,18 +135,18 @@ impl Statistics {
 
     /// The bytes ever allocated, less those in the threads' present pieces. It never falls.
     pub fn settled_bytes(&self) -> usize {
-        self.settled.load(Relaxed)
+        self.allocated.iter().map(|it| it.settled.load(Relaxed)).sum()
     }
 
     /// The bytes ever allocated, counting the threads' present pieces as used up.
     pub fn granted_bytes(&self) -> usize {
-        self.settled_bytes() + self.outstanding.load(Relaxed)
+        self.allocated.iter().fold(0, |sum, it| it.granted.load(Relaxed).wrapping_add(sum))
     }
 
     /// The bytes of all objects that are not known to be dead, counting the present pieces as used up.
     pub fn bytes_in_use(&self, space: &Space) -> usize {
         let known: usize = space.ledger.usage().iter().map(|usage| usage.used).sum();
-        known + self.nursery_bytes.load(Relaxed)
+        known + self.granted_bytes().saturating_sub(self.granted_elsewhere.load(Relaxed))
     }
 
     pub fn last(&self, kind: CollectionKind) -> CollectionInfo {
@@ -151,6 +159,11 @@ impl Statistics {
             CollectionKind::FullBlocking => blocking,
             CollectionKind::Background => background,
         }
+    }
+
+    /// Those of the last pause.
+    pub fn costs(&self) -> Costs {
+        lock(&self.last).costs
     }
 
     /// How many concurrent cycles have been finished.
@@ -179,25 +192,30 @@ impl Statistics {
     }
 
     pub(super) fn count_object(&self, size: usize) {
-        add(&self.settled, size);
+        let Allocated { settled, granted } = &self.allocated[0];
+        [settled, granted, &self.granted_elsewhere].into_iter().for_each(|counter| add(counter, size));
     }
 
     pub(super) fn count_piece(&self, size: usize) {
-        add(&self.outstanding, size);
-        add(&self.nursery_bytes, size);
+        add(&self.allocated[0].granted, size);
     }
 
     pub(super) fn count_retired(&self, piece_size: usize, unused: usize) {
-        add(&self.settled, piece_size - unused);
-        add(&self.outstanding, piece_size.wrapping_neg());
-        add(&self.nursery_bytes, unused.wrapping_neg());
+        add(&self.allocated[0].settled, piece_size - unused);
+        add(&self.allocated[0].granted, unused.wrapping_neg());
+    }
+
+    /// Both of those, with no lock.
+    pub(super) fn count_drawn(&self, old_size: usize, unused: usize, new_size: usize) {
+        self.allocated[1].settled.fetch_add(old_size - unused, Relaxed);
+        self.allocated[1].granted.fetch_add(new_size.wrapping_sub(unused), Relaxed);
     }
 
     /// Returns the sizes before the collection.
     pub(super) fn begin_collection(&self, condemned: usize, space: &Space) -> [Usage; 5] {
         self.collections[..=condemned].iter().for_each(|count| _ = count.fetch_add(1, Relaxed));
         let mut before = space.ledger.usage();
-        before[0].used += self.nursery_bytes.swap(0, Relaxed);
+        before[0].used += self.granted_bytes() - self.granted_elsewhere.swap(self.granted_bytes(), Relaxed);
         before
     }
 
@@ -207,10 +225,10 @@ impl Statistics {
         (plan, outcome): (&Plan, Outcome),
         load: MemoryLoad,
         before: [Usage; 5],
-        started: Instant,
+        meter: &mut Meter,
         space: &Space,
     ) -> CollectionInfo {
-        let now = Instant::now();
+        let (started, now) = (meter.started, meter.enter(Stage::Stop));
         self.pause_nanoseconds.fetch_add((now - started).as_nanos() as u64, Relaxed);
         self.set_memory_bounds(load);
         let history = &mut *lock(&self.last);
@@ -235,6 +253,7 @@ impl Statistics {
             () if plan.is_full() => &mut history.blocking,
             () => &mut history.young,
         } = info;
+        history.costs = meter.costs;
         history.cycles += u64::from(is_background);
         history.fallbacks += u64::from(plan.is_full() && reason.is_fallback());
         if info.begins_cycle {

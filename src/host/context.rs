@@ -86,6 +86,22 @@ impl AllocContext {
         self.limit.set(piece.end() + WORD);
     }
 
+    /// Empties the context if `draw` gives a piece for what it has not used. What `draw` leaves of that is then wasted.
+    #[inline]
+    pub fn trade(&self, draw: impl FnOnce(&mut Span) -> Option<Span>) -> Option<Span> {
+        let mut rest = self.bump(self.remaining())?;
+        let (size, piece) = (rest.size(), draw(&mut rest));
+        if piece.is_some() {
+            rest.into_filler();
+            self.small_bytes.update(|bytes| bytes - size as i64);
+            self.drain();
+        } else {
+            self.pointer.set(rest.start() + WORD);
+            self.limit.set(rest.end() + WORD);
+        }
+        piece
+    }
+
     /// Empties the context, and returns the part of its piece that it has not used.
     pub fn drain(&self) -> Option<Span> {
         let unused = (self.remaining() != 0).then(|| self.bump(self.remaining())).flatten();

@@ -1,12 +1,17 @@
-//! What the core asks of whoever owns the threads: a C VM, or the .NET runtime.
+//! What the core asks of the *host*, which owns the threads: a C VM, or the .NET runtime.
+//!
+//! The host stops and restarts its threads, reports their roots, and gives each an allocation *context*. The core
+//! calls it only on the thread that came into the library, so a host need not expect the collector's threads.
 
 mod context;
-mod edges;
+mod pause;
 mod sample;
+mod scanner;
 
 pub use context::AllocContext;
-pub use edges::Scanner;
+pub use pause::{Pause, Stopped};
 pub use sample::{Frame, Sample};
+pub use scanner::Scanner;
 
 use crate::object::{Address, ObjectRef, TypeRef, ValueEncoding, Visitor};
 use crate::report::CollectionEvent;
@@ -28,9 +33,9 @@ pub struct Traits {
     pub encoding: ValueEncoding,
 }
 
-/// The stages of a collection at which a host may have work of its own, in order.
+/// The points of a collection at which a host may have work of its own, in order.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Stage {
+pub enum Milestone {
     /// `ends_cycle` says that this is the last pause of a concurrent cycle.
     Starting {
         ends_cycle: bool,
@@ -70,9 +75,11 @@ pub struct FixedWork {
     pub held_threads: usize,
 }
 
-/// A host, as seen from the calling thread. All from `stage` on is called with the threads stopped, by the
-/// thread that stopped them. `condemned` is the oldest generation being collected: 0, 1 or 2.
-pub trait Host {
+/// A host, as seen from the calling thread. `condemned` is the oldest generation being collected: 0, 1 or 2.
+///
+/// # Safety
+/// From `stop_threads` to `restart_threads` no other thread may touch the heap, and the roots must be all there are.
+pub unsafe trait Host {
     /// Runs `work`, which may wait, in a state in which this thread does not hold up a collection.
     fn blocking(&self, work: &mut dyn FnMut());
 
@@ -110,29 +117,29 @@ pub trait Host {
     /// Called on the allocating thread, which must not reach a safepoint. The host may add its stack.
     fn sampled(&self, _sample: &mut Sample) {}
 
-    fn stage(&self, _stage: Stage, _condemned: usize) {}
+    fn pass(&self, _: Stopped, _milestone: Milestone, _condemned: usize) {}
 
     /// `Space::is_marking` has changed. While it holds, the barrier must set the write watch at least for
     /// stores of one old object into another.
-    fn watch_writes(&self, _watching: bool) {}
+    fn watch_writes(&self, _: Stopped, _watching: bool) {}
 
     fn fixed_work(&self) -> FixedWork {
         FixedWork::default()
     }
 
-    fn for_each_context(&self, visit: &mut dyn FnMut(&AllocContext));
+    fn for_each_context(&self, _: Stopped, visit: &mut dyn FnMut(&AllocContext));
 
-    /// Reports words that keep whatever object they point into alive and in place. Any word is acceptable.
-    fn scan_pins(&self, condemned: usize, pin: &mut dyn FnMut(Address));
+    /// Reports the roots that cannot be updated, to `Visitor::pin`.
+    fn scan_pins(&self, _: Stopped, condemned: usize, visitor: &mut dyn Visitor);
 
     /// Reports the exact roots. It may be called several times in a collection.
-    fn scan_roots(&self, pass: RootPass, condemned: usize, visitor: &mut dyn Visitor);
+    fn scan_roots(&self, _: Stopped, pass: RootPass, condemned: usize, visitor: &mut dyn Visitor);
 
     /// Reports one group of the pins and the roots, outside a collection.
-    fn scan_root_group(&self, group: RootGroup, pin: &mut dyn FnMut(Address), visitor: &mut dyn Visitor) {
+    fn scan_root_group(&self, stopped: Stopped, group: RootGroup, visitor: &mut dyn Visitor) {
         if group == RootGroup::Stacks {
-            self.scan_pins(2, pin);
-            self.scan_roots(RootPass::Trace, 2, visitor);
+            self.scan_pins(stopped, 2, visitor);
+            self.scan_roots(stopped, RootPass::Trace, 2, visitor);
         }
     }
 
@@ -158,6 +165,7 @@ pub trait Host {
     /// dead. A collection that compacts calls this a second time.
     fn sweep_weak_tables(
         &self,
+        _: Stopped,
         _condemned: usize,
         _survivor: &mut dyn FnMut(ObjectRef) -> Option<ObjectRef>,
     ) {

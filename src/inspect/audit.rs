@@ -23,7 +23,7 @@ impl<'a> MarkAudit<'a> {
     /// Marks the heap, before the cycle's last pause changes anything.
     pub fn new(space: &'a Space, scanner: Scanner<'a>, handles: &Handles) -> Self {
         let mut audit = Self { space, scanner, reached: HashMap::new(), unscanned: Vec::new(), holder: None };
-        scanner.host.scan_roots(RootPass::Update, 2, &mut audit);
+        scanner.host.scan_roots(scanner.stopped, RootPass::Update, 2, &mut audit);
         handles.for_each(Scope::All, &[Strong, Pinned, Ready], |handle| audit.reach(handle.target()));
         while let Some(object) = audit.unscanned.pop() {
             audit.holder = Some(object);
@@ -47,7 +47,7 @@ impl<'a> MarkAudit<'a> {
         let name = |object: ObjectRef| {
             format!(
                 "the {:?} at {:?}",
-                self.scanner.host.type_name(object.ty_during_collection()),
+                self.scanner.host.type_name(object.instance_during_collection().ty()),
                 object.address()
             )
         };
@@ -64,14 +64,14 @@ impl<'a> MarkAudit<'a> {
 
 impl Visitor for MarkAudit<'_> {
     fn strong(&mut self, edge: Edge) {
-        self.reach(self.space.target_of(edge, &self.scanner.traits.encoding));
+        self.reach(self.space.target_of(self.scanner.stopped, edge, &self.scanner.traits.encoding));
     }
 
     fn weak(&mut self, _edge: Edge, _tombstone: usize) {}
 
     /// One whose key is found later is left to the check of the whole heap that follows.
     fn ephemeron(&mut self, key: Edge, value: Edge, _tombstone: usize) {
-        let key = self.space.target_of(key, &self.scanner.traits.encoding);
+        let key = self.space.target_of(self.scanner.stopped, key, &self.scanner.traits.encoding);
         if key.is_none_or(|key| self.reached.contains_key(&key.address())) {
             self.strong(value);
         }

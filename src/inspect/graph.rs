@@ -74,7 +74,7 @@ struct Reader<'a, F> {
 
 impl<F: FnMut(Reference, Option<ObjectRef>)> Reader<'_, F> {
     fn target_of(&self, edge: Edge) -> Option<ObjectRef> {
-        self.graph.space.target_of(edge, &self.graph.scanner.traits.encoding)
+        self.graph.space.target_of(self.graph.scanner.stopped, edge, &self.graph.scanner.traits.encoding)
     }
 
     fn report(&mut self, edge: Edge, is_weak: bool, key: Option<ObjectRef>) {
@@ -99,6 +99,12 @@ impl<F: FnMut(Reference, Option<ObjectRef>)> Visitor for Reader<'_, F> {
         let key_object = self.target_of(key);
         self.report(key, true, None);
         self.report(value, key_object.is_some(), key_object);
+    }
+
+    fn pin(&mut self, pointer: Address) {
+        if let Some(target) = self.graph.space.object_at(self.graph.scanner.stopped, pointer) {
+            (self.found)(Reference { target, place: Place::Outside, is_weak: false }, None);
+        }
     }
 }
 
@@ -174,14 +180,15 @@ impl<'a> Graph<'a> {
             (RootGroup::Globals, Root::Global),
             (RootGroup::Stacks, Root::Stack),
         ] {
-            let mut pinned = Vec::new();
             let found = |reference: Reference, key| match key {
                 Some(key) => search.depend(key, reference.target),
                 None => roots.extend((!reference.is_weak).then_some((root, reference.target))),
             };
-            let pin = &mut |pointer| pinned.extend(space.object_at(pointer).map(|object| (root, object)));
-            host.scan_root_group(group, pin, &mut Reader { graph: self, holder: None, found });
-            roots.append(&mut pinned);
+            host.scan_root_group(
+                self.scanner.stopped,
+                group,
+                &mut Reader { graph: self, holder: None, found },
+            );
         }
         let inside = |object: Option<ObjectRef>| object.filter(|object| space.contains(object.address()));
         for handle in handles.in_use() {

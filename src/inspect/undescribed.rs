@@ -30,7 +30,9 @@ pub(super) fn report(space: &Space, scanner: Scanner, handles: &Handles, advice:
         if !suspects.is_empty() {
             scanner.scan(holder, &mut Suspects(&mut suspects));
         }
-        for (word, target) in suspects.drain(..).filter_map(|(word, to)| Some((word, space.object_at(to)?))) {
+        for (word, target) in
+            suspects.drain(..).filter_map(|(word, to)| Some((word, space.object_at(scanner.stopped, to)?)))
+        {
             // A bare pointer to what cannot move is right, for as long as something else keeps that alive.
             if is_pinned(target) && (is_alive(target) || !is_alive(holder)) {
                 continue;
@@ -49,7 +51,7 @@ pub(super) fn report(space: &Space, scanner: Scanner, handles: &Handles, advice:
             }
         }
     };
-    space.regions_in_use().for_each(|region| region.for_each_object(&mut check));
+    space.regions_in_use().for_each(|region| region.for_each_object(scanner.stopped, &mut check));
 }
 
 /// Elements that are not whole words are data. And a trace callback may rightly leave out slots that are not in use.

@@ -7,7 +7,7 @@ use crate::handles::{Handle, Handles};
 use crate::host::{RootPass, Scanner};
 use crate::object::{Address, Edge, Extension, Form, MIN_OBJECT_SIZE, ObjectRef, Slot, Span, Visitor};
 use crate::report::log;
-use crate::space::{Generation, Kind, Region, Space};
+use crate::space::{Kind, Region, Space};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Moment {
@@ -40,15 +40,16 @@ impl<'a> Verifier<'a> {
     pub fn run(mut self, handles: &Handles) {
         let (space, scanner) = (self.space, self.scanner);
         space.regions_in_use().for_each(|region| self.check_layout(region));
+        space.check(scanner.stopped).unwrap_or_else(|fault| self.fail(&fault));
         for region in space.regions_in_use() {
-            region.for_each_object(|object| {
+            region.for_each_object(scanner.stopped, |object| {
                 self.holder = Some(object);
                 scanner.scan(object, &mut self);
             });
         }
         self.holder = None;
-        scanner.host.scan_roots(RootPass::Update, 2, &mut self);
-        handles.in_use().for_each(|handle| self.check_handle(handle));
+        scanner.host.scan_roots(scanner.stopped, RootPass::Update, 2, &mut self);
+        handles.in_use().for_each(|handle| self.check_handle(handle, handles));
         if self.moment == Moment::BeforeCollection && scanner.traits.described_types {
             undescribed::report(space, scanner, handles, self.advice);
         }
@@ -61,8 +62,7 @@ impl<'a> Verifier<'a> {
 
     /// Checks that each object has a type, and the size that the heap has on record.
     fn check_layout(&mut self, region: Region) {
-        region.adopt_marks();
-        let mut previous = None;
+        let (mut previous, stopped) = (None, self.scanner.stopped);
         let mut check = |object: ObjectRef, least: usize, most: usize| {
             let size = self.checked_size(object, previous.replace(object));
             if size < least || size > most {
@@ -77,20 +77,14 @@ impl<'a> Verifier<'a> {
             check(region.run_object(), region.used(), region.used());
         } else if !region.is_indexed() {
             let range = region.range();
-            region.walk_nursery(range.clone(), |object| {
-                check(object, MIN_OBJECT_SIZE, range.end - object.start())
-            });
+            // SAFETY: each size is checked against the object's type.
+            unsafe {
+                region.walk(stopped, |object| check(object, MIN_OBJECT_SIZE, range.end - object.start()))
+            };
         } else {
-            for (object, end) in region.space().live.objects(region.range()) {
+            for (object, end) in region.objects().objects(region.range()) {
                 check(object, end - object.start(), end - object.start());
             }
-        }
-        let may_have_marks = self.space.is_marking() && region.generation() == Generation::OLD;
-        if region.kind() == Kind::Small
-            && !may_have_marks
-            && self.space.marks.object_bytes(region.range()) != 0
-        {
-            self.fail(&format!("marks are left in the region at {:?}", region.start()));
         }
     }
 
@@ -131,14 +125,16 @@ impl<'a> Verifier<'a> {
 
     fn is_bad(&self, address: Address, form: Form) -> bool {
         let found = || {
-            self.space.object_at(address).is_some_and(|it| form == Form::Interior || it.address() == address)
+            self.space
+                .object_at(self.scanner.stopped, address)
+                .is_some_and(|it| form == Form::Interior || it.address() == address)
         };
         // A runtime may leave an interior root that it no longer uses.
         let is_excused = form == Form::Interior && self.holder.is_none();
         address.0 == Span::POISONED_WORD || self.space.contains(address) && !is_excused && !found()
     }
 
-    fn check_handle(&self, handle: &Handle) {
+    fn check_handle(&self, handle: &Handle, handles: &Handles) {
         for target in [handle.target(), handle.secondary()].into_iter().flatten() {
             if self.is_bad(target.address(), Form::Plain) {
                 self.fail(&format!(
@@ -148,7 +144,7 @@ impl<'a> Verifier<'a> {
                 ));
             }
         }
-        if Handles::is_young(handle, self.space) && !Handles::is_listed(handle) {
+        if handle.is_young(self.space) && !handles.is_listed(handle) {
             self.fail(&format!("a {:?} handle to a young object is not listed as young", handle.kind()));
         }
     }
@@ -156,8 +152,8 @@ impl<'a> Verifier<'a> {
     /// Any dirty card has the host asked for all the slots that it reports, and its barrier dirties the first.
     fn is_remembered(&self, slot: Slot, holder: ObjectRef) -> bool {
         let (cards, extension) = (&self.space.cards, self.scanner.traits.extension_of(holder.ty()));
-        cards.is_dirty(self.space.card_for(slot, holder.address()))
-            || extension.is_some_and(Extension::is_only_traced) && cards.is_dirty(holder.address())
+        cards.contains(self.space.place_of(slot, holder.address()))
+            || extension.is_some_and(Extension::is_only_traced) && cards.contains(holder.address())
     }
 
     fn report_missed_barrier(&mut self, slot: Slot, holder: ObjectRef, target: ObjectRef) {
@@ -188,7 +184,7 @@ impl Visitor for Verifier<'_> {
                 self.describe_slot(edge.slot)
             ));
         }
-        if let Some((holder, target)) = self.holder.zip(space.target_of(edge, encoding))
+        if let Some((holder, target)) = self.holder.zip(space.target_of(self.scanner.stopped, edge, encoding))
             && space.generation_of(target.address()) < space.generation_of(holder.address())
             && !self.is_remembered(edge.slot, holder)
         {

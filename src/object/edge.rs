@@ -1,5 +1,7 @@
 //! The ways in which a word can refer to an object.
 
+use std::ops::Range;
+
 use super::{Address, Slot};
 
 /// How a heap's dynamically typed values say that they are references, and to where.
@@ -73,12 +75,6 @@ impl Edge {
     pub fn address(self, encoding: &ValueEncoding) -> Address {
         self.form.address_in(self.slot.load(), encoding)
     }
-
-    /// Follows a target that has moved. Adding the distance keeps tags and interior offsets.
-    #[inline(always)]
-    pub fn shift(self, from: Address, to: Address) {
-        self.slot.store(self.slot.load().wrapping_add(to - from));
-    }
 }
 
 /// Receives edges. It accepts null, addresses outside the heap, and the same slot more than once.
@@ -92,6 +88,42 @@ pub trait Visitor {
     fn ephemeron(&mut self, key: Edge, value: Edge, _tombstone: usize) {
         self.strong(key);
         self.strong(value);
+    }
+
+    /// A root that keeps whatever object it points into alive and in place. Any word is acceptable.
+    fn pin(&mut self, _pointer: Address) {}
+
+    /// Does `spread` with the help of other threads, or returns false.
+    fn share(&mut self, _count: usize, _grain: usize, _scan: RootScan) -> bool {
+        false
+    }
+}
+
+/// Reports some of a row of roots, on any thread.
+pub type RootScan<'a> = &'a (dyn Fn(Range<usize>, &mut dyn Visitor) + Sync);
+
+impl dyn Visitor + '_ {
+    /// Visits `count` items that hold roots. Collector threads may each take a `grain` of them at a time.
+    pub fn spread(&mut self, count: usize, grain: usize, scan: RootScan) {
+        if count <= grain || !self.share(count, grain, scan) {
+            scan(0..count, self);
+        }
+    }
+}
+
+/// Lends a visitor to the scan of an object.
+impl<V: Visitor + ?Sized> Visitor for &mut V {
+    #[inline(always)]
+    fn strong(&mut self, edge: Edge) {
+        V::strong(self, edge);
+    }
+
+    fn weak(&mut self, edge: Edge, tombstone: usize) {
+        V::weak(self, edge, tombstone);
+    }
+
+    fn ephemeron(&mut self, key: Edge, value: Edge, tombstone: usize) {
+        V::ephemeron(self, key, value, tombstone);
     }
 }
 

@@ -1,5 +1,9 @@
-//! Typed addresses, and the layout of objects and types. Raw memory is read and written here, so that the
-//! layers above can be plain algorithms.
+//! Typed addresses, and the layout of objects and types. Raw memory is read and written here, so that the layers above
+//! can be plain algorithms.
+//!
+//! An `Address` promises nothing. A `Slot` is a word that may hold a reference, and an `Edge` is a slot with the way to
+//! read it. An `ObjectRef` refers to an object, and an `Instance` is one whose type and size have been read. Making any
+//! of those from an address is unsafe, and using it is not.
 
 mod address;
 mod edge;
@@ -9,8 +13,8 @@ mod span;
 mod types;
 
 pub use address::{Address, Slot, WORD};
-pub use edge::{Edge, Form, Suspects, ValueEncoding, Visitor};
-pub use reference::{Header, MIN_OBJECT_SIZE, ObjectRef, SyncBits, TypeWord};
+pub use edge::{Edge, Form, RootScan, Suspects, ValueEncoding, Visitor};
+pub use reference::{Header, Instance, MIN_OBJECT_SIZE, ObjectRef, SyncBits, TypeWord};
 pub use scan::PlainRun;
 pub use span::Span;
 pub use types::{Extension, Scanning, SlotRun, Strength, TagTest, TraceFn, TypeFlags, TypeRef, ValueRow};

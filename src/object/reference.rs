@@ -1,6 +1,7 @@
 //! Objects in the CLR's 64-bit layout. A reference points at the type word; the header is the word before it.
 
 use std::num::NonZeroUsize;
+use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, fence};
 
@@ -31,7 +32,7 @@ pub struct TypeWord(usize);
 
 /// What a type word means.
 pub enum Header {
-    Type(TypeRef),
+    Intact(Instance),
     /// The object has been copied there.
     Forwarded(ObjectRef),
     /// Ephemerons wait for the object to be reached. The record at this address begins with the word that
@@ -43,19 +44,50 @@ impl TypeWord {
     pub fn bits(self) -> Address {
         Address(self.0)
     }
+}
+
+/// An object with its type and size, read once.
+#[derive(Clone, Copy)]
+pub struct Instance {
+    object: ObjectRef,
+    ty: TypeRef,
+    size: usize,
+}
+
+impl Instance {
+    /// # Safety
+    /// `word` must be the address of the object's type.
+    #[inline(always)]
+    unsafe fn new(object: ObjectRef, word: usize) -> Self {
+        // SAFETY: the caller's promise.
+        let ty = unsafe { TypeRef::at(Address(word)) };
+        Self {
+            object,
+            ty,
+            size: if ty.has_elements() { ty.size_of(object.length()) } else { ty.base_size() },
+        }
+    }
 
     #[inline(always)]
-    pub fn decode(self) -> Header {
-        // SAFETY: a type word holds a type, or what `forward_to` or `await_with` put there.
-        unsafe {
-            if self.0 & (FORWARDED | AWAITED) == 0 {
-                Header::Type(TypeRef::at(Address(self.0)))
-            } else if self.0 & FORWARDED != 0 {
-                Header::Forwarded(ObjectRef::at(Address(self.0 - FORWARDED)))
-            } else {
-                Header::Awaited(Address(self.0 - AWAITED))
-            }
-        }
+    pub fn object(self) -> ObjectRef {
+        self.object
+    }
+
+    #[inline(always)]
+    pub fn ty(self) -> TypeRef {
+        self.ty
+    }
+
+    /// Header included.
+    #[inline(always)]
+    pub fn size(self) -> usize {
+        self.size
+    }
+
+    /// All of it but the header.
+    #[inline(always)]
+    pub fn body(self) -> Range<Address> {
+        self.object.address()..self.object.start() + self.size
     }
 }
 
@@ -98,6 +130,11 @@ impl ObjectRef {
         Address(self.0.get())
     }
 
+    #[inline(always)]
+    pub fn bits(self) -> NonZeroUsize {
+        self.0
+    }
+
     /// The address of `object`, or null.
     #[inline(always)]
     pub fn address_of(object: Option<Self>) -> Address {
@@ -130,12 +167,39 @@ impl ObjectRef {
         unsafe { TypeRef::at(Address(word)) }
     }
 
-    /// The type, at any stage of a collection.
-    pub fn ty_during_collection(self) -> TypeRef {
+    /// Likewise.
+    #[inline(always)]
+    pub fn instance(self) -> Instance {
+        // SAFETY: the type is this object's.
+        unsafe { Instance::new(self, self.ty().address().0) }
+    }
+
+    #[inline(always)]
+    pub fn header(self) -> Header {
+        self.decode(self.type_word())
+    }
+
+    /// `word` is or was its type word.
+    #[inline(always)]
+    fn decode(self, TypeWord(word): TypeWord) -> Header {
+        // SAFETY: a type word holds the type, or what `forward_to` or `await_with` put there.
+        unsafe {
+            if word & (FORWARDED | AWAITED) == 0 {
+                Header::Intact(Instance::new(self, word))
+            } else if word & FORWARDED != 0 {
+                Header::Forwarded(Self::at(Address(word - FORWARDED)))
+            } else {
+                Header::Awaited(Address(word - AWAITED))
+            }
+        }
+    }
+
+    /// The same as `instance`, at any stage of a collection.
+    pub fn instance_during_collection(self) -> Instance {
         let mut word = self.type_word();
         loop {
-            word = match word.decode() {
-                Header::Type(ty) => return ty,
+            word = match self.decode(word) {
+                Header::Intact(instance) => return instance,
                 Header::Forwarded(copy) => {
                     // Pairs with `race_to_forward`.
                     fence(Acquire);
@@ -147,18 +211,23 @@ impl ObjectRef {
         }
     }
 
+    /// # Safety
+    /// `copy` must be a copy of this object, whose type only `header` and `instance_during_collection` may read now.
     #[inline(always)]
-    pub fn forward_to(self, copy: ObjectRef) {
+    pub unsafe fn forward_to(self, copy: ObjectRef) {
         self.type_slot().store(copy.address().0 + FORWARDED);
     }
 
     /// The same in a race with other collector threads, of which each has its own copy. The loser gets the
     /// winner's. Release order lets whoever follows the pointer into the copy find it whole.
+    ///
+    /// # Safety
+    /// As for `forward_to`, and `ty` must be the type. While threads race, no object may be awaited.
     #[inline(always)]
-    pub fn race_to_forward(self, ty: TypeRef, copy: ObjectRef) -> Result<(), ObjectRef> {
+    pub unsafe fn race_to_forward(self, ty: TypeRef, copy: ObjectRef) -> Result<(), ObjectRef> {
         let (slot, forwarded) = (self.type_slot(), copy.address().0 + FORWARDED);
         let outcome = slot.word().compare_exchange(ty.address().0, forwarded, Release, Relaxed);
-        // SAFETY: while threads race, a type word changes only to a forwarding pointer.
+        // SAFETY: so the type word has changed to a forwarding pointer.
         outcome.map(drop).map_err(|word| unsafe { Self::at(Address(word - FORWARDED)) })
     }
 
@@ -168,7 +237,9 @@ impl ObjectRef {
         self.type_slot().store(record.0 + AWAITED);
     }
 
-    pub fn restore(self, word: TypeWord) {
+    /// # Safety
+    /// `word` must be what `await_with` displaced.
+    pub unsafe fn restore(self, word: TypeWord) {
         self.type_slot().store(word.0);
     }
 
@@ -185,13 +256,8 @@ impl ObjectRef {
     }
 
     #[inline(always)]
-    pub fn size_as(self, ty: TypeRef) -> usize {
-        if ty.has_elements() { ty.size_of(self.length()) } else { ty.base_size() }
-    }
-
-    #[inline(always)]
     pub fn size(self) -> usize {
-        self.size_as(self.ty())
+        self.instance().size()
     }
 
     /// Copies the host's half of the header, the fields, and the elements that both have.

@@ -1,14 +1,14 @@
-//! Finding the slots of an object.
+//! Finding the slots of an object. `Instance::scan` is the one place that tells the layouts apart.
 
 use std::ops::Range;
 
 use super::{
-    Address, Edge, Extension, Form, ObjectRef, Slot, SlotRun, Strength, TypeFlags, TypeRef, ValueRow,
-    Visitor, WORD,
+    Address, Edge, Extension, Form, Instance, ObjectRef, Slot, SlotRun, Strength, TypeFlags, Visitor, WORD,
 };
 
 /// Visiting all of a run this short costs less than finding the part that was asked for.
 const MAX_UNCLIPPED_SLOTS: usize = 32;
+const EVERYWHERE: Range<Address> = Address::NULL..Address(usize::MAX);
 
 /// Where the references of an object lie, for a type that has them in a row or has none.
 #[derive(Clone, Copy)]
@@ -18,13 +18,18 @@ pub struct PlainRun {
 }
 
 impl PlainRun {
-    /// For an instance of `size` bytes.
+    /// `None` if the type is laid out in any other way.
     #[inline(always)]
-    pub fn only(ty: TypeRef, size: usize) -> Self {
-        if !ty.has(TypeFlags::REFERENCES) {
-            return Self { offset: 0, count: 0 };
+    pub fn of(instance: Instance) -> Option<Self> {
+        let ty = instance.ty();
+        if ty.has(TypeFlags::SPECIAL) {
+            None
+        } else if ty.has(TypeFlags::REFERENCES) {
+            let count = || ty.descriptor(3).wrapping_add(instance.size()) / WORD;
+            ty.has_one_run().then(|| Self { offset: ty.descriptor(2), count: count() })
+        } else {
+            Some(Self { offset: 0, count: 0 })
         }
-        Self { offset: ty.descriptor(2), count: ty.descriptor(3).wrapping_add(size) / WORD }
     }
 
     /// # Safety
@@ -36,85 +41,90 @@ impl PlainRun {
     }
 }
 
-impl ObjectRef {
-    /// Visits every slot in the GCDesc of `ty`, which has `REFERENCES`. `size` is the object's.
+impl Instance {
+    /// Visits all slots, or at least those in `window`. The two usual layouts, a row of references and a row of
+    /// values, are compiled into the caller.
+    ///
+    /// # Safety
+    /// `extension` must be that of the type.
     #[inline(always)]
-    pub fn scan_plain(self, ty: TypeRef, size: usize, mut visit: impl FnMut(Slot)) {
-        if ty.has_one_run() {
-            for_each_word(self.plain_run(ty, 0, size), &mut visit);
-        } else {
-            self.scan_runs(ty, visit);
+    pub unsafe fn scan(
+        self,
+        extension: Option<&Extension>,
+        window: Option<Range<Address>>,
+        mut visitor: impl Visitor,
+    ) {
+        let ty = self.ty();
+        match extension {
+            None if !ty.has(TypeFlags::REFERENCES) => {}
+            None if ty.has_one_run() => visit_row(self.plain_run(0), &window, Form::Plain, &mut visitor),
+            None => self.scan_gc_desc(window, visitor),
+            Some(Extension { values: Some(row), .. }) => {
+                let start = self.object().address() + row.offset;
+                let end = start + (row.count + row.per_element * self.object().length()) * WORD;
+                visit_row(start..end, &window, Form::Value, &mut visitor);
+            }
+            Some(extension) => self.scan_described(extension, window.unwrap_or(EVERYWHERE), visitor),
         }
     }
 
-    #[inline(never)]
-    fn scan_runs(self, ty: TypeRef, visit: impl FnMut(Slot)) {
-        self.scan_plain_within(ty, Address::NULL..Address(usize::MAX), visit);
+    #[inline(always)]
+    fn plain_run(self, index: usize) -> Range<Address> {
+        let start = self.object().address() + self.ty().descriptor(2 + 2 * index);
+        start..start + self.ty().descriptor(3 + 2 * index).wrapping_add(self.size())
     }
 
-    /// Visits those that lie in `window`.
-    #[inline(always)]
-    pub fn scan_plain_within(self, ty: TypeRef, window: Range<Address>, mut visit: impl FnMut(Slot)) {
-        let clip = |run: Range<Address>| run.start.max(window.start)..run.end.min(window.end);
+    #[inline(never)]
+    fn scan_gc_desc(self, window: Option<Range<Address>>, mut visitor: impl Visitor) {
+        let (object, ty) = (self.object(), self.ty());
         let count = ty.descriptor(1) as isize;
         if count > 0 {
-            let size = self.size_as(ty);
             for index in 0..count as usize {
-                for_each_word(clip(self.plain_run(ty, index, size)), &mut visit);
+                visit_row(self.plain_run(index), &window, Form::Plain, &mut visitor);
             }
             return;
         }
         // An array of structs: the same steps for each element, counted from its first reference.
-        let first = self.address() + ty.descriptor(2);
-        for element in overlapping(first, ty.element_size(), self.length(), &window) {
+        let first = object.address() + ty.descriptor(2);
+        for element in
+            overlapping(first, ty.element_size(), object.length(), window.as_ref().unwrap_or(&EVERYWHERE))
+        {
             let mut cursor = first + element * ty.element_size();
             for step in 0..count.unsigned_abs() {
                 let step = ty.descriptor(3 + step);
                 let end = cursor + (step & 0xFFFF_FFFF) * WORD;
-                for_each_word(clip(cursor..end), &mut visit);
+                visit_row(cursor..end, &window, Form::Plain, &mut visitor);
                 cursor = end + (step >> 32);
             }
         }
     }
 
-    #[inline(always)]
-    fn plain_run(self, ty: TypeRef, index: usize, size: usize) -> Range<Address> {
-        let start = self.address() + ty.descriptor(2 + 2 * index);
-        start..start + ty.descriptor(3 + 2 * index).wrapping_add(size)
-    }
-
-    /// Visits the slots of an object whose type has `row`.
-    #[inline(always)]
-    pub fn scan_values(self, row: ValueRow, mut visit: impl FnMut(Edge)) {
-        let start = self.address() + row.offset;
-        for index in 0..row.count + row.per_element * self.length() {
-            // SAFETY: the object's type says that these words are its values.
-            visit(Edge { slot: unsafe { Slot::at(start + index * WORD) }, form: Form::Value });
-        }
-    }
-
     /// Visits the described slots of the head and of each element that overlap `window`.
-    #[inline(always)]
-    pub fn scan_described(self, extension: &Extension, window: Range<Address>, visitor: &mut impl Visitor) {
-        let first = self.address() + extension.head_size;
+    #[inline(never)]
+    fn scan_described(self, extension: &Extension, window: Range<Address>, mut visitor: impl Visitor) {
+        let object = self.object();
+        let first = object.address() + extension.head_size;
         if window.start < first {
-            visit_runs(self.address(), &extension.fields, &window, visitor);
+            visit_runs(object.address(), &extension.fields, &window, &mut visitor);
         }
         if !extension.element_slots.is_empty() {
             let size = self.ty().element_size();
-            for element in overlapping(first, size, self.length(), &window) {
-                visit_runs(first + element * size, &extension.element_slots, &window, visitor);
+            for element in overlapping(first, size, object.length(), &window) {
+                visit_runs(first + element * size, &extension.element_slots, &window, &mut visitor);
             }
         }
     }
 }
 
 #[inline(always)]
-fn for_each_word(words: Range<Address>, visit: &mut impl FnMut(Slot)) {
-    let mut word = words.start;
-    while word < words.end {
-        // SAFETY: the object's type says that these words are its references.
-        visit(unsafe { Slot::at(word) });
+fn visit_row(row: Range<Address>, window: &Option<Range<Address>>, form: Form, visitor: &mut impl Visitor) {
+    let Range { start: mut word, end } = match window {
+        Some(window) => row.start.max(Address(window.start.0 & !(WORD - 1)))..row.end.min(window.end),
+        None => row,
+    };
+    while word < end {
+        // SAFETY: the object's type says that these words are its slots.
+        visitor.strong(Edge { slot: unsafe { Slot::at(word) }, form });
         word += WORD;
     }
 }
@@ -151,8 +161,7 @@ impl SlotRun {
         };
         let wider =
             Address(window.start.0.saturating_sub(reach))..Address(window.end.0.saturating_add(reach));
-        let kept = overlapping(base + self.offset, self.stride, self.count, &wider);
-        Self { offset: self.offset + kept.start * self.stride, count: kept.len(), ..*self }
+        self.part(overlapping(base + self.offset, self.stride, self.count, &wider))
     }
 
     /// # Safety

@@ -1,6 +1,6 @@
 //! Stretches of heap memory that hold no object.
 
-use super::{Address, MIN_OBJECT_SIZE, ObjectRef, WORD};
+use super::{Address, Instance, MIN_OBJECT_SIZE, ObjectRef, WORD};
 
 /// No object's header has both of these bits: the runtime leaves bit 31 of the sync word unassigned.
 const FILLER: usize = 0b101 << 61;
@@ -46,6 +46,11 @@ impl Span {
             self.start = end;
             Span { start, end }
         })
+    }
+
+    /// Cuts off up to `size` bytes.
+    pub fn take_at_most(&mut self, size: usize) -> Span {
+        self.take(size.min(self.size())).unwrap_or_default()
     }
 
     /// Takes back `before` if it ends where this span starts, and returns it otherwise.
@@ -96,10 +101,11 @@ impl Span {
         self.start + WORD
     }
 
-    /// Fills the span with a copy of `original`, which must be exactly as big.
+    /// Fills the span with a copy of `original`, and panics unless that is exactly as big.
     #[inline(always)]
-    pub fn copy_of(&self, original: ObjectRef) -> ObjectRef {
-        let (from, to, size) = (original.start(), self.start, self.size());
+    pub fn copy_of(&self, original: Instance) -> ObjectRef {
+        let (from, to, size) = (original.object().start(), self.start, original.size());
+        assert!(size == self.size());
         // SAFETY: both sides are `size` bytes, at least 24, and a span overlaps no object. Short objects are
         // copied in 16-byte steps, of which the last may overlap the one before.
         unsafe {

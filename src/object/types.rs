@@ -1,5 +1,7 @@
 //! Types, which begin like the CLR's MethodTable and have its GCDesc below them.
 
+use std::ops::Range;
+
 use bitflags::bitflags;
 
 use super::{Address, Form, ObjectRef, Visitor, WORD};
@@ -171,20 +173,22 @@ impl ValueRow {
 pub enum Scanning {
     /// Any collector thread, even beside the host's.
     Concurrent,
-    /// Any collector thread, in a pause: a slot and its tag do not change together.
+    /// Any collector thread, in a pause: it has weak or interior slots, or tags that do not change with their slots.
     Paused,
-    /// Only the thread that stopped the others, which may call the host and keeps the weak slots' books.
+    /// Only the thread that stopped the others, since the host must be called.
     ByLeader,
 }
 
 impl Scanning {
-    pub fn of<'a>(runs: impl Iterator<Item = &'a SlotRun>, has_trace: bool) -> Self {
-        let of_run = |run: &SlotRun| match run {
-            _ if run.strength != Strength::Strong || run.form == Form::Interior => Self::ByLeader,
-            SlotRun { tag: Some(_), .. } => Self::Paused,
-            _ => Self::Concurrent,
+    pub fn of<'a>(mut runs: impl Iterator<Item = &'a SlotRun>, has_trace: bool) -> Self {
+        let is_bare = |run: &SlotRun| {
+            run.strength == Strength::Strong && run.form != Form::Interior && run.tag.is_none()
         };
-        runs.map(of_run).chain(has_trace.then_some(Self::ByLeader)).max().unwrap_or(Self::Concurrent)
+        match runs.all(is_bare) {
+            _ if has_trace => Self::ByLeader,
+            true => Self::Concurrent,
+            false => Self::Paused,
+        }
     }
 }
 
@@ -222,6 +226,11 @@ impl SlotRun {
 
     pub fn is_plain(&self) -> bool {
         self.form == Form::Plain && self.strength == Strength::Strong && self.tag.is_none()
+    }
+
+    /// Only the slots at these indices.
+    pub fn part(&self, indices: Range<usize>) -> Self {
+        Self { offset: self.offset + indices.start * self.stride, count: indices.len(), ..*self }
     }
 
     pub fn offsets(&self) -> impl Iterator<Item = usize> {

@@ -1,13 +1,13 @@
 //! Everything that the library asks of Linux and glibc. A refusal comes back as a value, for the caller to report.
 //!
 //! Memory is a *reservation* of addresses, of which parts are *opened* and *discarded* (`memory`). The library's own
-//! records come from malloc, with a *reserve* for the calls that cannot fail (`allocator`). Heavy work runs *aside*, on
-//! a stack of the library's and with cancellation off, since a host's stack may be tiny.
+//! records come from malloc, with a *reserve* for the calls that cannot fail (`allocator`). Heavy work runs *aside*, on a
+//! stack of the library's and with cancellation off, since a host's stack may be tiny.
 //!
-//! Each lock has a *rank*, and is taken only after those of lower ranks (`rank`). A thread that is blocked in the
-//! kernel can be *held* there by a signal (`hold`). To find global variables, `image` reads the loaded *modules*,
-//! `users` picks those that use the library, and `locals` finds each thread's own. Only `signals`, `locals` and
-//! `loader` rest on glibc's insides.
+//! Each lock has a *rank*, and is taken only after those of lower ranks (`rank`). A thread that is blocked in the kernel
+//! can be *held* there by a signal (`hold`). To find global variables, `image` reads the loaded *modules*, `users` picks
+//! those that use the library, and `locals` finds each thread's own. Only `signals`, `locals` and `loader` rest on
+//! glibc's insides.
 
 pub mod address_space;
 pub mod affinity;

@@ -52,7 +52,6 @@ ranks! {
     // The collector's threads, and then what they work on, down to the memory that all of it comes from.
     BACKGROUND,
     GANG,
-    GANG_ORDERS,
     WORKER,
     NURSERY_INDEX,
     HANDLES,

@@ -33,6 +33,8 @@ pub enum Help {
     /// If the trace turns out to be long.
     IfLong,
     AtOnce,
+    /// And leave each trace to them at first, so that the checking modes test the shared paths.
+    Always,
 }
 
 /// What a pause does to the concurrent cycle, besides advancing one that is under way.
@@ -103,9 +105,7 @@ pub struct Outcome {
     pub surplus_gaps: usize,
     pub pinned: usize,
     pub cards: usize,
-    /// The slots under those cards that had to be traced.
-    pub slots_gathered: usize,
-    /// The other collector threads that took part.
+    /// The other collector threads that took part, in the stage that had most.
     pub helpers: usize,
     /// Exact roots, and conservative ones that pointed into the heap.
     pub roots_visited: usize,
@@ -113,8 +113,6 @@ pub struct Outcome {
     pub indexed: usize,
     pub handles_visited: usize,
     pub ephemerons_visited: usize,
-    /// How often the work stack overflowed.
-    pub rescans: usize,
     pub queued_for_finalization: usize,
     pub compacted: bool,
     /// Old regions went back to the nursery.
@@ -129,6 +127,18 @@ const STEP_COST: usize = 12;
 const HANDLE_COST: usize = 8;
 
 impl Outcome {
+    /// Takes in the counts of another worker.
+    pub fn add(&mut self, other: &Self) {
+        macro_rules! add {
+            ($($count:ident)*) => { $(self.$count += other.$count;)* };
+        }
+        add!(survived kept_old retained young_runs promoted_runs surplus_gaps);
+        add!(pinned cards roots_visited handles_visited ephemerons_visited);
+        self.helpers = self.helpers.max(other.helpers);
+        self.compacted |= other.compacted;
+        self.demoted |= other.demoted;
+    }
+
     pub fn copied(&self) -> usize {
         self.copied_young + self.copied_old
     }

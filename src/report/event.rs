@@ -1,8 +1,10 @@
 //! One collection, as the log, the timeline and the host's callback all see it.
 
 use std::ffi::CStr;
-use std::fmt;
+use std::io::{self, Write};
 use std::time::Duration;
+
+use super::stages::Costs;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Pause {
@@ -31,9 +33,9 @@ pub struct CollectionEvent {
     pub committed: usize,
 }
 
-/// The line of the log.
-impl fmt::Display for CollectionEvent {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+impl CollectionEvent {
+    /// The line of the log, without its end.
+    pub fn write_line(&self, costs: &Costs, out: &mut impl Write) -> io::Result<()> {
         let [before, after] = [self.before, self.after].map(|sizes| sizes.iter().sum());
         let [before, after, survived, promoted, committed] =
             [before, after, self.survived, self.promoted, self.committed].map(|bytes| bytes.div_ceil(1024));
@@ -46,9 +48,9 @@ impl fmt::Display for CollectionEvent {
             Pause::Fallback => "; blocking, as a last resort",
         };
         write!(
-            formatter,
+            out,
             "[{seconds:.3}s] #{index} gen {generation} ({reason}): pause {pause:.3} ms, {before}K -> {after}K, \
-             survived {survived}K, promoted {promoted}K, committed {committed}K{remark}"
+             survived {survived}K, promoted {promoted}K, committed {committed}K; {costs}{remark}"
         )
     }
 }

@@ -7,6 +7,7 @@ pub mod log;
 mod output;
 pub mod pprof;
 mod spans;
+mod stages;
 mod timeline;
 
 pub use destination::Destination;
@@ -14,4 +15,5 @@ pub use error::{Error, Result, check_room};
 pub use event::{CollectionEvent, Pause};
 pub use output::Output;
 pub use spans::{Span, Spans, Track};
+pub use stages::{Cost, Costs, Meter, Stage};
 pub use timeline::Timeline;

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use super::{CollectionEvent, Output, Pause, Result, Span, Track};
+use super::{CollectionEvent, Costs, Output, Pause, Result, Span, Track};
 
 const END: &str = "\n]\n";
 
@@ -76,7 +76,13 @@ impl Timeline {
     }
 
     /// `born` is the instant that the event's times count from.
-    pub fn add(&mut self, event: &CollectionEvent, spans: &[Span], born: Instant) -> Result<()> {
+    pub fn add(
+        &mut self,
+        event: &CollectionEvent,
+        costs: &Costs,
+        spans: &[Span],
+        born: Instant,
+    ) -> Result<()> {
         if self.output.is_inherited() {
             self.begin()?;
         }
@@ -98,6 +104,8 @@ impl Timeline {
             "last_resort": event.kind == Pause::Fallback,
             "survived": event.survived,
             "promoted": event.promoted,
+            "work": costs.total().work,
+            "serial_work": costs.total().serial_work,
         });
         records.extend([
             slice(&format!("gen {}", event.generation), Track::Pauses, start, end, figures),
@@ -107,7 +115,10 @@ impl Timeline {
         ]);
         // Readers nest an empty slice in its neighbour, or leave it outside its pause.
         let spans = spans.iter().filter(|it| micros(it.start - born) != micros(it.end - born));
-        records.extend(spans.map(|it| slice(it.name, it.track, it.start - born, it.end - born, json!({}))));
+        records
+            .extend(spans.map(|it| {
+                slice(it.name, it.track, it.start - born, it.end - born, json!({"work": it.work}))
+            }));
         let end = self.provisional_end();
         self.output.write(|out| {
             if !end.is_empty() {

@@ -1,8 +1,13 @@
 //! Memory for the collector's own tables: it grows in place, without malloc, and is charged to the heap.
 
-use super::Space;
+use std::marker::PhantomData;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::{Acquire, Release};
+
+use super::{Space, Zeroed};
 use crate::object::Address;
 use crate::os::memory::{Reservation, page_size};
+use crate::os::{Lock, lock, rank};
 use crate::report::{Error, Result};
 
 const UNIT: usize = 1 << 20;
@@ -35,6 +40,10 @@ impl Arena {
 
     pub fn start(&self) -> Address {
         Address(self.reservation.start())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.used == 0
     }
 
     /// The next `size` bytes, which are zero unless a `truncate` has kept them.
@@ -77,5 +86,40 @@ impl Arena {
             self.charged = kept;
         }
         self.used = used;
+    }
+}
+
+/// An array in an arena. It is read with no lock, even while it grows or shrinks.
+pub struct GrowingTable<T> {
+    start: Address,
+    /// Stored with release order once an entry's memory is open.
+    length: AtomicUsize,
+    arena: Lock<Arena, { rank::WORK_MEMORY }>,
+    entries: PhantomData<T>,
+}
+
+impl<T: Zeroed> GrowingTable<T> {
+    pub fn new(arena: Arena) -> Self {
+        Self { start: arena.start(), length: 0.into(), arena: Lock::new(arena), entries: PhantomData }
+    }
+
+    #[inline(always)]
+    pub fn entries(&self) -> &[T] {
+        // SAFETY: the arena has had this many, never moves or closes them, and zeros are a `T`.
+        unsafe { std::slice::from_raw_parts(self.start.pointer(), self.length.load(Acquire)) }
+    }
+
+    /// Adds an entry, which is zeros or one that `truncate` has dropped. Returns its index.
+    pub fn grow(&self, space: &Space) -> Option<usize> {
+        let mut arena = lock(&self.arena);
+        arena.grow(size_of::<T>(), space).map(|_| self.length.fetch_add(1, Release))
+    }
+
+    /// The entries from `length` on may turn to zeros.
+    pub fn truncate(&self, length: usize, space: &Space) {
+        let mut arena = lock(&self.arena);
+        let length = self.length.fetch_min(length, Release).min(length);
+        // SAFETY: a thread that still looks at such an entry sees atomics change.
+        unsafe { arena.truncate(length * size_of::<T>(), 0, space) };
     }
 }

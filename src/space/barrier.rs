@@ -10,9 +10,9 @@ impl Space {
     /// Has collections look at `range`, a part of an object in the heap, again.
     pub fn note_change(&self, range: Range<Address>) {
         if self.is_marking() {
-            self.grey.watch(range.clone());
+            self.watch(range.clone());
         }
-        self.cards.dirty_range(range);
+        self.cards.add_range(range);
     }
 
     /// Moves `count` words like `memmove`, but each in one piece. `address_mask` picks the address out of a word.
@@ -29,11 +29,11 @@ impl Space {
             let value = from.load();
             to.store(value);
             if in_heap && self.generation_of(Address(value & address_mask) - WORD) < owner {
-                self.cards.dirty(to.address());
+                self.cards.add(to.address());
             }
         };
         if in_heap && owner == Generation::OLD && self.is_marking() {
-            self.grey.watch(to..to + count * WORD);
+            self.watch(to..to + count * WORD);
         }
         if to <= from { (0..count).for_each(copy) } else { (0..count).rev().for_each(copy) }
     }

@@ -78,6 +78,7 @@ impl Bitmap {
     pub fn set_object(&self, object: Address, size: usize) {
         let (index, bit) = self.position(object);
         let count = size / WORD - 1;
+        debug_assert!(!self.get(object - WORD), "an object overlaps the one before it");
         if bit + count < 64 {
             self.or(index, ((1 << count) - 1) << bit);
         } else {
@@ -143,6 +144,12 @@ impl Bitmap {
             to.store(from.load(Relaxed), Relaxed);
             from.store(0, Relaxed);
         }
+    }
+
+    /// Whether it has every bit that `other` has there.
+    pub fn covers(&self, other: &Bitmap, blocks: Range<Address>) -> bool {
+        let mut pairs = self.words_of(blocks.clone()).iter().zip(other.words_of(blocks));
+        pairs.all(|(own, other)| other.load(Relaxed) & !own.load(Relaxed) == 0)
     }
 
     /// The total size of the objects in a region.

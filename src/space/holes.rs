@@ -35,6 +35,39 @@ impl HoleLists {
     }
 }
 
+/// Where one worker copies to: generation 1, and generation 2.
+pub type Destinations = [HoleAllocator; 2];
+
+/// Where survivors go.
+#[derive(Default)]
+pub struct Promotion {
+    /// One for each worker, which goes on filling them from one young collection to the next.
+    pub destinations: Box<[Lock<Destinations, { rank::WORKER }>]>,
+    pub old_holes: HoleLists,
+}
+
+impl Promotion {
+    pub fn new(workers: usize) -> Self {
+        Self { destinations: (0..workers).map(|_| Lock::default()).collect(), ..Self::default() }
+    }
+
+    /// Forgets all the room that it knows of in `generation`.
+    pub fn forget(&self, generation: Generation) {
+        self.forget_destinations(generation);
+        if generation == Generation::OLD {
+            *lock(&self.old_holes.0) = Lists::default();
+        }
+    }
+
+    /// Has each worker take other regions for what it copies to `generation`.
+    pub fn forget_destinations(&self, generation: Generation) {
+        let which = usize::from(generation == Generation::OLD);
+        self.destinations
+            .iter()
+            .for_each(|destinations| lock(destinations)[which] = HoleAllocator::default());
+    }
+}
+
 #[derive(Default)]
 struct Cursor {
     hole: Span,
@@ -94,14 +127,13 @@ impl HoleAllocator {
         self.tiny.hole.take(size)
     }
 
-    /// `size` bytes from another hole or from a fresh region, which `fresh` is told of.
+    /// `size` bytes from another hole or from a fresh region.
     pub fn search(
         &mut self,
         size: usize,
         space: &Space,
         lists: &HoleLists,
         (account, generation): (Account, Generation),
-        fresh: impl FnOnce(Region),
     ) -> Option<Span> {
         // With no holes to preserve, one cursor packs better than two.
         let is_tiny = size <= MAX_TINY_SIZE || self.tiny.region_end.is_null();
@@ -110,22 +142,16 @@ impl HoleAllocator {
             return Some(span);
         }
         cursor.settle(space);
-        let mut fresh = Some(fresh);
         for searched in 0.. {
             if cursor.search(size, space) {
                 break;
             }
             let passed = std::mem::take(cursor).region_end;
-            // A young region is on the list of young regions already.
             if !is_tiny && !passed.is_null() && generation == Generation::OLD {
                 lock(&lists.0).leftovers.push(space.region_of(passed - 1));
             }
             let listed = || lists.take(is_tiny, space);
-            let mut take_fresh = || {
-                let region = space.take_small(account, generation)?;
-                fresh.take()?(region);
-                Some(region)
-            };
+            let take_fresh = || space.take_small(account, generation);
             let next = if searched < MAX_SEARCH {
                 listed().or_else(take_fresh)
             } else {

@@ -1,14 +1,18 @@
 //! The one reservation of a heap: side tables, then the regions.
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, AtomicUsize, Ordering::Relaxed};
 
+use super::marking::WATCHED_SIZE;
+use super::places::GROUP_SIZE;
 use super::pool::Pool;
 use super::region::RegionInfo;
+use super::relocation::Relocation;
 use super::table::{Table, Zeroed};
+use super::young::Young;
 use super::{
-    BLOCK_SIZE, BUNDLE_SHIFT, Bitmap, CARD_SHIFT, Cards, Fate, Generation, GreyPages, Kind, Ledger,
-    REGION_SHIFT, REGION_SIZE, Region, WATCH_SHIFT,
+    BLOCK_SIZE, BUNDLE_SHIFT, Bitmap, CyclePlaces, Fate, Generation, Kind, Ledger, Places, REGION_SHIFT,
+    REGION_SIZE, Region,
 };
 use crate::object::{Address, ObjectRef, Slot};
 use crate::os::address_space::Tenant;
@@ -27,12 +31,25 @@ pub struct Space {
     pub(super) fates: Table<AtomicU8>,
     pub(super) generations: Table<AtomicU8>,
     pub(super) regions: Table<RegionInfo>,
-    /// The objects that were live at the last mark of their region, or have been put there since.
+    pub(super) young: Young,
+    /// The objects that were live at the last sweep of their region, or have been put there since.
     pub live: Bitmap,
-    /// The objects that the running collection has reached in place, or a concurrent cycle in generation 2.
+    /// The objects that a trace has reached in place, until their region is swept.
     pub marks: Bitmap,
-    pub cards: Cards,
-    pub grey: GreyPages,
+    /// Slots that may refer to a younger generation. After any collection it has all that do.
+    pub cards: Places,
+    /// Slots that the running collection has yet to trace, since memory ran out.
+    pub unscanned: Places,
+    /// Weak slots and ephemerons whose targets the running collection has yet to reach.
+    pub deferred: Places,
+    /// Slots that may refer to a region that is to be defragmented.
+    pub incoming: Places,
+    pub(super) relocations: Table<Relocation>,
+    /// What the barrier has seen written since the last pause, while a cycle is marking.
+    pub(super) watch: Table<AtomicU64>,
+    pub cycle: CyclePlaces,
+    /// Workers that look for objects in one nursery region take turns.
+    pub(super) indexing: [Lock<(), { rank::NURSERY_INDEX }>; 16],
     pub(super) marking: AtomicBool,
     pub ledger: Ledger,
     /// For the timeline. It is here because every collector thread has the space.
@@ -61,10 +78,7 @@ pub struct FateMap<'a> {
 }
 
 impl FateMap<'_> {
-    /// The part that covers `regions`. Its bounds then filter out most other addresses, with no load.
-    pub fn around<'a>(self, regions: impl Iterator<Item = Region<'a>>) -> Self {
-        let widen = |all: Range<usize>, one: Range<usize>| all.start.min(one.start)..all.end.max(one.end);
-        let indices = regions.map(Region::indices).reduce(widen).unwrap_or_default();
+    pub(super) fn part(self, indices: Range<usize>) -> Self {
         Self { base: self.base + indices.start * REGION_SIZE, fates: &self.fates[indices] }
     }
 
@@ -112,8 +126,8 @@ impl Space {
 
     fn try_reserve(size: usize, poisons: bool) -> Option<Self> {
         let count = size / REGION_SIZE;
-        // A little over 1/32 for the bitmaps, and a page of rounding for each table.
-        let table_bytes = (size / 30 + 16 * page_size()).next_multiple_of(page_size());
+        // 1/32 for the bitmaps, under 1/110 for the rest, and a page of rounding for each table.
+        let table_bytes = (size / 32 + size / 110 + 32 * page_size()).next_multiple_of(page_size());
         let reservation = Reservation::new(table_bytes + GRANULE + size)?;
         let tables = reservation.start()..reservation.start() + table_bytes;
         let base = Address(tables.end.next_multiple_of(GRANULE));
@@ -121,29 +135,27 @@ impl Space {
         // SAFETY: the tables are fresh, fit as asserted below, are opened before use, and share the reservation's owner.
         let space = unsafe {
             let [live, marks] = [(); 2].map(|()| Bitmap::new(base, carver.table(size / BLOCK_SIZE)));
-            let bytes: Table<AtomicU8> = carver.table(size >> CARD_SHIFT);
-            let watch: Table<AtomicU8> = carver.table(size >> WATCH_SHIFT);
+            let relocations = carver.table(count);
+            let [cards, unscanned, deferred, incoming, grey, for_pause, weak, waiting] = [(); 8].map(|()| {
+                Places::new(base, carver.table(size / GROUP_SIZE), carver.table(size >> BUNDLE_SHIFT))
+            });
             Self {
                 base,
                 size,
                 fates: carver.table(count),
                 generations: carver.table(count),
                 regions: carver.table(count),
+                young: Young::new([carver.table(count), carver.table(count)]),
                 live,
                 marks,
-                cards: Cards {
-                    base,
-                    groups: Table::new(bytes.start(), bytes.len() / 8),
-                    bytes,
-                    bundles: carver.table(size >> BUNDLE_SHIFT),
-                },
-                grey: GreyPages {
-                    base,
-                    flags: carver.table(size >> WATCH_SHIFT),
-                    changed: carver.table(size >> WATCH_SHIFT),
-                    watch_words: Table::new(watch.start(), watch.len() / 8),
-                    watch,
-                },
+                cards,
+                unscanned,
+                deferred,
+                incoming,
+                relocations,
+                watch: carver.table(size / WATCHED_SIZE / 64),
+                cycle: CyclePlaces { grey, for_pause, weak, waiting },
+                indexing: Default::default(),
                 marking: AtomicBool::new(false),
                 ledger: Ledger::default(),
                 spans: Spans::default(),
@@ -163,7 +175,7 @@ impl Space {
         };
         assert!(carver.next.0 <= tables.end);
         // The bitmaps, which are nearly all of it, open with their regions.
-        space.reservation.open(space.cards.bytes.start().0..tables.end).then_some(space)
+        space.reservation.open(space.cards.tables()[0].0..tables.end).then_some(space)
     }
 
     #[inline(always)]
@@ -180,7 +192,12 @@ impl Space {
         address - self.base < self.size
     }
 
-    /// The end of the regions that have ever been used.
+    /// How many regions have ever been used.
+    pub fn region_count(&self) -> usize {
+        self.frontier.load(Relaxed)
+    }
+
+    /// The end of those.
     pub fn frontier(&self) -> Address {
         self.base + self.frontier.load(Relaxed) * REGION_SIZE
     }
@@ -212,8 +229,11 @@ impl Space {
 
     /// The small regions and the first regions of runs, in address order.
     pub fn regions_in_use(&self) -> impl DoubleEndedIterator<Item = Region<'_>> {
-        let regions = (0..self.frontier.load(Relaxed)).map(|index| self.region(index));
-        regions.filter(|region| matches!(region.kind(), Kind::Small | Kind::Run))
+        self.regions_in_use_at(0..self.region_count())
+    }
+
+    pub fn regions_in_use_at(&self, indices: Range<usize>) -> impl DoubleEndedIterator<Item = Region<'_>> {
+        self.regions_at(indices).filter(|region| matches!(region.kind(), Kind::Small | Kind::Run))
     }
 
     /// A hot loop keeps this at hand, which spares it a load for each slot.
@@ -235,14 +255,9 @@ impl Space {
         byte.map_or(Generation::OLD, |byte| Generation(byte.load(Relaxed)))
     }
 
-    /// Dirties the card of `slot`, or that of `holder` if the host keeps the slot outside the heap.
+    /// What stands for `slot` in a set of places: its `holder`, if the host keeps it outside the heap.
     #[inline(always)]
-    pub fn remember(&self, slot: Slot, holder: Address) {
-        self.cards.dirty(self.card_for(slot, holder));
-    }
-
-    #[inline(always)]
-    pub fn card_for(&self, slot: Slot, holder: Address) -> Address {
+    pub fn place_of(&self, slot: Slot, holder: Address) -> Address {
         if self.contains(slot.address()) { slot.address() } else { holder }
     }
 

@@ -101,7 +101,8 @@ impl Ledger {
     }
 
     pub(super) fn refund(&self, bytes: usize) {
-        self.committed.fetch_sub(bytes, Relaxed);
+        let before = self.committed.fetch_sub(bytes, Relaxed);
+        debug_assert!(bytes <= before, "more is refunded than was charged");
     }
 
     pub(super) fn tally(&self, generation: usize, occupied: isize, used: isize) {

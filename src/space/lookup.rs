@@ -1,14 +1,16 @@
-//! Finding objects from addresses. The threads must be stopped and their contexts retired.
+//! Finding objects from addresses, in a pause that has retired the contexts.
 
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::{Bitmap, Generation, Kind, Region, RegionFlags, Space};
+use crate::host::Stopped;
 use crate::object::{Address, Edge, Form, ObjectRef, Span, ValueEncoding, WORD};
+use crate::os::lock;
 
 impl Space {
     /// The object that `pointer` points into or just past. Any word may be asked about.
-    pub fn object_at(&self, pointer: Address) -> Option<ObjectRef> {
+    pub fn object_at(&self, stopped: Stopped, pointer: Address) -> Option<ObjectRef> {
         // Less the header, every such pointer lies in the object's own memory, and so in its region.
         let inside = Address(pointer.0 & !(WORD - 1)) - WORD;
         if !self.contains(inside) {
@@ -19,11 +21,22 @@ impl Space {
             Kind::Free | Kind::RunTail => None,
             Kind::Run => Some(region.run_object()).filter(|object| inside - object.start() < region.used()),
             Kind::Small => {
-                region.adopt_marks();
                 // A clear bit is the header of the object that the next word belongs to, or a hole.
                 let next = if inside + WORD == region.range().end { inside } else { inside + WORD };
-                let find = || self.live.object_covering(if self.live.get(inside) { inside } else { next });
-                find().or_else(|| region.index_up_to(inside).then(find)?)
+                let objects = region.objects();
+                let find = || objects.object_covering(if objects.get(inside) { inside } else { next });
+                if region.is_indexed() {
+                    return find();
+                }
+                let _turn = lock(&self.indexing[region.index % self.indexing.len()]);
+                find().or_else(|| {
+                    let known = self.live.last_set(region.start()..inside);
+                    region.index_within(
+                        stopped,
+                        known.map_or(region.start(), |last| last + WORD)..inside + WORD,
+                    );
+                    find()
+                })
             }
         }
     }
@@ -35,44 +48,34 @@ impl Space {
 
     /// The object in this heap that `edge` refers to.
     #[inline(always)]
-    pub fn target_of(&self, edge: Edge, encoding: &ValueEncoding) -> Option<ObjectRef> {
+    pub fn target_of(&self, stopped: Stopped, edge: Edge, encoding: &ValueEncoding) -> Option<ObjectRef> {
         let address = edge.address(encoding);
         if edge.form == Form::Interior {
-            return self.object_at(address);
+            return self.object_at(stopped, address);
         }
         // SAFETY: an exact slot that points into the heap holds a reference.
         self.contains(address).then(|| unsafe { ObjectRef::at(address) })
     }
 }
 
-impl Region<'_> {
+impl<'a> Region<'a> {
     /// Whether the live bitmap has every object here. In the nursery it has only those that have survived in
     /// place or been looked for, since allocation leaves it alone.
     pub fn is_indexed(self) -> bool {
         self.generation() != Generation::NURSERY || self.has(RegionFlags::INDEXED)
     }
 
-    pub fn index_objects(self) {
-        if !self.is_indexed() {
-            self.index_within(self.range());
-            self.set(RegionFlags::INDEXED);
-        }
+    /// The bitmap that shows the objects that were alive at the end of the last collection, or have come since.
+    #[inline(always)]
+    pub fn objects(self) -> &'a Bitmap {
+        if self.has(RegionFlags::UNSWEPT) { &self.space.marks } else { &self.space.live }
     }
 
-    /// Indexes from the last known object to the one at `address`. Returns whether there was anything to do.
-    fn index_up_to(self, address: Address) -> bool {
-        !self.is_indexed() && {
-            let known = self.space.live.last_set(self.start()..address);
-            self.index_within(known.map_or(self.start(), |last| last + WORD)..address + WORD);
-            true
-        }
-    }
-
-    fn index_within(self, starts: Range<Address>) {
+    fn index_within(self, stopped: Stopped, starts: Range<Address>) {
         self.set(RegionFlags::HAS_BITS);
         let mut objects = 0;
-        self.walk_nursery(starts, |object| {
-            let size = object.size_as(object.ty_during_collection());
+        self.walk_nursery(stopped, starts, |object| {
+            let size = object.instance_during_collection().size();
             self.space.live.set_object(object.address(), size);
             objects += 1;
             size
@@ -80,9 +83,16 @@ impl Region<'_> {
         self.space.indexed_objects.fetch_add(objects, Relaxed);
     }
 
-    /// Steps through the objects of a nursery region that begin in `starts`, which itself begins at an object or
-    /// a filler. `visit` returns each one's size.
-    pub fn walk_nursery(self, starts: Range<Address>, mut visit: impl FnMut(ObjectRef) -> usize) {
+    /// Steps through the objects of a nursery region. `visit` returns each one's size.
+    ///
+    /// # Safety
+    /// That must be the true size.
+    pub unsafe fn walk(self, stopped: Stopped, visit: impl FnMut(ObjectRef) -> usize) {
+        self.walk_nursery(stopped, self.range(), visit);
+    }
+
+    /// Only those that begin in `starts`, which itself begins at an object or a filler.
+    fn walk_nursery(self, _: Stopped, starts: Range<Address>, mut visit: impl FnMut(ObjectRef) -> usize) {
         let mut cursor = starts.start;
         while cursor < starts.end {
             // SAFETY: objects and fillers tile a nursery region.
@@ -106,20 +116,19 @@ impl Region<'_> {
     ) {
         let head = self.head();
         match head.kind() {
-            Kind::Small => {
-                self.adopt_marks();
-                bitmap.for_each_object(window, visit);
-            }
+            Kind::Small => bitmap.for_each_object(window, visit),
             Kind::Run => visit(head.run_object()),
             Kind::Free | Kind::RunTail => {}
         }
     }
 
     /// Visits every object of this small region or run.
-    pub fn for_each_object(self, visit: impl FnMut(ObjectRef)) {
-        if self.kind() == Kind::Small {
-            self.index_objects();
+    pub fn for_each_object(self, stopped: Stopped, visit: impl FnMut(ObjectRef)) {
+        if self.kind() == Kind::Small && !self.is_indexed() {
+            let _turn = lock(&self.space.indexing[self.index % self.space.indexing.len()]);
+            self.index_within(stopped, self.range());
+            self.set(RegionFlags::INDEXED);
         }
-        self.for_each_object_in(self.range(), &self.space.live, visit);
+        self.for_each_object_in(self.range(), self.objects(), visit);
     }
 }

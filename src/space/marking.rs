@@ -1,11 +1,35 @@
-//! What a concurrent cycle leaves in the side tables: marks on old objects, and then regions that await the sweep.
+//! The side tables of a concurrent cycle: the write watch, the places to come back to, and the marks on old objects.
 
 use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::sync::atomic::fence;
 
-use super::{Fate, Generation, Kind, Region, RegionFlags, Space};
+use super::places::stretches;
+use super::{Fate, Generation, Kind, Places, Region, Space};
+use crate::host::Stopped;
 use crate::object::{Address, ObjectRef};
+
+/// The write watch has a byte for each page, and a bit for each eighth of that.
+pub const WATCH_SHIFT: u32 = 12;
+pub(super) const WATCHED_SIZE: usize = 1 << (WATCH_SHIFT - 3);
+
+/// All of these places lie in generation 2, so they stay as they are until the cycle ends.
+pub struct CyclePlaces {
+    /// Its marked objects have changed, or have not been scanned.
+    pub grey: Places,
+    /// It has marked objects that can be scanned only in a pause.
+    pub for_pause: Places,
+    /// It has weak slots whose targets were not marked.
+    pub weak: Places,
+    /// It has ephemerons whose keys were not marked.
+    pub waiting: Places,
+}
+
+impl CyclePlaces {
+    pub fn all(&self) -> [&Places; 4] {
+        [&self.grey, &self.for_pause, &self.weak, &self.waiting]
+    }
+}
 
 impl Space {
     /// It changes only in pauses, which order the relaxed accesses.
@@ -14,7 +38,7 @@ impl Space {
         self.marking.load(Relaxed)
     }
 
-    pub fn set_marking(&self, marking: bool) {
+    pub fn set_marking(&self, _: Stopped, marking: bool) {
         self.marking.store(marking, Relaxed);
     }
 
@@ -24,10 +48,38 @@ impl Space {
         self.fate_map().get(address).filter(|fate| fate.generation() == Generation::OLD)
     }
 
-    /// Makes the old pages that have been written to since the last pause grey, and returns their size. So a grey
-    /// page is always in a region that stays as it is until the cycle ends.
-    pub fn absorb_watch(&self) -> usize {
-        self.grey.absorb_watch(self.frontier(), |page| self.generation_of(page) == Generation::OLD)
+    /// The barrier's table, indexed by offset from the heap's base. It is read only in pauses, so it needs no fence.
+    pub fn write_watch(&self) -> Address {
+        self.watch.start()
+    }
+
+    /// Does what the barrier does for stores into `range` while a cycle is marking.
+    pub(super) fn watch(&self, range: Range<Address>) {
+        for part in
+            (range.start - self.base()) / WATCHED_SIZE..(range.end - self.base()).div_ceil(WATCHED_SIZE)
+        {
+            if self.watch[part / 64].load(Relaxed) >> (part % 64) & 1 == 0 {
+                self.watch[part / 64].fetch_or(1 << (part % 64), Relaxed);
+            }
+        }
+    }
+
+    /// Makes the old places that have been written to since the last pause grey, and returns their size.
+    pub fn absorb_watch(&self, _: Stopped) -> usize {
+        let mut parts = 0;
+        for (index, word) in
+            self.watch[..(self.frontier() - self.base()) / WATCHED_SIZE / 64].iter().enumerate()
+        {
+            let (bits, start) = (word.load(Relaxed), self.base() + 64 * index * WATCHED_SIZE);
+            if bits != 0 {
+                word.store(0, Relaxed);
+                if self.generation_of(start) == Generation::OLD {
+                    stretches(bits, start, WATCHED_SIZE).for_each(|range| self.cycle.grey.add_range(range));
+                    parts += bits.count_ones() as usize;
+                }
+            }
+        }
+        parts * WATCHED_SIZE
     }
 
     /// Marks the objects in `range`, which a young collection has just promoted. Their slots are its own concern.
@@ -55,21 +107,5 @@ impl Region<'_> {
             Kind::Run => visit_if_marked(head.run_object()),
             Kind::Free | Kind::RunTail => {}
         }
-    }
-
-    /// Makes the marks of the last cycle this region's live bitmap, if they are not yet. All who read that bitmap
-    /// call this first, in a pause or with the allocation lock.
-    #[inline(always)]
-    pub fn adopt_marks(self) {
-        if self.has(RegionFlags::HAS_MARKS) {
-            self.move_marks();
-        }
-    }
-
-    #[cold]
-    fn move_marks(self) {
-        self.take(RegionFlags::HAS_MARKS);
-        self.set_used(self.space.marks.object_bytes(self.range()));
-        self.space.live.move_from(&self.space.marks, self.range());
     }
 }

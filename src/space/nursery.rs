@@ -1,11 +1,11 @@
 //! Where new small objects go: the gaps around pinned survivors first, then fresh regions.
 //!
-//! Every byte of a nursery region belongs to an object, a filler, a context or the present span, so the region
-//! can be walked once the last two have been retired.
+//! Every byte of a nursery region belongs to an object, a filler, a context or a span that is kept here or in the
+//! tap, so the region can be walked once the last two have been retired.
 
 use std::ops::Range;
 
-use super::{Account, Generation, REGION_SHIFT, RegionList, Space};
+use super::{Account, Generation, REGION_SHIFT, REGION_SIZE, Space};
 use crate::object::{Address, Span};
 
 /// Smaller gaps cost more in refills than they give. With 2 KiB, allocation among pins is a sixth faster, but small
@@ -17,7 +17,10 @@ const CLASSES: usize = (REGION_SHIFT - MIN_GAP_SHIFT + 1) as usize;
 
 #[derive(Default)]
 pub struct Nursery {
+    /// What pieces are cut from. It lies in one region.
     span: Span,
+    /// Whole regions that were taken for the tap.
+    ahead: Span,
     /// Lists of gaps, linked through their own memory, by the power of two below their size.
     gaps: [Address; CLASSES],
     /// The size of the gaps that the last collection left around survivors.
@@ -29,18 +32,12 @@ fn class_of(size: usize) -> usize {
 }
 
 impl Nursery {
-    pub fn is_usable(gap: &Range<Address>) -> bool {
-        gap.end - gap.start >= 1 << MIN_GAP_SHIFT
+    pub fn is_usable(gap_size: usize) -> bool {
+        gap_size >= 1 << MIN_GAP_SHIFT
     }
 
     /// At least `least` bytes, and up to `wanted` if they are at hand.
-    pub fn take(
-        &mut self,
-        least: usize,
-        wanted: usize,
-        space: &Space,
-        young: &mut RegionList,
-    ) -> Option<Span> {
+    pub fn take(&mut self, least: usize, wanted: usize, space: &Space) -> Option<Span> {
         // Small objects fill small gaps first, so that a pin among them does not split a big one.
         let has_gap_in = |classes: Range<usize>| {
             self.inherited != 0
@@ -51,16 +48,54 @@ impl Nursery {
         if self.span.size() < least
             || least < 1 << MIN_GAP_SHIFT && has_gap_in(0..class_of(self.span.size().max(1)))
         {
-            let next = self.take_gap(least).or_else(|| {
-                let region = space.take_small(Account::Small, Generation::NURSERY)?;
-                young.push(region);
-                // SAFETY: the region has just been taken.
-                Some(unsafe { region.whole_span() })
-            })?;
+            let next = self
+                .take_gap(least)
+                .or_else(|| self.ahead.take(REGION_SIZE))
+                .or_else(|| fresh_region(space))?;
             let rest = std::mem::replace(&mut self.span, next);
             self.add_gap(rest);
         }
-        self.span.take(wanted.max(least).min(self.span.size()))
+        Some(self.span.take_at_most(wanted.max(least)))
+    }
+
+    /// While there are any, each piece needs a choice among them.
+    pub fn has_gaps(&self) -> bool {
+        self.gaps.iter().any(|gap| !gap.is_null())
+    }
+
+    /// Lends the tap up to `most` bytes in a row.
+    pub fn lend(&mut self, most: usize, space: &Space) -> Option<Span> {
+        if self.span.size() > most {
+            return None;
+        }
+        let mut lent = std::mem::take(&mut self.span);
+        while lent.size() + REGION_SIZE <= most {
+            let Some(mut next) = self.ahead.take(REGION_SIZE).or_else(|| fresh_region(space)) else { break };
+            match next.rejoin(lent).filter(|apart| apart.size() != 0) {
+                None => lent = next,
+                Some(apart) => {
+                    self.keep_ahead(next);
+                    return Some(apart);
+                }
+            }
+        }
+        Some(lent)
+    }
+
+    /// Takes back the end of what it has lent last.
+    pub fn take_back(&mut self, mut rest: Span) {
+        debug_assert_eq!(self.span.size(), 0);
+        self.span = rest.take_at_most(rest.start().0.wrapping_neg() % REGION_SIZE);
+        self.keep_ahead(rest);
+    }
+
+    fn keep_ahead(&mut self, regions: Span) {
+        if let Some(apart) = self.ahead.rejoin(regions).filter(|apart| apart.size() != 0) {
+            let mut others = std::mem::replace(&mut self.ahead, apart);
+            while let Some(region) = others.take(REGION_SIZE) {
+                self.add_gap(region);
+            }
+        }
     }
 
     /// The smallest gap in sight that fits.
@@ -79,7 +114,7 @@ impl Nursery {
     /// Takes back the unused end of a piece.
     pub fn give_back(&mut self, unused: Span) {
         // Neighbours across the edge of a region must stay apart.
-        let same_region = !self.span.start().0.is_multiple_of(super::REGION_SIZE);
+        let same_region = !self.span.start().0.is_multiple_of(REGION_SIZE);
         if let Some(apart) = if same_region { self.span.rejoin(unused) } else { Some(unused) } {
             self.add_gap(apart);
         }
@@ -96,7 +131,8 @@ impl Nursery {
     }
 
     fn add_gap(&mut self, gap: Span) {
-        if Self::is_usable(&(gap.start()..gap.end())) {
+        debug_assert!(gap.start().0 % REGION_SIZE + gap.size() <= REGION_SIZE, "a gap lies in two regions");
+        if Self::is_usable(gap.size()) {
             let head = &mut self.gaps[class_of(gap.size())];
             *head = gap.into_link(*head);
         } else {
@@ -104,9 +140,17 @@ impl Nursery {
         }
     }
 
-    /// Turns the present span into a gap, so that the regions can be walked.
+    /// Turns the spans into gaps, so that the regions can be walked.
     pub fn make_walkable(&mut self) {
         let rest = std::mem::take(&mut self.span);
         self.add_gap(rest);
+        while let Some(region) = self.ahead.take(REGION_SIZE) {
+            self.add_gap(region);
+        }
     }
+}
+
+fn fresh_region(space: &Space) -> Option<Span> {
+    // SAFETY: the region has just been taken.
+    space.take_small(Account::Small, Generation::NURSERY).map(|region| unsafe { region.whole_span() })
 }

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::huge::{Advice, REGIONS_IN_HUGE_PAGE};
 use super::table::Table;
-use super::{Account, BLOCK_SIZE, Generation, Kind, REGION_SIZE, Region, Space, Spender};
+use super::{Account, BLOCK_SIZE, Generation, Kind, REGION_SIZE, Region, RegionList, Space, Spender};
 use crate::object::{Address, Span};
 use crate::os::{Held, lock};
 
@@ -317,23 +317,38 @@ impl Space {
 
     /// Frees a small region or a whole run. Its bitmaps must be clear.
     pub fn free(&self, head: Region) {
+        let mut list = RegionList::default();
+        list.push(head);
+        self.free_all(list);
+    }
+
+    /// The same, taking the lock once.
+    pub fn free_all(&self, mut list: RegionList) {
+        if list.is_empty() {
+            return;
+        }
         let pool = &mut *lock(&self.pool);
-        let indices = head.indices();
-        pool.advice.note_death(head);
-        head.tally(-1);
-        head.write_generation(Generation::NURSERY);
-        self.cards.clean(head.whole_range());
-        for region in indices.map(|index| self.region(index)) {
-            if self.poisons {
-                // SAFETY: all that the region held is dead.
-                unsafe { Span::new(region.start(), region.start() + region.committed()) }.poison();
-            }
-            let info = region.info();
-            [&info.kind, &info.flags, &info.age].iter().for_each(|field| field.store(0, Relaxed));
-            info.used.store(0, Relaxed);
-            pool.deposit(region);
-            if region.committed() == 0 {
-                self.discard_bitmaps(pool, region.index..region.index + 1);
+        while let Some(head) = list.pop(self) {
+            debug_assert!(matches!(head.kind(), Kind::Small | Kind::Run), "a region is freed twice");
+            debug_assert_eq!([&self.live, &self.marks].map(|it| it.object_bytes(head.range())), [0; 2]);
+            let indices = head.indices();
+            pool.advice.note_death(head);
+            head.tally(-1);
+            // The barrier reads the byte of any region, and this one has it do the least.
+            head.write_generation(Generation::NURSERY);
+            self.cards.remove(head.whole_range());
+            for region in self.regions_at(indices) {
+                if self.poisons {
+                    // SAFETY: all that the region held is dead.
+                    unsafe { Span::new(region.start(), region.start() + region.committed()) }.poison();
+                }
+                let info = region.info();
+                [&info.kind, &info.flags, &info.age].iter().for_each(|field| field.store(0, Relaxed));
+                info.used.store(0, Relaxed);
+                pool.deposit(region);
+                if region.committed() == 0 {
+                    self.discard_bitmaps(pool, region.index..region.index + 1);
+                }
             }
         }
     }
@@ -391,9 +406,12 @@ impl Space {
         Some(first..end)
     }
 
-    /// Gives free memory back until at most `kept` bytes are left.
-    pub fn release(&self, kept: usize) {
-        self.shrink(&mut lock(&self.pool), kept);
+    /// Gives free memory back until at most `kept` bytes are left. Returns how much.
+    pub fn release(&self, kept: usize) -> usize {
+        let pool = &mut *lock(&self.pool);
+        let before = pool.warm_bytes;
+        self.shrink(pool, kept);
+        before - pool.warm_bytes
     }
 
     pub(super) fn shrink(&self, pool: &mut Pool, kept: usize) {
@@ -434,6 +452,7 @@ impl Space {
 
 impl Pool {
     fn withdraw(&mut self, region: Region) {
+        debug_assert!(!self.taken.contains(region.index) && region.kind() == Kind::Free);
         self.taken.assign(region.index, true);
         self.warm.assign(region.index, false);
         self.warm_bytes -= cost(region.committed());
@@ -456,6 +475,9 @@ impl Region<'_> {
         self.info().account.store(account as u8, Relaxed);
         self.write_generation(generation);
         self.tally(1);
+        if generation != Generation::OLD {
+            self.space.add_young(self);
+        }
         self
     }
 }

@@ -48,7 +48,7 @@ pub enum Action {
     Mark,
     /// Mark the one object of a run.
     MarkRun,
-    /// A compaction has moved it.
+    /// Defragmenting has moved it.
     Relocate,
 }
 
@@ -69,6 +69,12 @@ impl Fate {
     #[inline(always)]
     pub fn is(self, action: Action) -> bool {
         self.0 & 0b11100 == (action as u8) << 2
+    }
+
+    /// The same, but never for a candidate.
+    #[inline(always)]
+    pub fn is_just(self, action: Action) -> bool {
+        self.0 & (CANDIDATE | 0b11100) == (action as u8) << 2
     }
 
     #[inline(always)]
@@ -121,8 +127,6 @@ bitflags! {
     pub struct RegionFlags: u8 {
         /// The live bitmap describes this nursery region, as it always does the older ones.
         const INDEXED = 1;
-        /// Objects here were reached when the work stack was full.
-        const OVERFLOWED = 2;
         /// Something here is pinned for the present collection.
         const PINNED = 4;
         /// An object here may be pinned for life.
@@ -131,10 +135,8 @@ bitflags! {
         const REFERENCES = 16;
         /// Some of this nursery region's bits in the live bitmap may be set.
         const HAS_BITS = 32;
-        /// A concurrent cycle has ended, and this old region has yet to be freed or to offer its holes.
-        const UNSWEPT = 64;
-        /// Its objects are those in the mark bitmap, not in the live one.
-        const HAS_MARKS = 128;
+        /// A concurrent cycle has ended, and only the marked objects of this old region are alive.
+        const UNSWEPT = 2;
     }
 }
 
@@ -198,6 +200,11 @@ impl<'a> Region<'a> {
         [Kind::Free, Kind::Small, Kind::Run, Kind::RunTail][self.info().kind.load(Relaxed) as usize & 3]
     }
 
+    /// Whether it is of the kind that defragmenting empties.
+    pub fn is_old_and_small(self) -> bool {
+        (self.kind(), self.account(), self.generation()) == (Kind::Small, Account::Small, Generation::OLD)
+    }
+
     pub fn account(self) -> Account {
         Account::ALL[self.info().account.load(Relaxed) as usize]
     }
@@ -236,6 +243,7 @@ impl<'a> Region<'a> {
 
     /// It lasts until the next `set_fate`.
     pub fn make_candidate(self) {
+        debug_assert!(self.is_old_and_small());
         self.space.fates[self.index].store(self.fate().0 | CANDIDATE, Relaxed);
     }
 
@@ -270,6 +278,7 @@ impl<'a> Region<'a> {
 
     /// For a small region.
     pub fn set_used(self, bytes: usize) {
+        debug_assert!(self.kind() == Kind::Small && bytes <= REGION_SIZE);
         let before = self.info().used.swap(bytes, Relaxed);
         if bytes != before {
             self.space.ledger.tally(self.reported_generation(), 0, bytes as isize - before as isize);
@@ -336,25 +345,12 @@ impl RegionList {
     }
 
     pub fn pop<'a>(&mut self, space: &'a Space) -> Option<Region<'a>> {
-        let region = self.iter(space).next()?;
+        let region = space.region(self.head.checked_sub(1)? as usize);
         self.head = region.info().next.load(Relaxed);
         Some(region)
     }
 
     pub fn is_empty(&self) -> bool {
         self.head == 0
-    }
-
-    pub fn reversed(mut self, space: &Space) -> Self {
-        let mut reversed = Self::default();
-        while let Some(region) = self.pop(space) {
-            reversed.push(region);
-        }
-        reversed
-    }
-
-    pub fn iter<'a>(&self, space: &'a Space) -> impl Iterator<Item = Region<'a>> + use<'a> {
-        let follow = move |link: u32| link.checked_sub(1).map(|index| space.region(index as usize));
-        std::iter::successors(follow(self.head), move |region| follow(region.info().next.load(Relaxed)))
     }
 }

@@ -1,7 +1,7 @@
 //! Arrays of atomics in reserved memory.
 
 use std::ops::Deref;
-use std::sync::atomic::{AtomicU8, AtomicU64};
+use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64};
 
 use crate::object::Address;
 
@@ -10,6 +10,8 @@ use crate::object::Address;
 pub unsafe trait Zeroed: Sync {}
 // SAFETY: an atomic integer.
 unsafe impl Zeroed for AtomicU8 {}
+// SAFETY: an atomic integer.
+unsafe impl Zeroed for AtomicU32 {}
 // SAFETY: an atomic integer.
 unsafe impl Zeroed for AtomicU64 {}
 

@@ -88,10 +88,12 @@ class Leak(Program):
         pauses = [(str(it["args"]["index"]), it["name"], it["args"]["reason"]) for it in threads["pauses"]]
         self.assertEqual(pauses, logged)
         records = json.loads((self.folder / "timeline").read_text())
-        written = [it["name"] for it in records if (it["ph"], it["tid"], it["args"]) == ("X", 1, {})]
+        written = [it["name"] for it in records if (it["ph"], it["tid"], [*it["args"]]) == ("X", 1, ["work"])]
         self.assertEqual([phase for pause in threads["pauses"] for phase in pause["phases"]], written)
-        self.assertLessEqual({"stop threads", "roots", "trace", "sweep", "compact"}, set(written))
-        self.assertEqual({it["name"] for it in threads["helper 1"]}, {"trace"})
+        self.assertLessEqual({"stop", "roots", "trace", "sweep", "defragment"}, set(written))
+        helped = {it["name"] for it in threads["helper 1"]}
+        self.assertIn("trace", helped)
+        self.assertLessEqual(helped, set(written))
         self.assertEqual({it["name"] for it in threads["marker"]}, {"mark"})
 
     def test_the_timeline_counts_the_heap(self):

@@ -1,17 +1,18 @@
-//! Defragmenting within a pause goal. A cycle picks the sparsest regions as it starts, and its markers record the
-//! slots that refer to them, so that its last pause can empty them like young ones.
+//! Defragmenting within a pause goal. A cycle picks the sparsest regions as it starts, and its markers note the places that
+//! refer to them, so that its last pause need look nowhere else.
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::Marking;
-use crate::space::{Account, Areas, Generation, Kind, REGION_SIZE, Region, RegionFlags};
+use super::marking::Marking;
+use crate::host::Stopped;
+use crate::space::{Generation, Promotion, REGION_SIZE, Region, RegionFlags};
 
 /// Regions are ranked by their used bytes, in steps of this size. Those over half full are never worth it.
 const STEP: usize = REGION_SIZE / 32;
 const RANKS: usize = 16;
-/// In bytes copied: what emptying any region costs, and what a recorded slot does.
+/// In bytes copied: what emptying any region costs, and what an incoming place does.
 const REGION_COST: usize = 1 << 10;
-const SLOT_COST: usize = 24;
+const PLACE_COST: usize = 24;
 
 fn cost(region: Region) -> usize {
     region.used() + REGION_COST
@@ -19,12 +20,9 @@ fn cost(region: Region) -> usize {
 
 impl Marking {
     /// Picks regions that hold about `budget` bytes.
-    pub fn choose_candidates(&self, budget: usize, areas: &Areas) {
+    pub fn choose_candidates(&self, _: Stopped, budget: usize, promotion: &Promotion) {
         let is_eligible = |region: &Region| {
-            (region.kind(), region.account(), region.generation())
-                == (Kind::Small, Account::Small, Generation::OLD)
-                && region.used() < RANKS * STEP
-                && !region.has(RegionFlags::IMMOVABLE)
+            region.is_old_and_small() && region.used() < RANKS * STEP && !region.has(RegionFlags::IMMOVABLE)
         };
         let mut quotas = [0; RANKS];
         self.space.regions_in_use().filter(is_eligible).for_each(|it| quotas[it.used() / STEP] += cost(it));
@@ -39,21 +37,16 @@ impl Marking {
             if let Some(rest) = quota.checked_sub(cost(region)) {
                 *quota = rest;
                 region.make_candidate();
-                self.incoming_room.store(2 * budget / SLOT_COST, Relaxed);
+                self.incoming_room.store(2 * budget / PLACE_COST, Relaxed);
             }
         }
-        if self.evacuates() {
-            areas.forget_destinations(Generation::OLD);
+        if self.has_candidates() {
+            promotion.forget_destinations(Generation::OLD);
         }
     }
 
-    /// False without candidates, and once more slots refer to them than a pause could update.
-    pub fn evacuates(&self) -> bool {
+    /// False also once more places refer to them than a pause could update.
+    pub fn has_candidates(&self) -> bool {
         self.incoming_room.load(Relaxed) != 0
-    }
-
-    /// Returns whether one more slot is to be recorded.
-    pub(super) fn admit_incoming(&self) -> bool {
-        self.incoming_room.fetch_update(Relaxed, Relaxed, |room| room.checked_sub(1)).is_ok()
     }
 }

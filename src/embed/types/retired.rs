@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::definition::{free, is_type, string_type};
 use crate::embed::records::{HeapId, Vm};
 use crate::embed::registry;
+use crate::host::Stopped;
 use crate::object::Address;
 use crate::os::{Held, Lock, lock, rank};
 use crate::report::{Error, Result, check_room};
@@ -51,16 +52,16 @@ pub unsafe fn retire(ty: Address) -> Result<()> {
 }
 
 /// Walks a heap whose threads are stopped, if it is suspected of holding any such instance.
-pub fn take_census(vm: &Vm) {
+pub fn take_census(stopped: Stopped, vm: &Vm) {
     let (heap, space, mut retired) = (vm.id, &vm.heap.space, lock(&RETIRED));
     let suspected = retired.values().filter(|ty| ty.suspects.contains(&heap)).count();
-    let has_marks = |region: Region| region.has(RegionFlags::HAS_MARKS);
-    if suspected == 0 || suspected < WORTH_A_LONG_PAUSE && space.regions_in_use().any(has_marks) {
+    let is_unswept = |region: Region| region.has(RegionFlags::UNSWEPT);
+    if suspected == 0 || suspected < WORTH_A_LONG_PAUSE && space.regions_in_use().any(is_unswept) {
         return;
     }
     let mut last = Address::NULL;
     for region in space.regions_in_use() {
-        region.for_each_object(|object| {
+        region.for_each_object(stopped, |object| {
             if std::mem::replace(&mut last, object.ty().address()) != last {
                 retired.get_mut(&last).into_iter().for_each(|ty| ty.seen = true);
             }

@@ -205,7 +205,7 @@ impl Policy {
         let is_blocking = plan.is_full() && plan.cycle != CycleStep::Finish;
         let expected = if is_blocking { self.old.live() / MARKED_PER_COPIED } else { self.last_work };
         if self.always_shares {
-            Help::AtOnce
+            Help::Always
         } else if space.headroom().min(space.ledger.room_in(Account::Small)) < MIN_HEADROOM && !plan.in_place
         {
             Help::None

@@ -7,7 +7,7 @@
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU64, fence};
 
-use crate::object::{Address, Header, ObjectRef, PlainRun, Slot, TypeFlags, TypeRef, WORD};
+use crate::object::{Address, Header, Instance, ObjectRef, PlainRun, Slot, WORD};
 use crate::space::{BLOCK_SIZE, REGION_SIZE, Space};
 
 const BLOCKS: usize = REGION_SIZE / BLOCK_SIZE;
@@ -25,10 +25,9 @@ pub trait Elsewhere {
     fn reach(&mut self, object: ObjectRef);
 }
 
-/// Whether the fast loop can scan an instance of `ty` that has `size` bytes.
 #[inline(always)]
-pub fn is_simple(ty: TypeRef, size: usize) -> bool {
-    size <= MAX_SIZE && !ty.has(TypeFlags::SPECIAL) && (!ty.has(TypeFlags::REFERENCES) || ty.has_one_run())
+pub fn is_simple(instance: Instance) -> bool {
+    Shape::of(instance).is_some()
 }
 
 /// What the loop needs of a simple object. Neighbours are often of one type, and then a branch that is foreseen
@@ -43,14 +42,16 @@ struct Shape {
 
 impl Shape {
     #[inline(always)]
-    fn of(object: ObjectRef) -> Option<Self> {
-        let Header::Type(ty) = object.type_word().decode() else { return None };
-        let size = object.size_as(ty);
-        is_simple(ty, size).then(|| Self {
-            ty: if ty.has_elements() { Address::NULL } else { ty.address() },
-            size,
-            references: PlainRun::only(ty, size),
-        })
+    fn of(instance: Instance) -> Option<Self> {
+        let (ty, size) = (instance.ty(), instance.size());
+        let references = (size <= MAX_SIZE).then(|| PlainRun::of(instance))??;
+        Some(Self { ty: if ty.has_elements() { Address::NULL } else { ty.address() }, size, references })
+    }
+
+    #[inline(always)]
+    fn at(object: ObjectRef) -> Option<Self> {
+        let Header::Intact(instance) = object.header() else { return None };
+        Self::of(instance)
     }
 }
 
@@ -95,7 +96,7 @@ impl<const SHARED: bool> Marks<'_, SHARED> {
     }
 }
 
-/// Scans `first`, which is marked, simple and has references, and marks and scans what it leads to in its region.
+/// Scans `first`, which is marked and simple, and marks and scans what it leads to in its region.
 /// Returns the bytes that it has marked.
 #[inline(always)]
 pub fn mark_nearby<const SHARED: bool>(
@@ -108,7 +109,7 @@ pub fn mark_nearby<const SHARED: bool>(
     let mut marks =
         Marks::<SHARED> { words, index, bits: words[index % BLOCKS].load(Relaxed), is_dirty: false };
     let (mut stack, mut depth, mut marked) = ([0; DEPTH], 0, 0);
-    let (mut object, mut shape) = (first, Shape::of(first).expect("the first object is simple"));
+    let (mut object, mut shape) = (first, Shape::at(first).expect("the first object is simple"));
     'scan: loop {
         // SAFETY: the shape is this object's.
         unsafe { shape.references.slots_of(object) }.for_each(
@@ -139,7 +140,7 @@ pub fn mark_nearby<const SHARED: bool>(
             // A depth-first copy lays objects out in the order of this walk.
             (object.address() + PREFETCH_DISTANCE).prefetch();
             if object.type_word().bits() != shape.ty {
-                let Some(other) = Shape::of(object) else {
+                let Some(other) = Shape::at(object) else {
                     elsewhere.reach(object);
                     continue;
                 };

@@ -1,7 +1,7 @@
 //! Putting the memory limits into effect, at the start and while running.
 
 use super::load::LoadGauge;
-use super::{Heap, MemoryLoad, Reason, State};
+use super::{Heap, Reason, State};
 use crate::config::{LimitChanges, Settings};
 use crate::host::Host;
 use crate::os::lock;
@@ -32,25 +32,16 @@ impl Heap {
             host.aside(&mut || result = self.try_limits(state, changes));
             matches!(result, Err(Error::OutOfMemory(_)))
         };
-        if attempt(&mut lock(&self.state)) {
+        if attempt(&mut self.state()) {
             self.collect_for(host, Reason::LowerLimit, None)?;
-            attempt(&mut lock(&self.state));
+            attempt(&mut self.state());
         }
         result
     }
 
-    /// As it is now.
-    pub fn memory_load(&self) -> MemoryLoad {
-        let gauge = &mut lock(&self.state).policy.gauge;
-        if gauge.is_stale() {
-            gauge.measure(&self.space);
-        }
-        gauge.read(&self.space)
-    }
-
     /// The bytes that may be allocated between two young collections, and by which generation 2 may grow.
     pub fn budgets(&self) -> (usize, usize) {
-        lock(&self.state).policy.budgets()
+        self.state().policy.budgets()
     }
 
     fn try_limits(&self, state: &mut State, changes: &LimitChanges) -> Result<()> {

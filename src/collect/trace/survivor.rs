@@ -7,14 +7,18 @@ use crate::space::{Action, Generation, Space};
 pub type Survivor = (ObjectRef, Generation);
 
 /// Where `object` is, if it has been reached or is not being collected.
+#[inline]
 pub fn survivor_of(object: ObjectRef, space: &Space) -> Option<Survivor> {
     let fate = space.fate_of(object.address());
     let in_place = fate.is(Action::Mark) || fate.is(Action::MarkRun);
     if fate.is(Action::Stay) {
         Some((object, fate.generation()))
+    } else if fate.is(Action::Relocate) {
+        // SAFETY: a region gets this fate once its objects have been moved.
+        Some((unsafe { ObjectRef::at(space.relocated(object.address())) }, fate.generation()))
     } else if !fate.is(Action::Copy) && space.marks.get(object.address()) {
         Some((object, if in_place { fate.generation() } else { Generation::NURSERY }))
-    } else if let (false, Header::Forwarded(copy)) = (in_place, object.type_word().decode()) {
+    } else if let (false, Header::Forwarded(copy)) = (in_place, object.header()) {
         Some((copy, fate.generation()))
     } else {
         None

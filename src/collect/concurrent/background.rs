@@ -5,9 +5,10 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Condvar};
 use std::time::Instant;
 
-use super::concurrent::Marking;
+use super::marking::Marking;
+use crate::collect::work::Helpers;
 use crate::os::spawn::OwnThread;
-use crate::os::{Guard, Lock, lock, rank};
+use crate::os::{Guard, Lock, lock, rank, spins};
 use crate::space::Space;
 
 type Chore = Arc<dyn Fn() + Send + Sync>;
@@ -16,14 +17,15 @@ type Chore = Arc<dyn Fn() + Send + Sync>;
 struct Orders {
     /// The bytes to fetch.
     shortfall: Option<usize>,
-    marking: Option<Arc<Marking>>,
-    is_marking: bool,
+    marking: Option<(Arc<Marking>, Helpers)>,
+    /// What it is marking for at present.
+    at_work: Option<Arc<Marking>>,
     alarm: Option<Instant>,
     dismissed: bool,
 }
 
 #[derive(Default)]
-struct Board {
+struct Desk {
     orders: Lock<Orders, { rank::BACKGROUND }>,
     changed: Condvar,
     /// Only hurries the thread along to the lock, so relaxed order serves.
@@ -31,7 +33,7 @@ struct Board {
 }
 
 pub struct Background {
-    board: Arc<Board>,
+    desk: Arc<Desk>,
     thread: Option<OwnThread>,
     is_allowed: bool,
     /// It has been started, or refused, or has yet to end.
@@ -45,7 +47,7 @@ pub struct Background {
 impl Background {
     pub fn new(is_allowed: bool, cpus: Vec<usize>) -> Self {
         Self {
-            board: Arc::default(),
+            desk: Arc::default(),
             thread: None,
             is_allowed,
             is_tried: false,
@@ -64,8 +66,8 @@ impl Background {
     #[inline]
     pub fn start(&mut self, space: &Arc<Space>) {
         if self.is_allowed && !std::mem::replace(&mut self.is_tried, true) {
-            let (board, space, chore) = (self.board.clone(), space.clone(), self.chore.clone());
-            let serve = move || board.serve(&space, chore.as_ref());
+            let (desk, space, chore) = (self.desk.clone(), space.clone(), self.chore.clone());
+            let serve = move || desk.serve(&space, chore.as_ref());
             self.thread = OwnThread::spawn(c"clrheap-marker", &self.cpus, serve);
         }
     }
@@ -81,32 +83,34 @@ impl Background {
     /// An alarm that is set to ring earlier stands. The chore is to clear it before it sets the next.
     pub fn set_alarm(&mut self, alarm: Option<Instant>) {
         if self.has_thread() && alarm.zip(self.alarm).map_or(alarm != self.alarm, |(new, old)| new < old) {
-            (self.alarm, lock(&self.board.orders).alarm) = (alarm, alarm);
-            self.board.changed.notify_all();
+            (self.alarm, lock(&self.desk.orders).alarm) = (alarm, alarm);
+            self.desk.changed.notify_all();
         }
     }
 
     /// Gives it its work until the next pause.
-    pub fn resume(&self, shortfall: Option<usize>, marking: Option<&Arc<Marking>>) {
+    pub fn resume(&self, shortfall: Option<usize>, marking: Option<(Arc<Marking>, Helpers)>) {
         if self.has_thread() && (shortfall.is_some() || marking.is_some()) {
-            let mut orders = lock(&self.board.orders);
-            self.board.halting.store(false, Relaxed);
-            (orders.shortfall, orders.marking) = (shortfall, marking.cloned());
+            let mut orders = lock(&self.desk.orders);
+            self.desk.halting.store(false, Relaxed);
+            (orders.shortfall, orders.marking) = (shortfall, marking);
             drop(orders);
-            self.board.changed.notify_all();
+            self.desk.changed.notify_all();
         }
     }
 
-    /// Returns once it has put its marking back in the pool. A page fault under way is not waited for.
+    /// Returns once it has put its tasks on the shelves. A page fault under way is not waited for.
     pub fn halt(&self) {
-        let Board { orders, changed, halting } = &*self.board;
+        let Desk { orders, changed, halting } = &*self.desk;
         let mut given = lock(orders);
         halting.store(true, Relaxed);
         (given.shortfall, given.marking) = (None, None);
+        let Some(marking) = &given.at_work else { return };
+        marking.wake();
         drop(given);
         // It is nearly there, and a sleep would take longer.
-        (0..1000).take_while(|_| lock(orders).is_marking).for_each(|_| std::hint::spin_loop());
-        drop(lock(orders).wait_while(changed, |orders| orders.is_marking));
+        (0..spins(1000)).take_while(|_| lock(orders).at_work.is_some()).for_each(|_| std::hint::spin_loop());
+        drop(lock(orders).wait_while(changed, |orders| orders.at_work.is_some()));
     }
 
     /// Tells the thread to end. Its chore may need the caller's locks, so drop the result without them, and then call
@@ -114,19 +118,19 @@ impl Background {
     pub fn dismiss(&mut self) -> Option<OwnThread> {
         let thread = self.thread.take()?;
         self.halt();
-        lock(&self.board.orders).dismissed = true;
-        self.board.changed.notify_all();
+        lock(&self.desk.orders).dismissed = true;
+        self.desk.changed.notify_all();
         Some(thread)
     }
 
     /// For a thread that is gone, as in the child of a fork. Another may start.
     pub fn forget_thread(&mut self) {
         self.thread.take().into_iter().for_each(OwnThread::forget);
-        (self.board, self.is_tried, self.alarm) = (Arc::default(), false, None);
+        (self.desk, self.is_tried, self.alarm) = (Arc::default(), false, None);
     }
 }
 
-impl Board {
+impl Desk {
     fn serve(&self, space: &Space, chore: Option<&Chore>) {
         let is_halted = || self.halting.load(Relaxed);
         loop {
@@ -138,12 +142,12 @@ impl Board {
                 while left != 0 && !is_halted() {
                     left = space.warm_up().map_or(0, |bytes| left.saturating_sub(bytes));
                 }
-            } else if let Some(marking) = orders.marking.take() {
-                orders.is_marking = true;
+            } else if let Some((marking, helpers)) = orders.marking.take() {
+                orders.at_work = Some(marking.clone());
                 drop(orders);
-                marking.work_in_background(is_halted);
-                drop(marking);
-                lock(&self.orders).is_marking = false;
+                marking.work_in_background(&helpers, is_halted);
+                drop((marking, helpers));
+                lock(&self.orders).at_work = None;
                 self.changed.notify_all();
             } else {
                 orders.alarm = None;

@@ -4,7 +4,6 @@ use std::time::Instant;
 
 use super::{Heap, State};
 use crate::os::allocator::try_grow;
-use crate::os::lock;
 use crate::space::{FillingObject, Region};
 
 impl State {
@@ -24,7 +23,7 @@ impl State {
 impl Heap {
     /// Looks at the one that is most overdue, if any is.
     pub(super) fn look_at_filling(&self) {
-        let mut state = lock(&self.state);
+        let mut state = self.state();
         let due = state.next_look_at_filling().filter(|&time| time <= Instant::now());
         let Some(index) = state.filling.iter().position(|object| Some(object.next_look) == due) else {
             return;
@@ -32,7 +31,7 @@ impl Heap {
         let mut object = state.filling.swap_remove(index);
         drop(state);
         if object.look(&self.space) {
-            let filling = &mut lock(&self.state).filling;
+            let filling = &mut self.state().filling;
             if try_grow(filling, 1) {
                 filling.push(object);
             }

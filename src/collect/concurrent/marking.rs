@@ -1,0 +1,208 @@
+//! What the markers of a cycle share, and what they do between pauses and in them.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+
+use crate::collect::trace::{Crew, Goal, Pass, Scene, Trace, Unreached, Worker};
+use crate::collect::work::{Bag, Helpers, Shelves};
+use crate::handles::HandleKind::{Dependent, Pinned, Ready, Strong};
+use crate::handles::Scope;
+use crate::host::{RootPass, Stopped, Traits};
+use crate::pacing::{Help, Progress};
+use crate::report::{Result, Track};
+use crate::space::{Action, Generation, REGION_SIZE, Region, Space};
+
+/// A young object that is bigger than this is left until it is promoted.
+const MAX_SHADED_SIZE: usize = 4 * REGION_SIZE;
+/// The work between two looks at whether to halt: a few tens of microseconds.
+const STEP: usize = 16 << 10;
+const TASKS: usize = 64;
+/// This part of the workers mark in the background, and the program keeps the other cores.
+const MARKERS_PART: usize = 4;
+
+/// The counters only share out work, or are read in a pause, so all accesses are relaxed.
+pub struct Marking {
+    pub(super) space: Arc<Space>,
+    traits: Traits,
+    shelves: Shelves,
+    /// How many more places may be noted as incoming. Zero without candidates.
+    pub(super) incoming_room: AtomicUsize,
+    /// The chunks that this round has yet to search for grey places. One that followed the heap's growth might never end.
+    grey_chunks: Bag,
+    /// Those that pauses have yet to search for what needs one.
+    pause_chunks: Bag,
+    assists: AtomicUsize,
+    /// The bytes of the objects marked, and those that have been looked at, some more than once.
+    marked: AtomicUsize,
+    work: AtomicUsize,
+}
+
+impl Marking {
+    pub fn new(space: Arc<Space>, traits: Traits, workers: usize) -> Result<Self> {
+        let shelves = Shelves::new(space.clone(), workers)?;
+        let ([incoming_room, assists, marked, work], [grey_chunks, pause_chunks]) = Default::default();
+        Ok(Self { space, traits, shelves, incoming_room, grey_chunks, pause_chunks, assists, marked, work })
+    }
+
+    pub fn progress(&self) -> Progress {
+        Progress { marked: self.marked.load(Relaxed), work: self.work.load(Relaxed) }
+    }
+
+    pub(in crate::collect) fn shelves(&self) -> &Shelves {
+        &self.shelves
+    }
+
+    /// Whether the markers have nothing left that they can do before the next pause.
+    pub fn is_dry(&self) -> bool {
+        self.grey_chunks.left().is_empty() && self.shelves.is_finished()
+    }
+
+    fn trace<'a>(&'a self, stopped: Option<Stopped<'a>>) -> Trace<'a> {
+        let goal = Goal::MarkForCycle(&self.incoming_room);
+        Trace {
+            space: &self.space,
+            traits: self.traits,
+            shelves: &self.shelves,
+            goal,
+            stopped,
+            unreached: Unreached::Defer,
+        }
+    }
+
+    /// Does about `budget` bytes of work. Returns false if it found none left.
+    fn mark(&self, marker: &mut Worker, budget: usize) -> bool {
+        let (mut has_more, before) = (true, (marker.tally.work, marker.tally.marked));
+        let rescan = |marker: &mut Worker| {
+            let has_chunks = !self.grey_chunks.left().is_empty();
+            marker.revisit(&self.space.cycle.grey, &self.grey_chunks, Pass::Scan) || has_chunks
+        };
+        while has_more && marker.tally.work - before.0 < budget {
+            has_more = marker.drain(TASKS) || marker.stack.refill() || rescan(marker);
+        }
+        marker.stack.share();
+        self.work.fetch_add(marker.tally.work - before.0, Relaxed);
+        self.marked.fetch_add(marker.tally.marked - before.1, Relaxed);
+        has_more
+    }
+
+    /// The same on a running thread.
+    pub fn assist(&self, budget: usize) -> bool {
+        let mut marker = Worker::new(self.trace(None), self.assists.fetch_add(1, Relaxed), None);
+        let has_more = self.mark(&mut marker, budget);
+        marker.rest();
+        has_more
+    }
+
+    /// Marks until nothing is left or `is_halted` says so. Whoever halts it calls `wake`.
+    pub(super) fn work_in_background(&self, helpers: &Helpers, is_halted: impl Fn() -> bool + Sync) {
+        let markers = (helpers.count + 1) / MARKERS_PART;
+        let work = |number| {
+            self.space.spans.record(
+                if number == 0 { Track::Marker } else { Track::Helper(number) },
+                "mark",
+                || {
+                    let mut marker = Worker::new(self.trace(None), number, None);
+                    while !is_halted()
+                        && (self.mark(&mut marker, STEP) || marker.stack.await_refill(&is_halted))
+                    {
+                    }
+                    marker.rest();
+                    marker.tally.work
+                },
+            );
+        };
+        match markers {
+            0 | 1 => work(0),
+            _ => helpers.run(
+                &|number| {
+                    if number < markers {
+                        work(number)
+                    }
+                },
+                || work(0),
+            ),
+        }
+    }
+
+    pub(super) fn wake(&self) {
+        self.shelves.changed.ring();
+    }
+
+    /// Starts a pass over the roots, the young objects and the grey places.
+    pub fn begin_round(&self, Scene { space, handles, scanner, helpers, meter }: Scene, help: Help) {
+        let (host, stopped, cycle) = (scanner.host, scanner.stopped, &space.cycle);
+        self.grey_chunks.refill(cycle.grey.chunks_below(space.frontier()));
+        cycle.waiting.take_all(space.frontier(), |places| cycle.for_pause.add_range(places));
+        let mut crew = Crew::new(self.trace(Some(stopped)), scanner, helpers, help, meter);
+        host.scan_pins(stopped, 2, &mut crew);
+        host.scan_roots(stopped, RootPass::Update, 2, &mut crew);
+        crew.for_each_handle((handles, Scope::All), &[Strong, Pinned, Ready, Dependent], |marker, handle| {
+            match (handle.target(), handle.secondary()) {
+                (Some(key), Some(value)) => marker.depend(key, value),
+                (Some(target), None) if handle.kind() != Dependent => _ = marker.reach(target),
+                _ => {}
+            }
+        });
+        let (young, needs_host) = (space.young_regions(stopped), AtomicBool::new(false));
+        let is_shaded = |region: &Region| region.used() <= MAX_SHADED_SIZE;
+        crew.for_each_of(young, |marker, regions| {
+            for region in regions.filter(is_shaded) {
+                region.for_each_object(stopped, |object| {
+                    if marker.scan_young(object) && !needs_host.load(Relaxed) {
+                        needs_host.store(true, Relaxed);
+                    }
+                });
+            }
+        });
+        for region in young.iter().filter(|it| needs_host.load(Relaxed) && is_shaded(it)) {
+            region.for_each_object(stopped, |object| crew.leader.ask_host_about_young(object));
+        }
+        crew.leader.rest();
+        crew.meter_work(false);
+    }
+
+    /// Does about `budget` bytes of what cannot be done beside the threads. Returns whether it got through.
+    pub fn work_in_pause(&self, Scene { space, scanner, meter, .. }: Scene, budget: usize) -> bool {
+        let (places, chunks) = (&space.cycle.for_pause, &self.pause_chunks);
+        let all = places.chunks_below(space.frontier());
+        if chunks.left().is_empty() {
+            let Some(first) = places.find_chunk(all.clone()) else { return true };
+            chunks.refill(first..all.end);
+        }
+        let mut marker = Worker::new(self.trace(Some(scanner.stopped)), 0, Some(scanner));
+        while marker.tally.work < budget
+            && (marker.drain(TASKS)
+                || !chunks.left().is_empty() && {
+                    marker.revisit(places, chunks, Pass::Scan);
+                    true
+                })
+        {}
+        marker.rest();
+        meter.count_serial(marker.tally.work);
+        self.work.fetch_add(marker.tally.work, Relaxed);
+        self.marked.fetch_add(marker.tally.marked, Relaxed);
+        // A pass that took several pauses has left behind it what was added meanwhile.
+        marker.tally.work < budget && places.find_chunk(all).is_none()
+    }
+
+    /// Makes ready for the next cycle. With `is_abandoned`, no collection has used what this one found.
+    pub fn reset(&self, stopped: Stopped, is_abandoned: bool) {
+        let space = &*self.space;
+        if is_abandoned {
+            for region in space.regions_in_use().filter(|region| region.generation() == Generation::OLD) {
+                space.marks.clear(region.range());
+                region.set_fate(Action::Stay, Generation::OLD);
+            }
+            space.absorb_watch(stopped);
+        }
+        for places in space.cycle.all().into_iter().chain([&space.incoming]) {
+            places.take_all(space.frontier(), drop);
+        }
+        // SAFETY: no marker works in a pause, and the collection is over.
+        unsafe { self.shelves.reset() };
+        self.pause_chunks.refill(0..0);
+        [&self.incoming_room, &self.marked, &self.work]
+            .into_iter()
+            .for_each(|counter| counter.store(0, Relaxed));
+    }
+}

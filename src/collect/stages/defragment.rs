@@ -1,0 +1,214 @@
+//! Defragmenting generation 2: the objects of sparse regions, the *candidates*, are packed in order into fresh ones, and
+//! then the slots that refer to them are traced again.
+//!
+//! A blocking collection picks its candidates now, and looks at every slot. A concurrent cycle has picked them at its
+//! start, and has noted where the incoming slots are.
+//!
+//! A candidate's memory goes back to the OS for each fresh region that is taken, so this needs spare addresses, but next
+//! to no spare memory.
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use crate::collect::Collection;
+use crate::collect::trace::{Crew, Pass, Worker};
+use crate::handles::HandleKind;
+use crate::host::RootPass;
+use crate::object::{Address, ObjectRef, Span, SyncBits, WORD};
+use crate::os::{Lock, lock, rank};
+use crate::pacing::Compaction;
+use crate::space::{Action, BLOCK_SIZE, Generation, Kind, REGION_SIZE, Region, RegionFlags, RegionList};
+
+const MAX_ALIGNMENT: usize = 64;
+
+impl<'a> Collection<'a> {
+    pub fn defragment(&self, crew: &mut Crew<'a, '_>) {
+        let Some(max_used) = self.sparseness_worth_emptying(crew) else { return };
+        self.space.with_relocations(|| {
+            crew.for_each_region(true, |worker, regions| {
+                regions.for_each(|it| self.choose(worker, it, max_used))
+            });
+            // Each worker may take a region before it gives one back.
+            match self.space.headroom() < 2 * REGION_SIZE * self.promotion.destinations.len() {
+                true => crew.alone(|crew| self.move_candidates(crew)),
+                false => self.move_candidates(crew),
+            }
+            if crew.leader.tally.outcome.compacted || crew.leader.tally.outcome.demoted {
+                self.follow_moves(crew);
+            }
+        });
+    }
+
+    /// The most bytes that a region may hold and still be emptied, if any is to be.
+    fn sparseness_worth_emptying(&self, crew: &mut Crew<'a, '_>) -> Option<usize> {
+        let (max_used, min_gain) = match (self.cycle, self.plan.compaction) {
+            (Some(cycle), _) => return cycle.has_candidates().then_some(REGION_SIZE),
+            (_, Compaction::None) => return None,
+            (_, Compaction::Everything) => return Some(REGION_SIZE),
+            (_, Compaction::Thorough) => (REGION_SIZE - REGION_SIZE / 32, 0),
+            (_, Compaction::IfSparse { percent_of_live }) => {
+                let live = self.space.ledger.usage()[2].used;
+                (REGION_SIZE * 2 / 3, (live / 100 * percent_of_live).max(16 * REGION_SIZE))
+            }
+        };
+        let gain = AtomicUsize::new(0);
+        if self.space.ledger.usage()[2].fragmentation() > min_gain {
+            crew.for_each_region(true, |_, regions| {
+                let sparse = regions.filter(|region| region.is_old_and_small() && region.used() <= max_used);
+                gain.fetch_add(sparse.map(|region| REGION_SIZE - region.used()).sum(), Relaxed);
+            });
+        }
+        (gain.into_inner() > min_gain).then_some(max_used)
+    }
+
+    fn choose(&self, worker: &mut Worker, region: Region, max_used: usize) {
+        let is_sparse = self.cycle.is_none() && region.is_old_and_small() && region.used() <= max_used;
+        if !is_sparse && !region.fate().is_candidate() {
+            return;
+        }
+        if worker.trace.traits.may_move && !region.has(RegionFlags::PINNED) && !self.holds_immovable(region) {
+            region.make_candidate();
+        } else if !is_sparse {
+            keep(region);
+        } else if region.used() > REGION_SIZE / 2 {
+        } else if self.wants_gaps() {
+            // What cannot be packed goes back to the nursery, where new objects fill its gaps.
+            region.set_age(0);
+            self.return_to_nursery(worker, region);
+            worker.tally.outcome.demoted = true;
+        } else {
+            worker.tally.outcome.surplus_gaps += REGION_SIZE - region.used();
+        }
+    }
+
+    /// Checks a region's flag, which may have outlived the object that it was set for.
+    fn holds_immovable(&self, region: Region) -> bool {
+        if region.take(RegionFlags::IMMOVABLE) {
+            region.for_each_object(self.stopped, |object| {
+                if object.has(SyncBits::IMMOVABLE) {
+                    region.set(RegionFlags::IMMOVABLE);
+                }
+            });
+        }
+        region.has(RegionFlags::IMMOVABLE)
+    }
+
+    fn move_candidates(&self, crew: &mut Crew<'a, '_>) {
+        // The regions that have been begun, for the next task to go on with. Their used bytes say how far they are.
+        let (space, begun) = (self.space, Lock::<RegionList, { rank::HOLES }>::default());
+        crew.for_each_region(true, |worker, regions| {
+            let mut candidates = regions.filter(|region| region.fate().is_candidate()).peekable();
+            let Some(home) = candidates.peek().map(|_| lock(&begun).pop(space)) else { return };
+            let free = home.map_or(Address::NULL..Address::NULL, |it| it.start() + it.used()..it.range().end);
+            let mut packer = Packer { worker, home, free, spare: None };
+            candidates.for_each(|candidate| packer.empty(candidate));
+            packer.spare.into_iter().for_each(|spare| space.free(spare));
+            if let Some(home) = packer.home {
+                home.set_used(packer.free.start - home.start());
+                lock(&begun).push(home);
+            }
+        });
+        let mut begun = begun.into_inner();
+        std::iter::from_fn(|| begun.pop(space)).for_each(finish_home);
+    }
+
+    fn follow_moves(&self, crew: &mut Crew<'a, '_>) {
+        let (space, host) = (self.space, crew.host());
+        self.update_handles(crew, HandleKind::IN_USE);
+        host.scan_roots(self.stopped, RootPass::Update, 2, crew);
+        if self.cycle.is_none() {
+            crew.for_each_region(true, |_, regions| {
+                let has_slots =
+                    |it: &Region| it.kind() == Kind::Small || it.run_object().ty().needs_scanning();
+                let stay = regions.filter(|region| !region.fate().is(Action::Relocate));
+                stay.filter(has_slots).for_each(|region| space.incoming.add_range(region.whole_range()));
+            });
+        }
+        crew.revisit(&space.incoming, Pass::Scan);
+        crew.trace();
+        host.sweep_weak_tables(self.stopped, 2, &mut |object| self.new_address(object));
+        crew.for_each_region(true, |worker, regions| {
+            let mut emptied = RegionList::default();
+            for region in regions.filter(|region| region.fate().is(Action::Relocate)) {
+                space.live.clear(region.range());
+                self.add_to_free(worker, region, &mut emptied);
+            }
+            space.free_all(emptied);
+        });
+    }
+}
+
+/// Leaves a candidate where it is. No slot in it has been noted as incoming.
+fn keep(candidate: Region) {
+    candidate.set_fate(Action::Stay, Generation::OLD);
+    candidate.space().incoming.add_range(candidate.range());
+}
+
+fn finish_home(home: Region) {
+    home.set_used(home.space().live.object_bytes(home.range()));
+    home.space().incoming.add_range(home.range());
+}
+
+/// Moves objects to their new *home*. Those that start in one block of the bitmap stay together.
+struct Packer<'w, 'a> {
+    worker: &'w mut Worker<'a>,
+    home: Option<Region<'a>>,
+    free: Range<Address>,
+    /// One fresh region is enough for any candidate, since nothing lands further into it than it lay before.
+    spare: Option<Region<'a>>,
+}
+
+impl Packer<'_, '_> {
+    fn empty(&mut self, candidate: Region) {
+        let space = self.worker.space;
+        self.spare = self.spare.or_else(|| space.claim());
+        let Some(spare) = self.spare else { return keep(candidate) };
+        let (mut objects, mut took_memory) = (space.live.objects(candidate.range()).peekable(), false);
+        while let Some((first, mut end)) = objects.next() {
+            let (mut size, mut is_verbatim) = (end - first.start(), self.is_aligned(first));
+            let is_in_block =
+                |(next, _): &(ObjectRef, _)| next.address().0 / BLOCK_SIZE == first.address().0 / BLOCK_SIZE;
+            while let Some((next, next_end)) = objects.next_if(is_in_block) {
+                (size, end) = (size + (next_end - next.start()), next_end);
+                is_verbatim |= self.is_aligned(next);
+            }
+            let size = if is_verbatim { end - first.start() } else { size };
+            let start_at =
+                |free: Address| free + if is_verbatim { (first.start() - free) % MAX_ALIGNMENT } else { 0 };
+            if start_at(self.free.start) + size > self.free.end {
+                assert!(self.spare.take().is_some(), "a candidate begins one region at most");
+                self.home.replace(spare).into_iter().for_each(finish_home);
+                (self.free, took_memory) = (spare.range(), spare.back());
+            }
+            let mut to = start_at(self.free.start);
+            self.free.start = to + size;
+            candidate.relocate_block(
+                first.address(),
+                to + WORD,
+                usize::from(self.spare.is_none()),
+                is_verbatim,
+            );
+            let distance = to - first.start();
+            space.live.for_each_object(first.address()..end, |object| {
+                let instance = object.instance();
+                to = if is_verbatim { object.start() + distance } else { to };
+                // SAFETY: this memory has just been cut from the home for this object alone.
+                let copy = unsafe { Span::new(to, to + instance.size()) }.copy_of(instance);
+                space.live.set_object(copy.address(), instance.size());
+                to += instance.size();
+            });
+        }
+        candidate.set_fate(Action::Relocate, Generation::OLD);
+        self.worker.tally.work += candidate.used();
+        self.worker.tally.outcome.compacted = true;
+        if took_memory && (!space.poisons || space.ledger.limit().is_some()) {
+            // SAFETY: its objects have been copied, and are found through side tables alone.
+            unsafe { candidate.discard() };
+        }
+    }
+
+    fn is_aligned(&self, object: ObjectRef) -> bool {
+        self.worker.space.has_aligned_objects()
+            && self.worker.trace.traits.extension_of(object.ty()).is_some_and(|it| it.alignment > WORD)
+    }
+}

@@ -1,0 +1,10 @@
+//! The stages of a collection. Each hands the crew what is to be done for a region, a handle or a place, and leaves it to
+//! the crew who does that.
+
+mod condemn;
+mod defragment;
+mod roots;
+mod sweep;
+mod weak;
+
+pub use sweep::sweep_lazily;

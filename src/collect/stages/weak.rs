@@ -1,0 +1,105 @@
+//! Settling what is weakly held, in the CLR's order.
+
+use crate::collect::Collection;
+use crate::collect::trace::{Crew, Left, Pass, Unreached, survivor_of};
+use crate::handles::HandleKind::{self, Conditional, Dependent, Finalizable, Ready, Release};
+use crate::handles::HandleKind::{WeakInterior, WeakLong, WeakShort};
+use crate::handles::{Dying, Handle};
+use crate::host::{Milestone, RootPass};
+use crate::object::{ObjectRef, SyncBits};
+
+impl<'a> Collection<'a> {
+    pub fn settle_weak(&self, crew: &mut Crew<'a, '_>, audit: impl FnOnce()) {
+        let (host, condemned) = (crew.host(), self.plan.condemned.number());
+        self.trace_ephemerons(crew);
+        audit();
+        host.pass(self.stopped, Milestone::AfterRoots, condemned);
+        self.update_handles(crew, &[WeakShort]);
+        self.clear_unreached(crew, Left::WEAK_SLOTS, Unreached::ClearWeak);
+
+        // None is traced until all are queued, since that would bring others back to life.
+        let is_due = |dead| !host.finalize_eagerly(dead) && !dead.take(SyncBits::FINALIZER_SUPPRESSED);
+        let queued = self.find_dying(crew, Finalizable).queue(is_due);
+        if queued != 0 {
+            crew.leader.tally.outcome.queued_for_finalization = queued;
+            crew.leader.tally.work += queued * size_of::<Handle>();
+            crew.for_each_handle(self.handles, &[Ready], |worker, handle| {
+                handle.update(self.stopped, |target| Some(worker.reach(target)));
+            });
+            crew.trace();
+            self.trace_ephemerons(crew);
+        }
+
+        self.clear_unreached(crew, Left::WEAK_SLOTS | Left::EPHEMERONS, Unreached::ClearAll);
+        self.update_handles(crew, &[WeakLong, Conditional, Dependent, WeakInterior]);
+        for (handle, dead) in self.find_dying(crew, Release).take() {
+            crew.leader.tally.work += size_of::<Handle>();
+            host.release(dead, handle.extra());
+            self.handles.0.free(handle);
+        }
+        host.sweep_weak_tables(self.stopped, condemned, &mut |object| self.new_address(object));
+        crew.leader.rest();
+    }
+
+    pub fn new_address(&self, object: ObjectRef) -> Option<ObjectRef> {
+        survivor_of(object, self.space).map(|(survivor, _)| survivor)
+    }
+
+    #[inline(always)]
+    pub fn update_handles(&self, crew: &mut Crew<'a, '_>, kinds: &[HandleKind]) {
+        crew.for_each_handle(self.handles, kinds, |_, handle| {
+            handle.update(self.stopped, |it| self.new_address(it))
+        });
+    }
+
+    /// Updates the registrations of `kind` whose objects live, and returns the others.
+    #[inline(always)]
+    fn find_dying(&self, crew: &mut Crew<'a, '_>, kind: HandleKind) -> Dying<'a> {
+        let dying = Dying::new(self.handles.0, self.stopped);
+        crew.for_each_handle(self.handles, &[kind], |_, handle| {
+            handle.update(self.stopped, |object| {
+                self.new_address(object).or_else(|| {
+                    dying.add(handle);
+                    Some(object)
+                })
+            });
+        });
+        dying
+    }
+
+    fn trace_ephemerons(&self, crew: &mut Crew<'a, '_>) {
+        if crew.has(Left::EPHEMERONS) || self.handles.0.groups_with(&[Dependent]) != 0 {
+            crew.trace_ephemerons(|crew| {
+                if crew.has(Left::EPHEMERONS) {
+                    self.revisit_deferred(crew, Pass::Gather);
+                }
+                crew.for_each_handle(self.handles, &[Dependent], |worker, handle| {
+                    if let Some((key, value)) = handle.target().zip(handle.secondary()) {
+                        worker.tally.outcome.ephemerons_visited += 1;
+                        worker.depend(key, value);
+                    }
+                });
+            });
+        }
+    }
+
+    /// Clears the slots whose targets have not been reached, if any of those `kinds` has been deferred.
+    fn clear_unreached(&self, crew: &mut Crew<'a, '_>, kinds: Left, which: Unreached) {
+        if crew.has(kinds) {
+            crew.leader.trace.unreached = which;
+            self.revisit_deferred(crew, Pass::Scan);
+            crew.trace();
+            crew.leader.trace.unreached = Unreached::Defer;
+        }
+    }
+
+    /// What is still undecided is deferred anew.
+    fn revisit_deferred(&self, crew: &mut Crew<'a, '_>, pass: Pass) {
+        let has_roots = crew.take(Left::WEAK_ROOTS);
+        crew.take(Left::WEAK_SLOTS | Left::EPHEMERONS);
+        crew.revisit(&self.space.deferred, pass);
+        if has_roots {
+            crew.host().scan_roots(self.stopped, RootPass::Trace, self.plan.condemned.number(), crew);
+        }
+    }
+}

@@ -1,0 +1,324 @@
+//! The workers of a pause, as its stages use them.
+//!
+//! The leader begins each bag of tasks alone, and calls the helpers once that pays. A bag is done when all who have come
+//! have left, so each stage sees all that the last one wrote.
+
+use std::ops::Range;
+use std::time::Instant;
+
+use super::revisit::Pass;
+use super::waiters::Waiters;
+use super::worker::{Left, Mode, Tally, Trace, Unreached, Worker};
+use crate::collect::work::{Bag, Helpers};
+use crate::handles::{Handle, HandleKind, Handles, Scope};
+use crate::host::{Host, Scanner};
+use crate::object::{Address, Edge, RootScan, Visitor};
+use crate::os::{Lock, lock, rank};
+use crate::pacing::Help;
+use crate::report::{Meter, Stage, Track};
+use crate::space::{Places, Region, Regions, Space};
+
+/// Between these many tasks a worker sees to it that others have something to steal.
+const STEPS: usize = 64;
+/// A pause that has done this much work is likely to outlast the waking of a helper.
+const WORK_BEFORE_HELP: usize = 512 << 10;
+/// The regions that make one task, and the work of looking at one.
+const REGION_GRAIN: usize = 32;
+const REGION_WORK: usize = 64;
+
+/// Does some of a stage's work. Returns false if there is none left for this worker.
+type Step<'s, 'a> = &'s (dyn Fn(&mut Worker<'a>) -> bool + Sync);
+
+/// What any work in a pause needs. The allocation contexts have been retired, and the markers halted.
+pub struct Scene<'a, 'm> {
+    pub space: &'a Space,
+    pub handles: &'a Handles,
+    pub scanner: Scanner<'a>,
+    pub helpers: &'a Helpers,
+    pub meter: &'a mut Meter<'m>,
+}
+
+impl<'m> Scene<'_, 'm> {
+    pub fn again(&mut self) -> Scene<'_, 'm> {
+        Scene { meter: self.meter, ..*self }
+    }
+}
+
+pub struct Crew<'a, 'm> {
+    /// Its tally takes in those of the helpers.
+    pub leader: Worker<'a>,
+    host: &'a dyn Host,
+    helpers: &'a Helpers,
+    help: Help,
+    /// What follows can be done by only one worker.
+    is_alone: bool,
+    meter: &'a mut Meter<'m>,
+    /// The work that the meter has been told of.
+    metered: usize,
+}
+
+impl<'a, 'm> Crew<'a, 'm> {
+    #[inline(always)]
+    pub fn new(
+        trace: Trace<'a>,
+        scanner: Scanner<'a>,
+        helpers: &'a Helpers,
+        help: Help,
+        meter: &'a mut Meter<'m>,
+    ) -> Self {
+        let help = if helpers.count == 0 { Help::None } else { help };
+        Self {
+            leader: Worker::new(trace, 0, Some(scanner)),
+            host: scanner.host,
+            helpers,
+            help,
+            is_alone: false,
+            meter,
+            metered: 0,
+        }
+    }
+
+    pub fn host(&self) -> &'a dyn Host {
+        self.host
+    }
+
+    pub fn enter(&mut self, stage: Stage) {
+        self.meter_work(false);
+        self.meter.enter(stage);
+    }
+
+    pub fn meter_work(&mut self, was_shared: bool) {
+        let (tally, cost) = (&mut self.leader.tally, &mut self.meter.cost);
+        let work = tally.all_work() - std::mem::replace(&mut self.metered, tally.all_work());
+        let serial_work = std::mem::take(&mut tally.serial_work);
+        cost.work += work;
+        cost.serial_work += if was_shared { serial_work.min(work) } else { work };
+    }
+
+    fn wants_help(&self) -> bool {
+        let is_long = || self.leader.tally.all_work() >= WORK_BEFORE_HELP;
+        !self.is_alone && self.help != Help::None && (self.help != Help::IfLong || is_long())
+    }
+
+    /// Runs `work` with no helper.
+    pub fn alone(&mut self, work: impl FnOnce(&mut Self)) {
+        let was_alone = std::mem::replace(&mut self.is_alone, true);
+        work(self);
+        self.is_alone = was_alone;
+    }
+
+    /// Takes steps until there are none, on all workers from when the leader `has_spare`. Returns false if one has found
+    /// no room for a copy, and then the leader is alone from now on.
+    fn share(&mut self, has_spare: impl Fn(&Worker) -> bool, step: Step<'_, 'a>) -> bool {
+        self.meter_work(false);
+        let started = (!self.is_alone).then(Instant::now);
+        loop {
+            if self.wants_help() && has_spare(&self.leader) {
+                break self.run_with_helpers(step);
+            } else if !step(&mut self.leader) {
+                break;
+            }
+        }
+        self.meter_work(started.is_some());
+        started.into_iter().for_each(|started| self.meter.count_shared_time(started));
+        let had_room = !self.take(Left::UNCOPIED);
+        self.is_alone |= !had_room;
+        had_room
+    }
+
+    #[inline(never)]
+    fn run_with_helpers(&mut self, step: Step<'_, 'a>) {
+        let (trace, name, leader) = (self.leader.trace, self.meter.stage_name(), &mut self.leader);
+        let total = Lock::<(Tally, Waiters), { rank::WORKER }>::default();
+        let help = |number| {
+            trace.space.spans.record(Track::Helper(number), name, || {
+                let mut worker = Worker::new(trace, number, None);
+                while step(&mut worker) {}
+                worker.rest();
+                let (work, (total, waiters)) = (worker.tally.all_work(), &mut *lock(&total));
+                let helpers = total.outcome.helpers + usize::from(work != 0);
+                total.add(&worker.tally);
+                waiters.adopt(&mut worker.waiters);
+                total.outcome.helpers = helpers;
+                work
+            });
+        };
+        let mode = leader.mode;
+        leader.mode = if mode == Mode::Alone { Mode::Shared } else { mode };
+        self.helpers.run(&help, || while step(leader) {});
+        leader.mode = mode;
+        leader.stack.rejoin();
+        let (tally, mut waiters) = total.into_inner();
+        leader.tally.add(&tally);
+        leader.waiters.adopt(&mut waiters);
+    }
+
+    /// Whether any worker has left any of that undone.
+    pub fn has(&self, left: Left) -> bool {
+        self.leader.tally.left.intersects(left)
+    }
+
+    /// The same, and the caller sees to it.
+    pub fn take(&mut self, left: Left) -> bool {
+        let had = self.has(left);
+        self.leader.tally.left.remove(left);
+        had
+    }
+
+    /// Has some worker do `task` for each `grain` of the numbers below `count`. If it copies, it may be done again.
+    pub fn for_each(
+        &mut self,
+        count: usize,
+        grain: usize,
+        task: impl Fn(&mut Worker<'a>, Range<usize>) + Sync,
+    ) {
+        if count <= grain {
+            return task(&mut self.leader, 0..count);
+        }
+        let bag = Bag::new(0..count);
+        let step = |worker: &mut Worker<'a>| bag.take(grain).map(|part| task(worker, part)).is_some();
+        while !self.share(|_| bag.left().len() > grain, &step) {
+            bag.refill(0..count);
+        }
+    }
+
+    pub fn for_each_of(
+        &mut self,
+        regions: Regions<'a>,
+        task: impl Fn(&mut Worker<'a>, &mut dyn Iterator<Item = Region<'a>>) + Sync,
+    ) {
+        self.for_each(regions.count(), REGION_GRAIN, |worker, part| {
+            worker.tally.work += part.len() * REGION_WORK;
+            task(worker, &mut regions.part(part));
+        });
+    }
+
+    /// The same for all regions in use, from the lowest up or from the highest down.
+    pub fn for_each_region(
+        &mut self,
+        upwards: bool,
+        task: impl Fn(&mut Worker<'a>, &mut dyn Iterator<Item = Region<'a>>) + Sync,
+    ) {
+        let (space, count) = (self.leader.space, self.leader.space.region_count());
+        self.for_each(count, REGION_GRAIN, |worker, part| {
+            worker.tally.work += part.len() * REGION_WORK;
+            match upwards {
+                true => task(worker, &mut space.regions_in_use_at(part)),
+                false => {
+                    task(worker, &mut space.regions_in_use_at(count - part.end..count - part.start).rev())
+                }
+            }
+        });
+    }
+
+    /// The same for the groups of the handle table.
+    #[inline(always)]
+    pub fn for_each_group(&mut self, groups: usize, task: impl Fn(&mut Worker<'a>, Range<usize>) + Sync) {
+        if groups != 0 {
+            self.for_each(groups, groups.div_ceil(256), task);
+        }
+    }
+
+    #[inline(always)]
+    pub fn for_each_handle(
+        &mut self,
+        (handles, scope): (&'a Handles, Scope),
+        kinds: &[HandleKind],
+        visit: impl Fn(&mut Worker<'a>, &'a Handle) + Sync,
+    ) {
+        self.for_each_group(handles.groups_with(kinds), |worker, groups| {
+            let visited = handles.visit(groups, scope, kinds, |handle| visit(worker, handle));
+            worker.count_handles(visited);
+        });
+    }
+
+    /// Empties `places`, and visits the survivors there. What that leaves to trace is the caller's.
+    pub fn revisit(&mut self, places: &Places, pass: Pass) {
+        let chunks = Bag::new(places.chunks_below(self.leader.space.frontier()));
+        while let Some(first) = places.find_chunk(chunks.left()) {
+            chunks.refill(first..chunks.left().end);
+            self.leader.begin_revisits();
+            self.share(|_| !chunks.left().is_empty(), &|worker| worker.revisit(places, &chunks, pass));
+            if !chunks.left().is_empty() {
+                self.drain();
+            }
+        }
+    }
+
+    /// Does all the tasks that there are, and those that they lead to.
+    fn drain(&mut self) {
+        if self.leader.stack.is_empty() {
+            return;
+        }
+        if self.help == Help::Always && self.wants_help() {
+            self.leader.stack.flush();
+        }
+        let defers = self.help == Help::Always;
+        self.share(|leader| leader.stack.has_spare(), &|worker| match worker.mode {
+            Mode::Shared if defers && worker.scanner.is_some() && worker.stack.awaits_thief() => true,
+            Mode::Shared => {
+                worker.drain(STEPS).then(|| worker.stack.share()).is_some()
+                    || worker.stack.await_refill(|| false)
+            }
+            _ => worker.drain(4 * STEPS) || worker.stack.refill(),
+        });
+    }
+
+    /// Scans until all that has been reached has been scanned.
+    pub fn trace(&mut self) {
+        self.drain();
+        while self.take(Left::UNSCANNED) {
+            self.alone(|crew| {
+                crew.revisit(&crew.leader.space.unscanned, Pass::Scan);
+                crew.drain();
+            });
+        }
+    }
+
+    /// Traces until every ephemeron with a live key has a live value. `pass` is to visit those that are left.
+    pub fn trace_ephemerons(&mut self, pass: impl Fn(&mut Self)) {
+        let reached = |crew: &Self| crew.leader.tally.marked + crew.leader.tally.copied.iter().sum::<usize>();
+        loop {
+            let before = reached(self);
+            self.leader.trace.unreached = Unreached::Await;
+            pass(self);
+            self.trace();
+            // What is left is dead, or forms chains, which no second worker could help with.
+            self.alone(|crew| {
+                while let Some(value) = crew.leader.waiters.next_due(crew.leader.space) {
+                    crew.leader.reach(value);
+                    crew.trace();
+                }
+            });
+            self.leader.waiters.stop_waiting();
+            self.leader.trace.unreached = Unreached::Defer;
+            if !self.take(Left::UNAWAITED) || reached(self) == before {
+                return;
+            }
+        }
+    }
+}
+
+/// The leader takes the roots that the host reports one by one, and all workers those that it spreads.
+impl Visitor for Crew<'_, '_> {
+    fn strong(&mut self, edge: Edge) {
+        self.leader.strong(edge);
+    }
+
+    fn weak(&mut self, edge: Edge, tombstone: usize) {
+        self.leader.weak(edge, tombstone);
+    }
+
+    fn ephemeron(&mut self, key: Edge, value: Edge, tombstone: usize) {
+        self.leader.ephemeron(key, value, tombstone);
+    }
+
+    fn pin(&mut self, pointer: Address) {
+        Visitor::pin(&mut self.leader, pointer);
+    }
+
+    fn share(&mut self, count: usize, grain: usize, scan: RootScan) -> bool {
+        self.for_each(count, grain, |worker, part| scan(part, worker));
+        true
+    }
+}

@@ -1,0 +1,25 @@
+//! The trace: finding all that is reachable from some first objects.
+//!
+//! A `worker` takes tasks off its stack and scans them. For each slot it `reach`es the target: the *fate* of the target's
+//! region says whether that is copied, marked or left alone. The same loop serves a pause and a concurrent cycle, and is
+//! compiled once for each `Mode`. Only `nearby` has a loop of its own, for marking within one region.
+//!
+//! What cannot be done on the spot is noted in a set of places, and `revisit`ed. The `crew` runs all this on the workers of
+//! a pause.
+
+mod crew;
+mod lookahead;
+mod nearby;
+mod reach;
+mod revisit;
+mod roots;
+mod survivor;
+mod waiters;
+mod weak;
+mod worker;
+
+pub use crew::{Crew, Scene};
+pub use lookahead::Lookahead;
+pub use revisit::Pass;
+pub use survivor::survivor_of;
+pub use worker::{Goal, Left, Trace, Unreached, Worker};

@@ -1,0 +1,175 @@
+//! Coming back to the objects in a set of places, such as the cards.
+//!
+//! They are found through a bitmap, which must not change meanwhile. So while other workers are at it too, a pass that
+//! could copy or mark only gathers tasks for the trace that follows.
+
+use std::ops::Range;
+use std::sync::atomic::{Ordering::SeqCst, fence};
+
+use super::lookahead::Lookahead;
+use super::worker::{Any, Mode, Worker};
+use crate::collect::work::{Bag, Slice, Task};
+use crate::object::{Address, Edge, Form, Instance, ObjectRef, Scanning, Visitor, WORD};
+use crate::space::{Action, Fate, FateMap, Generation, PLACE_SIZE, Places};
+
+/// A worker leaves no more tasks than this before they are traced: they can outnumber the survivors by far.
+const MAX_GATHERED: usize = 1 << 18;
+/// It takes chunks until they have this many bytes of places, so that it can fetch ahead where they are sparse.
+const STEP_BYTES: usize = 16 << 10;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Pass {
+    /// Gather the slots that refer to a young object.
+    GatherCards,
+    Gather,
+    /// Trace them on the spot: no target is left to reach, or the worker is alone, or it marks for a cycle.
+    Scan,
+}
+
+impl<'a> Worker<'a> {
+    /// Takes some `chunks` of `places`. Returns false if there are no more, or its tasks must be traced first.
+    pub fn revisit(&mut self, places: &Places, chunks: &Bag, pass: Pass) -> bool {
+        let (space, mut ahead, mut bytes) = (self.space, Lookahead::new(), 0);
+        let young = self.trace.stopped.filter(|_| pass == Pass::GatherCards).map(|it| space.young_fates(it));
+        let gathered = (pass != Pass::Scan).then(|| young.unwrap_or(self.fates));
+        while bytes < STEP_BYTES
+            && let Some(chunk) = chunks.take_first(|left| places.find_chunk(left))
+        {
+            places.take(chunk, |window| {
+                bytes += window.end - window.start;
+                (0..PLACE_SIZE).step_by(64).for_each(|line| (window.start + line).prefetch());
+                Address::of(space.live.block(window.start)).prefetch();
+                ahead.pass(window).into_iter().for_each(|due| self.revisit_window(due, gathered));
+            });
+        }
+        ahead.rest().for_each(|window| self.revisit_window(window, gathered));
+        self.tally.work += bytes;
+        if pass == Pass::GatherCards {
+            self.tally.outcome.cards += bytes / PLACE_SIZE;
+        }
+        bytes >= STEP_BYTES && (self.mode == Mode::Cycle || self.revisited.1 < MAX_GATHERED)
+    }
+
+    /// The next pass asks the host anew about each object.
+    pub fn begin_revisits(&mut self) {
+        self.revisited = (None, 0);
+    }
+
+    /// With `gathered`, it gathers the slots that refer to those regions.
+    #[inline(never)]
+    fn revisit_window(&mut self, window: Range<Address>, gathered: Option<FateMap>) {
+        let (space, region) = (self.space, self.space.region_of(window.start));
+        if self.mode == Mode::Cycle {
+            // Pairs with the fence in `overflow`.
+            fence(SeqCst);
+            return region
+                .for_each_marked_in(window.clone(), |it| self.revisit_object(it.instance(), &window, None));
+        }
+        let (fate, survivors) = (region.fate(), self.survivors_in(region));
+        if !fate.is(Action::Relocate) {
+            region.for_each_object_in(window.clone(), survivors, |object| {
+                if fate.is(Action::Stay) || space.marks.get(object.address()) {
+                    self.revisit_object(
+                        object.instance(),
+                        &window,
+                        gathered.map(|it| (it, fate.generation())),
+                    );
+                }
+            });
+        }
+    }
+
+    #[inline(always)]
+    fn revisit_object(
+        &mut self,
+        instance: Instance,
+        window: &Range<Address>,
+        gathered: Option<(FateMap, Generation)>,
+    ) {
+        let (traits, scanning) = (self.trace.traits, self.trace.traits.scanning_of(instance.ty()));
+        let mut needs_slice = scanning > self.scanning;
+        match gathered {
+            _ if needs_slice || !instance.ty().needs_scanning() => {}
+            None => self.scan_window(instance, Some(window.clone())),
+            Some((fates, generation)) => {
+                let gatherer = Gatherer { worker: self, fates, generation, needs_slice: &mut needs_slice };
+                traits.scan(instance, Some(window.clone()), gatherer);
+            }
+        }
+        if needs_slice {
+            self.leave_slices(instance, window, scanning);
+        }
+    }
+
+    /// The host is asked once about an object, with its first slice. That runs after the pass, since it reports slots in
+    /// all the object's places, and one that it added any sooner might yet be taken.
+    #[inline(never)]
+    fn leave_slices(&mut self, instance: Instance, window: &Range<Address>, scanning: Scanning) {
+        let (object, body) = (instance.object(), instance.body());
+        let part = window.start.max(body.start)..window.end.min(body.end);
+        if scanning == Scanning::ByLeader
+            && self.revisited.0.replace(object) != Some(object)
+            && part.start > body.start
+        {
+            self.gather(Task::slice(Slice::covering(body.start..body.start + WORD)));
+        }
+        if !part.is_empty() {
+            self.gather(Task::slice(Slice::covering(part)));
+        }
+    }
+
+    #[inline(always)]
+    fn gather(&mut self, task: Task) {
+        self.revisited.1 += 1;
+        self.push(task);
+    }
+
+    /// Scans a young object for a cycle, leaving no task that would have to follow its move. Returns whether the leader
+    /// is to ask the host about it.
+    pub fn scan_young(&mut self, object: ObjectRef) -> bool {
+        let instance = object.instance();
+        self.tally.work += instance.size();
+        self.scan_window(instance, None);
+        self.trace.traits.scanning_of(instance.ty()) == Scanning::ByLeader
+    }
+
+    pub fn ask_host_about_young(&mut self, object: ObjectRef) {
+        if self.trace.traits.scanning_of(object.ty()) == Scanning::ByLeader {
+            self.tally.work += object.size();
+            self.ask_host::<Any>(object.instance(), Generation::NURSERY);
+        }
+    }
+}
+
+/// Leaves a task for each slot that has yet to be traced, and keeps the cards of the others.
+struct Gatherer<'a, 'b> {
+    worker: &'a mut Worker<'b>,
+    /// Covers all targets that matter.
+    fates: FateMap<'a>,
+    generation: Generation,
+    /// The object has a slot that no task can stand for.
+    needs_slice: &'a mut bool,
+}
+
+impl Visitor for Gatherer<'_, '_> {
+    #[inline(always)]
+    fn strong(&mut self, edge: Edge) {
+        *self.needs_slice |= edge.form == Form::Interior;
+        let (space, address) = (self.worker.space, edge.address(&self.worker.trace.traits.encoding));
+        let matters = |fate: &Fate| edge.form != Form::Interior && !fate.is_settled();
+        let Some(fate) = self.fates.get(address).filter(matters) else { return };
+        if !(fate.is(Action::Stay) || fate.is_just(Action::Mark) && space.marks.get(address)) {
+            self.worker.gather(Task::edge(edge));
+        } else if fate.generation() < self.generation {
+            space.cards.add(edge.slot.address());
+        }
+    }
+
+    fn weak(&mut self, _: Edge, _: usize) {
+        *self.needs_slice = true;
+    }
+
+    fn ephemeron(&mut self, _: Edge, _: Edge, _: usize) {
+        *self.needs_slice = true;
+    }
+}

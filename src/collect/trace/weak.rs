@@ -1,0 +1,77 @@
+//! Weak slots and ephemerons, as a trace meets them. One whose target has not been reached is noted in a set of places,
+//! which takes no memory, and is visited again.
+
+use super::survivor::survivor_of;
+use super::waiters::Waiter;
+use super::worker::{Any, Left, Mode, Unreached, Worker};
+use crate::object::{Edge, ObjectRef};
+use crate::space::Generation;
+
+impl Worker<'_> {
+    pub fn is_unreached(&self, object: ObjectRef) -> bool {
+        match self.mode {
+            Mode::Cycle => {
+                self.space.old_fate_of(object.address()).is_some() && !self.space.marks.get(object.address())
+            }
+            _ => survivor_of(object, self.space).is_none(),
+        }
+    }
+
+    fn unreached_target(&self, edge: Edge) -> Option<ObjectRef> {
+        let address = self.address_in(edge.slot.load(), edge.form);
+        // SAFETY: an exact slot that points into the heap holds a reference.
+        self.space
+            .contains(address)
+            .then(|| unsafe { ObjectRef::at(address) })
+            .filter(|&it| self.is_unreached(it))
+    }
+
+    pub(super) fn visit_weak(&mut self, edge: Edge, tombstone: usize, generation: Generation) {
+        match (self.unreached_target(edge), self.trace.unreached) {
+            (None, _) => self.trace::<Any>(edge, generation),
+            (_, Unreached::ClearWeak | Unreached::ClearAll) => edge.slot.store(tombstone),
+            _ => self.defer(edge, Left::WEAK_SLOTS),
+        }
+    }
+
+    pub(super) fn visit_ephemeron(
+        &mut self,
+        key: Edge,
+        value: Edge,
+        tombstone: usize,
+        generation: Generation,
+    ) {
+        self.tally.outcome.ephemerons_visited += 1;
+        match (self.unreached_target(key), self.trace.unreached) {
+            (None, _) => [key, value].into_iter().for_each(|edge| self.trace::<Any>(edge, generation)),
+            (_, Unreached::ClearAll) => [key, value].into_iter().for_each(|edge| edge.slot.store(tombstone)),
+            (Some(dead_key), _) => {
+                self.defer(key, Left::EPHEMERONS);
+                self.unreached_target(value).into_iter().for_each(|value| self.depend(dead_key, value));
+            }
+        }
+    }
+
+    fn defer(&mut self, edge: Edge, kind: Left) {
+        let (space, is_weak) = (self.space, kind.contains(Left::WEAK_SLOTS));
+        match self.place_of(edge.slot.address()) {
+            None => self.tally.left |= Left::WEAK_ROOTS,
+            Some(place) if self.mode != Mode::Cycle => _ = space.deferred.add(place),
+            Some(place) if space.old_fate_of(place).is_none() => {}
+            Some(place) => _ = if is_weak { &space.cycle.weak } else { &space.cycle.waiting }.add(place),
+        }
+        self.tally.left |= kind;
+    }
+
+    /// Keeps `value` alive if `key` is now, or with `Unreached::Await` later.
+    pub fn depend(&mut self, key: ObjectRef, value: ObjectRef) {
+        if !self.is_unreached(key) {
+            self.reach(value);
+        } else if self.trace.unreached == Unreached::Await && self.is_unreached(value) {
+            self.tally.count_serial(size_of::<Waiter>());
+            if !self.waiters.add(key, value, self.trace.shelves) {
+                self.tally.left |= Left::UNAWAITED;
+            }
+        }
+    }
+}

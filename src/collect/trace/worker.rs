@@ -1,0 +1,443 @@
+//! One thread's part in a trace: the loop that takes tasks and scans objects.
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst, fence};
+
+use super::lookahead::Lookahead;
+use super::nearby::{Elsewhere, is_simple, mark_nearby};
+use super::waiters::Waiters;
+use crate::collect::work::{Job, Shelves, Slice, Task, WorkStack};
+use crate::host::{Scanner, Stopped, Traits};
+use crate::object::{Address, Edge, Instance, ObjectRef, Scanning, Slot, TypeFlags, Visitor, WORD};
+use crate::os::lock;
+use crate::pacing::Outcome;
+use crate::space::{
+    Action, Bitmap, Destinations, FateMap, Generation, Kind, Promotion, REGION_SIZE, Region, Space,
+};
+
+/// How many remembered slots ahead their targets are fetched.
+const PREFETCH_DISTANCE: usize = 6;
+/// What counts as a step of work, besides an object.
+const STEP_BYTES: usize = 64;
+const SLICE_STEPS: usize = 32;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    /// In a pause, with no other worker.
+    Alone,
+    /// In a pause, with others that may be reaching the same objects.
+    Shared,
+    /// Marking generation 2 for a concurrent cycle. It writes to no object.
+    Cycle,
+}
+
+/// What the compiler knows of a worker's mode. The hot paths are compiled for each, and the rest for `Any`.
+pub trait Known {
+    const MODE: Option<Mode>;
+}
+
+macro_rules! known {
+    ($($name:ident = $mode:expr),*) => {$(
+        pub struct $name;
+        impl Known for $name {
+            const MODE: Option<Mode> = $mode;
+        }
+    )*};
+}
+known!(Alone = Some(Mode::Alone), Shared = Some(Mode::Shared), Cycle = Some(Mode::Cycle), Any = None);
+
+/// What the workers of one trace have in common.
+#[derive(Clone, Copy)]
+pub struct Trace<'a> {
+    pub space: &'a Space,
+    pub traits: Traits,
+    pub shelves: &'a Shelves,
+    pub goal: Goal<'a>,
+    /// `None` beside the running threads.
+    pub stopped: Option<Stopped<'a>>,
+    pub unreached: Unreached,
+}
+
+#[derive(Clone, Copy)]
+pub enum Goal<'a> {
+    Collect(&'a Promotion),
+    /// With how many more places may be noted as incoming.
+    MarkForCycle(&'a AtomicUsize),
+}
+
+/// What to do with a weak slot or an ephemeron whose target has not been reached.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Unreached {
+    Defer,
+    /// Make ephemerons wait for their keys.
+    Await,
+    ClearWeak,
+    ClearAll,
+}
+
+bitflags::bitflags! {
+    /// What a worker has left undone.
+    #[derive(Clone, Copy, Default)]
+    pub struct Left: u8 {
+        /// Some places are unscanned.
+        const UNSCANNED = 1;
+        /// It found no room for a copy, and could not know whether another worker would.
+        const UNCOPIED = 2;
+        const WEAK_SLOTS = 4;
+        const EPHEMERONS = 8;
+        /// Some of those two are roots, which no place stands for.
+        const WEAK_ROOTS = 16;
+        /// An ephemeron found no memory to wait in.
+        const UNAWAITED = 32;
+    }
+}
+
+/// Sizes and work are in bytes.
+#[derive(Clone, Copy, Default)]
+pub struct Tally {
+    /// To generation 1 and to generation 2.
+    pub copied: [usize; 2],
+    pub marked: usize,
+    /// Apart from copying.
+    pub work: usize,
+    /// The part of all work that only one worker at a time could do.
+    pub serial_work: usize,
+    pub left: Left,
+    pub outcome: Outcome,
+}
+
+impl Tally {
+    pub fn add(&mut self, other: &Self) {
+        self.copied = [0, 1].map(|which| self.copied[which] + other.copied[which]);
+        self.marked += other.marked;
+        self.work += other.work;
+        self.serial_work += other.serial_work;
+        self.left |= other.left;
+        self.outcome.add(&other.outcome);
+    }
+
+    pub fn all_work(&self) -> usize {
+        self.work + self.copied[0] + self.copied[1]
+    }
+
+    pub fn count_serial(&mut self, work: usize) {
+        self.work += work;
+        self.serial_work += work;
+    }
+}
+
+pub struct Worker<'a> {
+    pub space: &'a Space,
+    pub(super) fates: FateMap<'a>,
+    pub trace: Trace<'a>,
+    pub(super) mode: Mode,
+    /// Only the leader has it.
+    pub(super) scanner: Option<Scanner<'a>>,
+    /// The most that it can scan without the host.
+    pub(super) scanning: Scanning,
+    pub stack: WorkStack<'a>,
+    /// Objects that have been found, and are being fetched.
+    ahead: Lookahead<ObjectRef>,
+    number: usize,
+    pub(super) destinations: Destinations,
+    /// The types that may need more than word alignment.
+    pub(super) maybe_aligned: TypeFlags,
+    /// The smallest size for which there has been no room.
+    pub(super) no_room_for: usize,
+    pub(super) is_marking: bool,
+    /// The object that the host is being asked about.
+    holder: Address,
+    pub(super) is_at_roots: bool,
+    /// The last object for which a revisit has left a call of the host, and how many tasks it has left.
+    pub(super) revisited: (Option<ObjectRef>, usize),
+    pub(super) waiters: Waiters,
+    pub tally: Tally,
+}
+
+impl<'a> Worker<'a> {
+    /// It must `rest` before it is dropped.
+    #[inline(always)]
+    pub fn new(trace: Trace<'a>, number: usize, scanner: Option<Scanner<'a>>) -> Self {
+        let space = trace.space;
+        let (mode, destinations) = match trace.goal {
+            Goal::Collect(promotion) => {
+                let mode = if scanner.is_some() { Mode::Alone } else { Mode::Shared };
+                (mode, std::mem::take(&mut *lock(&promotion.destinations[number])))
+            }
+            Goal::MarkForCycle(_) => (Mode::Cycle, Destinations::default()),
+        };
+        Self {
+            space,
+            fates: space.fate_map(),
+            trace,
+            mode,
+            scanner,
+            scanning: if trace.stopped.is_some() { Scanning::Paused } else { Scanning::Concurrent },
+            stack: WorkStack::new(trace.shelves, number, scanner.is_some()),
+            ahead: Lookahead::new(),
+            number,
+            destinations,
+            maybe_aligned: if space.has_aligned_objects() { TypeFlags::SPECIAL } else { TypeFlags::empty() },
+            no_room_for: usize::MAX,
+            is_marking: space.is_marking(),
+            holder: Address::NULL,
+            is_at_roots: false,
+            revisited: (None, 0),
+            waiters: Waiters::default(),
+            tally: Tally::default(),
+        }
+    }
+
+    /// Puts its tasks on its shelf, and its destinations where it took them from.
+    pub fn rest(&mut self) {
+        while let Some(object) = self.ahead.hurry() {
+            self.push(Task::found(object));
+        }
+        self.stack.flush();
+        while let Some(task) = self.stack.pop() {
+            self.overflow(task);
+        }
+        if let Goal::Collect(promotion) = self.trace.goal {
+            self.destinations.iter_mut().for_each(|destination| destination.settle(self.space));
+            *lock(&promotion.destinations[self.number]) = std::mem::take(&mut self.destinations);
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn mode<M: Known>(&self) -> Mode {
+        M::MODE.unwrap_or(self.mode)
+    }
+
+    /// What stands for the slot at `address` in a set of places. A root or a handle has none.
+    #[inline(always)]
+    pub(super) fn place_of(&self, address: Address) -> Option<Address> {
+        let place = if self.space.contains(address) { address } else { self.holder };
+        Some(place).filter(|place| !self.is_at_roots && !place.is_null())
+    }
+
+    #[inline(always)]
+    pub(super) fn push(&mut self, task: Task) {
+        if !self.stack.push(task) {
+            self.overflow(task);
+        }
+    }
+
+    /// With no memory for a task, its places stand for it.
+    #[cold]
+    fn overflow(&mut self, task: Task) {
+        let range = match task.job() {
+            Job::Found(object) => {
+                self.reach_as::<Any>(object);
+                return;
+            }
+            Job::Object(object) => object.instance().body(),
+            Job::Slice(slice) => slice.up_to(self.holder_of(slice).body().end),
+            Job::Edge(edge) => edge.slot.address()..edge.slot.address() + WORD,
+        };
+        // A marker may be taking these places: either it sees the mark, or they are left grey.
+        fence(SeqCst);
+        if self.mode == Mode::Cycle { &self.space.cycle.grey } else { &self.space.unscanned }
+            .add_range(range);
+        self.tally.left |= Left::UNSCANNED;
+    }
+
+    /// Works off its own stack for about `steps` objects. Returns false if it has run out.
+    pub fn drain(&mut self, steps: usize) -> bool {
+        match self.mode {
+            Mode::Alone => self.drain_as::<Alone>(steps as isize),
+            Mode::Shared => self.drain_as::<Shared>(steps as isize),
+            Mode::Cycle => self.drain_as::<Cycle>(steps as isize),
+        }
+    }
+
+    /// Depth first, which keeps a parent near its children.
+    #[inline(never)]
+    fn drain_as<M: Known>(&mut self, mut steps: isize) -> bool {
+        while steps > 0 {
+            steps -= match self.stack.pop().map(|task| task.as_object().ok_or(task)) {
+                Some(Ok(object)) => self.scan::<M>(object.instance()),
+                Some(Err(task)) => self.do_other::<M>(task),
+                None if self.hurry() => 1,
+                None => return false,
+            } as isize;
+        }
+        true
+    }
+
+    #[inline(never)]
+    fn hurry(&mut self) -> bool {
+        self.ahead.hurry().map(|due| self.reach_as::<Any>(due)).is_some()
+    }
+
+    /// Like the next, it returns the steps taken.
+    #[inline(always)]
+    fn scan<M: Known>(&mut self, instance: Instance) -> usize {
+        let (object, traits) = (instance.object(), &self.trace.traits);
+        let fate = self.fates.of(object.address());
+        let is_beyond =
+            instance.ty().has(TypeFlags::SPECIAL) && traits.scanning_of(instance.ty()) > self.scanning;
+        if instance.size() > REGION_SIZE || is_beyond {
+            self.scan_slice::<M>(instance, Slice::covering(instance.body()));
+        } else if (self.mode::<M>() == Mode::Cycle || fate.is(Action::Mark)) && is_simple(instance) {
+            return 1 + self.mark_nearby::<M>(object, fate.generation()) / STEP_BYTES;
+        } else {
+            { *traits }.scan(instance, None, self.slots::<M>(fate.generation()));
+        }
+        1
+    }
+
+    #[inline(never)]
+    fn do_other<M: Known>(&mut self, task: Task) -> usize {
+        match task.job() {
+            Job::Edge(edge) => {
+                // Such slots are scattered, and so are their targets.
+                self.stack
+                    .peek(2 * PREFETCH_DISTANCE)
+                    .into_iter()
+                    .for_each(|later| later.address().prefetch());
+                if let Some(Job::Edge(soon)) = self.stack.peek(PREFETCH_DISTANCE).map(Task::job) {
+                    Address(soon.slot.load() & self.trace.traits.encoding.address_mask).prefetch();
+                }
+                self.trace::<M>(edge, self.fates.of(edge.slot.address()).generation());
+            }
+            Job::Found(object) => {
+                object.address().prefetch();
+                self.ahead.pass(object).into_iter().for_each(|due| _ = self.reach_as::<M>(due));
+            }
+            Job::Slice(slice) => {
+                self.scan_slice::<M>(self.holder_of(slice), slice);
+                return SLICE_STEPS;
+            }
+            Job::Object(_) => unreachable!("objects are scanned in the loop"),
+        }
+        1
+    }
+
+    /// The bitmap of the objects that are known to stay in a small region.
+    #[inline(always)]
+    pub(super) fn survivors_in(&self, region: Region<'a>) -> &'a Bitmap {
+        if region.fate().is(Action::Stay) { region.objects() } else { &self.space.marks }
+    }
+
+    fn holder_of(&self, slice: Slice) -> Instance {
+        let region = self.space.region_of(slice.start).head();
+        let in_run = (region.kind() == Kind::Run).then(|| region.run_object());
+        let holder = in_run.or_else(|| self.survivors_in(region).object_covering(slice.start));
+        holder.expect("a slice lies in a survivor").instance()
+    }
+
+    #[inline(never)]
+    fn mark_nearby<M: Known>(&mut self, object: ObjectRef, generation: Generation) -> usize {
+        let (space, is_alone, slots) =
+            (self.space, self.mode::<M>() == Mode::Alone, &mut self.slots::<M>(generation));
+        let marked = if is_alone {
+            mark_nearby::<false>(object, space, slots)
+        } else {
+            mark_nearby::<true>(object, space, slots)
+        };
+        self.tally.marked += marked;
+        self.tally.work += marked;
+        marked
+    }
+
+    /// Scans the first part of `slice`, or leaves it to whoever can. The host is asked with the object's first.
+    #[inline(never)]
+    fn scan_slice<M: Known>(&mut self, instance: Instance, slice: Slice) {
+        let (object, traits, end) = (instance.object(), self.trace.traits, instance.body().end);
+        if traits.scanning_of(instance.ty()) > self.scanning && self.scanner.is_none() {
+            if self.mode::<M>() == Mode::Cycle {
+                self.space.cycle.for_pause.add_range(slice.up_to(end));
+            } else if !self.stack.pass_to_leader(Task::slice(slice)) {
+                self.overflow(Task::slice(slice));
+            }
+            return;
+        }
+        let window = slice.split(end, |rest| self.push(rest));
+        let generation = self.fates.of(object.address()).generation();
+        if instance.size() > REGION_SIZE {
+            self.tally.work += window.end - window.start;
+            if !instance.ty().has(TypeFlags::SPECIAL) {
+                traits.scan(instance, Some(window.clone()), Prefetcher(self));
+            }
+        }
+        traits.scan(instance, Some(window), self.slots::<M>(generation));
+        if slice.start == object.address() && traits.scanning_of(instance.ty()) == Scanning::ByLeader {
+            self.ask_host::<M>(instance, generation);
+        }
+    }
+
+    pub(super) fn ask_host<M: Known>(&mut self, instance: Instance, generation: Generation) {
+        let (scanner, before) =
+            (self.scanner.expect("only the leader calls the host"), self.tally.all_work());
+        self.holder = instance.object().address();
+        scanner.ask_host(instance.object(), &mut self.slots::<M>(generation));
+        self.holder = Address::NULL;
+        self.tally.serial_work += self.tally.all_work() - before;
+    }
+
+    /// Scans a part of an object that this worker can scan, on the spot.
+    pub(super) fn scan_window(&mut self, instance: Instance, window: Option<Range<Address>>) {
+        let generation = self.fates.of(instance.object().address()).generation();
+        { self.trace.traits }.scan(instance, window, self.slots::<Any>(generation));
+    }
+
+    #[inline(always)]
+    pub(super) fn slots<M: Known>(&mut self, generation: Generation) -> Slots<'_, 'a, M> {
+        Slots { worker: self, generation, mode: std::marker::PhantomData }
+    }
+}
+
+/// Traces the slots of an object that will be in `generation`. Roots count as the youngest.
+pub(super) struct Slots<'a, 'b, M> {
+    worker: &'a mut Worker<'b>,
+    generation: Generation,
+    mode: std::marker::PhantomData<M>,
+}
+
+impl<M: Known> Visitor for Slots<'_, '_, M> {
+    #[inline(always)]
+    fn strong(&mut self, edge: Edge) {
+        self.worker.trace::<M>(edge, self.generation);
+    }
+
+    fn weak(&mut self, edge: Edge, tombstone: usize) {
+        self.worker.visit_weak(edge, tombstone, self.generation);
+    }
+
+    fn ephemeron(&mut self, key: Edge, value: Edge, tombstone: usize) {
+        self.worker.visit_ephemeron(key, value, tombstone, self.generation);
+    }
+}
+
+impl<M: Known> Elsewhere for Slots<'_, '_, M> {
+    /// The target is likely to be out of cache, so it is only sent for now.
+    #[inline(never)]
+    fn trace(&mut self, slot: Slot) {
+        if self.worker.mode::<M>() != Mode::Cycle && self.worker.stack.push(Task::edge(Edge::plain(slot))) {
+            Address(slot.load()).prefetch_object();
+        } else {
+            self.strong(Edge::plain(slot));
+        }
+    }
+
+    #[inline(never)]
+    fn reach(&mut self, object: ObjectRef) {
+        self.worker.reach_as::<M>(object);
+    }
+}
+
+/// Fetches what reaching each target will read.
+struct Prefetcher<'a, 'b>(&'a Worker<'b>);
+
+impl Visitor for Prefetcher<'_, '_> {
+    #[inline(always)]
+    fn strong(&mut self, edge: Edge) {
+        let target = Address(edge.slot.load());
+        let fate = self.0.fates.of(target);
+        if fate.is(Action::Mark) {
+            self.0.space.marks.prefetch_family(target);
+        } else if !fate.is(Action::Stay) {
+            target.prefetch_object();
+        }
+    }
+}

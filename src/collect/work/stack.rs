@@ -1,0 +1,151 @@
+//! A worker's stack of tasks. It spills onto the worker's shelf, and is refilled from any.
+
+use super::shelves::{PACKET_LENGTH, Shelves};
+use super::task::Task;
+
+pub struct WorkStack<'a> {
+    length: usize,
+    tasks: [Option<Task>; 2 * PACKET_LENGTH],
+    pub shelves: &'a Shelves,
+    shelf: usize,
+    is_leaders: bool,
+    /// It counts as unfinished.
+    has_joined: bool,
+}
+
+impl<'a> WorkStack<'a> {
+    /// Workers whose numbers differ by the count of shelves share one.
+    #[inline(always)]
+    pub fn new(shelves: &'a Shelves, worker: usize, is_leaders: bool) -> Self {
+        shelves.join();
+        let shelf = worker % shelves.workers();
+        Self { length: 0, tasks: [None; 2 * PACKET_LENGTH], shelves, shelf, is_leaders, has_joined: true }
+    }
+
+    /// Returns false if there is no memory for the task.
+    #[inline(always)]
+    pub fn push(&mut self, task: Task) -> bool {
+        debug_assert!(self.has_joined);
+        match self.tasks.get_mut(self.length) {
+            Some(place) => {
+                *place = Some(task);
+                self.length += 1;
+                true
+            }
+            None => self.spill(PACKET_LENGTH) && self.push_again(task),
+        }
+    }
+
+    #[cold]
+    fn push_again(&mut self, task: Task) -> bool {
+        self.push(task)
+    }
+
+    /// Likewise.
+    pub fn pass_to_leader(&mut self, task: Task) -> bool {
+        self.shelves.put(self.shelves.workers(), &[Some(task)])
+    }
+
+    /// The newest task that has not been spilled.
+    #[inline(always)]
+    pub fn pop(&mut self) -> Option<Task> {
+        let task = self.peek(0)?;
+        self.length -= 1;
+        Some(task)
+    }
+
+    /// The task that lies `depth` below the next.
+    #[inline(always)]
+    pub fn peek(&self, depth: usize) -> Option<Task> {
+        // SAFETY: all below the length are tasks.
+        self.tasks.get(self.length.wrapping_sub(depth + 1)).map(|task| unsafe { task.unwrap_unchecked() })
+    }
+
+    /// Moves the `count` oldest tasks to the shelf, if there is memory for them.
+    #[inline(never)]
+    fn spill(&mut self, count: usize) -> bool {
+        self.shelves.put(self.shelf, &self.tasks[..count]) && {
+            self.tasks.copy_within(count..self.length, 0);
+            self.length -= count;
+            true
+        }
+    }
+
+    /// Keeps something on the shelf to be stolen: the older half, which in a depth-first trace leads furthest.
+    #[inline(always)]
+    pub fn share(&mut self) {
+        if self.length > 1 && !self.shelves.is_stocked(self.shelf) {
+            self.spill(self.length / 2);
+        }
+    }
+
+    /// Moves all to the shelf, or as much as there is memory for.
+    pub fn flush(&mut self) {
+        while self.length != 0 && self.spill(self.length.min(PACKET_LENGTH)) {}
+    }
+
+    /// Whether a refill would find nothing either.
+    pub fn is_empty(&self) -> bool {
+        self.length == 0 && self.stocked_shelves().next().is_none()
+    }
+
+    /// Whether a second worker would find anything. A linked list gives it nothing.
+    pub fn has_spare(&self) -> bool {
+        self.length > 1 || self.stocked_shelves().next().is_some()
+    }
+
+    /// Gives way if it holds nothing and its shelf does.
+    pub fn awaits_thief(&self) -> bool {
+        (self.length == 0 && self.shelves.is_stocked(self.shelf)).then(std::thread::yield_now).is_some()
+    }
+
+    /// The leader's tasks come first, then its own, and then those of each other worker in turn.
+    fn stocked_shelves(&self) -> impl Iterator<Item = usize> + use<'a> {
+        let (shelves, workers) = (self.shelves, self.shelves.workers());
+        let order =
+            self.is_leaders.then_some(workers).into_iter().chain(self.shelf..workers).chain(0..self.shelf);
+        order.filter(move |&shelf| shelves.is_stocked(shelf))
+    }
+
+    /// Fills an empty stack. Returns false if no shelf has anything at present.
+    pub fn refill(&mut self) -> bool {
+        debug_assert!(self.length == 0 && self.has_joined);
+        self.length =
+            self.stocked_shelves().find_map(|it| self.shelves.take(it, &mut self.tasks)).unwrap_or(0);
+        self.length != 0
+    }
+
+    /// The same, but it waits while others may still add something, unless `gives_up`. After false, the stack must
+    /// `rejoin` before it is used, and the others must have stopped waiting by then.
+    pub fn await_refill(&mut self, gives_up: impl Fn() -> bool) -> bool {
+        while !self.refill() {
+            self.has_joined = false;
+            self.shelves.leave();
+            let is_over = || self.shelves.is_finished() || gives_up();
+            let is_stocked = || self.stocked_shelves().next().is_some();
+            if !self
+                .shelves
+                .changed
+                .wait_for(|| is_stocked().then_some(true).or_else(|| is_over().then_some(false)))
+            {
+                return false;
+            }
+            self.rejoin();
+        }
+        true
+    }
+
+    pub fn rejoin(&mut self) {
+        if !std::mem::replace(&mut self.has_joined, true) {
+            self.shelves.join();
+        }
+    }
+}
+
+impl Drop for WorkStack<'_> {
+    fn drop(&mut self) {
+        if self.has_joined {
+            self.shelves.leave();
+        }
+    }
+}

@@ -1,0 +1,115 @@
+//! What is left to do in a trace, a word at a time.
+
+use std::num::NonZeroUsize;
+use std::ops::Range;
+
+use crate::object::{Address, Edge, Form, ObjectRef, Slot, WORD};
+
+/// A long array is scanned this many bytes at a time, so that its elements do not flood the stack.
+const SLICE_SHIFT: u32 = 10;
+
+const KIND_MASK: usize = WORD - 1;
+const SLICE: usize = 1;
+const PLAIN_SLOT: usize = 2;
+const VALUE_SLOT: usize = 3;
+const FOUND: usize = 4;
+/// No address reaches this high.
+const ORDER_SHIFT: u32 = 56;
+
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct Task(NonZeroUsize);
+
+pub enum Job {
+    /// It has been reached, and is to be scanned.
+    Object(ObjectRef),
+    /// An old object that may not be marked yet.
+    Found(ObjectRef),
+    Slice(Slice),
+    /// A slot of an object that stays in place, which is plain or a value.
+    Edge(Edge),
+}
+
+/// A part of an object that has been reached. Its size is a power of two, and halving it gives others something to take.
+#[derive(Clone, Copy)]
+pub struct Slice {
+    pub start: Address,
+    order: u32,
+}
+
+impl Task {
+    #[inline(always)]
+    fn tagged(address: Address, tag: usize) -> Self {
+        debug_assert!(address.0 & KIND_MASK == 0 && address.0 >> ORDER_SHIFT == 0);
+        Self(NonZeroUsize::new(address.0 | tag).expect("only an object has no tag"))
+    }
+
+    #[inline(always)]
+    pub fn object(object: ObjectRef) -> Self {
+        Self(object.bits())
+    }
+
+    #[inline(always)]
+    pub fn found(object: ObjectRef) -> Self {
+        Self::tagged(object.address(), FOUND)
+    }
+
+    #[inline(always)]
+    pub fn edge(edge: Edge) -> Self {
+        debug_assert!(matches!(edge.form, Form::Plain | Form::Value));
+        Self::tagged(edge.slot.address(), if edge.form == Form::Value { VALUE_SLOT } else { PLAIN_SLOT })
+    }
+
+    pub fn slice(slice: Slice) -> Self {
+        Self::tagged(slice.start, (slice.order as usize) << ORDER_SHIFT | SLICE)
+    }
+
+    #[inline(always)]
+    pub fn address(self) -> Address {
+        Address(self.0.get() & ((1 << ORDER_SHIFT) - 1) & !KIND_MASK)
+    }
+
+    /// The commonest kind, which a hot loop tests for first.
+    #[inline(always)]
+    pub fn as_object(self) -> Option<ObjectRef> {
+        // SAFETY: as in `job`.
+        (self.0.get() & KIND_MASK == 0).then(|| unsafe { ObjectRef::at(Address(self.0.get())) })
+    }
+
+    #[inline(always)]
+    pub fn job(self) -> Job {
+        let word = self.0.get();
+        // SAFETY: the task was made from an object or a slot, which stays in place for as long as it is kept.
+        unsafe {
+            match word & KIND_MASK {
+                PLAIN_SLOT => Job::Edge(Edge::plain(Slot::at(Address(word - PLAIN_SLOT)))),
+                VALUE_SLOT => {
+                    Job::Edge(Edge { slot: Slot::at(Address(word - VALUE_SLOT)), form: Form::Value })
+                }
+                SLICE => Job::Slice(Slice { start: self.address(), order: (word >> ORDER_SHIFT) as u32 }),
+                FOUND => Job::Found(ObjectRef::at(Address(word - FOUND))),
+                _ => Job::Object(ObjectRef::at(Address(word))),
+            }
+        }
+    }
+}
+
+impl Slice {
+    /// `range` starts at a word of an object, other than its header.
+    pub fn covering(range: Range<Address>) -> Self {
+        Self { start: range.start, order: (range.end - range.start).next_power_of_two().ilog2() }
+    }
+
+    /// Its part of an object that reaches to `end`.
+    pub fn up_to(self, end: Address) -> Range<Address> {
+        self.start..end.min(self.start + (1 << self.order))
+    }
+
+    /// The part to scan now. The rest goes to `defer`, in halves.
+    pub fn split(self, end: Address, mut defer: impl FnMut(Task)) -> Range<Address> {
+        for order in (SLICE_SHIFT..self.order).rev().filter(|order| self.start + (1 << order) < end) {
+            defer(Task::slice(Self { start: self.start + (1 << order), order }));
+        }
+        Self { order: self.order.min(SLICE_SHIFT), ..self }.up_to(end)
+    }
+}

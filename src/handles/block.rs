@@ -1,0 +1,109 @@
+//! Blocks of handles, and the groups that index them.
+//!
+//! The sets of bits only say where to look, and a pause orders what it reads of them, so most accesses are relaxed.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use super::handle::{Handle, HandleKind};
+use crate::space::Zeroed;
+
+pub(super) const BLOCK_LENGTH: usize = 60;
+pub(super) const GROUP_LENGTH: usize = 64;
+const ALL_USED: u64 = (1 << BLOCK_LENGTH) - 1;
+
+#[derive(Default)]
+pub(super) struct Bits(AtomicU64);
+
+impl Bits {
+    pub fn get(&self) -> u64 {
+        self.0.load(Relaxed)
+    }
+
+    pub fn set(&self, bits: u64) {
+        self.0.store(bits, Relaxed);
+    }
+
+    pub fn has(&self, index: usize) -> bool {
+        self.get() >> index & 1 != 0
+    }
+
+    pub fn insert(&self, index: usize) {
+        if !self.has(index) {
+            self.0.fetch_or(1 << index, Relaxed);
+        }
+    }
+
+    pub fn remove(&self, index: usize) {
+        if self.has(index) {
+            self.0.fetch_and(!(1 << index), Relaxed);
+        }
+    }
+}
+
+pub(super) fn ones(mut bits: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let index = (bits != 0).then(|| bits.trailing_zeros() as usize);
+        bits &= bits.wrapping_sub(1);
+        index
+    })
+}
+
+#[repr(C, align(64))]
+pub(super) struct Block {
+    pub handles: [Handle; BLOCK_LENGTH],
+    /// A bit for each handle in use, below the kind. So no thread takes one from a block that has changed its kind.
+    /// Release and acquire order pass a handle from one owner to the next.
+    pub state: AtomicU64,
+    /// At least the handles that refer to a young object.
+    pub young: Bits,
+}
+
+/// Each set has a bit for each of its blocks.
+#[derive(Default)]
+pub(super) struct Group {
+    /// The free kind has the blocks that no other has. A finalizable block may also count as ready.
+    pub of_kind: [Bits; HandleKind::ALL.len()],
+    pub young: Bits,
+    /// Those that are worth moving on to.
+    pub roomy: Bits,
+}
+
+// SAFETY: only atomic integers.
+unsafe impl Zeroed for Block {}
+// SAFETY: likewise.
+unsafe impl Zeroed for Group {}
+
+fn empty(kind: HandleKind) -> u64 {
+    (kind as u64) << BLOCK_LENGTH
+}
+
+impl Block {
+    pub fn used(&self) -> u64 {
+        self.state.load(Relaxed) & ALL_USED
+    }
+
+    pub fn kind(&self) -> HandleKind {
+        HandleKind::ALL[(self.state.load(Relaxed) >> BLOCK_LENGTH) as usize]
+    }
+
+    /// Takes a free handle, if the block has one and is of that kind.
+    pub fn claim(&self, kind: HandleKind) -> Option<&Handle> {
+        let has_room = |state: &u64| state ^ empty(kind) < ALL_USED;
+        let take_lowest = |state: u64| Some(state).filter(has_room).map(|state| state | (state + 1));
+        let before = self.state.fetch_update(Acquire, Relaxed, take_lowest).ok()?;
+        Some(&self.handles[before.trailing_ones() as usize])
+    }
+
+    /// Returns how many are free now.
+    pub fn give_back(&self, index: usize) -> usize {
+        let before = self.state.fetch_and(!(1 << index), Release);
+        debug_assert!(before >> index & 1 != 0, "a handle is given back twice");
+        BLOCK_LENGTH + 1 - (before & ALL_USED).count_ones() as usize
+    }
+
+    /// Fails if any of its handles is in use.
+    pub fn change_kind(&self, from: HandleKind, to: HandleKind) -> bool {
+        self.state.compare_exchange(empty(from), empty(to), Relaxed, Relaxed).is_ok()
+    }
+}

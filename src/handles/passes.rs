@@ -1,0 +1,138 @@
+//! Visiting the handles that a collection needs, a range of groups at a time, and tidying the table afterwards.
+
+use std::ops::Range;
+
+use super::block::{Block, GROUP_LENGTH, Group, ones};
+use super::handle::{Handle, HandleKind};
+use super::table::Handles;
+use crate::host::Stopped;
+use crate::object::Address;
+use crate::os::lock;
+use crate::space::Space;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Scope {
+    /// At least those that refer to a young object.
+    Young,
+    All,
+}
+
+impl Handles {
+    /// How many groups a pass over `kinds` has to look at.
+    pub fn groups_with(&self, kinds: &[HandleKind]) -> usize {
+        if self.kinds.get() & HandleKind::set_of(kinds) == 0 { 0 } else { self.groups.entries().len() }
+    }
+
+    /// The blocks of `group` that have a bit in `bits`.
+    fn blocks_of(&self, group: usize, bits: u64) -> impl Iterator<Item = (usize, &Block)> {
+        ones(bits).filter_map(move |bit| Some((bit, self.blocks.entries().get(group * GROUP_LENGTH + bit)?)))
+    }
+
+    /// Visits the handles of `kinds` in `groups`, with no lock held. Returns how many it has looked at.
+    pub fn visit<'a>(
+        &'a self,
+        groups: Range<usize>,
+        scope: Scope,
+        kinds: &[HandleKind],
+        mut visit: impl FnMut(&'a Handle),
+    ) -> usize {
+        let (wanted, all, mut seen) =
+            (HandleKind::set_of(kinds), if scope == Scope::All { u64::MAX } else { 0 }, 0);
+        for (number, group) in groups.clone().zip(&self.groups.entries()[groups]) {
+            let of_kinds = || ones(wanted).fold(0, |blocks, kind| blocks | group.of_kind[kind].get());
+            let in_scope = group.young.get() | all;
+            for (_, block) in self.blocks_of(number, if in_scope == 0 { 0 } else { in_scope & of_kinds() }) {
+                for handle in
+                    ones(block.used() & (block.young.get() | all)).map(|index| &block.handles[index])
+                {
+                    seen += 1;
+                    if wanted >> handle.kind() as u32 & 1 != 0 {
+                        visit(handle);
+                    }
+                }
+            }
+        }
+        seen
+    }
+
+    pub fn for_each<'a>(&'a self, scope: Scope, kinds: &[HandleKind], visit: impl FnMut(&'a Handle)) {
+        self.visit(0..self.groups_with(kinds), scope, kinds, visit);
+    }
+
+    pub fn in_use(&self) -> impl Iterator<Item = &Handle> {
+        self.blocks
+            .entries()
+            .iter()
+            .flat_map(|block| &block.handles)
+            .filter(|it| it.kind() != HandleKind::Free)
+    }
+
+    pub fn count(&self, kind: HandleKind) -> usize {
+        let mut count = 0;
+        self.for_each(Scope::All, &[kind], |_| count += 1);
+        count
+    }
+
+    /// Whether a young collection would visit `handle`.
+    pub fn is_listed(&self, handle: &Handle) -> bool {
+        let (block, index) = self.position(Address::of(handle));
+        let (group, bit) = self.group_of(block);
+        group.young.has(bit) && self.blocks.entries()[block].young.has(index)
+    }
+
+    /// Notes what is young once the generations are final. `Scope::All` finds what has become younger. Returns how many
+    /// handles it has looked at.
+    pub fn relist(&self, _: Stopped, groups: Range<usize>, scope: Scope, space: &Space) -> usize {
+        let (all, mut seen) = (if scope == Scope::All { u64::MAX } else { 0 }, 0);
+        for (number, group) in groups.clone().zip(&self.groups.entries()[groups]) {
+            let mut young_blocks = 0;
+            for (bit, block) in self.blocks_of(number, group.young.get() | all) {
+                let listed = block.used() & (block.young.get() | all);
+                let young = ones(listed).filter(|&index| block.handles[index].is_young(space));
+                block.young.set(young.fold(0, |bits, index| bits | 1 << index));
+                young_blocks |= u64::from(block.young.get() != 0) << bit;
+                seen += listed.count_ones() as usize;
+            }
+            group.young.set(young_blocks);
+            if self.ready_count() == 0 {
+                group.of_kind[HandleKind::Ready as usize].set(0);
+            }
+        }
+        seen
+    }
+
+    /// Lets any kind have the blocks that are empty.
+    pub fn free_empty_blocks(&self, _: Stopped, groups: Range<usize>) {
+        for (number, group) in groups.clone().zip(&self.groups.entries()[groups]) {
+            let is_empty =
+                |(_, block): &(usize, &Block)| block.used() == 0 && block.kind() != HandleKind::Free;
+            let mut first_roomy = None;
+            for (bit, block) in self.blocks_of(number, u64::MAX).filter(is_empty) {
+                let first = &mut first_roomy.get_or_insert_with(|| lock(&self.first_roomy))
+                    [HandleKind::Free as usize];
+                if block.change_kind(block.kind(), HandleKind::Free) {
+                    group.of_kind.iter().for_each(|blocks| blocks.remove(bit));
+                    [&group.of_kind[HandleKind::Free as usize], &group.roomy]
+                        .iter()
+                        .for_each(|it| it.insert(bit));
+                    *first = number.min(*first);
+                }
+            }
+        }
+    }
+
+    /// Gives back the memory of the free blocks at the end.
+    pub fn trim(&self, _: Stopped, space: &Space) {
+        let (_unchanging, blocks) = (lock(&self.first_roomy), self.blocks.entries());
+        let length =
+            blocks.iter().rposition(|block| block.kind() != HandleKind::Free).map_or(0, |last| last + 1);
+        for (group, bit) in (length..blocks.len()).map(|block| self.group_of(block)) {
+            [&group.of_kind[HandleKind::Free as usize], &group.roomy].iter().for_each(|it| it.remove(bit));
+        }
+        self.blocks.truncate(length, space);
+        let has =
+            |kind: usize| self.groups.entries().iter().any(|group: &Group| group.of_kind[kind].get() != 0);
+        self.kinds
+            .set(ones(self.kinds.get()).filter(|&kind| has(kind)).fold(0, |kinds, kind| kinds | 1 << kind));
+    }
+}

@@ -1,0 +1,74 @@
+//! Giving a thread its next piece of the nursery with no lock.
+//!
+//! A thread that has had a piece under the lock opens the tap, for as many bytes as will need no decision. Whoever takes
+//! the lock next shuts it, and charges the budget for what has been drawn.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use super::{Heap, State};
+use crate::host::AllocContext;
+use crate::object::Span;
+use crate::os::{Guard, lock};
+use crate::space::{Account, REGION_SIZE, Tap};
+
+/// A heap that no thread of its own looks after is reviewed at least this often, in milliseconds.
+const REVIEW_INTERVAL: u64 = 50;
+
+#[derive(Default)]
+pub(super) struct Refills {
+    tap: Tap,
+    /// The heap's age at which threads are to come for the lock, or zero. A stale value only delays that.
+    deadline: AtomicU64,
+}
+
+impl Heap {
+    #[inline]
+    pub(super) fn state(&self) -> Guard<'_, State> {
+        let mut state = lock(&self.state);
+        if let Some(lent) = state.lent.take() {
+            let rest = self.refills.tap.shut();
+            state.policy.spend((lent - rest.size()) as isize, Account::Small);
+            state.areas.nursery.take_back(rest);
+        }
+        state
+    }
+
+    /// Comes just before the lock is given up.
+    #[inline]
+    pub(super) fn open_tap(&self, state: &mut State) {
+        // A program that has allocated little is not charged for much.
+        let (spent, budget) = (state.policy.spent(), state.policy.budgets().0);
+        let most = (4 * spent)
+            .clamp(REGION_SIZE, Tap::CAPACITY)
+            .min(budget.saturating_sub(spent + self.pressure.budget_used()));
+        let counts_each = || self.stress != 0 || self.sampler.interval() != 0 || state.no_gc.is_open();
+        if state.areas.nursery.has_gaps() || counts_each() || state.cycle.is_owed(spent + most, budget) {
+            return;
+        }
+        let Some(needs_review) = self.may_go_unseen(state, most) else { return };
+        let deadline = if needs_review { self.age_in_milliseconds() + REVIEW_INTERVAL } else { 0 };
+        self.refills.deadline.store(deadline, Relaxed);
+        if let Some(span) = state.areas.nursery.lend(most, &self.space) {
+            state.lent = Some(span.size());
+            self.refills.tap.open(span);
+        }
+    }
+
+    fn age_in_milliseconds(&self) -> u64 {
+        self.statistics.age().as_millis() as u64
+    }
+
+    /// Retires the context, if there is a piece for it of at least `least` bytes and up to `wanted`.
+    #[inline]
+    pub(super) fn draw(&self, context: &AllocContext, least: usize, wanted: usize) -> Option<Span> {
+        let (Refills { tap, deadline }, old) = (&self.refills, context.piece_size());
+        let is_due = |deadline| deadline != 0 && self.age_in_milliseconds() >= deadline;
+        if !tap.is_open() || is_due(deadline.load(Relaxed)) {
+            return None;
+        }
+        let unused = context.remaining() + context.padding();
+        let piece = context.trade(|rest| tap.draw(least, wanted, rest))?;
+        self.statistics.count_drawn(old, unused, piece.size());
+        Some(piece)
+    }
+}

@@ -1,0 +1,142 @@
+//! The stages of a pause, and what each has cost.
+//!
+//! Work is counted in bytes that were read or written, of objects and of tables, so it does not depend on the machine.
+//! It is *serial* if no other thread could have done it: outside any bag of tasks, under a lock, or in a call of the host.
+
+use std::fmt;
+use std::ops::{AddAssign, Index};
+use std::time::{Duration, Instant};
+
+use super::spans::{Span, Spans, Track};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    Stop,
+    Plan,
+    Condemn,
+    Pin,
+    Roots,
+    Cards,
+    Trace,
+    Weak,
+    Sweep,
+    Defragment,
+    Cycle,
+    Release,
+    Verify,
+}
+
+const NAMES: [&str; 13] = [
+    "stop",
+    "plan",
+    "condemn",
+    "pin",
+    "roots",
+    "cards",
+    "trace",
+    "weak",
+    "sweep",
+    "defragment",
+    "cycle",
+    "release",
+    "verify",
+];
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Cost {
+    pub work: usize,
+    pub serial_work: usize,
+    pub nanoseconds: u64,
+    /// The part of the time that was spent in bags of tasks.
+    pub shared_nanoseconds: u64,
+}
+
+impl AddAssign for Cost {
+    fn add_assign(&mut self, other: Self) {
+        self.work += other.work;
+        self.serial_work += other.serial_work;
+        self.nanoseconds += other.nanoseconds;
+        self.shared_nanoseconds += other.shared_nanoseconds;
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Costs([Cost; NAMES.len()]);
+
+impl Index<Stage> for Costs {
+    type Output = Cost;
+
+    fn index(&self, stage: Stage) -> &Cost {
+        &self.0[stage as usize]
+    }
+}
+
+impl Costs {
+    pub fn total(&self) -> Cost {
+        let mut total = Cost::default();
+        self.0.iter().for_each(|&cost| total += cost);
+        total
+    }
+
+    /// Those that took any time.
+    pub(super) fn by_name(&self) -> impl Iterator<Item = (&'static str, Cost)> {
+        NAMES.into_iter().zip(self.0).filter(|(_, cost)| cost.nanoseconds != 0)
+    }
+}
+
+/// As the log has them.
+impl fmt::Display for Costs {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let total = self.total();
+        for (name, cost) in self.by_name() {
+            write!(formatter, "{name} {} us {}K, ", cost.nanoseconds / 1000, cost.work.div_ceil(1024))?;
+        }
+        let serial_time = total.nanoseconds.saturating_sub(total.shared_nanoseconds);
+        write!(formatter, "serial {} us {}K", serial_time / 1000, total.serial_work.div_ceil(1024))
+    }
+}
+
+/// Keeps the costs of one pause, and tells the timeline of each stage.
+pub struct Meter<'a> {
+    spans: &'a Spans,
+    pub started: Instant,
+    stage: Stage,
+    since: Instant,
+    /// Of the present stage.
+    pub cost: Cost,
+    pub costs: Costs,
+}
+
+/// A pause takes less than centuries.
+fn nanoseconds(time: Duration) -> u64 {
+    time.as_secs() * 1_000_000_000 + u64::from(time.subsec_nanos())
+}
+
+impl<'a> Meter<'a> {
+    pub fn start(spans: &'a Spans) -> Self {
+        let (now, (cost, costs)) = (Instant::now(), Default::default());
+        Self { spans, started: now, stage: Stage::Stop, since: now, cost, costs }
+    }
+
+    pub fn stage_name(&self) -> &'static str {
+        NAMES[self.stage as usize]
+    }
+
+    /// Ends the present stage, and returns the time.
+    pub fn enter(&mut self, next: Stage) -> Instant {
+        let (start, end) = (self.since, Instant::now());
+        let cost = Cost { nanoseconds: nanoseconds(end - start), ..std::mem::take(&mut self.cost) };
+        self.costs.0[self.stage as usize] += cost;
+        self.spans.add(Span { track: Track::Pauses, name: self.stage_name(), start, end, work: cost.work });
+        (self.stage, self.since) = (next, end);
+        end
+    }
+
+    pub fn count_serial(&mut self, work: usize) {
+        self.cost += Cost { work, serial_work: work, ..Cost::default() };
+    }
+
+    pub fn count_shared_time(&mut self, since: Instant) {
+        self.cost.shared_nanoseconds += nanoseconds(since.elapsed());
+    }
+}
