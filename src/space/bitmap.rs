@@ -7,8 +7,8 @@
 //! side by side agree through a bit on who scans an object.
 
 use std::ops::Range;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Relaxed, Release};
+use std::sync::atomic::{AtomicU64, fence};
 
 use super::REGION_SIZE;
 use super::table::Table;
@@ -110,6 +110,8 @@ impl Bitmap {
         let head = if bit + count < 64 { ((1 << count) - 1) << bit } else { u64::MAX << bit };
         let is_first = self.words[index].fetch_or(head, Release) >> bit & 1 == 0;
         if is_first && bit + count > 64 {
+            // A search may come upon the tail alone.
+            fence(Release);
             self.set_tail(index + 1, bit + count - 64, |it, last, bits| {
                 _ = it.words[last].fetch_or(bits, Relaxed)
             });
