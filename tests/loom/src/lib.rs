@@ -1,44 +1,31 @@
-//! Models of the collector's protocols, which loom runs in every order that the memory model allows. The protocols
-//! are the library's own files; what is written here stands in for the layers around them.
+//! The library's own files, each named by a `path`, amid as little of the other layers as they need.
 
-#![cfg(test)]
-#![allow(dead_code, unused_imports, reason = "a model uses only a part of each file")]
+#![allow(dead_code, unused_imports, reason = "the models use only a part of each file")]
 
-mod forwarding;
-mod freeing;
-mod handshake;
-mod surroundings;
-mod termination;
-
+pub mod collect;
 #[path = "../../../src/handles/mod.rs"]
-mod handles;
+pub mod handles;
 #[path = "../../../src/object/mod.rs"]
-mod object;
+pub mod object;
+pub mod os;
+pub mod space;
 
-use std::loom;
+pub mod host {
+    use std::marker::PhantomData;
 
-use surroundings::{os, report, space};
-
-/// Tries every order in which threads are interrupted at most `preemptions` times.
-fn check(preemptions: usize, model: impl Fn() + Send + Sync + 'static) {
-    let mut builder = loom::model::Builder::new();
-    builder.preemption_bound = Some(preemptions);
-    builder.check(model);
+    #[derive(Clone, Copy, Default)]
+    pub struct Stopped<'a>(PhantomData<&'a ()>);
 }
 
-/// Memory that is not atomic. The model fails unless each access happens before or after every other.
-#[derive(Default)]
-struct Plain(loom::cell::Cell<usize>);
+pub mod report {
+    pub type Result<T> = std::result::Result<T, Error>;
 
-// SAFETY: loom checks the accesses.
-unsafe impl Sync for Plain {}
+    #[derive(Debug)]
+    pub struct Error(&'static str);
 
-impl Plain {
-    fn get(&self) -> usize {
-        self.0.get()
-    }
-
-    fn count(&self) {
-        self.0.set(self.get() + 1);
+    impl Error {
+        pub fn out_of_memory(message: &'static str) -> Self {
+            Self(message)
+        }
     }
 }

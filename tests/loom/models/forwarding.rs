@@ -4,11 +4,12 @@ use std::loom::thread::spawn;
 use std::sync::Arc;
 use std::sync::atomic::track;
 
-use crate::object::{Address, Header, ObjectRef, Slot};
 use crate::{Plain, check};
+use clrheap_loom::object::{Address, Header, ObjectRef, Slot};
 
 const THREADS: usize = 3;
-const TYPE: usize = 0x1000;
+/// No flags, and a size of 24.
+static TYPE: u64 = 24 << 32;
 
 /// The original comes last.
 struct Objects {
@@ -25,17 +26,19 @@ impl Objects {
     /// What a worker does, and then the leader's look at the type. Returns the copy, and whether it is its own.
     fn reach(&self, thread: usize) -> (ObjectRef, bool) {
         let (original, own) = (self.at(THREADS), self.at(thread));
-        let copy = match original.type_word().decode() {
-            Header::Type(ty) => {
+        let copy = match original.header() {
+            Header::Intact(instance) => {
+                let ty = instance.ty();
                 self.fields[thread].count();
                 // SAFETY: the word is tracked.
                 unsafe { Slot::at(own.address()) }.store(ty.address().0);
-                original.race_to_forward(ty, own).err().unwrap_or(own)
+                // SAFETY: the type is the original's, and nothing awaits it.
+                unsafe { original.race_to_forward(ty, own) }.err().unwrap_or(own)
             }
             Header::Forwarded(copy) => copy,
             Header::Awaited(_) => panic!("nothing waits for it"),
         };
-        assert_eq!(original.ty_during_collection().address(), Address(TYPE));
+        assert_eq!(original.instance_during_collection().ty().address(), Address::of(&TYPE));
         let winner = (0..THREADS).find(|&index| self.at(index) == copy).unwrap();
         assert_eq!(self.fields[winner].get(), 1);
         (copy, copy == own)
@@ -45,7 +48,8 @@ impl Objects {
 #[test]
 fn one_copy_wins_and_all_see_it_whole() {
     check(4, || {
-        let objects = Arc::new(Objects { type_words: [0, 0, 0, TYPE], fields: Default::default() });
+        let objects =
+            Arc::new(Objects { type_words: [0, 0, 0, Address::of(&TYPE).0], fields: Default::default() });
         objects.type_words.iter().for_each(track);
         let start = |thread| {
             let objects = objects.clone();

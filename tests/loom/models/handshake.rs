@@ -1,5 +1,6 @@
 //! Safepoints and native mode: no thread runs in a pause, each side sees the other's writes, and none sleeps for ever.
 
+#[allow(dead_code, reason = "the models use only a part of it")]
 #[path = "../../../src/embed/world.rs"]
 mod world;
 
@@ -9,7 +10,9 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
 
 use crate::{Plain, check};
-use world::{Mode, ModeCell, World};
+use world::{Member, Mode, ModeCell};
+
+type World = world::World<Thread>;
 
 struct Thread {
     mode: ModeCell,
@@ -18,12 +21,9 @@ struct Thread {
     objects: Plain,
 }
 
-impl Thread {
-    fn attach(world: &World) -> Arc<Self> {
-        let (mode, poll_requested, objects) = (ModeCell::new(), 0.into(), Plain::default());
-        let thread = Arc::new(Self { mode, poll_requested, objects });
-        world.add(thread.clone());
-        thread
+impl Member for Thread {
+    fn mode(&self) -> &ModeCell {
+        &self.mode
     }
 
     fn poll_flag(&self) -> &AtomicU32 {
@@ -32,6 +32,15 @@ impl Thread {
 
     fn holds_up(&self) -> bool {
         self.mode.get() == Mode::Running
+    }
+}
+
+impl Thread {
+    fn attach(world: &World) -> Arc<Self> {
+        let (mode, poll_requested, objects) = (ModeCell::new(), 0.into(), Plain::default());
+        let thread = Arc::new(Self { mode, poll_requested, objects });
+        world.add(thread.clone());
+        thread
     }
 
     fn visit_heap(&self, world: &World) {
@@ -53,7 +62,8 @@ fn pause_beside(preemptions: usize, threads: usize, pauses: usize, body: fn(&Wor
         let running: Vec<_> = threads.iter().map(start).collect();
         for _ in 0..pauses {
             world.begin_stop();
-            assert!(world.is_stopped_soon() || world.is_stopped_within(Duration::MAX));
+            // A thread on its way to wait shows as running for a moment, which may end the wait early.
+            while !(world.is_stopped_soon() || world.is_stopped_within(Duration::MAX)) {}
             threads.iter().for_each(|thread| thread.objects.count());
             world.restart();
         }

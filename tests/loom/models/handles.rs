@@ -1,0 +1,121 @@
+//! Threads that make and free handles with no lock, beside each other and beside a pause.
+
+use std::loom::thread::spawn;
+use std::sync::Arc;
+
+use clrheap_loom::handles::HandleKind::{self, Dependent, Pinned, Strong};
+use clrheap_loom::handles::{Handles, Scope};
+use clrheap_loom::host::Stopped;
+use clrheap_loom::object::{Address, ObjectRef};
+use clrheap_loom::space::Space;
+
+use crate::{check_with_zeros, object};
+
+struct Table {
+    handles: Handles,
+    space: Space,
+}
+
+impl Table {
+    fn new() -> Arc<Self> {
+        let space = Space::default();
+        Arc::new(Self { handles: Handles::new(&space, true).unwrap(), space })
+    }
+
+    fn create(&self, kind: HandleKind, target: Option<ObjectRef>) -> Address {
+        Address::of(self.handles.create(kind, target, 0, &self.space).unwrap())
+    }
+
+    fn free(&self, handle: Address) {
+        self.handles.free(self.handles.at(handle).unwrap());
+    }
+
+    /// What a pass finds, in the order of the targets.
+    fn found(&self, scope: Scope, kind: HandleKind) -> Vec<(Address, Option<ObjectRef>)> {
+        let mut found = Vec::new();
+        self.handles.for_each(scope, &[kind], |handle| found.push((Address::of(handle), handle.target())));
+        found.sort_by_key(|&(_, target)| ObjectRef::address_of(target));
+        found
+    }
+
+    /// Moves every target by 800 bytes, and tidies up as a full collection does.
+    fn pause(&self, kind: HandleKind) {
+        let (Self { handles, space }, stopped) = (self, Stopped::default());
+        handles
+            .for_each(Scope::All, &[kind], |it| it.update(stopped, |it| Some(object(it.address().0 + 800))));
+        let groups = 0..handles.groups_with(HandleKind::IN_USE);
+        handles.relist(stopped, groups.clone(), Scope::All, space);
+        handles.free_empty_blocks(stopped, groups);
+        handles.trim(stopped, space);
+    }
+}
+
+#[test]
+fn two_threads_that_make_and_free_handles_never_share_one() {
+    check_with_zeros(2, 80, || {
+        let table = Table::new();
+        // The threads meet in one block, and need no lock.
+        table.free(table.create(Strong, None));
+        let churn = |table: &Table, target| {
+            table.free(table.create(Strong, Some(object(8))));
+            (table.create(Strong, Some(object(target))), Some(object(target)))
+        };
+        let other = spawn({
+            let table = table.clone();
+            move || churn(&table, 24)
+        });
+        let made = [churn(&table, 16), other.join().unwrap()];
+        assert_eq!(table.found(Scope::Young, Strong), made);
+        assert_eq!(table.handles.count(Strong), 2);
+    });
+}
+
+#[test]
+fn a_handle_that_is_freed_in_a_pause_passes_nothing_on_to_the_next() {
+    for kind in [Strong, Dependent] {
+        check_with_zeros(2, 80, move || {
+            let table = Table::new();
+            let [freed, kept] = [8, 16].map(|address| table.create(kind, Some(object(address))));
+            if kind == Dependent {
+                table.handles.store_secondary(
+                    table.handles.at(freed).unwrap(),
+                    Some(object(24)),
+                    &table.space,
+                );
+            }
+            let native = spawn({
+                let table = table.clone();
+                move || {
+                    table.free(freed);
+                    table.create(kind, None)
+                }
+            });
+            table.pause(kind);
+            let made = native.join().unwrap();
+            assert_eq!(table.found(Scope::All, kind), [(made, None), (kept, Some(object(816)))]);
+            assert_eq!(table.handles.at(made).unwrap().secondary(), None);
+            assert!(table.found(Scope::Young, kind).contains(&(kept, Some(object(816)))));
+        });
+    }
+}
+
+#[test]
+fn a_pause_never_frees_the_block_of_a_handle_that_is_being_made() {
+    for (kind, preemptions) in [(Strong, 2), (Pinned, 1)] {
+        check_with_zeros(preemptions, 140, move || {
+            let table = Table::new();
+            let freed = table.create(Strong, None);
+            let native = spawn({
+                let table = table.clone();
+                move || {
+                    table.free(freed);
+                    table.create(kind, None)
+                }
+            });
+            table.pause(Strong);
+            let made = native.join().unwrap();
+            let next = table.create(kind, Some(object(8)));
+            assert_eq!(table.found(Scope::All, kind), [(made, None), (next, Some(object(8)))]);
+        });
+    }
+}
