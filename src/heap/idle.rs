@@ -171,7 +171,8 @@ impl Heap {
             }
             // No pause may be between halting the marker and its own work.
             Some(Task::Mark(marking)) if self.turn.try_lock().is_some() => {
-                state.background.resume(None, Some((marking, lock(&self.gang).helpers())))
+                let helpers = lock(&self.gang).helpers();
+                state.background.resume(None, Some((marking, helpers)));
             }
             Some(Task::Sweep) => _ = self.sweep(&mut state, SWEPT_REGIONS),
             Some(Task::Release) => self.release_some(&mut state),
