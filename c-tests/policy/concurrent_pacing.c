@@ -20,6 +20,17 @@ TEST(allocating_threads_finish_cycles_in_time_by_themselves) {
     CHECK_GT(after_growing(CLR_LATENCY_SUSTAINED_LOW, "GCPauseGoal=1", NULL).backgroundCount, 0);
 }
 
+TEST(they_do_so_even_with_the_least_nursery_and_nothing_promoted) {
+    ClrThread *thread = ENTER_BOX_HEAP(CLR_HEAP_NO_THREADS, "GCgen0size=64K");
+    Node *list = new_list(thread, 1000);
+    ClrPushRoot(thread, &list);
+    make_old(thread);
+    for (start_cycle(thread); is_marking(thread); churn(thread, KIB))
+        CHECK_LT(ClrCollectionCount(thread, 0), 100);
+    CHECK_EQ(last_collection(thread).backgroundCount, 1);
+    CHECK_LIST(list, 1000);
+}
+
 TEST(none_starts_without_concurrent_gc_or_in_batch_mode) {
     CHECK_EQ(after_growing(CLR_LATENCY_INTERACTIVE, "GCPauseGoal=1", "gcConcurrent=0").backgroundCount, 0);
     CHECK_EQ(after_growing(CLR_LATENCY_BATCH, "GCPauseGoal=1", NULL).backgroundCount, 0);

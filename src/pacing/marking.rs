@@ -6,6 +6,8 @@
 const MAX_ROUNDS: u32 = 6;
 /// The most marking that is asked for, as a multiple of what is allocated meanwhile.
 const MAX_WORK_PER_BYTE: usize = 8;
+/// Threads leave a small debt unpaid, so a smaller quota might never be worked on.
+const MIN_QUOTA: usize = 32 << 10;
 
 /// A marker's counts so far, in bytes.
 #[derive(Clone, Copy, Default)]
@@ -79,7 +81,7 @@ impl MarkPacer {
         let needed = unmarked / (runway / promoted.max(1)).max(1);
         let wanted = if self.round == 0 { needed } else { needed.max(2 * self.round_size) };
         // Even with nothing promoted, a cycle without a thread of its own must end some time.
-        self.quota = wanted.clamp(budget / 8, budget.saturating_mul(MAX_WORK_PER_BYTE));
+        self.quota = wanted.clamp(budget / 8, budget.saturating_mul(MAX_WORK_PER_BYTE)).max(MIN_QUOTA);
         self.work_before = progress.work;
     }
 
