@@ -2,7 +2,7 @@
 find_package(Threads REQUIRED)
 
 add_library(model_machine STATIC actors.cpp allocate.cpp compare.cpp graph.cpp inspection.cpp lifetimes.cpp
-    machine.cpp mark.cpp race.cpp settings.cpp steering.cpp types.cpp world.cpp)
+    machine.cpp mark.cpp race.cpp settings.cpp steering.cpp sweeping.cpp types.cpp world.cpp)
 target_link_libraries(model_machine PUBLIC clrheap::clrheap clrheap_warnings Threads::Threads)
 
 add_executable(model main.cpp shrink.cpp)

@@ -57,8 +57,9 @@ void fillData(Dice &dice, Object &object, size_t start, size_t end) {
 
 } // namespace
 
-Object *World::allocate(Dice &dice, Type &type, size_t length) {
-    bool isString = type.real == ClrStringType(), isPinned = dice.oneIn(40), isZeroed = !dice.oneIn(4);
+Object *World::allocate(Dice &dice, Type &type, size_t length, bool mustPin) {
+    bool isString = type.real == ClrStringType(), isPinned = dice.oneIn(40) || mustPin,
+         isZeroed = !dice.oneIn(4);
     ClrObject *real = isString           ? newString(dice, thread(), int32_t(length), isPinned, isZeroed)
                       : type.elementSize ? newArray(dice, thread(), type, int32_t(length), isPinned, isZeroed)
                                          : newObject(dice, thread(), type, isPinned);
@@ -74,6 +75,7 @@ Object *World::allocate(Dice &dice, Type &type, size_t length) {
 
     Object *object = adopt(real, type, length);
     object->isImmovable |= isPinned;
+    if (isPinned) note(PINNED_ALLOCATION);
     fillData(dice, *object, start, isString ? end - 2 : end);
     return object;
 }

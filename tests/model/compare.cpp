@@ -10,14 +10,14 @@ namespace {
 
 bool isGone(const Object *object) { return object && !object->address; }
 
+} // namespace
+
 ClrMemoryInfo lastCollection(ClrThread *thread, uint32_t kind) {
     ClrMemoryInfo info{};
     info.size = sizeof info;
     EXPECT_OK(ClrGetMemoryInfo(thread, kind, &info));
     return info;
 }
-
-} // namespace
 
 struct World::Verdict {
     // The last collection was full and blocking, and the model knows all of its roots.
@@ -67,6 +67,7 @@ bool World::compare(bool askedForBlocking) {
     totals.comparisons++;
     totals.exactComparisons += verdict.isExact;
     totals.concurrentCycles += cycle != lastCycle;
+    totals.crowdedCollections += info.threads > 2;
 
     comparedBytes += objectBytes * passes;
 
@@ -88,6 +89,7 @@ bool World::compare(bool askedForBlocking) {
     auto gone = std::remove_if(objects.begin(), objects.end(), [](auto &object) { return !object->address; });
     objects.erase(gone, objects.end());
 
+    noteCollection(info);
     collections = count;
     lastCycle = cycle;
     wasMarking = thread()->writeWatch;

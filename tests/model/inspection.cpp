@@ -108,6 +108,7 @@ bool keepsFromOutside(const World &world, const Object &from, const Object *to) 
 void Machine::walkHeap(Dice &dice) {
     if (world->isDeferred) return;
     Sizes sizes = walk(world->thread());
+    world->note(WALK);
     markShadow(*world);
     Census counted;
     for (auto &object : world->objects) {

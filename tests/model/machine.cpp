@@ -49,6 +49,7 @@ const std::vector<Machine::Operation> Machine::operations = {
     OPERATION(collectFully, 8),
     OPERATION(startCycle, 12),
     OPERATION(idle, 25),
+    OPERATION(outrunSweep, 3),
     OPERATION(readCounters, 10),
     OPERATION(defer, 2),
     OPERATION(noGcRegion, 1),

@@ -62,6 +62,9 @@ class Machine {
     void collect(Dice &), collectFully(Dice &), startCycle(Dice &), idle(Dice &), readCounters(Dice &);
     void defer(Dice &), noGcRegion(Dice &), tune(Dice &);
 
+    // sweeping.cpp
+    void outrunSweep(Dice &);
+
     // inspection.cpp
     void walkHeap(Dice &), explain(Dice &), sample(Dice &), forkAndCompare(Dice &);
 

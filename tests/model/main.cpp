@@ -23,6 +23,7 @@ constexpr char USAGE[] =
     "The numbers are whole, and COUNT and MINUTES are at least 1.\n";
 
 constexpr double MOST_GROWTH_PERCENT = 10;
+constexpr uint64_t PROGRAMS_THAT_COVER_ALL = 100;
 
 // Shared with the child that runs the programs, so that it outlasts a crash.
 struct Progress {
@@ -68,7 +69,7 @@ void soak(Progress &progress, uint64_t minutes, uint64_t seed) {
     }
 }
 
-// Returns the figures if all programs passed.
+// Returns the figures if all programs passed, and have covered what they should.
 std::optional<Progress> supervise(const std::function<void(Progress &)> &work) {
     void *shared = mmap(nullptr, sizeof(Progress), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     EXPECT(shared != MAP_FAILED, "mmap failed");
@@ -83,7 +84,16 @@ std::optional<Progress> supervise(const std::function<void(Progress &)> &work) {
                 "at most %lu MiB of objects\n",
                 totals.comparisons, totals.exactComparisons, totals.concurrentCycles, totals.refusals,
                 totals.largestHeap >> 20);
-    return progress;
+    const Events &events = totals.beforeSweepEnded;
+    std::printf(
+        "%lu collections by over two threads; before a sweep ended: %lu young collections, %lu lookups, "
+        "%lu weak handles, %lu pinned allocations, %lu walks\n",
+        totals.crowdedCollections, events[YOUNG_COLLECTION], events[LOOKUP], events[WEAK_HANDLE],
+        events[PINNED_ALLOCATION], events[WALK]);
+    bool hasCoveredAll = totals.crowdedCollections && !std::count(events.begin(), events.end(), 0);
+    if (hasCoveredAll || progress.programs < PROGRAMS_THAT_COVER_ALL) return progress;
+    std::puts("None of these counts may be zero after so many programs");
+    return {};
 }
 
 bool runSeeds(uint64_t first, uint64_t count) {

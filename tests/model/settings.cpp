@@ -41,9 +41,11 @@ Settings Settings::random(Dice &dice) {
         settings.churn = 4 * period;
         settings.isStressed = true;
     }
-    // The verifier may report a fault first, but it also changes what the collector does.
-    if (dice.oneIn(3)) set("HeapVerify", 1);
-    set("GCHeapCount", dice.among({1, 2, 2, 4}));
+    // The verifier may report a fault first, but it also changes what the collector does. With it, there are
+    // as many workers as are asked for, however few the CPUs.
+    bool isVerified = dice.oneIn(3);
+    if (isVerified) set("HeapVerify", 1);
+    set("GCHeapCount", isVerified ? dice.among({1, 2, 4, 8, 8, 8}) : dice.among({1, 2, 2, 4}));
     if (dice.oneIn(2)) set("GCgen0size", (isHuge ? 16 : 1) * dice.among({64 * KIB, 256 * KIB, MIB}));
     if (dice.oneIn(8)) set("gcConcurrent", 0);
     if (dice.oneIn(8)) set("GCConserveMemory", 1 + dice.below(9));

@@ -6,16 +6,26 @@
 // collect.
 #pragma once
 
+#include <array>
 #include <atomic>
+#include <optional>
 
 #include "actors.hpp"
 #include "settings.hpp"
 
 namespace model {
 
+// What may come while the sweep that follows a cycle is unfinished. A lookup is that of an old object from an
+// interior or conservative root, and the weak handles are those to old objects.
+enum Event { YOUNG_COLLECTION, LOOKUP, WEAK_HANDLE, PINNED_ALLOCATION, WALK, EVENT_KINDS };
+using Events = std::array<uint64_t, EVENT_KINDS>;
+
 struct Totals {
     // Allocations and stores, and each other instruction once.
     uint64_t operations, comparisons, exactComparisons, concurrentCycles, refusals, largestHeap;
+    // The collections that more than two threads have shared.
+    uint64_t crowdedCollections;
+    Events beforeSweepEnded;
 };
 
 // A word of an object or of a block of roots. It is empty if `holder` is null.
@@ -58,7 +68,7 @@ class World {
 
     // allocate.cpp. Null stands for a refusal at a limit.
 
-    Object *allocate(Dice &dice, Type &type, size_t length);
+    Object *allocate(Dice &dice, Type &type, size_t length, bool mustPin = false);
     // Takes the result of any allocating call: compares if it collected, and checks the counters.
     bool accept(ClrObject *real, const Type &type, size_t length, bool isPinned = false);
     // Gives an accepted object a shadow, with the contents that it has now.
@@ -73,6 +83,11 @@ class World {
     Object *nextFinalizable();
     void drainFinalizers();
     void queueAllFinalizers();
+
+    // sweeping.cpp
+
+    // To be called just after the event.
+    void note(Event event);
 
     Settings settings;
     ClrHeap *heap;
@@ -110,6 +125,13 @@ class World {
     void compareHandle(Handle &handle, const Verdict &verdict);
     void expectReleased(std::vector<uint32_t> serials);
 
+    bool maySweep();
+    void noteCollection(const ClrMemoryInfo &info);
+
+    // The last cycle's report as it was first seen, and what has happened since, unless its sweep has ended.
+    ClrMemoryInfo cycleReport{};
+    std::optional<Events> sinceCycle;
+
     TypeLog &log;
     Mutator firstMutator;
     Actor firstActor;
@@ -121,6 +143,8 @@ class World {
     bool wasMarking = false;
     size_t comparedBytes = 0;
 };
+
+ClrMemoryInfo lastCollection(ClrThread *thread, uint32_t kind);
 
 // Sets the `reach` of every object.
 void markShadow(World &world);
