@@ -45,6 +45,16 @@ int64_t require_cpus(int needed) {
     return cpus;
 }
 
+cpu_set_t first_cpus(int count) {
+    cpu_set_t cpus;
+    CHECK_EQ(sched_getaffinity(0, sizeof cpus, &cpus), 0);
+    for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
+        if (CPU_ISSET(cpu, &cpus) && count-- <= 0) CPU_CLR(cpu, &cpus);
+    return cpus;
+}
+
+void bind_to(cpu_set_t cpus) { CHECK_EQ(sched_setaffinity(0, sizeof cpus, &cpus), 0); }
+
 static int count_threads(const char *prefix, const cpu_set_t *cpus) {
     glob_t found;
     int count = 0;

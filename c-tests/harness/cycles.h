@@ -9,6 +9,11 @@
 /* A verified heap in which only the calling thread marks, so that each step below is certain. */
 #define ENTER_STEPPED_HEAP() ENTER_BOX_HEAP(CLR_HEAP_NO_THREADS, "HeapVerify=1", "GCgen0size=1M")
 
+/* A verified heap with eight workers, however few the CPUs. Its leader leaves each trace to a helper at
+ * first, so a collection that has anything to scan is shared. */
+#define ENTER_SHARED_HEAP(flags, setting) ENTER_BOX_HEAP(flags, "GCHeapCount=8", "HeapVerify=1", setting)
+#define CHECK_SHARED(thread) CHECK_GT(last_collection(thread).threads, 1)
+
 bool is_marking(const ClrThread *thread);
 void start_cycle(ClrThread *thread);
 
@@ -26,6 +31,10 @@ ClrMemoryInfo last_of_kind(ClrThread *thread, uint32_t kind);
 
 /* The CPUs that a heap may use. It skips the case if they are fewer than `needed`. */
 int64_t require_cpus(int needed);
+
+/* The first `count` CPUs that the calling thread may run on. */
+cpu_set_t first_cpus(int count);
+void bind_to(cpu_set_t cpus);
 
 /* The threads of the process that have a name of the library's and, unless that is NULL, exactly `cpus`. */
 int own_threads(const cpu_set_t *cpus);

@@ -67,21 +67,18 @@ TEST(a_full_collection_rescans_after_an_overflow) { check_alone(2, collect_all);
 
 TEST(a_concurrent_marker_rescans_after_an_overflow) { check_alone(2, run_cycle); }
 
-/* The pool gets one page, without which no helper would be given work. Whether one wakes in time is up to the
- * scheduler, so every round is checked and only shared ones count. */
+/* The shelves get one page, without which no helper would be given work. */
 static void check_shared(int agings, void (*run)(ClrThread *)) {
-    require_cpus(2);
-    define_fixture_types();
-    ClrThread *thread = ENTER_BOX_HEAP(0, "gcServer=1", "HeapVerify=1");
+    ClrThread *thread = ENTER_SHARED_HEAP(0, NULL);
     Box *fans = NULL;
     ClrPushRoot(thread, &fans);
-    for (int round = 0, shared = 0; shared < SHARED_ROUNDS; round++) {
+    for (int round = 0; round < SHARED_ROUNDS; round++) {
         set_context("round %d", round);
         plant(thread, &fans);
         refuse(COMMIT, round == 0, FOR_GOOD);
         for (int i = 0; i < agings; i++) collect_young(thread);
         check_survival(thread, &fans, run);
-        shared += last_collection(thread).threads > 1;
+        CHECK_SHARED(thread);
     }
 }
 
@@ -89,42 +86,25 @@ TEST(a_shared_young_collection_rescans_after_an_overflow) { check_shared(0, coll
 
 TEST(a_shared_full_collection_rescans_after_an_overflow) { check_shared(2, collect_all); }
 
-static Box *trunk;
-/* Inverted, or the verifier would take it for a forgotten root. */
-static uintptr_t trunk_before;
-
-/* The verifier calls it too, but before the root has moved. */
-static void dawdle_until_a_refusal(void) {
-    if ((uintptr_t)trunk != ~trunk_before && refusal_count() == 0) nap();
-}
-
-/* The leader is kept busy with a list that only it can scan, so the fan goes to a helper. */
+/* The fan is the only task, so a helper takes it, and scans it in one step. What the leader may steal
+ * afterwards is too little to overflow. */
 TEST(an_overflow_of_a_helper_alone_is_rescanned) {
-    enum { TWIGS = 2 * MEDIUM_BOX, MAX_NAPS = 30000 };
-    require_cpus(2);
-    ClrThread *thread = ENTER_BOX_HEAP(0, "gcServer=1", "HeapVerify=1");
-    ClrPushRoot(thread, &trunk);
+    enum { TWIGS = 2 * MEDIUM_BOX };
+    ClrThread *thread = ENTER_SHARED_HEAP(0, NULL);
+    CHECK(ClrNewArray(thread, bytes_type, 32 * MIB));
+    collect_all(thread);
     CHECK_OK(ClrDeferCollections(thread));
-    Box *fan = new_box(thread, PLAIN_BOX, TWIGS, 0, false), *list = NULL;
+    Box *fan = new_box(thread, PLAIN_BOX, TWIGS, 0, false);
+    ClrPushRoot(thread, &fan);
     for (int32_t at = 0; at < TWIGS; at++) {
         put_box(thread, fan, at, new_box(thread, PLAIN_BOX, 1, at, false));
         put_box(thread, box_at(fan, at), 0, new_box(thread, PLAIN_BOX, 0, -at, false));
     }
-    for (int i = 0; i < MAX_NAPS; i++) {
-        Box *link = new_box(thread, TRACED_BOX, 1, i, false);
-        put_box(thread, link, 0, list);
-        list = link;
-    }
-    trunk = new_box(thread, PLAIN_BOX, 2, 0, false);
-    trunk_before = ~(uintptr_t)trunk;
-    put_box(thread, trunk, 0, fan);
-    put_box(thread, trunk, 1, list);
     CHECK_OK(ClrAllowCollections(thread));
 
-    on_box_traced = dawdle_until_a_refusal;
     refuse(COMMIT, 1, FOR_GOOD);
     collect_young(thread);
     CHECK_GT(refusal_count(), 0);
-    CHECK_GT(last_collection(thread).threads, 1);
-    for (int32_t at = 0; at < TWIGS; at++) check_box(box_at(box_at(box_at(trunk, 0), at), 0), -at);
+    CHECK_SHARED(thread);
+    for (int32_t at = 0; at < TWIGS; at++) check_box(box_at(box_at(fan, at), 0), -at);
 }

@@ -80,20 +80,21 @@ TEST(a_host_that_allows_none_gets_its_cycles_without) {
     CHECK_EQ(threads_for_a_big_heap(CLR_HEAP_NO_THREADS, "gcServer=1"), 0);
 }
 
-/* The first `count` CPUs that the calling thread may run on. */
-static cpu_set_t first_cpus(int count) {
-    cpu_set_t cpus;
-    CHECK_EQ(sched_getaffinity(0, sizeof cpus, &cpus), 0);
-    for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
-        if (CPU_ISSET(cpu, &cpus) && count-- <= 0) CPU_CLR(cpu, &cpus);
-    return cpus;
-}
-
-static void bind_to(cpu_set_t cpus) { CHECK_EQ(sched_setaffinity(0, sizeof cpus, &cpus), 0); }
-
 TEST(one_cpu_gets_its_cycles_without) {
     bind_to(first_cpus(1));
     CHECK_EQ(threads_for_a_big_heap(0, "gcServer=1"), 0);
+}
+
+TEST(the_checking_modes_start_up_to_64_even_on_one_cpu) {
+    bind_to(first_cpus(1));
+    CHECK_EQ(helpers_after_a_collection("GCHeapCount=8", NULL), 0);
+    CHECK_EQ(helpers_after_a_collection("GCHeapCount=8", "HeapVerify=1"), 7);
+    CHECK_EQ(helpers_after_a_collection("GCHeapCount=1024", "HeapVerify=1"), 63);
+    CHECK_EQ(helpers_after_a_collection("gcServer=1", "HeapVerify=1"), 0);
+
+    int before = threads_without_a_heap();
+    collect(ENTER_BOX_HEAP(0, "GCHeapCount=8", "GCStress=1000", "gcConcurrent=0"), 0);
+    CHECK_EQ(all_threads() - before, 7);
 }
 
 static const char *as_mask(cpu_set_t cpus) {
