@@ -1,1 +1,185 @@
+//! What must hold of the table: what a pass looks at, how its memory is reused, and the order of finalization.
 
+use std::collections::BTreeMap;
+
+use fastrand::Rng;
+
+use super::HandleKind::{Dependent, Finalizable, Pinned, Ready, Strong, WeakShort};
+use super::block::{BLOCK_LENGTH, GROUP_LENGTH};
+use super::*;
+use crate::host::Stopped;
+use crate::object::{Address, ObjectRef, TypeFlags, TypeRef, WORD};
+use crate::space::{Account, Generation, Space};
+
+/// Enough for more than one group.
+const MANY: usize = 2 * GROUP_LENGTH * BLOCK_LENGTH;
+
+struct Table {
+    handles: Handles,
+    space: Space,
+}
+
+impl Table {
+    fn new() -> Self {
+        let space = Space::reserve(64 << 20, false).unwrap();
+        Self { handles: Handles::new(&space, true).unwrap(), space }
+    }
+
+    /// Each has a region to itself.
+    fn object(&self, generation: Generation, is_critical: bool) -> Option<ObjectRef> {
+        /// The flags lie below the size.
+        static TYPES: [u64; 2] = [24 << 32, 24 << 32 | TypeFlags::CRITICAL_FINALIZER.bits() as u64];
+        let start = self.space.take_small(Account::Small, generation).unwrap().start();
+        // SAFETY: the region is ours, and of a type only its flags and size are read.
+        unsafe {
+            let ty = TypeRef::at(Address::of(&TYPES[usize::from(is_critical)]));
+            Some(ObjectRef::initialize(start + WORD, ty, 0))
+        }
+    }
+
+    fn create(&self, kind: HandleKind, target: Option<ObjectRef>) -> &Handle {
+        self.handles.create(kind, target, 0, &self.space).unwrap()
+    }
+
+    /// How many handles a pass visits, and how many it looks at.
+    fn pass(&self, scope: Scope, kind: HandleKind) -> (usize, usize) {
+        let (groups, mut visited) = (0..self.handles.groups_with(&[kind]), 0);
+        let seen = self.handles.visit(groups, scope, &[kind], |_| visited += 1);
+        (visited, seen)
+    }
+
+    /// What the end of a full collection does.
+    fn tidy(&self) {
+        let (stopped, groups) = (Stopped::for_test(), 0..self.handles.groups_with(HandleKind::IN_USE));
+        self.handles.relist(stopped, groups.clone(), Scope::All, &self.space);
+        self.handles.free_empty_blocks(stopped, groups);
+        self.handles.trim(stopped, &self.space);
+    }
+}
+
+#[test]
+fn a_pass_over_one_kind_looks_at_no_other() {
+    let table = Table::new();
+    for number in 0..MANY {
+        table.create(if number % 10 == 0 { Strong } else { WeakShort }, None);
+    }
+    assert_eq!(table.pass(Scope::All, Strong), (MANY / 10, MANY / 10));
+    assert_eq!(table.handles.groups_with(&[Pinned]), 0);
+}
+
+#[test]
+fn a_young_pass_looks_only_at_handles_to_young_objects() {
+    let table = Table::new();
+    let (Table { handles, space }, old) = (&table, table.object(Generation::OLD, false));
+    let young = table.object(Generation::NURSERY, false);
+    let all: Vec<_> = (0..MANY).map(|_| table.create(Dependent, old)).collect();
+    assert_eq!(table.pass(Scope::Young, Dependent), (0, 0));
+
+    table.create(Dependent, young);
+    handles.store(all[0], young, space);
+    handles.store_secondary(all[100], young, space);
+    assert_eq!(handles.compare_exchange(all[MANY - 1], young, old, space), old);
+    assert_eq!(table.pass(Scope::Young, Dependent), (4, 4));
+
+    let region = space.region_of(young.unwrap().address());
+    for (generation, scope, listed) in [
+        (Generation::SURVIVOR, Scope::Young, 4),
+        (Generation::OLD, Scope::Young, 0),
+        (Generation::SURVIVOR, Scope::All, 4),
+    ] {
+        region.set_generation(generation);
+        handles.relist(Stopped::for_test(), 0..handles.groups_with(&[Dependent]), scope, space);
+        assert_eq!(table.pass(Scope::Young, Dependent), (listed, listed));
+    }
+}
+
+#[test]
+fn passes_find_exactly_the_handles_that_have_not_been_freed() {
+    let (table, mut rng) = (Table::new(), Rng::with_seed(1));
+    let (kinds, mut held) = ([Strong, WeakShort, Pinned], Vec::new());
+    for round in 0..60 {
+        let kind = kinds[round % kinds.len()];
+        held.extend((0..rng.usize(..MANY)).map(|_| (table.create(kind, None), kind)));
+        if rng.bool() {
+            rng.shuffle(&mut held);
+        }
+        held.drain(rng.usize(..=held.len()) / 2..).for_each(|(handle, _)| table.handles.free(handle));
+        if rng.bool() {
+            table.tidy();
+        }
+        let mut model: BTreeMap<_, _> = held.iter().map(|&(it, kind)| (Address::of(it), kind)).collect();
+        assert_eq!(model.len(), held.len(), "a handle has been given out twice");
+        for kind in kinds {
+            table
+                .handles
+                .for_each(Scope::All, &[kind], |it| assert_eq!(model.remove(&Address::of(it)), Some(kind)));
+        }
+        assert!(model.is_empty());
+    }
+}
+
+#[test]
+fn freed_handles_are_reused_by_their_kind_and_after_a_pause_by_any() {
+    let table = Table::new();
+    let fill_and_free = |kind| {
+        let all: Vec<_> = (0..MANY).map(|_| table.create(kind, None)).collect();
+        all.into_iter().for_each(|handle| table.handles.free(handle));
+        table.space.ledger.committed()
+    };
+    let committed = fill_and_free(Strong);
+    assert_eq!(fill_and_free(Strong), committed);
+    // It lies last, and keeps the table from shrinking.
+    table.create(Pinned, None);
+    table.tidy();
+    let committed = table.space.ledger.committed();
+    assert_eq!(fill_and_free(WeakShort), committed);
+}
+
+#[test]
+fn trimming_gives_back_the_memory_behind_the_last_handle() {
+    let table = Table::new();
+    let target = table.object(Generation::OLD, false);
+    let kept = table.create(Strong, target);
+    let committed = table.space.ledger.committed();
+    let all: Vec<_> = (0..MANY).map(|_| table.create(WeakShort, target)).collect();
+    assert!(table.space.ledger.committed() > committed);
+    all.iter().for_each(|handle| table.handles.free(handle));
+    table.tidy();
+    assert_eq!((table.space.ledger.committed(), kept.target()), (committed, target));
+    assert!(table.handles.at(Address::of(all[MANY - 1])).is_none());
+    assert_eq!(table.handles.groups_with(&[WeakShort]), 0);
+}
+
+#[test]
+fn freeing_twice_does_nothing_and_a_successor_has_another_serial() {
+    let table = Table::new();
+    let first = table.create(Strong, None);
+    let serial = first.serial();
+    (0..2).for_each(|_| table.handles.free(first));
+    let [second, third] = [(); 2].map(|()| table.create(Strong, None));
+    assert!(std::ptr::eq(first, second) && !std::ptr::eq(second, third));
+    assert_ne!(second.serial(), serial);
+    assert!(table.handles.at(Address::of(second) + WORD).is_none());
+}
+
+#[test]
+fn finalizers_run_in_the_order_of_registration_and_critical_ones_last() {
+    let (table, mut rng) = (Table::new(), Rng::with_seed(1));
+    let Table { handles, space } = &table;
+    let objects = [false, true, false].map(|is_critical| table.object(Generation::OLD, is_critical));
+    // The registrations are to lie in another order than they were made in.
+    let earlier: Vec<_> = (0..200).map(|_| table.create(Finalizable, None)).collect();
+    earlier.into_iter().for_each(|handle| handles.free(handle));
+    let register = |number: usize| handles.create(Finalizable, objects[number % 3], number, space).unwrap();
+    let mut all: Vec<_> = (0..300).map(register).collect();
+    assert!(!all.is_sorted_by_key(|&handle| Address::of(handle)));
+    rng.shuffle(&mut all);
+
+    let dying = Dying::new(handles, Stopped::for_test());
+    all.into_iter().for_each(|handle| dying.add(handle));
+    assert_eq!(dying.queue(|object| Some(object) != objects[2]), 200);
+    assert_eq!([handles.ready_count(), handles.count(Ready), handles.count(Finalizable)], [200, 200, 0]);
+    let order: Vec<_> = std::iter::from_fn(|| handles.next_ready()).map(|(_, number)| number).collect();
+    assert_eq!(order, Vec::from_iter((0..300).step_by(3).chain((1..300).step_by(3))));
+    assert_eq!(handles.in_use().count(), 0);
+}
