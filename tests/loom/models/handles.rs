@@ -4,22 +4,24 @@ use std::loom::thread::spawn;
 use std::sync::Arc;
 
 use clrheap_loom::handles::HandleKind::{self, Dependent, Pinned, Strong};
-use clrheap_loom::handles::{Handles, Scope};
+use clrheap_loom::handles::{Handle, Handles, Scope};
 use clrheap_loom::host::Stopped;
 use clrheap_loom::object::{Address, ObjectRef};
 use clrheap_loom::space::Space;
 
-use crate::{check_with_zeros, object};
+use crate::{Plain, check_with_zeros, object};
 
 struct Table {
     handles: Handles,
     space: Space,
+    /// Whoever has one of the first handles may write to its entry.
+    owners: [Plain; 2],
 }
 
 impl Table {
     fn new() -> Arc<Self> {
         let space = Space::default();
-        Arc::new(Self { handles: Handles::new(&space, true).unwrap(), space })
+        Arc::new(Self { handles: Handles::new(&space, true).unwrap(), space, owners: Default::default() })
     }
 
     fn create(&self, kind: HandleKind, target: Option<ObjectRef>) -> Address {
@@ -40,7 +42,7 @@ impl Table {
 
     /// Moves every target by 800 bytes, and tidies up as a full collection does.
     fn pause(&self, kind: HandleKind) {
-        let (Self { handles, space }, stopped) = (self, Stopped::default());
+        let (Self { handles, space, .. }, stopped) = (self, Stopped::default());
         handles
             .for_each(Scope::All, &[kind], |it| it.update(stopped, |it| Some(object(it.address().0 + 800))));
         let groups = 0..handles.groups_with(HandleKind::IN_USE);
@@ -55,9 +57,12 @@ fn two_threads_that_make_and_free_handles_never_share_one() {
     check_with_zeros(2, 80, || {
         let table = Table::new();
         // The threads meet in one block, and need no lock.
-        table.free(table.create(Strong, None));
-        let churn = |table: &Table, target| {
-            table.free(table.create(Strong, Some(object(8))));
+        let first = table.create(Strong, None);
+        table.free(first);
+        let churn = move |table: &Table, target| {
+            let handle = table.create(Strong, Some(object(8)));
+            table.owners[(handle - first) / size_of::<Handle>()].count();
+            table.free(handle);
             (table.create(Strong, Some(object(target))), Some(object(target)))
         };
         let other = spawn({
