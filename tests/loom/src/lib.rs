@@ -1,5 +1,7 @@
 //! The library's own files, each named by a `path`, amid as little of the other layers as they need.
 
+// The unit tests in those files cannot run outside a model.
+#![cfg(not(test))]
 #![allow(dead_code, unused_imports, reason = "the models use only a part of each file")]
 
 pub mod collect;
