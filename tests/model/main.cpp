@@ -32,6 +32,12 @@ struct Progress {
     double residentHalfway, residentAtEnd;
 };
 
+bool lacksCoverage(const Progress &progress) {
+    const Events &events = progress.totals.beforeSweepEnded;
+    return progress.programs >= PROGRAMS_THAT_COVER_ALL &&
+           (!progress.totals.crowdedCollections || std::count(events.begin(), events.end(), 0));
+}
+
 void runSeed(Machine &machine, Progress &progress, uint64_t seed) {
     progress.seed = seed;
     restartWatchdog();
@@ -90,15 +96,15 @@ std::optional<Progress> supervise(const std::function<void(Progress &)> &work) {
         "%lu weak handles, %lu pinned allocations, %lu walks\n",
         totals.crowdedCollections, events[YOUNG_COLLECTION], events[LOOKUP], events[WEAK_HANDLE],
         events[PINNED_ALLOCATION], events[WALK]);
-    bool hasCoveredAll = totals.crowdedCollections && !std::count(events.begin(), events.end(), 0);
-    if (hasCoveredAll || progress.programs < PROGRAMS_THAT_COVER_ALL) return progress;
+    if (!lacksCoverage(progress)) return progress;
     std::puts("None of these counts may be zero after so many programs");
     return {};
 }
 
 bool runSeeds(uint64_t first, uint64_t count) {
     auto work = [&](Progress &progress) {
-        for (uint64_t i = 0; i < count; i++) {
+        // How many threads join a collection is up to the scheduler, so a busy machine may need more seeds.
+        for (uint64_t i = 0; i < count || (lacksCoverage(progress) && i < 5 * count); i++) {
             Machine machine(progress.totals);
             runSeed(machine, progress, first + i);
         }
