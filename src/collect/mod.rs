@@ -30,7 +30,7 @@ use crate::report::Stage;
 use crate::space::{Areas, Generation, HoleLists, Nursery, Promotion, Space};
 use concurrent::Marking;
 pub use stages::sweep_lazily;
-use trace::{Crew, Goal, Trace, Unreached};
+use trace::{Crew, Goal, Trace};
 pub use trace::{Scene, survivor_of};
 pub use work::{Gang, Helpers, Shelves};
 
@@ -78,7 +78,8 @@ impl<'a> Collection<'a> {
 pub fn collect(
     Scene { space, handles, scanner, helpers, meter }: Scene,
     plan: &Plan,
-    (areas, shelves): (&mut Areas, &mut Shelves),
+    areas: &mut Areas,
+    shelves: &mut Shelves,
     cycle: Option<&Marking>,
     audit: impl FnOnce(),
 ) -> Outcome {
@@ -100,14 +101,7 @@ pub fn collect(
     let collection = Collection { space, handles, stopped, plan, cycle, nursery, promotion, pinned_holes };
     // The tasks that a cycle has left are simply carried on with.
     let tasks = cycle.map_or(&*shelves, Marking::shelves);
-    let trace = Trace {
-        space,
-        traits: scanner.traits,
-        shelves: tasks,
-        goal,
-        stopped: Some(stopped),
-        unreached: Unreached::Defer,
-    };
+    let trace = Trace::new(space, scanner.traits, tasks, goal, Some(stopped));
     let mut crew = Crew::new(trace, scanner, helpers, plan.help, meter);
     collection.run(&mut crew, audit);
     crew.meter_work(false);

@@ -40,44 +40,12 @@ impl Heap {
         seen: Option<u64>,
         afterwards: &mut dyn FnMut(&mut State),
     ) -> Result<()> {
-        let (mut veto, mut finalizers_ready) = (host.veto(), false);
+        let mut veto = host.veto();
         if veto.is_none() {
             self.in_turn(host, &mut || {
-                if seen.is_some_and(|seen| seen != self.statistics.collections(0)) || !self.prepare(reason) {
-                    return;
+                if seen.is_none_or(|seen| seen == self.statistics.collections(0)) && self.prepare(reason) {
+                    veto = self.pause_for(host, reason, afterwards);
                 }
-                let mut meter = Meter::start(&self.space.spans);
-                let pause = if reason == Reason::Idle {
-                    Pause::begin_if_harmless(host)
-                } else {
-                    Some(Pause::begin(host))
-                };
-                let Some(pause) = pause else { return };
-                self.state().background.halt();
-                veto = host.veto();
-                let info = veto.is_none().then(|| {
-                    let (scanner, state) =
-                        (Scanner { host, traits: self.traits, stopped: pause.stopped() }, &mut *self.state());
-                    let (space, handles, helpers) =
-                        (&*self.space, &self.handles, &lock(&self.gang).helpers());
-                    let info = self.collect_stopped(
-                        state,
-                        Scene { space, handles, scanner, helpers, meter: &mut meter },
-                        reason,
-                    );
-                    finalizers_ready = state.no_gc.take_news() || info.outcome.queued_for_finalization != 0;
-                    if self.picture_if_due(scanner, &info) {
-                        self.drop_nursery_index(scanner.stopped);
-                    }
-                    afterwards(state);
-                    info
-                });
-                drop(pause);
-                self.resume_background(host, reason);
-                if finalizers_ready {
-                    host.finalizers_ready();
-                }
-                info.iter().for_each(|info| self.report_collection(host, info, &meter.costs));
             });
         }
         let Some(veto) = veto else { return Ok(()) };
@@ -85,6 +53,38 @@ impl Heap {
         policy.extend_budget();
         self.pressure.start_cycle(policy.budgets().0, false);
         Err(Error::InvalidOperation(format!("no collection can run, because {veto}")))
+    }
+
+    /// Stops the threads, collects, and lets them go on. Returns the host's veto, if it has one.
+    fn pause_for(
+        &self,
+        host: &dyn Host,
+        reason: Reason,
+        afterwards: &mut dyn FnMut(&mut State),
+    ) -> Option<&'static str> {
+        let (space, handles, meter) = (&*self.space, &self.handles, &mut Meter::start(&self.space.spans));
+        let pause = if reason == Reason::Idle { Pause::begin_if_harmless(host)? } else { Pause::begin(host) };
+        self.state().background.halt();
+        let (veto, mut finalizers_ready) = (host.veto(), false);
+        let info = veto.is_none().then(|| {
+            let state = &mut *self.state();
+            let helpers = &lock(&self.gang).helpers();
+            let scanner = Scanner { host, traits: self.traits, stopped: pause.stopped() };
+            let info = self.collect_stopped(state, Scene { space, handles, scanner, helpers, meter }, reason);
+            finalizers_ready = state.no_gc.take_news() || info.outcome.queued_for_finalization != 0;
+            if self.picture_if_due(scanner, &info) {
+                self.drop_nursery_index(scanner.stopped);
+            }
+            afterwards(state);
+            info
+        });
+        drop(pause);
+        self.resume_background(host, reason);
+        if finalizers_ready {
+            host.finalizers_ready();
+        }
+        info.iter().for_each(|info| self.report_collection(host, info, &meter.costs));
+        veto
     }
 
     /// Runs `work` while no other thread can start a pause. It may wait for one.
@@ -182,16 +182,15 @@ impl Heap {
     }
 
     fn run_plan(&self, state: &mut State, mut scene: Scene, plan: &Plan) -> Outcome {
-        let (space, handles, scanner, condemned) =
-            (scene.space, scene.handles, scene.scanner, plan.condemned.number());
+        let (scanner, condemned) = (scene.scanner, plan.condemned.number());
         let (Scanner { host, stopped, .. }, ends_cycle) = (scanner, plan.cycle == CycleStep::Finish);
         host.pass(stopped, Milestone::Starting { ends_cycle }, condemned);
         self.verify(state, scene.again(), Moment::BeforeCollection);
-        let audit = (self.verifies && ends_cycle).then(|| MarkAudit::new(space, scanner, handles));
+        let audit =
+            (self.verifies && ends_cycle).then(|| MarkAudit::new(scene.space, scanner, scene.handles));
         let cycle = plan.is_full().then(|| self.end_marking(state, scanner, plan)).flatten();
-        let (memory, audit) =
-            ((&mut state.areas, &mut state.shelves), || audit.iter().for_each(MarkAudit::check));
-        let mut outcome = collect(scene.again(), plan, memory, cycle.as_deref(), audit);
+        let (State { areas, shelves, .. }, audit) = (&mut *state, || audit.iter().for_each(MarkAudit::check));
+        let mut outcome = collect(scene.again(), plan, areas, shelves, cycle.as_deref(), audit);
         if let Some(marking) = cycle {
             outcome.survived += marking.progress().marked;
             marking.reset(stopped, false);

@@ -38,9 +38,8 @@ impl Heap {
     pub(super) fn open_tap(&self, state: &mut State) {
         // A program that has allocated little is not charged for much.
         let (spent, budget) = (state.policy.spent(), state.policy.budgets().0);
-        let most = (4 * spent)
-            .clamp(REGION_SIZE, Tap::CAPACITY)
-            .min(budget.saturating_sub(spent + self.pressure.budget_used()));
+        let left = budget.saturating_sub(spent + self.pressure.budget_used());
+        let most = left.min((4 * spent).clamp(REGION_SIZE, Tap::CAPACITY));
         let counts_each = || self.stress != 0 || self.sampler.interval() != 0 || state.no_gc.is_open();
         if state.areas.nursery.has_gaps() || counts_each() || state.cycle.is_owed(spent + most, budget) {
             return;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
-use crate::collect::trace::{Crew, Goal, Pass, Scene, Trace, Unreached, Worker};
+use crate::collect::trace::{Crew, Goal, Pass, Scene, Trace, Worker};
 use crate::collect::work::{Bag, Helpers, Shelves};
 use crate::handles::HandleKind::{Dependent, Pinned, Ready, Strong};
 use crate::handles::Scope;
@@ -58,15 +58,7 @@ impl Marking {
     }
 
     fn trace<'a>(&'a self, stopped: Option<Stopped<'a>>) -> Trace<'a> {
-        let goal = Goal::MarkForCycle(&self.incoming_room);
-        Trace {
-            space: &self.space,
-            traits: self.traits,
-            shelves: &self.shelves,
-            goal,
-            stopped,
-            unreached: Unreached::Defer,
-        }
+        Trace::new(&self.space, self.traits, &self.shelves, Goal::MarkForCycle(&self.incoming_room), stopped)
     }
 
     /// Does about `budget` bytes of work. Returns false if it found none left.
@@ -95,33 +87,20 @@ impl Marking {
 
     /// Marks until nothing is left or `is_halted` says so. Whoever halts it calls `wake`.
     pub(super) fn work_in_background(&self, helpers: &Helpers, is_halted: impl Fn() -> bool + Sync) {
-        let markers = (helpers.count + 1) / MARKERS_PART;
-        let work = |number| {
-            self.space.spans.record(
-                if number == 0 { Track::Marker } else { Track::Helper(number) },
-                "mark",
-                || {
-                    let mut marker = Worker::new(self.trace(None), number, None);
-                    while !is_halted()
-                        && (self.mark(&mut marker, STEP) || marker.stack.await_refill(&is_halted))
-                    {
-                    }
-                    marker.rest();
-                    marker.tally.work
-                },
-            );
+        let mark_all = |number| {
+            let mut marker = Worker::new(self.trace(None), number, None);
+            while !is_halted() && (self.mark(&mut marker, STEP) || marker.stack.await_refill(&is_halted)) {}
+            marker.rest();
+            marker.tally.work
         };
-        match markers {
-            0 | 1 => work(0),
-            _ => helpers.run(
-                &|number| {
-                    if number < markers {
-                        work(number)
-                    }
-                },
-                || work(0),
-            ),
-        }
+        let (spans, markers) = (&self.space.spans, (helpers.count + 1) / MARKERS_PART);
+        let lead = || spans.record(Track::Marker, "mark", || mark_all(0));
+        let help = |number| {
+            if number < markers {
+                spans.record(Track::Helper(number), "mark", || mark_all(number));
+            }
+        };
+        if markers > 1 { helpers.run(&help, lead) } else { lead() }
     }
 
     pub(super) fn wake(&self) {
@@ -170,13 +149,20 @@ impl Marking {
             chunks.refill(first..all.end);
         }
         let mut marker = Worker::new(self.trace(Some(scanner.stopped)), 0, Some(scanner));
+        let find = |left| places.find_chunk(left);
         while marker.tally.work < budget
-            && (marker.drain(TASKS)
-                || !chunks.left().is_empty() && {
-                    marker.revisit(places, chunks, Pass::Scan);
-                    true
-                })
-        {}
+            && let Some(chunk) = chunks.take_first(find)
+        {
+            places.take(chunk, |window| {
+                if marker.tally.work >= budget {
+                    chunks.refill(chunk..chunks.left().end);
+                    return places.add_range(window);
+                }
+                marker.tally.work += window.end - window.start;
+                marker.revisit_window(window, None);
+                while marker.tally.work < budget && marker.drain(TASKS) {}
+            });
+        }
         marker.rest();
         meter.count_serial(marker.tally.work);
         self.work.fetch_add(marker.tally.work, Relaxed);

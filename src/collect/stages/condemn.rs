@@ -16,7 +16,7 @@ impl<'a> Collection<'a> {
     pub fn condemn(&self, crew: &mut Crew<'a, '_>) -> Regions<'a> {
         let (space, young) = (self.space, self.space.take_young_regions(self.stopped));
         if self.plan.is_full() {
-            crew.for_each_region(true, |_, regions| {
+            crew.for_each_region(|_, regions| {
                 regions
                     .filter(|region| region.generation() == Generation::OLD)
                     .for_each(|it| self.condemn_old(it));

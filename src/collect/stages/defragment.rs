@@ -25,9 +25,7 @@ impl<'a> Collection<'a> {
     pub fn defragment(&self, crew: &mut Crew<'a, '_>) {
         let Some(max_used) = self.sparseness_worth_emptying(crew) else { return };
         self.space.with_relocations(|| {
-            crew.for_each_region(true, |worker, regions| {
-                regions.for_each(|it| self.choose(worker, it, max_used))
-            });
+            crew.for_each_region(|worker, regions| regions.for_each(|it| self.choose(worker, it, max_used)));
             // Each worker may take a region before it gives one back.
             match self.space.headroom() < 2 * REGION_SIZE * self.promotion.destinations.len() {
                 true => crew.alone(|crew| self.move_candidates(crew)),
@@ -53,7 +51,7 @@ impl<'a> Collection<'a> {
         };
         let gain = AtomicUsize::new(0);
         if self.space.ledger.usage()[2].fragmentation() > min_gain {
-            crew.for_each_region(true, |_, regions| {
+            crew.for_each_region(|_, regions| {
                 let sparse = regions.filter(|region| region.is_old_and_small() && region.used() <= max_used);
                 gain.fetch_add(sparse.map(|region| REGION_SIZE - region.used()).sum(), Relaxed);
             });
@@ -96,7 +94,7 @@ impl<'a> Collection<'a> {
     fn move_candidates(&self, crew: &mut Crew<'a, '_>) {
         // The regions that have been begun, for the next task to go on with. Their used bytes say how far they are.
         let (space, begun) = (self.space, Lock::<RegionList, { rank::HOLES }>::default());
-        crew.for_each_region(true, |worker, regions| {
+        crew.for_each_region(|worker, regions| {
             let mut candidates = regions.filter(|region| region.fate().is_candidate()).peekable();
             let Some(home) = candidates.peek().map(|_| lock(&begun).pop(space)) else { return };
             let free = home.map_or(Address::NULL..Address::NULL, |it| it.start() + it.used()..it.range().end);
@@ -117,7 +115,7 @@ impl<'a> Collection<'a> {
         self.update_handles(crew, HandleKind::IN_USE);
         host.scan_roots(self.stopped, RootPass::Update, 2, crew);
         if self.cycle.is_none() {
-            crew.for_each_region(true, |_, regions| {
+            crew.for_each_region(|_, regions| {
                 let has_slots =
                     |it: &Region| it.kind() == Kind::Small || it.run_object().ty().needs_scanning();
                 let stay = regions.filter(|region| !region.fate().is(Action::Relocate));
@@ -127,7 +125,7 @@ impl<'a> Collection<'a> {
         crew.revisit(&space.incoming, Pass::Scan);
         crew.trace();
         host.sweep_weak_tables(self.stopped, 2, &mut |object| self.new_address(object));
-        crew.for_each_region(true, |worker, regions| {
+        crew.for_each_region(|worker, regions| {
             let mut emptied = RegionList::default();
             for region in regions.filter(|region| region.fate().is(Action::Relocate)) {
                 space.live.clear(region.range());

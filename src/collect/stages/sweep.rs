@@ -1,7 +1,7 @@
 //! After the trace: freeing regions, and deciding the generation of those that survive in place.
 
 use crate::collect::Collection;
-use crate::collect::trace::{Crew, Worker};
+use crate::collect::trace::{Crew, REGION_GRAIN, Worker};
 use crate::handles::{Handle, HandleKind, Scope};
 use crate::object::{Span, WORD};
 use crate::os::lock;
@@ -25,7 +25,7 @@ impl<'a> Collection<'a> {
     pub fn sweep(&self, crew: &mut Crew<'a, '_>, young: Regions<'a>) {
         let is_condemned = |region: &Region| !region.fate().is(Action::Stay);
         if self.plan.is_full() {
-            crew.for_each_region(true, |worker, regions| {
+            crew.for_each_region(|worker, regions| {
                 let mut dead = RegionList::default();
                 for region in regions.filter(|it| it.generation() == Generation::OLD).filter(is_condemned) {
                     self.sweep_old(worker, region, &mut dead);
@@ -172,7 +172,9 @@ impl<'a> Collection<'a> {
     /// Lists the old regions that have been swept and have room, so that about the lowest is filled first.
     pub fn list_holes(&self, crew: &mut Crew<'a, '_>) {
         self.promotion.forget(Generation::OLD);
-        crew.for_each_region(false, |_, regions| {
+        let count = self.space.region_count();
+        crew.for_each(count, REGION_GRAIN, |_, part| {
+            let regions = self.space.regions_in_use_at(count - part.end..count - part.start).rev();
             let is_old = |it: &Region| it.kind() == Kind::Small && it.generation() == Generation::OLD;
             for region in regions.filter(is_old).filter(|region| !region.has(RegionFlags::UNSWEPT)) {
                 region.take(RegionFlags::PINNED);

@@ -7,8 +7,10 @@ use std::ops::Range;
 use std::time::Instant;
 
 use super::revisit::Pass;
+use super::tally::{Left, Tally};
+use super::terms::{Mode, Trace, Unreached};
 use super::waiters::Waiters;
-use super::worker::{Left, Mode, Tally, Trace, Unreached, Worker};
+use super::worker::Worker;
 use crate::collect::work::{Bag, Helpers};
 use crate::handles::{Handle, HandleKind, Handles, Scope};
 use crate::host::{Host, Scanner};
@@ -23,11 +25,14 @@ const STEPS: usize = 64;
 /// A pause that has done this much work is likely to outlast the waking of a helper.
 const WORK_BEFORE_HELP: usize = 512 << 10;
 /// The regions that make one task, and the work of looking at one.
-const REGION_GRAIN: usize = 32;
+pub const REGION_GRAIN: usize = 32;
 const REGION_WORK: usize = 64;
 
 /// Does some of a stage's work. Returns false if there is none left for this worker.
 type Step<'s, 'a> = &'s (dyn Fn(&mut Worker<'a>) -> bool + Sync);
+
+/// The regions of one task.
+type Batch<'s, 'a> = &'s mut dyn Iterator<Item = Region<'a>>;
 
 /// What any work in a pause needs. The allocation contexts have been retired, and the markers halted.
 pub struct Scene<'a, 'm> {
@@ -67,15 +72,8 @@ impl<'a, 'm> Crew<'a, 'm> {
         meter: &'a mut Meter<'m>,
     ) -> Self {
         let help = if helpers.count == 0 { Help::None } else { help };
-        Self {
-            leader: Worker::new(trace, 0, Some(scanner)),
-            host: scanner.host,
-            helpers,
-            help,
-            is_alone: false,
-            meter,
-            metered: 0,
-        }
+        let (leader, host) = (Worker::new(trace, 0, Some(scanner)), scanner.host);
+        Self { leader, host, helpers, help, is_alone: false, meter, metered: 0 }
     }
 
     pub fn host(&self) -> &'a dyn Host {
@@ -185,7 +183,7 @@ impl<'a, 'm> Crew<'a, 'm> {
     pub fn for_each_of(
         &mut self,
         regions: Regions<'a>,
-        task: impl Fn(&mut Worker<'a>, &mut dyn Iterator<Item = Region<'a>>) + Sync,
+        task: impl Fn(&mut Worker<'a>, Batch<'_, 'a>) + Sync,
     ) {
         self.for_each(regions.count(), REGION_GRAIN, |worker, part| {
             worker.tally.work += part.len() * REGION_WORK;
@@ -193,21 +191,12 @@ impl<'a, 'm> Crew<'a, 'm> {
         });
     }
 
-    /// The same for all regions in use, from the lowest up or from the highest down.
-    pub fn for_each_region(
-        &mut self,
-        upwards: bool,
-        task: impl Fn(&mut Worker<'a>, &mut dyn Iterator<Item = Region<'a>>) + Sync,
-    ) {
+    /// The same for all regions in use, from the lowest up.
+    pub fn for_each_region(&mut self, task: impl Fn(&mut Worker<'a>, Batch<'_, 'a>) + Sync) {
         let (space, count) = (self.leader.space, self.leader.space.region_count());
         self.for_each(count, REGION_GRAIN, |worker, part| {
             worker.tally.work += part.len() * REGION_WORK;
-            match upwards {
-                true => task(worker, &mut space.regions_in_use_at(part)),
-                false => {
-                    task(worker, &mut space.regions_in_use_at(count - part.end..count - part.start).rev())
-                }
-            }
+            task(worker, &mut space.regions_in_use_at(part));
         });
     }
 
@@ -250,15 +239,16 @@ impl<'a, 'm> Crew<'a, 'm> {
         if self.leader.stack.is_empty() {
             return;
         }
-        if self.help == Help::Always && self.wants_help() {
+        let defers = self.help == Help::Always && self.wants_help();
+        if defers {
             self.leader.stack.flush();
         }
-        let defers = self.help == Help::Always;
         self.share(|leader| leader.stack.has_spare(), &|worker| match worker.mode {
             Mode::Shared if defers && worker.scanner.is_some() && worker.stack.awaits_thief() => true,
             Mode::Shared => {
-                worker.drain(STEPS).then(|| worker.stack.share()).is_some()
-                    || worker.stack.await_refill(|| false)
+                let has_more = worker.drain(STEPS);
+                worker.stack.share();
+                has_more || worker.stack.await_refill(|| false)
             }
             _ => worker.drain(4 * STEPS) || worker.stack.refill(),
         });

@@ -14,12 +14,16 @@ mod reach;
 mod revisit;
 mod roots;
 mod survivor;
+mod tally;
+mod terms;
 mod waiters;
 mod weak;
 mod worker;
 
-pub use crew::{Crew, Scene};
+pub use crew::{Crew, REGION_GRAIN, Scene};
 pub use lookahead::Lookahead;
 pub use revisit::Pass;
 pub use survivor::survivor_of;
-pub use worker::{Goal, Left, Trace, Unreached, Worker};
+pub use tally::Left;
+pub use terms::{Goal, Trace, Unreached};
+pub use worker::Worker;

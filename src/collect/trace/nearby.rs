@@ -4,9 +4,11 @@
 //! that threads which mark side by side need one atomic operation for many objects. Two of them may then scan the
 //! same object, which does no harm.
 
+use std::marker::PhantomData;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU64, fence};
 
+use super::terms::{Known, Mode};
 use crate::object::{Address, Header, Instance, ObjectRef, PlainRun, Slot, WORD};
 use crate::space::{BLOCK_SIZE, REGION_SIZE, Space};
 
@@ -56,7 +58,8 @@ impl Shape {
 }
 
 /// The marks of one region, of which those of one word may not have been stored yet.
-struct Marks<'a, const SHARED: bool> {
+struct Marks<'a, M> {
+    mode: PhantomData<M>,
     words: &'a [AtomicU64; BLOCKS],
     index: usize,
     /// All that is known of that word, and whether some of that is new.
@@ -64,7 +67,7 @@ struct Marks<'a, const SHARED: bool> {
     is_dirty: bool,
 }
 
-impl<const SHARED: bool> Marks<'_, SHARED> {
+impl<M: Known> Marks<'_, M> {
     #[inline(always)]
     fn turn_to(&mut self, index: usize) {
         if index != self.index {
@@ -78,7 +81,7 @@ impl<const SHARED: bool> Marks<'_, SHARED> {
     fn store(&mut self) {
         let word = &self.words[self.index % BLOCKS];
         match std::mem::take(&mut self.is_dirty) {
-            true if SHARED => drop(word.fetch_or(self.bits, Release)),
+            true if M::MODE != Some(Mode::Alone) => drop(word.fetch_or(self.bits, Release)),
             true => word.store(word.load(Relaxed) | self.bits, Relaxed),
             false => {}
         }
@@ -99,15 +102,16 @@ impl<const SHARED: bool> Marks<'_, SHARED> {
 /// Scans `first`, which is marked and simple, and marks and scans what it leads to in its region.
 /// Returns the bytes that it has marked.
 #[inline(always)]
-pub fn mark_nearby<const SHARED: bool>(
-    first: ObjectRef,
-    space: &Space,
-    elsewhere: &mut impl Elsewhere,
-) -> usize {
+pub fn mark_nearby<M: Known>(first: ObjectRef, space: &Space, elsewhere: &mut impl Elsewhere) -> usize {
     let start = Address(first.address().0 & !(REGION_SIZE - 1));
     let (words, index) = (space.marks.region(start), (first.address() - start) / BLOCK_SIZE);
-    let mut marks =
-        Marks::<SHARED> { words, index, bits: words[index % BLOCKS].load(Relaxed), is_dirty: false };
+    let mut marks = Marks::<M> {
+        mode: PhantomData,
+        words,
+        index,
+        bits: words[index % BLOCKS].load(Relaxed),
+        is_dirty: false,
+    };
     let (mut stack, mut depth, mut marked) = ([0; DEPTH], 0, 0);
     let (mut object, mut shape) = (first, Shape::at(first).expect("the first object is simple"));
     'scan: loop {
@@ -131,7 +135,7 @@ pub fn mark_nearby<const SHARED: bool>(
             if marks.bits >> (offset / WORD % 64) & 1 != 0 {
                 continue;
             }
-            if SHARED {
+            if M::MODE == Some(Mode::Cycle) {
                 // Pairs with the barrier's release, for a pinned object that has just been allocated.
                 fence(Acquire);
             }

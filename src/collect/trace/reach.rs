@@ -4,7 +4,9 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::sync::atomic::fence;
 
 use super::survivor::{Survivor, survivor_of};
-use super::worker::{Any, Goal, Known, Left, Mode, Worker};
+use super::tally::Left;
+use super::terms::{Any, Goal, Known, Mode};
+use super::worker::Worker;
 use crate::collect::work::Task;
 use crate::object::{Address, Edge, Form, Header, Instance, ObjectRef, Span, SyncBits, WORD};
 use crate::space::{

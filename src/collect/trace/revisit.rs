@@ -7,7 +7,8 @@ use std::ops::Range;
 use std::sync::atomic::{Ordering::SeqCst, fence};
 
 use super::lookahead::Lookahead;
-use super::worker::{Any, Mode, Worker};
+use super::terms::{Any, Mode};
+use super::worker::Worker;
 use crate::collect::work::{Bag, Slice, Task};
 use crate::object::{Address, Edge, Form, Instance, ObjectRef, Scanning, Visitor, WORD};
 use crate::space::{Action, Fate, FateMap, Generation, PLACE_SIZE, Places};
@@ -57,7 +58,7 @@ impl<'a> Worker<'a> {
 
     /// With `gathered`, it gathers the slots that refer to those regions.
     #[inline(never)]
-    fn revisit_window(&mut self, window: Range<Address>, gathered: Option<FateMap>) {
+    pub fn revisit_window(&mut self, window: Range<Address>, gathered: Option<FateMap>) {
         let (space, region) = (self.space, self.space.region_of(window.start));
         if self.mode == Mode::Cycle {
             // Pairs with the fence in `overflow`.
@@ -101,20 +102,19 @@ impl<'a> Worker<'a> {
         }
     }
 
-    /// The host is asked once about an object, with its first slice. That runs after the pass, since it reports slots in
+    /// The host is asked once about an object, with its first slice. A collection runs that after the pass, since it reports slots in
     /// all the object's places, and one that it added any sooner might yet be taken.
     #[inline(never)]
     fn leave_slices(&mut self, instance: Instance, window: &Range<Address>, scanning: Scanning) {
         let (object, body) = (instance.object(), instance.body());
         let part = window.start.max(body.start)..window.end.min(body.end);
-        if scanning == Scanning::ByLeader
-            && self.revisited.0.replace(object) != Some(object)
-            && part.start > body.start
-        {
-            self.gather(Task::slice(Slice::covering(body.start..body.start + WORD)));
-        }
-        if !part.is_empty() {
-            self.gather(Task::slice(Slice::covering(part)));
+        let is_new = scanning == Scanning::ByLeader && self.revisited.0.replace(object) != Some(object);
+        let head = (is_new && part.start > body.start).then(|| body.start..body.start + WORD);
+        for slice in head.into_iter().chain([part]).filter(|it| !it.is_empty()).map(Slice::covering) {
+            match self.mode {
+                Mode::Cycle => self.scan_slice::<Any>(instance, slice),
+                _ => self.gather(Task::slice(slice)),
+            }
         }
     }
 

@@ -1,6 +1,7 @@
 //! Tracing the host's roots.
 
-use super::worker::{Any, Worker};
+use super::terms::Any;
+use super::worker::Worker;
 use crate::handles::Handle;
 use crate::object::{Address, Edge, Visitor};
 use crate::space::Generation;

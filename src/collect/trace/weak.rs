@@ -2,8 +2,10 @@
 //! which takes no memory, and is visited again.
 
 use super::survivor::survivor_of;
+use super::tally::Left;
+use super::terms::{Any, Mode, Unreached};
 use super::waiters::Waiter;
-use super::worker::{Any, Left, Mode, Unreached, Worker};
+use super::worker::Worker;
 use crate::object::{Edge, ObjectRef};
 use crate::space::Generation;
 

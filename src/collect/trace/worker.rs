@@ -1,130 +1,24 @@
 //! One thread's part in a trace: the loop that takes tasks and scans objects.
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst, fence};
+use std::sync::atomic::{Ordering::SeqCst, fence};
 
 use super::lookahead::Lookahead;
 use super::nearby::{Elsewhere, is_simple, mark_nearby};
+use super::tally::{Left, Tally};
+use super::terms::{Alone, Any, Cycle, Goal, Known, Mode, Shared, Trace};
 use super::waiters::Waiters;
-use crate::collect::work::{Job, Shelves, Slice, Task, WorkStack};
-use crate::host::{Scanner, Stopped, Traits};
+use crate::collect::work::{Job, Slice, Task, WorkStack};
+use crate::host::Scanner;
 use crate::object::{Address, Edge, Instance, ObjectRef, Scanning, Slot, TypeFlags, Visitor, WORD};
 use crate::os::lock;
-use crate::pacing::Outcome;
-use crate::space::{
-    Action, Bitmap, Destinations, FateMap, Generation, Kind, Promotion, REGION_SIZE, Region, Space,
-};
+use crate::space::{Action, Bitmap, Destinations, FateMap, Generation, Kind, REGION_SIZE, Region, Space};
 
 /// How many remembered slots ahead their targets are fetched.
 const PREFETCH_DISTANCE: usize = 6;
 /// What counts as a step of work, besides an object.
 const STEP_BYTES: usize = 64;
 const SLICE_STEPS: usize = 32;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Mode {
-    /// In a pause, with no other worker.
-    Alone,
-    /// In a pause, with others that may be reaching the same objects.
-    Shared,
-    /// Marking generation 2 for a concurrent cycle. It writes to no object.
-    Cycle,
-}
-
-/// What the compiler knows of a worker's mode. The hot paths are compiled for each, and the rest for `Any`.
-pub trait Known {
-    const MODE: Option<Mode>;
-}
-
-macro_rules! known {
-    ($($name:ident = $mode:expr),*) => {$(
-        pub struct $name;
-        impl Known for $name {
-            const MODE: Option<Mode> = $mode;
-        }
-    )*};
-}
-known!(Alone = Some(Mode::Alone), Shared = Some(Mode::Shared), Cycle = Some(Mode::Cycle), Any = None);
-
-/// What the workers of one trace have in common.
-#[derive(Clone, Copy)]
-pub struct Trace<'a> {
-    pub space: &'a Space,
-    pub traits: Traits,
-    pub shelves: &'a Shelves,
-    pub goal: Goal<'a>,
-    /// `None` beside the running threads.
-    pub stopped: Option<Stopped<'a>>,
-    pub unreached: Unreached,
-}
-
-#[derive(Clone, Copy)]
-pub enum Goal<'a> {
-    Collect(&'a Promotion),
-    /// With how many more places may be noted as incoming.
-    MarkForCycle(&'a AtomicUsize),
-}
-
-/// What to do with a weak slot or an ephemeron whose target has not been reached.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Unreached {
-    Defer,
-    /// Make ephemerons wait for their keys.
-    Await,
-    ClearWeak,
-    ClearAll,
-}
-
-bitflags::bitflags! {
-    /// What a worker has left undone.
-    #[derive(Clone, Copy, Default)]
-    pub struct Left: u8 {
-        /// Some places are unscanned.
-        const UNSCANNED = 1;
-        /// It found no room for a copy, and could not know whether another worker would.
-        const UNCOPIED = 2;
-        const WEAK_SLOTS = 4;
-        const EPHEMERONS = 8;
-        /// Some of those two are roots, which no place stands for.
-        const WEAK_ROOTS = 16;
-        /// An ephemeron found no memory to wait in.
-        const UNAWAITED = 32;
-    }
-}
-
-/// Sizes and work are in bytes.
-#[derive(Clone, Copy, Default)]
-pub struct Tally {
-    /// To generation 1 and to generation 2.
-    pub copied: [usize; 2],
-    pub marked: usize,
-    /// Apart from copying.
-    pub work: usize,
-    /// The part of all work that only one worker at a time could do.
-    pub serial_work: usize,
-    pub left: Left,
-    pub outcome: Outcome,
-}
-
-impl Tally {
-    pub fn add(&mut self, other: &Self) {
-        self.copied = [0, 1].map(|which| self.copied[which] + other.copied[which]);
-        self.marked += other.marked;
-        self.work += other.work;
-        self.serial_work += other.serial_work;
-        self.left |= other.left;
-        self.outcome.add(&other.outcome);
-    }
-
-    pub fn all_work(&self) -> usize {
-        self.work + self.copied[0] + self.copied[1]
-    }
-
-    pub fn count_serial(&mut self, work: usize) {
-        self.work += work;
-        self.serial_work += work;
-    }
-}
 
 pub struct Worker<'a> {
     pub space: &'a Space,
@@ -236,8 +130,8 @@ impl<'a> Worker<'a> {
         };
         // A marker may be taking these places: either it sees the mark, or they are left grey.
         fence(SeqCst);
-        if self.mode == Mode::Cycle { &self.space.cycle.grey } else { &self.space.unscanned }
-            .add_range(range);
+        let places = if self.mode == Mode::Cycle { &self.space.cycle.grey } else { &self.space.unscanned };
+        places.add_range(range);
         self.tally.left |= Left::UNSCANNED;
     }
 
@@ -272,7 +166,7 @@ impl<'a> Worker<'a> {
     /// Like the next, it returns the steps taken.
     #[inline(always)]
     fn scan<M: Known>(&mut self, instance: Instance) -> usize {
-        let (object, traits) = (instance.object(), &self.trace.traits);
+        let (object, traits) = (instance.object(), self.trace.traits);
         let fate = self.fates.of(object.address());
         let is_beyond =
             instance.ty().has(TypeFlags::SPECIAL) && traits.scanning_of(instance.ty()) > self.scanning;
@@ -281,7 +175,7 @@ impl<'a> Worker<'a> {
         } else if (self.mode::<M>() == Mode::Cycle || fate.is(Action::Mark)) && is_simple(instance) {
             return 1 + self.mark_nearby::<M>(object, fate.generation()) / STEP_BYTES;
         } else {
-            { *traits }.scan(instance, None, self.slots::<M>(fate.generation()));
+            traits.scan(instance, None, self.slots::<M>(fate.generation()));
         }
         1
     }
@@ -291,10 +185,7 @@ impl<'a> Worker<'a> {
         match task.job() {
             Job::Edge(edge) => {
                 // Such slots are scattered, and so are their targets.
-                self.stack
-                    .peek(2 * PREFETCH_DISTANCE)
-                    .into_iter()
-                    .for_each(|later| later.address().prefetch());
+                self.stack.peek(2 * PREFETCH_DISTANCE).inspect(|later| later.address().prefetch());
                 if let Some(Job::Edge(soon)) = self.stack.peek(PREFETCH_DISTANCE).map(Task::job) {
                     Address(soon.slot.load() & self.trace.traits.encoding.address_mask).prefetch();
                 }
@@ -328,13 +219,7 @@ impl<'a> Worker<'a> {
 
     #[inline(never)]
     fn mark_nearby<M: Known>(&mut self, object: ObjectRef, generation: Generation) -> usize {
-        let (space, is_alone, slots) =
-            (self.space, self.mode::<M>() == Mode::Alone, &mut self.slots::<M>(generation));
-        let marked = if is_alone {
-            mark_nearby::<false>(object, space, slots)
-        } else {
-            mark_nearby::<true>(object, space, slots)
-        };
+        let marked = mark_nearby::<M>(object, self.space, &mut self.slots::<M>(generation));
         self.tally.marked += marked;
         self.tally.work += marked;
         marked
@@ -342,7 +227,7 @@ impl<'a> Worker<'a> {
 
     /// Scans the first part of `slice`, or leaves it to whoever can. The host is asked with the object's first.
     #[inline(never)]
-    fn scan_slice<M: Known>(&mut self, instance: Instance, slice: Slice) {
+    pub(super) fn scan_slice<M: Known>(&mut self, instance: Instance, slice: Slice) {
         let (object, traits, end) = (instance.object(), self.trace.traits, instance.body().end);
         if traits.scanning_of(instance.ty()) > self.scanning && self.scanner.is_none() {
             if self.mode::<M>() == Mode::Cycle {
@@ -377,8 +262,8 @@ impl<'a> Worker<'a> {
 
     /// Scans a part of an object that this worker can scan, on the spot.
     pub(super) fn scan_window(&mut self, instance: Instance, window: Option<Range<Address>>) {
-        let generation = self.fates.of(instance.object().address()).generation();
-        { self.trace.traits }.scan(instance, window, self.slots::<Any>(generation));
+        let (traits, fate) = (self.trace.traits, self.fates.of(instance.object().address()));
+        traits.scan(instance, window, self.slots::<Any>(fate.generation()));
     }
 
     #[inline(always)]
