@@ -30,6 +30,15 @@ pub struct Request<'a> {
 }
 
 impl Request<'_> {
+    pub(super) fn takes_piece(&self) -> bool {
+        self.size <= MAX_SMALL_SIZE && self.account == Account::Small
+    }
+
+    /// The bytes in which it can be placed, wherever they start.
+    pub(super) fn room(&self) -> usize {
+        self.size + self.slack()
+    }
+
     fn slack(&self) -> usize {
         self.alignment.map_or(0, |extension| extension.alignment - WORD)
     }
@@ -85,12 +94,8 @@ impl Heap {
         context: &AllocContext,
         request: &Request,
     ) -> Result<Address> {
-        let (is_small, needs_zeroing) = (request.size <= MAX_SMALL_SIZE, self.traits.zeroed_contexts);
-        let draw = || {
-            self.draw(context, request.size + request.slack(), self.next_piece_size(context, needs_zeroing))
-        };
-        let grant = match (is_small && request.account == Account::Small).then(draw).flatten() {
-            Some(piece) => Grant::Piece { piece, needs_zeroing },
+        let grant = match self.draw(context, request) {
+            Some(piece) => Grant::Piece { piece, needs_zeroing: self.traits.zeroed_contexts },
             None => self.obtain(host, context, request)?,
         };
         let span = match grant {
@@ -143,7 +148,7 @@ impl Heap {
     }
 
     fn allocate_in_context(&self, context: &AllocContext, request: &Request) -> Option<Address> {
-        let mut span = context.bump(request.size + request.slack())?;
+        let mut span = context.bump(request.room())?;
         if request.alignment.is_some() {
             self.space.note_aligned_object();
             span = request.place(span)?;
@@ -176,7 +181,7 @@ impl Heap {
                 attempt = self.try_obtain(&mut state, context, request, within_budget);
             }
             let (has_spent, callback_is_due) = (state.policy.has_spent(), state.no_gc.take_news());
-            if matches!(attempt, Ok(Grant::Piece { .. })) {
+            if matches!(attempt, Ok(Grant::Piece { .. })) && !state.areas.nursery.has_gaps() {
                 self.open_tap(&mut state);
             }
             if attempt.is_ok() && state.lent.is_none() && state.cycle.is_under_way() {
@@ -219,7 +224,7 @@ impl Heap {
         // Cold gaps defeat the prefetcher, and zeroing one whole is the quickest way to bring it into the cache.
         let needs_zeroing = self.traits.zeroed_contexts || state.areas.nursery.inherited() > MAX_CACHED_GAPS;
         let wanted = self.next_piece_size(context, needs_zeroing).min(self.sampler.piece_limit(context));
-        if is_small && request.account == Account::Small {
+        if request.takes_piece() {
             self.retire(state, context);
         }
         if self.can_never_hold(request.size, request.account) {
@@ -229,7 +234,7 @@ impl Heap {
         if within_budget && !is_promised && !state.policy.allows(request.size, self.pressure.budget_used()) {
             return Err(Refusal::OverBudget);
         }
-        let (space, areas, room) = (&self.space, &mut state.areas, request.size + request.slack());
+        let (space, areas, room) = (&self.space, &mut state.areas, request.room());
         let grant = match request.account {
             Account::Small if is_small => {
                 let piece = areas.nursery.take(room, wanted, space);
@@ -252,14 +257,14 @@ impl Heap {
         Ok(grant)
     }
 
-    fn next_piece_size(&self, context: &AllocContext, is_zeroed: bool) -> usize {
+    pub(super) fn next_piece_size(&self, context: &AllocContext, is_zeroed: bool) -> usize {
         let most = if is_zeroed { MAX_ZEROED_PIECE } else { REGION_SIZE };
         // Under stress no allocation may bypass the slow path.
         if self.stress != 0 { 0 } else { (2 * context.piece_size()).clamp(FIRST_PIECE, most) }
     }
 
     fn take_pinned(&self, state: &mut State, request: &Request) -> Option<Span> {
-        let (areas, size) = (&mut state.areas, request.size + request.slack());
+        let (areas, size) = (&mut state.areas, request.room());
         let home = (Account::Pinned, Generation::OLD);
         let room = areas.pinned.bump(size);
         let room = room.or_else(|| areas.pinned.search(size, &self.space, &areas.pinned_holes, home))?;

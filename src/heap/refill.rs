@@ -5,7 +5,7 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use super::{Heap, State};
+use super::{Heap, Request, State};
 use crate::host::AllocContext;
 use crate::object::Span;
 use crate::os::{Guard, lock};
@@ -33,15 +33,15 @@ impl Heap {
         state
     }
 
-    /// Comes just before the lock is given up.
-    #[inline]
+    /// Comes just before the lock is given up, if the nursery has no gaps.
+    #[inline(never)]
     pub(super) fn open_tap(&self, state: &mut State) {
         // A program that has allocated little is not charged for much.
         let (spent, budget) = (state.policy.spent(), state.policy.budgets().0);
         let left = budget.saturating_sub(spent + self.pressure.budget_used());
         let most = left.min((4 * spent).clamp(REGION_SIZE, Tap::CAPACITY));
         let counts_each = || self.stress != 0 || self.sampler.interval() != 0 || state.no_gc.is_open();
-        if state.areas.nursery.has_gaps() || counts_each() || state.cycle.is_owed(spent + most, budget) {
+        if counts_each() || state.cycle.is_owed(spent + most, budget) {
             return;
         }
         let Some(needs_review) = self.may_go_unseen(state, most) else { return };
@@ -57,16 +57,17 @@ impl Heap {
         self.statistics.age().as_millis() as u64
     }
 
-    /// Retires the context, if there is a piece for it of at least `least` bytes and up to `wanted`.
-    #[inline]
-    pub(super) fn draw(&self, context: &AllocContext, least: usize, wanted: usize) -> Option<Span> {
-        let (Refills { tap, deadline }, old) = (&self.refills, context.piece_size());
+    /// Retires the context, if there is a piece for it that `request` fits in.
+    #[inline(always)]
+    pub(super) fn draw(&self, context: &AllocContext, request: &Request) -> Option<Span> {
+        let Refills { tap, deadline } = &self.refills;
         let is_due = |deadline| deadline != 0 && self.age_in_milliseconds() >= deadline;
-        if !tap.is_open() || is_due(deadline.load(Relaxed)) {
+        if !tap.is_open() || !request.takes_piece() || is_due(deadline.load(Relaxed)) {
             return None;
         }
-        let unused = context.remaining() + context.padding();
-        let piece = context.trade(|rest| tap.draw(least, wanted, rest))?;
+        let (old, unused) = (context.piece_size(), context.remaining() + context.padding());
+        let wanted = self.next_piece_size(context, self.traits.zeroed_contexts);
+        let piece = context.trade(|rest| tap.draw(request.room(), wanted, rest))?;
         self.statistics.count_drawn(old, unused, piece.size());
         Some(piece)
     }

@@ -153,7 +153,7 @@ impl Bell {
     /// Asks `ready` until it has an answer. It must take no lock.
     pub fn wait_for<T>(&self, mut ready: impl FnMut() -> Option<T>) -> T {
         // About as long as it takes to wake a thread.
-        for _ in 0..spins(4000) {
+        for _ in 0..spins(1500) {
             match ready() {
                 Some(answer) => return answer,
                 None => std::hint::spin_loop(),

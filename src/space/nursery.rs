@@ -60,7 +60,7 @@ impl Nursery {
 
     /// While there are any, each piece needs a choice among them.
     pub fn has_gaps(&self) -> bool {
-        self.gaps.iter().any(|gap| !gap.is_null())
+        self.gaps != [Address::NULL; CLASSES]
     }
 
     /// Lends the tap up to `most` bytes in a row.
