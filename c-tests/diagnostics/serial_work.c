@@ -118,3 +118,36 @@ TEST(most_is_serial_where_every_object_has_a_trace_callback) {
     make_old(thread);
     CHECK_GT(serial_part(thread, 2), 5000);
 }
+
+TEST(most_is_serial_along_one_list) {
+    ClrThread *thread = start();
+    Node *list = NULL;
+    ClrPushRoot(thread, &list);
+    CHECK_OK(ClrDeferCollections(thread));
+    for (int64_t bytes = 0; bytes < SURVIVORS; bytes += NODE_BYTES) {
+        Node *link = new_node(thread, 0);
+        link->next = list;
+        list = link;
+    }
+    CHECK_GT(serial_part_of_young(thread), 9000);
+    make_old(thread);
+    CHECK_GT(serial_part(thread, 2), 5000);
+}
+
+TEST(defragmenting_a_full_heap_of_traced_objects_takes_linear_work) {
+    enum { LIMIT = 32 * MIB };
+    enter_scratch_folder();
+    ClrThread *thread = start_exact_heap("GCHeapHardLimit=32M");
+    Box *list = new_box(thread, TRACED_BOX, 1, 0, false);
+    ClrPushRoot(thread, &list);
+    const ClrType *type = ClrTypeOf((ClrObject *)list);
+    for (Box *link; (link = (Box *)ClrNewArray(thread, type, 1)); list = link) put_box(thread, link, 0, list);
+    int index = 0;
+    for (Box *link = list; link && box_at(link, 0); link = box_at(link, 0))
+        if (index++ % 8 == 0) put_box(thread, link, 0, box_at(box_at(link, 0), 0));
+    CHECK_OK(ClrSetDiagnostic(thread, "GCLog", "gc.log"));
+    compact(thread);
+    const char *stage = strstr(read_file("gc.log"), "defragment ");
+    CHECK(stage && last_collection(thread).compacted);
+    CHECK_LT(atoll(strstr(stage, " us ") + strlen(" us ")) * KIB, 4 * LIMIT);
+}

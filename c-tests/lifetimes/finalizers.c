@@ -195,6 +195,26 @@ TEST(the_order_is_by_death_then_by_registration_with_critical_ones_last) {
     CHECK_EQ(drain(thread), 0);
 }
 
+TEST(the_order_holds_however_many_handles_come_and_go_in_between) {
+    enum { COUNT = 60000, ROUNDS = 60 };
+    static ClrHandle *handles[COUNT];
+    ClrThread *thread = start_exact_heap("");
+    Node *nodes[2] = {0};
+    CHECK_OK(ClrAddRoots(thread, nodes, 2));
+    for (int id = 0; id < 2; id++) nodes[id] = new_node(thread, id);
+    CHECK_OK(ClrRegisterForFinalize(thread, (ClrObject *)nodes[0], NULL));
+    for (int round = 0; round < ROUNDS; round++) {
+        for (int i = 0; i < COUNT; i++) handles[i] = new_handle(thread, NULL, CLR_HANDLE_STRONG);
+        for (int i = 0; i < COUNT; i++) CHECK_OK(ClrFreeHandle(thread, handles[i]));
+        collect(thread, 2);
+    }
+    CHECK_OK(ClrRegisterForFinalize(thread, (ClrObject *)nodes[1], NULL));
+    nodes[0] = nodes[1] = NULL;
+    collect(thread, 2);
+    void *data;
+    for (int id = 0; id < 2; id++) CHECK_EQ(next_id(thread, &data), id);
+}
+
 TEST(a_shutdown_queues_the_living_too_but_not_the_suppressed) {
     ClrThread *thread = start_exact_heap("HeapVerify=1");
     int calls = 0;

@@ -29,7 +29,7 @@ use crate::pacing::{Outcome, Plan};
 use crate::report::Stage;
 use crate::space::{Areas, Generation, HoleLists, Nursery, Promotion, Space};
 use concurrent::Marking;
-pub use stages::sweep_lazily;
+pub use stages::{BITMAP_WORK, sweep_lazily};
 use trace::{Crew, Goal, Trace};
 pub use trace::{Scene, survivor_of};
 pub use work::{Gang, Helpers, Shelves};

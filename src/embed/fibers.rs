@@ -100,6 +100,8 @@ pub(super) struct Fibers {
     chunks: [OnceLock<Vec<Entry>>; CHUNKS],
     /// How many entries have ever been used. It changes under the lock.
     used: AtomicUsize,
+    /// All entries from this one on are free. It falls only in a pause.
+    end: AtomicUsize,
     /// It has room for all.
     free: Lock<Vec<u32>, { rank::FIBERS }>,
     /// The length of the young list, which has at least the fibers that refer to something young.
@@ -114,8 +116,8 @@ fn locate(index: usize) -> (usize, usize) {
 
 impl Fibers {
     pub fn new(skips_idle: bool) -> Self {
-        let (chunks, used, free, young) = Default::default();
-        Self { skips_idle, chunks, used, free, young }
+        let (chunks, used, end, free, young) = Default::default();
+        Self { skips_idle, chunks, used, end, free, young }
     }
 
     fn get(&self, index: usize) -> Option<&Entry> {
@@ -156,6 +158,7 @@ impl Fibers {
         // SAFETY: the entry was free, and no pause reads a free one.
         unsafe { (*entry.fiber.get()).memory = Some(Arc::new(memory)) };
         entry.state.store(id.0 | CLAIMED, Relaxed);
+        self.end.fetch_max(index + 1, Relaxed);
         Ok(id)
     }
 
@@ -231,7 +234,7 @@ impl Fibers {
 
     /// How many places a collection of `condemned` must look at. Final while the threads are stopped.
     pub fn count(&self, condemned: usize) -> usize {
-        if self.scans_all(condemned) { self.used.load(Relaxed) } else { self.young.load(Relaxed) }
+        if self.scans_all(condemned) { self.end.load(Relaxed) } else { self.young.load(Relaxed) }
     }
 
     /// The suspended fibers at some of those `places`. Any number of threads may ask at once.
@@ -250,6 +253,8 @@ impl Fibers {
 
     /// Shortens the young list after a collection. One that `demoted` may have made any fiber young.
     pub fn relist(&self, stopped: Stopped, demoted: bool, heap: &Heap) {
+        let last = (0..self.end.load(Relaxed)).rfind(|&index| self.entry(index).state.load(Relaxed) != FREE);
+        self.end.store(last.map_or(0, |last| last + 1), Relaxed);
         if !self.skips_idle {
             return;
         }

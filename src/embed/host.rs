@@ -11,7 +11,7 @@ use super::stragglers::HeldThread;
 use super::types;
 use super::world::Mode;
 use crate::host::{AllocContext, FixedWork, Host, Milestone, RootGroup, RootPass, Sample, Stopped};
-use crate::object::{Address, ObjectRef, TypeRef, Visitor};
+use crate::object::{Address, ObjectRef, TypeRef, Visitor, WORD};
 use crate::os::aside::aside;
 use crate::os::{loader, lock};
 use crate::report::{CollectionEvent, log};
@@ -57,22 +57,31 @@ impl Thread {
         };
         match group {
             RootGroup::Globals if vm.flags.scans_stacks => {
-                return vm.scan_globals(condemned, &mut |_, to| visitor.pin(to));
+                let read = vm.scan_globals(condemned, &mut |_, to| visitor.pin(to));
+                visitor.count_read(read);
+                return read;
             }
             RootGroup::Globals => {}
             RootGroup::Registered => vm.roots.scan_conservative(visitor, consider),
             RootGroup::Stacks => {
                 self.spread_threads(visitor, |thread, visitor| {
-                    let (held, consider) = (thread.held(), &mut |word| consider(word, visitor));
+                    let (held, mut words) = (thread.held(), 0);
+                    let consider = &mut |word| {
+                        words += 1;
+                        consider(word, visitor);
+                    };
                     held.iter().for_each(|held| held.scan(consider));
                     thread.captured_stack(held.as_ref()).into_iter().for_each(|stack| stack.scan(consider));
+                    visitor.count_read(words * WORD);
                 });
                 visitor.spread(vm.fibers.count(condemned), FIBER_GRAIN, &|part, visitor| {
                     let read = vm.fibers.suspended(stopped, condemned, part).map(|fiber| {
                         fiber.stack.scan(&mut |word| consider(word, visitor));
                         BYTES_PER_FIBER + fiber.stack.size()
                     });
-                    bytes.fetch_add(read.sum(), Relaxed);
+                    let read = read.sum();
+                    bytes.fetch_add(read, Relaxed);
+                    visitor.count_read(read);
                 });
                 vm.guests.scan(&mut |word| consider(word, visitor));
             }

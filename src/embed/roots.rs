@@ -63,6 +63,7 @@ impl Roots {
         consider: impl Fn(usize, &mut dyn Visitor) + Sync,
     ) {
         self.spread(true, visitor, |start, slots, visitor| {
+            visitor.count_read(slots.count * WORD);
             // SAFETY: promised to `add`.
             unsafe { any_words(slots.offsets().map(|offset| (start + offset).0)) }
                 .for_each(|word| consider(word, visitor));

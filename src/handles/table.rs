@@ -1,7 +1,7 @@
 //! The table: making, changing and freeing handles.
 
+use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Relaxed, Release};
-use std::sync::atomic::{AtomicU32, AtomicUsize};
 
 use super::block::{BLOCK_LENGTH, Bits, Block, GROUP_LENGTH, Group, ones};
 use super::finalization::Queues;
@@ -27,8 +27,9 @@ pub struct Handles {
     lanes: Box<[[AtomicU32; KINDS]]>,
     /// At least the kinds that there are handles of.
     pub(super) kinds: Bits,
-    /// Orders finalizers, and guards nothing.
-    registrations: AtomicUsize,
+    /// These two guard nothing. The first orders finalizers.
+    registrations: AtomicU32,
+    blocks_made: AtomicU32,
     /// By kind, a group before which no block is roomy. The lock is held to change a block's kind.
     pub(super) first_roomy: Lock<[usize; KINDS], { rank::HANDLES }>,
     pub(super) queues: Queues,
@@ -47,6 +48,7 @@ impl Handles {
             lanes: (0..LANES).map(|_| Default::default()).collect(),
             kinds: Bits::default(),
             registrations: 0.into(),
+            blocks_made: 0.into(),
             first_roomy: Lock::default(),
             queues: Queues::default(),
         })
@@ -90,8 +92,7 @@ impl Handles {
             None => self.claim_elsewhere(current, kind, space)?,
         };
         let is_ordered = kind == HandleKind::Finalizable;
-        let serial =
-            if is_ordered { self.registrations.fetch_add(1, Relaxed) as u32 } else { handle.serial() };
+        let serial = if is_ordered { self.registrations.fetch_add(1, Relaxed) } else { handle.serial() };
         handle.serial.store(serial.wrapping_add(1), Relaxed);
         handle.write_target(target);
         handle.extra.store(extra, Release);
@@ -149,7 +150,7 @@ impl Handles {
         }
         let block = self.blocks.grow(space)?;
         // Another block may have lain here, whose handles must not pass for these.
-        let serial = self.registrations.fetch_add(0x9E37, Relaxed) as u32;
+        let serial = self.blocks_made.fetch_add(1, Relaxed).wrapping_mul(0x9E37);
         self.blocks.entries()[block].handles.iter().for_each(|handle| handle.serial.store(serial, Relaxed));
         Some(block)
     }

@@ -188,7 +188,7 @@ impl Heap {
         self.verify(state, scene.again(), Moment::BeforeCollection);
         let audit =
             (self.verifies && ends_cycle).then(|| MarkAudit::new(scene.space, scanner, scene.handles));
-        let cycle = plan.is_full().then(|| self.end_marking(state, scanner, plan)).flatten();
+        let cycle = plan.is_full().then(|| self.end_marking(state, scene.again(), plan)).flatten();
         let (State { areas, shelves, .. }, audit) = (&mut *state, || audit.iter().for_each(MarkAudit::check));
         let mut outcome = collect(scene.again(), plan, areas, shelves, cycle.as_deref(), audit);
         if let Some(marking) = cycle {

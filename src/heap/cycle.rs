@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::{Heap, State};
 use crate::collect::concurrent::Marking;
-use crate::collect::{Scene, sweep_lazily};
+use crate::collect::{BITMAP_WORK, Scene, sweep_lazily};
 use crate::config::Settings;
 use crate::host::{Host, Scanner};
 use crate::os::Guard;
@@ -93,13 +93,9 @@ impl Heap {
     }
 
     /// Comes before a full collection. Returns the marks that it is to go on from.
-    pub(super) fn end_marking(
-        &self,
-        state: &mut State,
-        scanner: Scanner,
-        plan: &Plan,
-    ) -> Option<Arc<Marking>> {
-        self.sweep(state, usize::MAX);
+    pub(super) fn end_marking(&self, state: &mut State, scene: Scene, plan: &Plan) -> Option<Arc<Marking>> {
+        let scanner = scene.scanner;
+        self.finish_sweep(state, scene);
         let marking = state.cycle.marking()?.clone();
         self.set_marking(scanner, false);
         let phase = std::mem::replace(&mut state.cycle.phase, Phase::Idle);
@@ -116,7 +112,7 @@ impl Heap {
         let stopped = scene.scanner.stopped;
         // Under stress, what has died is poisoned at once.
         if plan.cycle != CycleStep::None && (self.stress != 0 || plan.cycle != CycleStep::Finish) {
-            self.sweep(state, usize::MAX);
+            self.finish_sweep(state, scene.again());
         }
         let State { cycle: Cycle { marking: Some(marking), phase, .. }, areas, policy, .. } = state else {
             return;
@@ -151,6 +147,11 @@ impl Heap {
             let (budget, runway) = (state.policy.budgets().0, state.policy.old_runway());
             pacer.set_quota(marking.progress(), budget, outcome.promoted(), runway);
         }
+    }
+
+    fn finish_sweep(&self, state: &mut State, scene: Scene) {
+        scene.meter.count_serial(state.areas.unswept * BITMAP_WORK);
+        self.sweep(state, usize::MAX);
     }
 
     /// Sweeps up to `regions`. Returns whether more are left.

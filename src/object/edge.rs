@@ -93,6 +93,9 @@ pub trait Visitor {
     /// A root that keeps whatever object it points into alive and in place. Any word is acceptable.
     fn pin(&mut self, _pointer: Address) {}
 
+    /// Learns how much memory has been searched for those.
+    fn count_read(&mut self, _bytes: usize) {}
+
     /// Does `spread` with the help of other threads, or returns false.
     fn share(&mut self, _count: usize, _grain: usize, _scan: RootScan) -> bool {
         false

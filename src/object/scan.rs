@@ -1,4 +1,4 @@
-//! Finding the slots of an object. `Instance::scan` is the one place that tells the layouts apart.
+//! Finding the slots of an object. `Instance::scan` does that for every layout.
 
 use std::ops::Range;
 

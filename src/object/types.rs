@@ -173,22 +173,22 @@ impl ValueRow {
 pub enum Scanning {
     /// Any collector thread, even beside the host's.
     Concurrent,
-    /// Any collector thread, in a pause: it has weak or interior slots, or tags that do not change with their slots.
+    /// Any collector thread, in a pause: a slot and its tag do not change together.
+    Tagged,
+    /// Likewise, and it has weak or interior slots, which cannot be traced without their object.
     Paused,
     /// Only the thread that stopped the others, since the host must be called.
     ByLeader,
 }
 
 impl Scanning {
-    pub fn of<'a>(mut runs: impl Iterator<Item = &'a SlotRun>, has_trace: bool) -> Self {
-        let is_bare = |run: &SlotRun| {
-            run.strength == Strength::Strong && run.form != Form::Interior && run.tag.is_none()
+    pub fn of<'a>(runs: impl Iterator<Item = &'a SlotRun>, has_trace: bool) -> Self {
+        let of_run = |run: &SlotRun| match run {
+            _ if run.strength != Strength::Strong || run.form == Form::Interior => Self::Paused,
+            SlotRun { tag: Some(_), .. } => Self::Tagged,
+            _ => Self::Concurrent,
         };
-        match runs.all(is_bare) {
-            _ if has_trace => Self::ByLeader,
-            true => Self::Concurrent,
-            false => Self::Paused,
-        }
+        runs.map(of_run).chain(has_trace.then_some(Self::ByLeader)).max().unwrap_or(Self::Concurrent)
     }
 }
 

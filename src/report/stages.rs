@@ -1,7 +1,8 @@
 //! The stages of a pause, and what each has cost.
 //!
 //! Work is counted in bytes that were read or written, of objects and of tables, so it does not depend on the machine.
-//! It is *serial* if no other thread could have done it: outside any bag of tasks, under a lock, or in a call of the host.
+//! It is *serial* if no other thread could have done it: outside any bag of tasks, under a lock, in a call of the host,
+//! or along a list, which leaves a second worker nothing to take.
 
 use std::fmt;
 use std::ops::{AddAssign, Index};

@@ -3,8 +3,8 @@
 //! An object sets the bit of every word but its header. So a one after a zero is a reference, and a stretch
 //! of zeros is a hole followed by a header: one bitmap gives both object starts and free space.
 //!
-//! Bitmaps change in pauses or under the allocation lock, which order the relaxed accesses. Threads that mark
-//! side by side agree through a bit on who scans an object.
+//! Workers that mark side by side, in a pause or beside the program, agree through a bit on who scans an object. All else
+//! is written by one worker in a stage of a pause, or under the heap's lock, which order the relaxed accesses.
 
 use std::ops::Range;
 use std::sync::atomic::Ordering::{Relaxed, Release};

@@ -8,6 +8,7 @@ use crate::collect::work::{Bag, Helpers, Shelves};
 use crate::handles::HandleKind::{Dependent, Pinned, Ready, Strong};
 use crate::handles::Scope;
 use crate::host::{RootPass, Stopped, Traits};
+use crate::object::Address;
 use crate::pacing::{Help, Progress};
 use crate::report::{Result, Track};
 use crate::space::{Action, Generation, REGION_SIZE, Region, Space};
@@ -31,6 +32,8 @@ pub struct Marking {
     grey_chunks: Bag,
     /// Those that pauses have yet to search for what needs one.
     pause_chunks: Bag,
+    /// The object that the host was last asked about in that search.
+    last_asked: AtomicUsize,
     assists: AtomicUsize,
     /// The bytes of the objects marked, and those that have been looked at, some more than once.
     marked: AtomicUsize,
@@ -40,8 +43,20 @@ pub struct Marking {
 impl Marking {
     pub fn new(space: Arc<Space>, traits: Traits, workers: usize) -> Result<Self> {
         let shelves = Shelves::new(space.clone(), workers)?;
-        let ([incoming_room, assists, marked, work], [grey_chunks, pause_chunks]) = Default::default();
-        Ok(Self { space, traits, shelves, incoming_room, grey_chunks, pause_chunks, assists, marked, work })
+        let ([incoming_room, last_asked, assists, marked, work], [grey_chunks, pause_chunks]) =
+            Default::default();
+        Ok(Self {
+            space,
+            traits,
+            shelves,
+            incoming_room,
+            grey_chunks,
+            pause_chunks,
+            last_asked,
+            assists,
+            marked,
+            work,
+        })
     }
 
     pub fn progress(&self) -> Progress {
@@ -147,8 +162,10 @@ impl Marking {
         if chunks.left().is_empty() {
             let Some(first) = places.find_chunk(all.clone()) else { return true };
             chunks.refill(first..all.end);
+            self.last_asked.store(0, Relaxed);
         }
         let mut marker = Worker::new(self.trace(Some(scanner.stopped)), 0, Some(scanner));
+        marker.revisited.0 = Address(self.last_asked.load(Relaxed));
         let find = |left| places.find_chunk(left);
         while marker.tally.work < budget
             && let Some(chunk) = chunks.take_first(find)
@@ -158,12 +175,14 @@ impl Marking {
                     chunks.refill(chunk..chunks.left().end);
                     return places.add_range(window);
                 }
-                marker.tally.work += window.end - window.start;
+                let least = marker.tally.work + (window.end - window.start);
                 marker.revisit_window(window, None);
+                marker.tally.work = marker.tally.work.max(least);
                 while marker.tally.work < budget && marker.drain(TASKS) {}
             });
         }
         marker.rest();
+        self.last_asked.store(marker.revisited.0.0, Relaxed);
         meter.count_serial(marker.tally.work);
         self.work.fetch_add(marker.tally.work, Relaxed);
         self.marked.fetch_add(marker.tally.marked, Relaxed);

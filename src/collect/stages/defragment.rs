@@ -92,19 +92,18 @@ impl<'a> Collection<'a> {
     }
 
     fn move_candidates(&self, crew: &mut Crew<'a, '_>) {
-        // The regions that have been begun, for the next task to go on with. Their used bytes say how far they are.
+        // The regions that have been begun, for the next task to go on with.
         let (space, begun) = (self.space, Lock::<RegionList, { rank::HOLES }>::default());
         crew.for_each_region(|worker, regions| {
             let mut candidates = regions.filter(|region| region.fate().is_candidate()).peekable();
             let Some(home) = candidates.peek().map(|_| lock(&begun).pop(space)) else { return };
-            let free = home.map_or(Address::NULL..Address::NULL, |it| it.start() + it.used()..it.range().end);
+            let rest_of =
+                |home: Region| space.live.holes(home.range()).find(|hole| hole.end == home.range().end);
+            let free = home.and_then(rest_of).unwrap_or_default();
             let mut packer = Packer { worker, home, free, spare: None };
             candidates.for_each(|candidate| packer.empty(candidate));
             packer.spare.into_iter().for_each(|spare| space.free(spare));
-            if let Some(home) = packer.home {
-                home.set_used(packer.free.start - home.start());
-                lock(&begun).push(home);
-            }
+            packer.home.into_iter().for_each(|home| lock(&begun).push(home));
         });
         let mut begun = begun.into_inner();
         std::iter::from_fn(|| begun.pop(space)).for_each(finish_home);
@@ -124,7 +123,7 @@ impl<'a> Collection<'a> {
         }
         crew.revisit(&space.incoming, Pass::Scan);
         crew.trace();
-        host.sweep_weak_tables(self.stopped, 2, &mut |object| self.new_address(object));
+        self.sweep_weak_tables(crew);
         crew.for_each_region(|worker, regions| {
             let mut emptied = RegionList::default();
             for region in regions.filter(|region| region.fate().is(Action::Relocate)) {

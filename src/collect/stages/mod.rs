@@ -7,4 +7,4 @@ mod roots;
 mod sweep;
 mod weak;
 
-pub use sweep::sweep_lazily;
+pub use sweep::{BITMAP_WORK, sweep_lazily};

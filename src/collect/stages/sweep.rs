@@ -18,7 +18,7 @@ const PIN_TENURE: u8 = 3;
 const SPARSE_TENURE: u8 = 6;
 
 /// The work of counting and moving a region's marks, and that of freeing it, under a lock.
-const BITMAP_WORK: usize = 2 * REGION_SIZE / 64;
+pub const BITMAP_WORK: usize = 2 * REGION_SIZE / 64;
 const FREEING_WORK: usize = 64;
 
 impl<'a> Collection<'a> {

@@ -37,11 +37,18 @@ impl<'a> Collection<'a> {
             host.release(dead, handle.extra());
             self.handles.0.free(handle);
         }
-        host.sweep_weak_tables(self.stopped, condemned, &mut |object| self.new_address(object));
+        self.sweep_weak_tables(crew);
         crew.leader.rest();
     }
 
-    pub fn new_address(&self, object: ObjectRef) -> Option<ObjectRef> {
+    pub fn sweep_weak_tables(&self, crew: &mut Crew<'a, '_>) {
+        crew.host().sweep_weak_tables(self.stopped, self.plan.condemned.number(), &mut |object| {
+            crew.leader.tally.work += size_of::<Handle>();
+            self.new_address(object)
+        });
+    }
+
+    fn new_address(&self, object: ObjectRef) -> Option<ObjectRef> {
         survivor_of(object, self.space).map(|(survivor, _)| survivor)
     }
 

@@ -23,7 +23,7 @@ use crate::space::{Places, Region, Regions, Space};
 /// Between these many tasks a worker sees to it that others have something to steal.
 const STEPS: usize = 64;
 /// A pause that has done this much work is likely to outlast the waking of a helper.
-const WORK_BEFORE_HELP: usize = 512 << 10;
+const WORK_BEFORE_HELP: usize = 1 << 20;
 /// The regions that make one task, and the work of looking at one.
 pub const REGION_GRAIN: usize = 32;
 const REGION_WORK: usize = 64;
@@ -236,21 +236,29 @@ impl<'a, 'm> Crew<'a, 'm> {
 
     /// Does all the tasks that there are, and those that they lead to.
     fn drain(&mut self) {
-        if self.leader.stack.is_empty() {
+        if self.is_alone || self.leader.stack.is_empty() {
+            while self.leader.drain(4 * STEPS) || self.leader.stack.refill() {}
             return;
         }
         let defers = self.help == Help::Always && self.wants_help();
         if defers {
             self.leader.stack.flush();
         }
-        self.share(|leader| leader.stack.has_spare(), &|worker| match worker.mode {
-            Mode::Shared if defers && worker.scanner.is_some() && worker.stack.awaits_thief() => true,
-            Mode::Shared => {
-                let has_more = worker.drain(STEPS);
-                worker.stack.share();
-                has_more || worker.stack.await_refill(|| false)
+        self.share(|leader| !leader.stack.has_all_there_is(), &|worker| {
+            let (is_shared, had_all) = (worker.mode == Mode::Shared, worker.stack.has_all_there_is());
+            if defers && is_shared && worker.scanner.is_some() && worker.stack.awaits_thief() {
+                return true;
             }
-            _ => worker.drain(4 * STEPS) || worker.stack.refill(),
+            let before = worker.tally.all_work();
+            let has_more = worker.drain(if is_shared { STEPS } else { 4 * STEPS });
+            if had_all && worker.stack.has_all_there_is() {
+                worker.tally.serial_work += worker.tally.all_work() - before;
+            }
+            if !is_shared {
+                return has_more || worker.stack.refill();
+            }
+            worker.stack.share();
+            has_more || worker.stack.await_refill(|| false)
         });
     }
 
@@ -305,6 +313,10 @@ impl Visitor for Crew<'_, '_> {
 
     fn pin(&mut self, pointer: Address) {
         Visitor::pin(&mut self.leader, pointer);
+    }
+
+    fn count_read(&mut self, bytes: usize) {
+        self.leader.count_read(bytes);
     }
 
     fn share(&mut self, count: usize, grain: usize, scan: RootScan) -> bool {

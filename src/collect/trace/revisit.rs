@@ -10,8 +10,8 @@ use super::lookahead::Lookahead;
 use super::terms::{Any, Mode};
 use super::worker::Worker;
 use crate::collect::work::{Bag, Slice, Task};
-use crate::object::{Address, Edge, Form, Instance, ObjectRef, Scanning, Visitor, WORD};
-use crate::space::{Action, Fate, FateMap, Generation, PLACE_SIZE, Places};
+use crate::object::{Address, Edge, Instance, ObjectRef, Scanning, Visitor, WORD};
+use crate::space::{Action, FateMap, Generation, PLACE_SIZE, Places};
 
 /// A worker leaves no more tasks than this before they are traced: they can outnumber the survivors by far.
 const MAX_GATHERED: usize = 1 << 18;
@@ -53,7 +53,7 @@ impl<'a> Worker<'a> {
 
     /// The next pass asks the host anew about each object.
     pub fn begin_revisits(&mut self) {
-        self.revisited = (None, 0);
+        self.revisited = Default::default();
     }
 
     /// With `gathered`, it gathers the slots that refer to those regions.
@@ -88,27 +88,28 @@ impl<'a> Worker<'a> {
         gathered: Option<(FateMap, Generation)>,
     ) {
         let (traits, scanning) = (self.trace.traits, self.trace.traits.scanning_of(instance.ty()));
-        let mut needs_slice = scanning > self.scanning;
+        let is_whole = || window.start <= instance.body().start && instance.body().end <= window.end;
         match gathered {
-            _ if needs_slice || !instance.ty().needs_scanning() => {}
-            None => self.scan_window(instance, Some(window.clone())),
-            Some((fates, generation)) => {
-                let gatherer = Gatherer { worker: self, fates, generation, needs_slice: &mut needs_slice };
-                traits.scan(instance, Some(window.clone()), gatherer);
+            _ if !instance.ty().needs_scanning() => {}
+            Some((fates, generation)) if scanning <= Scanning::Tagged => {
+                traits.scan(instance, Some(window.clone()), Gatherer { worker: self, fates, generation });
             }
-        }
-        if needs_slice {
-            self.leave_slices(instance, window, scanning);
+            None if scanning <= self.scanning => self.scan_window(instance, Some(window.clone())),
+            None if self.scanner.is_some() && is_whole() => {
+                self.scan_slice::<Any>(instance, Slice::covering(instance.body()))
+            }
+            _ => self.leave_slices(instance, window, scanning),
         }
     }
 
-    /// The host is asked once about an object, with its first slice. A collection runs that after the pass, since it reports slots in
-    /// all the object's places, and one that it added any sooner might yet be taken.
+    /// The host is asked once about an object, with its first slice. A collection runs that after the pass, since it reports
+    /// slots in all the object's places, and one that it added any sooner might yet be taken.
     #[inline(never)]
     fn leave_slices(&mut self, instance: Instance, window: &Range<Address>, scanning: Scanning) {
-        let (object, body) = (instance.object(), instance.body());
+        let body = instance.body();
         let part = window.start.max(body.start)..window.end.min(body.end);
-        let is_new = scanning == Scanning::ByLeader && self.revisited.0.replace(object) != Some(object);
+        let is_new = scanning == Scanning::ByLeader
+            && std::mem::replace(&mut self.revisited.0, body.start) != body.start;
         let head = (is_new && part.start > body.start).then(|| body.start..body.start + WORD);
         for slice in head.into_iter().chain([part]).filter(|it| !it.is_empty()).map(Slice::covering) {
             match self.mode {
@@ -147,29 +148,17 @@ struct Gatherer<'a, 'b> {
     /// Covers all targets that matter.
     fates: FateMap<'a>,
     generation: Generation,
-    /// The object has a slot that no task can stand for.
-    needs_slice: &'a mut bool,
 }
 
 impl Visitor for Gatherer<'_, '_> {
     #[inline(always)]
     fn strong(&mut self, edge: Edge) {
-        *self.needs_slice |= edge.form == Form::Interior;
         let (space, address) = (self.worker.space, edge.address(&self.worker.trace.traits.encoding));
-        let matters = |fate: &Fate| edge.form != Form::Interior && !fate.is_settled();
-        let Some(fate) = self.fates.get(address).filter(matters) else { return };
+        let Some(fate) = self.fates.get(address).filter(|fate| !fate.is_settled()) else { return };
         if !(fate.is(Action::Stay) || fate.is_just(Action::Mark) && space.marks.get(address)) {
             self.worker.gather(Task::edge(edge));
         } else if fate.generation() < self.generation {
             space.cards.add(edge.slot.address());
         }
-    }
-
-    fn weak(&mut self, _: Edge, _: usize) {
-        *self.needs_slice = true;
-    }
-
-    fn ephemeron(&mut self, _: Edge, _: Edge, _: usize) {
-        *self.needs_slice = true;
     }
 }

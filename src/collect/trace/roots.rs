@@ -39,6 +39,10 @@ impl Visitor for Worker<'_> {
         self.at_root(|worker| worker.visit_ephemeron(key, value, tombstone, Generation::NURSERY));
     }
 
+    fn count_read(&mut self, bytes: usize) {
+        self.tally.work += bytes;
+    }
+
     fn pin(&mut self, pointer: Address) {
         self.tally.outcome.roots_visited += 1;
         self.at_root(|worker| worker.pin_at(pointer));

@@ -49,7 +49,7 @@ impl Worker<'_> {
             (_, Unreached::ClearAll) => [key, value].into_iter().for_each(|edge| edge.slot.store(tombstone)),
             (Some(dead_key), _) => {
                 self.defer(key, Left::EPHEMERONS);
-                self.unreached_target(value).into_iter().for_each(|value| self.depend(dead_key, value));
+                self.unreached_target(value).into_iter().for_each(|value| self.await_key(dead_key, value));
             }
         }
     }
@@ -69,7 +69,13 @@ impl Worker<'_> {
     pub fn depend(&mut self, key: ObjectRef, value: ObjectRef) {
         if !self.is_unreached(key) {
             self.reach(value);
-        } else if self.trace.unreached == Unreached::Await && self.is_unreached(value) {
+        } else if self.is_unreached(value) {
+            self.await_key(key, value);
+        }
+    }
+
+    fn await_key(&mut self, key: ObjectRef, value: ObjectRef) {
+        if self.trace.unreached == Unreached::Await {
             self.tally.count_serial(size_of::<Waiter>());
             if !self.waiters.add(key, value, self.trace.shelves) {
                 self.tally.left |= Left::UNAWAITED;

@@ -43,7 +43,7 @@ pub struct Worker<'a> {
     holder: Address,
     pub(super) is_at_roots: bool,
     /// The last object for which a revisit has left a call of the host, and how many tasks it has left.
-    pub(super) revisited: (Option<ObjectRef>, usize),
+    pub revisited: (Address, usize),
     pub(super) waiters: Waiters,
     pub tally: Tally,
 }
@@ -76,7 +76,7 @@ impl<'a> Worker<'a> {
             is_marking: space.is_marking(),
             holder: Address::NULL,
             is_at_roots: false,
-            revisited: (None, 0),
+            revisited: Default::default(),
             waiters: Waiters::default(),
             tally: Tally::default(),
         }
@@ -239,11 +239,10 @@ impl<'a> Worker<'a> {
         }
         let window = slice.split(end, |rest| self.push(rest));
         let generation = self.fates.of(object.address()).generation();
-        if instance.size() > REGION_SIZE {
-            self.tally.work += window.end - window.start;
-            if !instance.ty().has(TypeFlags::SPECIAL) {
-                traits.scan(instance, Some(window.clone()), Prefetcher(self));
-            }
+        // A smaller object has been counted as it was reached.
+        self.tally.work += if instance.size() > REGION_SIZE { window.end - window.start } else { 0 };
+        if !instance.ty().has(TypeFlags::SPECIAL) {
+            traits.scan(instance, Some(window.clone()), Prefetcher(self));
         }
         traits.scan(instance, Some(window), self.slots::<M>(generation));
         if slice.start == object.address() && traits.scanning_of(instance.ty()) == Scanning::ByLeader {
@@ -257,7 +256,7 @@ impl<'a> Worker<'a> {
         self.holder = instance.object().address();
         scanner.ask_host(instance.object(), &mut self.slots::<M>(generation));
         self.holder = Address::NULL;
-        self.tally.serial_work += self.tally.all_work() - before;
+        self.tally.serial_work += self.tally.all_work() - before + instance.size().min(REGION_SIZE);
     }
 
     /// Scans a part of an object that this worker can scan, on the spot.

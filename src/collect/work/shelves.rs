@@ -101,7 +101,11 @@ impl Shelves {
     }
 
     pub fn is_finished(&self) -> bool {
-        self.unfinished.load(Relaxed) == 0
+        self.unfinished() == 0
+    }
+
+    pub(super) fn unfinished(&self) -> usize {
+        self.unfinished.load(Relaxed)
     }
 
     /// Counts a worker that may hold tasks from now on.

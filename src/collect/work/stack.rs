@@ -84,14 +84,14 @@ impl<'a> WorkStack<'a> {
         while self.length != 0 && self.spill(self.length.min(PACKET_LENGTH)) {}
     }
 
-    /// Whether a refill would find nothing either.
+    /// Whether there is no task for any worker.
     pub fn is_empty(&self) -> bool {
-        self.length == 0 && self.stocked_shelves().next().is_none()
+        self.length == 0 && self.shelves.unfinished() == 1
     }
 
-    /// Whether a second worker would find anything. A linked list gives it nothing.
-    pub fn has_spare(&self) -> bool {
-        self.length > 1 || self.stocked_shelves().next().is_some()
+    /// Whether a second worker would find nothing to do, as in a linked list.
+    pub fn has_all_there_is(&self) -> bool {
+        self.length <= 1 && self.shelves.unfinished() == 1
     }
 
     /// Gives way if it holds nothing and its shelf does.
@@ -110,6 +110,9 @@ impl<'a> WorkStack<'a> {
     /// Fills an empty stack. Returns false if no shelf has anything at present.
     pub fn refill(&mut self) -> bool {
         debug_assert!(self.length == 0 && self.has_joined);
+        if self.is_empty() {
+            return false;
+        }
         self.length =
             self.stocked_shelves().find_map(|it| self.shelves.take(it, &mut self.tasks)).unwrap_or(0);
         self.length != 0
