@@ -8,7 +8,7 @@ use crate::handles::{Handles, Scope};
 use crate::host::{RootPass, Scanner};
 use crate::object::{Address, Edge, ObjectRef, Visitor};
 use crate::report::log;
-use crate::space::Space;
+use crate::space::{Fate, Space};
 
 pub struct MarkAudit<'a> {
     space: &'a Space,
@@ -17,12 +17,15 @@ pub struct MarkAudit<'a> {
     reached: HashMap<Address, (ObjectRef, Option<ObjectRef>)>,
     unscanned: Vec<ObjectRef>,
     holder: Option<ObjectRef>,
+    /// The places of old slots that refer to a candidate, each with its target and its holder.
+    incoming: Vec<(Address, ObjectRef, ObjectRef)>,
 }
 
 impl<'a> MarkAudit<'a> {
     /// Marks the heap, before the cycle's last pause changes anything.
     pub fn new(space: &'a Space, scanner: Scanner<'a>, handles: &Handles) -> Self {
-        let mut audit = Self { space, scanner, reached: HashMap::new(), unscanned: Vec::new(), holder: None };
+        let (reached, unscanned, incoming) = Default::default();
+        let mut audit = Self { space, scanner, reached, unscanned, holder: None, incoming };
         scanner.host.scan_roots(scanner.stopped, RootPass::Update, 2, &mut audit);
         handles.for_each(Scope::All, &[Strong, Pinned, Ready], |handle| audit.reach(handle.target()));
         while let Some(object) = audit.unscanned.pop() {
@@ -41,7 +44,7 @@ impl<'a> MarkAudit<'a> {
         }
     }
 
-    /// Ends the process unless the cycle has found all of that too.
+    /// Ends the process unless the cycle has found all of that too, and every slot that defragmenting must update.
     pub fn check(&self) {
         let is_lost = |object: ObjectRef| survivor_of(object, self.space).is_none();
         let name = |object: ObjectRef| {
@@ -52,7 +55,13 @@ impl<'a> MarkAudit<'a> {
             )
         };
         let mut lost = self.reached.values().filter(|(object, _)| is_lost(*object));
-        if let Some(&(object, holder)) = lost.find(|(_, holder)| !holder.is_some_and(is_lost)) {
+        let first_lost = lost.find(|(_, holder)| !holder.is_some_and(is_lost)).copied();
+        let is_unnoted = |&&(place, target, _): &&(Address, ObjectRef, _)| {
+            self.space.fate_of(target.address()).is_candidate() && !self.space.incoming.contains(place)
+        };
+        let unnoted =
+            self.incoming.iter().find(is_unnoted).map(|&(_, target, holder)| (target, Some(holder)));
+        if let Some((object, holder)) = first_lost.or(unnoted) {
             log::corrupt(&format!(
                 "concurrent marking missed {}, which {} refers to; did a store miss the write barrier?",
                 name(object),
@@ -64,7 +73,15 @@ impl<'a> MarkAudit<'a> {
 
 impl Visitor for MarkAudit<'_> {
     fn strong(&mut self, edge: Edge) {
-        self.reach(self.space.target_of(self.scanner.stopped, edge, &self.scanner.traits.encoding));
+        let (space, target) =
+            (self.space, self.space.target_of(self.scanner.stopped, edge, &self.scanner.traits.encoding));
+        let is_candidate = |object: ObjectRef| space.old_fate_of(object.address()).map(Fate::is_candidate);
+        if let Some((holder, target)) = self.holder.zip(target)
+            && (is_candidate(holder), is_candidate(target)) == (Some(false), Some(true))
+        {
+            self.incoming.push((space.place_of(edge.slot, holder.address()), target, holder));
+        }
+        self.reach(target);
     }
 
     fn weak(&mut self, _edge: Edge, _tombstone: usize) {}
