@@ -139,8 +139,8 @@ impl Marking {
         });
         let (young, needs_host) = (space.young_regions(stopped), AtomicBool::new(false));
         let is_shaded = |region: &Region| region.used() <= MAX_SHADED_SIZE;
-        crew.for_each_of(young, |marker, regions| {
-            for region in regions.filter(is_shaded) {
+        crew.for_each(young.count(), 4, |marker, part| {
+            for region in young.part(part).filter(is_shaded) {
                 region.for_each_object(stopped, |object| {
                     if marker.scan_young(object) && !needs_host.load(Relaxed) {
                         needs_host.store(true, Relaxed);

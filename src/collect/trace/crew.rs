@@ -180,12 +180,14 @@ impl<'a, 'm> Crew<'a, 'm> {
         }
     }
 
+    /// The same for a light task on each of some regions. A few take less time than waking a helper.
     pub fn for_each_of(
         &mut self,
         regions: Regions<'a>,
         task: impl Fn(&mut Worker<'a>, Batch<'_, 'a>) + Sync,
     ) {
-        self.for_each(regions.count(), REGION_GRAIN, |worker, part| {
+        let is_few = regions.count() <= 8 * REGION_GRAIN && self.help != Help::Always;
+        self.for_each(regions.count(), if is_few { usize::MAX } else { REGION_GRAIN }, |worker, part| {
             worker.tally.work += part.len() * REGION_WORK;
             task(worker, &mut regions.part(part));
         });
