@@ -31,7 +31,7 @@ pub enum HugePages {
 pub(super) struct Advice {
     /// The numbers of the last pages to be asked for, which their threads may have yet to touch.
     recent: [Option<usize>; 8],
-    is_for_everything: bool,
+    pub is_for_everything: bool,
     /// A buffer has died since memory last went back.
     recycles_buffers: bool,
     buffer_pages: usize,

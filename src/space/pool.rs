@@ -247,7 +247,10 @@ impl Space {
             regions.for_each(|region| pool.deposit(region));
             return None;
         }
-        self.ask_for_huge_pages(pool, first..first + count, kind);
+        // What is claimed gets the small pages that are given back for it.
+        if charged || pool.advice.is_for_everything {
+            self.ask_for_huge_pages(pool, first..first + count, kind);
+        }
         for region in regions {
             region.info().soiled.store(region.committed() as u32, Relaxed);
             if wanted(region) != region.committed() {
