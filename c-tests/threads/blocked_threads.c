@@ -133,6 +133,7 @@ static void flush_all_streams(ClrThread *thread) {
 static void allocate_in_child(const void *unused) { (void)unused, CHECK(FastAllocateString(1)); }
 
 TEST(it_is_not_held_with_a_lock_that_fork_needs) {
+    skip_under(EMULATOR, "the tool cannot fork while there are other threads");
     pthread_t reader;
     start_worker(start_conservative_heap(""), flush_all_streams);
     CHECK_EQ(poll(&(struct pollfd){.fd = ends[0], .events = POLLIN}, 1, -1), 1);

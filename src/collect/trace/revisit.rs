@@ -110,12 +110,18 @@ impl<'a> Worker<'a> {
         let part = window.start.max(body.start)..window.end.min(body.end);
         let is_new = scanning == Scanning::ByLeader
             && std::mem::replace(&mut self.revisited.0, body.start) != body.start;
-        let head = (is_new && part.start > body.start).then(|| body.start..body.start + WORD);
-        for slice in head.into_iter().chain([part]).filter(|it| !it.is_empty()).map(Slice::covering) {
-            match self.mode {
-                Mode::Cycle => self.scan_slice::<Any>(instance, slice),
-                _ => self.gather(Task::slice(slice)),
-            }
+        if is_new && part.start > body.start {
+            self.leave_slice(instance, Slice::covering(body.start..body.start + WORD));
+        }
+        if !part.is_empty() {
+            self.leave_slice(instance, Slice::covering(part));
+        }
+    }
+
+    fn leave_slice(&mut self, instance: Instance, slice: Slice) {
+        match self.mode {
+            Mode::Cycle => self.scan_slice::<Any>(instance, slice),
+            _ => self.gather(Task::slice(slice)),
         }
     }
 
