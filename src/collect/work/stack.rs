@@ -84,7 +84,7 @@ impl<'a> WorkStack<'a> {
         while self.length != 0 && self.spill(self.length.min(PACKET_LENGTH)) {}
     }
 
-    /// Whether there is no task for any worker.
+    /// Whether there is no task for any worker, while no other is at work.
     pub fn is_empty(&self) -> bool {
         self.length == 0 && self.shelves.unfinished() == 1
     }
@@ -110,9 +110,6 @@ impl<'a> WorkStack<'a> {
     /// Fills an empty stack. Returns false if no shelf has anything at present.
     pub fn refill(&mut self) -> bool {
         debug_assert!(self.length == 0 && self.has_joined);
-        if self.is_empty() {
-            return false;
-        }
         self.length =
             self.stocked_shelves().find_map(|it| self.shelves.take(it, &mut self.tasks)).unwrap_or(0);
         self.length != 0
