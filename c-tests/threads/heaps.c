@@ -76,6 +76,9 @@ static int count_mappings(void) {
 TEST(a_thousand_small_heaps_take_under_a_megabyte_each_and_leave_nothing) {
     enum { COUNT = 1000 };
     require_memory(2 * GIB);
+    /* A heap may come to lie just above malloc's, which would then grow by mappings that it never gives back.
+     * So malloc takes all its room at its next step. */
+    mallopt(M_TOP_PAD, 128 << 20);
     destroy_heap_of(enter_new_heap(0, NULL));
     int64_t resident = resident_bytes(), mappings = count_mappings();
     ClrThread *threads[COUNT];
