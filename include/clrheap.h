@@ -453,6 +453,8 @@ typedef struct ClrCollectionEvent {
     int64_t tenuredBytes;
     // All the memory that counts against a hard limit.
     int64_t committedBytes;
+    // The collector's work since the last collection, in this pause and beside the program, as bytes read or written.
+    int64_t workBytes;
 } ClrCollectionEvent;
 
 // A heap's callbacks. All but `sampled` run on the thread that collects, and they never overlap. That is one of the

@@ -39,6 +39,8 @@ pub struct ClrCollectionEvent {
     pub tenured_bytes: i64,
     /// All the memory that counts against a hard limit.
     pub committed_bytes: i64,
+    /// The collector's work since the last collection, in this pause and beside the program, as bytes read or written.
+    pub work_bytes: i64,
 }
 
 pub(super) fn describe_collection(event: &CollectionEvent) -> ClrCollectionEvent {
@@ -57,6 +59,7 @@ pub(super) fn describe_collection(event: &CollectionEvent) -> ClrCollectionEvent
         survived_bytes: event.survived as i64,
         tenured_bytes: event.promoted as i64,
         committed_bytes: event.committed as i64,
+        work_bytes: event.work as i64,
     }
 }
 

@@ -308,6 +308,15 @@ pub static KEYS: &[Key] = &[
         set: Effect::Number(|settings, interval| settings.stress = interval),
         ..LEVEL
     },
+    Key {
+        name: c"GCCountedTime",
+        private_key: "GCCountedTime",
+        description: "Has budgets follow counted work in place of measured time, so that a busy machine does not \
+                      change them.",
+        get: |settings| settings.counts_time.into(),
+        set: Effect::Number(|settings, on| settings.counts_time = on != 0),
+        ..BOOLEAN
+    },
     // Diagnostics
     Key {
         name: c"GCLog",

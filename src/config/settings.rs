@@ -46,6 +46,7 @@ pub struct Settings {
     pub eager_threads: bool,
     pub concurrent: bool,
     pub pause_goal_ms: usize,
+    pub counts_time: bool,
 
     pub heap_verify: bool,
     /// Zero is off.

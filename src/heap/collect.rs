@@ -148,6 +148,7 @@ impl Heap {
         scene.meter.count_serial(threads * THREAD_WORK);
         let is_for_allocation = matches!(reason, Reason::Budget | Reason::NoRoom | Reason::LastResort);
         state.no_gc.close(if is_for_allocation { NoGcLoss::Exceeded } else { NoGcLoss::Induced });
+        self.statistics.count_work_beside(state.cycle.marking().map_or(0, |it| it.take_work_beside()));
         let status = state.cycle.status(state.policy.allowance());
         let plan = state.policy.plan(reason, self.pressure.survivors(), status, space);
         if is_for_allocation && (plan.is_full() || plan.cycle != CycleStep::None) {

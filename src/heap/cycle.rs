@@ -95,7 +95,7 @@ impl Heap {
     /// Comes before a full collection. Returns the marks that it is to go on from.
     pub(super) fn end_marking(&self, state: &mut State, scene: Scene, plan: &Plan) -> Option<Arc<Marking>> {
         let scanner = scene.scanner;
-        self.finish_sweep(state, scene);
+        self.sweep(state, usize::MAX);
         let marking = state.cycle.marking()?.clone();
         self.set_marking(scanner, false);
         let phase = std::mem::replace(&mut state.cycle.phase, Phase::Idle);
@@ -112,7 +112,7 @@ impl Heap {
         let stopped = scene.scanner.stopped;
         // Under stress, what has died is poisoned at once.
         if plan.cycle != CycleStep::None && (self.stress != 0 || plan.cycle != CycleStep::Finish) {
-            self.finish_sweep(state, scene.again());
+            self.sweep(state, usize::MAX);
         }
         let State { cycle: Cycle { marking: Some(marking), phase, .. }, areas, policy, .. } = state else {
             return;
@@ -149,14 +149,10 @@ impl Heap {
         }
     }
 
-    fn finish_sweep(&self, state: &mut State, scene: Scene) {
-        scene.meter.count_serial(state.areas.unswept * BITMAP_WORK);
-        self.sweep(state, usize::MAX);
-    }
-
     /// Sweeps up to `regions`. Returns whether more are left.
     pub(super) fn sweep(&self, state: &mut State, regions: usize) -> bool {
         let Phase::Sweeping(promoted) = state.cycle.phase else { return false };
+        self.statistics.count_work_beside(regions.min(state.areas.unswept) * BITMAP_WORK);
         state.policy.count_gaps(sweep_lazily(regions, &self.space, &mut state.areas));
         if state.areas.unswept == 0 {
             state.cycle.phase = Phase::Idle;

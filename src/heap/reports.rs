@@ -77,6 +77,7 @@ impl CollectionInfo {
             survived: self.outcome.survived,
             promoted: self.outcome.promoted(),
             committed: self.committed,
+            work: self.work,
         }
     }
 }

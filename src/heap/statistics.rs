@@ -37,6 +37,8 @@ pub struct CollectionInfo {
     pub before: [Usage; 5],
     pub after: [Usage; 5],
     pub committed: usize,
+    /// In its pause, and beside the program since the one before.
+    pub work: usize,
     pub load: MemoryLoad,
     pub outcome: Outcome,
 }
@@ -86,6 +88,7 @@ pub struct Statistics {
     born: Instant,
     collections: [AtomicU64; 3],
     pause_nanoseconds: AtomicU64,
+    work_beside: AtomicUsize,
     /// What has been counted under the heap's lock, and with none.
     allocated: [Allocated; 2],
     /// The granted bytes that are not in the nursery's regions, or were there at the last collection.
@@ -105,6 +108,7 @@ impl Statistics {
             born,
             collections: Default::default(),
             pause_nanoseconds: AtomicU64::new(0),
+            work_beside: AtomicUsize::new(0),
             allocated: Default::default(),
             granted_elsewhere: AtomicUsize::new(0),
             last: Lock::default(),
@@ -191,6 +195,10 @@ impl Statistics {
         *lock(&self.bounds) = bounds;
     }
 
+    pub(super) fn count_work_beside(&self, work: usize) {
+        add(&self.work_beside, work);
+    }
+
     pub(super) fn count_object(&self, size: usize) {
         let Allocated { settled, granted } = &self.allocated[0];
         [settled, granted, &self.granted_elsewhere].into_iter().for_each(|counter| add(counter, size));
@@ -245,6 +253,7 @@ impl Statistics {
             before,
             after: space.ledger.usage(),
             committed: space.ledger.committed(),
+            work: meter.costs.total().work + self.work_beside.swap(0, Relaxed),
             load,
             outcome,
         };

@@ -31,6 +31,8 @@ pub struct CollectionEvent {
     pub survived: usize,
     pub promoted: usize,
     pub committed: usize,
+    /// Since the last collection, also beside the program.
+    pub work: usize,
 }
 
 impl CollectionEvent {

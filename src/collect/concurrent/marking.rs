@@ -38,12 +38,14 @@ pub struct Marking {
     /// The bytes of the objects marked, and those that have been looked at, some more than once.
     marked: AtomicUsize,
     work: AtomicUsize,
+    /// What has been done beside the program since that was last asked.
+    work_beside: AtomicUsize,
 }
 
 impl Marking {
     pub fn new(space: Arc<Space>, traits: Traits, workers: usize) -> Result<Self> {
         let shelves = Shelves::new(space.clone(), workers)?;
-        let ([incoming_room, last_asked, assists, marked, work], [grey_chunks, pause_chunks]) =
+        let ([incoming_room, last_asked, assists, marked, work, work_beside], [grey_chunks, pause_chunks]) =
             Default::default();
         Ok(Self {
             space,
@@ -56,11 +58,16 @@ impl Marking {
             assists,
             marked,
             work,
+            work_beside,
         })
     }
 
     pub fn progress(&self) -> Progress {
         Progress { marked: self.marked.load(Relaxed), work: self.work.load(Relaxed) }
+    }
+
+    pub fn take_work_beside(&self) -> usize {
+        self.work_beside.swap(0, Relaxed)
     }
 
     pub(in crate::collect) fn shelves(&self) -> &Shelves {
@@ -88,6 +95,7 @@ impl Marking {
         }
         marker.stack.share();
         self.work.fetch_add(marker.tally.work - before.0, Relaxed);
+        self.work_beside.fetch_add(marker.tally.work - before.0, Relaxed);
         self.marked.fetch_add(marker.tally.marked - before.1, Relaxed);
         has_more
     }

@@ -34,6 +34,7 @@ pub(super) struct Policy {
     /// The verifier sees a missing barrier only in an old object, and without moving few would become old.
     ages_at_once: bool,
     is_concurrent: bool,
+    counts_time: bool,
     eager_threads: bool,
     /// With threads that were asked for, the checking modes test the parallel paths in every collection.
     always_shares: bool,
@@ -79,6 +80,7 @@ impl Policy {
             retains_memory: settings.retain_vm,
             ages_at_once: settings.heap_verify && !traits.may_move,
             is_concurrent: settings.concurrent,
+            counts_time: settings.counts_time,
             eager_threads: settings.eager_threads,
             always_shares: settings.eager_threads && (settings.heap_verify || settings.stress != 0),
             pause: PausePacer::new(Duration::from_millis(settings.pause_goal_ms as u64)),
@@ -231,7 +233,10 @@ impl Policy {
             self.defragments = !self.wants_holes_closed(space);
             self.observe_full(before, self.old_size, space);
         } else if reason == Reason::Budget {
-            self.pause.observe(outcome.work(), pause);
+            self.pause.observe(
+                outcome.work(),
+                if self.counts_time { Duration::from_nanos(outcome.work() as u64) } else { pause },
+            );
             let room =
                 Room { allowance: self.allowance(), goal: self.pause.goal(), warm: space.warm_bytes() };
             self.nursery.observe(spent, threads, room, outcome);
