@@ -6,6 +6,7 @@
 #                        runs the C tests under those tools; see docs/guarantees.md
 # make demo [FILE=path]  counts the words of a text in the example Lisp
 # make bench [ARGS=...]  compares clrheap with other collectors; ARGS=--help lists the options
+# make cliffs [ARGS=...] hunts for programs that cost the collector too much; ARGS=--help lists the options
 # make loom              tries the threads' protocols in every order
 # make soak [MINUTES=20] runs the model test for that long; SEED=n repeats a run
 # make fuzz [SECONDS=20] runs each fuzz target for that long
@@ -22,7 +23,7 @@ JOBS = $(shell nproc)
 
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: all loom fuzz configure test demo bench soak lint header abi-baseline clean
+.PHONY: all loom fuzz configure test demo bench cliffs soak lint header abi-baseline clean
 
 # Tools come from PyPI into the build folder, which needs no root.
 PIP_INSTALL = $(PYTHON) -m pip install --quiet --disable-pip-version-check --upgrade --target
@@ -73,13 +74,18 @@ fuzz:
 bench:
 	@$(PYTHON) benches/run.py --build-dir $(BUILD)/peers --chart docs/performance.svg $(ARGS)
 
+cliffs: configure
+	@$(CMAKE_BIN)cmake --build $(BUILD) --parallel $(JOBS) --target cliff_programs >&2
+	@$(PYTHON) tests/cliffs/cliffs.py --programs $(BUILD)/tests/cliffs $(ARGS)
+
 soak: configure
 	@$(CMAKE_BIN)cmake --build $(BUILD) --parallel $(JOBS) --target model >&2
 	@cd $(BUILD) && tests/model/model soak "$(MINUTES)" "$(SEED)"
 
 # include/clrheap.h is generated, and the ABI baseline and benches/c are frozen.
 C_SOURCES = $(filter-out include/clrheap.h tests/abi/baseline/% benches/c/%,$(shell \
-	find include c-tests tests/abi tests/install tests/readers tests/model examples benches -name '*.[ch]' -o -name '*.[ch]pp'))
+	find include c-tests tests/abi tests/install tests/readers tests/model tests/cliffs examples benches \
+	-name '*.[ch]' -o -name '*.[ch]pp'))
 
 lint: export PYTHONPATH = $(LINTERS)
 lint: $(LINTERS)/installed

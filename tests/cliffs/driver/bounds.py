@@ -1,0 +1,60 @@
+"""Every bound that a program is held to, with its reason. Sizes are in bytes."""
+
+KB, MB, GB = 1 << 10, 1 << 20, 1 << 30
+
+# ---- Work, in bytes that the collector reads or writes ----
+
+# Ten times the program is ten times the work, give or take where the last collection falls.
+GROWTH = 13
+# For each byte allocated, the small run counts as at least this much work: what marking costs in a heap of
+# three times the live data. A small run gets under that by fitting in the smallest heap, which no large one
+# can do.
+LEAST_WORK = 0.5
+# For each byte allocated. A byte that survives may be copied twice (4), and with room to double, old data is
+# marked twice for each byte that joins it (2). The rest is for roots, cards and sweeping.
+WORK = 8
+# Half the live size in room, in place of all of it, doubles the collections.
+WORK_UNDER_LIMIT = 2 * WORK
+# A run is ended at this many times its bound, so that a quadratic one fails soon.
+HOPELESS = 2
+
+# ---- Progress, after eight collections in which the program has made only garbage ----
+
+# The program's own frames may have stored a few references.
+SETTLED_CARDS = 16
+# A young collection reads each root's word and the type word of its target, in each of two passes.
+SETTLED_WORK_PER_ROOT = 32
+# It clears the nursery's bitmaps and cards.
+SETTLED_WORK_PER_NURSERY_BYTE = 1 / 16
+# It also reads the libraries' globals and the tables of regions.
+SETTLED_WORK = 256 * KB
+
+# ---- Memory, as committed bytes ----
+
+# Old data may double between full collections, and as much again is for the nursery, its copies and the
+# tables. Roots count as live data, since only a bigger nursery can pay for scanning them.
+MEMORY_PER_LIVE_BYTE = 3
+# Below this, a bigger nursery is a better buy than the memory.
+MEMORY = 32 * MB
+# What a program that holds nothing may keep: a nursery that fits the cache, and the tables.
+MEMORY_AT_REST = 16 * MB
+# Free memory goes back once it has been spare for 1 GiB of allocation, and the collection that frees it may
+# come just after such a period has begun.
+ALLOCATION_TO_SHRINK = 2 * GB
+
+# ---- Death, as bytes allocated ----
+
+# The audits give up here, and take what they wait for as never coming.
+PATIENCE = 32 * GB
+
+
+def allocation_to_die(heap: int) -> float:
+    """The rules of docs/limits.md for a generation 2 that does not grow, and a quarter more for a cycle."""
+    return 1.25 * max(64 * heap, min(128 * heap, 2 * GB), 128 * MB)
+
+
+# ---- Against Boehm's collector ----
+
+TIME_RATIO = 1.3
+RESIDENT_RATIO = 1.5
+RESIDENT_ALLOWANCE = 16 * MB

@@ -1,0 +1,142 @@
+"""Judges the counters of a recipe's two runs by the promises."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Optional
+
+from . import bounds
+from .bounds import MB
+from .programs import Exit, Run, run
+from .recipes import Recipe
+
+NEVER = -1
+
+# The name of a check, which begins with its promise, and what was seen.
+Breach = tuple[str, str]
+
+CHECK_OF_EXIT = {
+    Exit.TOO_MUCH_WORK: "work.per_byte",
+    Exit.OUT_OF_MEMORY: "memory.limit",
+    Exit.TIMED_OUT: "run.timeout",
+}
+
+
+@dataclass
+class Verdict:
+    recipe: Recipe
+    small: Run
+    large: Run
+    breaches: dict[str, str]
+
+    @property
+    def finished(self) -> bool:
+        return self.small.exit == self.large.exit == Exit.DONE
+
+
+def megabytes(size: float) -> str:
+    return f"{size / MB:,.0f} MB"
+
+
+def work_per_byte(run: Run) -> float:
+    return run["work"] / run["allocated"]
+
+
+def work_bound(recipe: Recipe) -> float:
+    return bounds.WORK_UNDER_LIMIT if "limit" in recipe else bounds.WORK
+
+
+def growth(small: Run, large: Run, least: float = 1e-9) -> float:
+    """How many times the work ten times the allocation takes."""
+    return 10 * work_per_byte(large) / max(work_per_byte(small), least)
+
+
+def check_growth(small: Run, large: Run) -> Iterator[Breach]:
+    # A tiny limit is raised to what any heap needs, which gives the small run more than its share of room.
+    comparable = large["limit"] >= 9 * small["limit"]
+    counted = growth(small, large, bounds.LEAST_WORK)
+    if comparable and counted > bounds.GROWTH:
+        per_byte = f"{work_per_byte(small):.2f} then {work_per_byte(large):.2f} for each byte"
+        yield "work.growth", f"{counted:.0f} times the work (raw {growth(small, large):.0f}): {per_byte}"
+
+
+def check_work(recipe: Recipe, run: Run) -> Iterator[Breach]:
+    if work_per_byte(run) > work_bound(recipe):
+        yield "work.per_byte", f"{work_per_byte(run):.1f} bytes of work for each byte allocated"
+
+
+def check_progress(run: Run) -> Iterator[Breach]:
+    if run["still_young"]:
+        yield "progress.age", f"{run['still_young']} of {run['watched']} survivors are still young"
+    if "settled_work" not in run.figures:  # every collection was full
+        return
+    if run["settled_cards"] > bounds.SETTLED_CARDS:
+        yield "progress.cards", f"{run['settled_cards']:,} cards stay dirty"
+    most = (
+        bounds.SETTLED_WORK
+        + bounds.SETTLED_WORK_PER_ROOT * run["root_words"]
+        + bounds.SETTLED_WORK_PER_NURSERY_BYTE * run["settled_nursery"]
+    )
+    if run["settled_work"] > most:
+        yield (
+            "progress.work",
+            f"a young collection of garbage costs {run['settled_work']:,}, over {most:,.0f}",
+        )
+
+
+def check_peak(run: Run) -> Iterator[Breach]:
+    alive = run["live"] + 8 * run["root_words"]
+    if run["peak_committed"] > bounds.MEMORY_PER_LIVE_BYTE * alive + bounds.MEMORY:
+        yield "memory.peak", f"{megabytes(run['peak_committed'])} committed for {megabytes(alive)} alive"
+
+
+def check_drop(recipe: Recipe, run: Run) -> Iterator[Breach]:
+    def lateness(name: str, most: float) -> Optional[str]:
+        if run[name] == NEVER:
+            return f"not after {megabytes(bounds.PATIENCE)}"
+        return f"only after {megabytes(run[name])}, over {megabytes(most)}" if run[name] > most else None
+
+    to_die = bounds.allocation_to_die(run["committed_at_drop"])
+    if late := lateness("dead_after", to_die):
+        yield "death", f"dropped objects are found dead {late}"
+    # A finalizable object keeps its memory until it has been found dead a second time.
+    to_free = to_die * (2 if recipe.get("type") == "finalizer" else 1)
+    if late := lateness("shrunk_after", to_free + bounds.ALLOCATION_TO_SHRINK):
+        yield "memory.drop", f"{megabytes(run['committed_at_drop'])} go back {late}"
+
+
+def check_run(recipe: Recipe, run: Run) -> Iterator[Breach]:
+    if run.exit != Exit.DONE:
+        yield CHECK_OF_EXIT.get(run.exit, "run.broken"), run.message
+        return
+    yield from check_work(recipe, run)
+    yield from check_progress(run)
+    yield from check_peak(run)
+    yield from check_drop(recipe, run)
+
+
+def judge(recipe: Recipe, small: Run, large: Run) -> Verdict:
+    verdict = Verdict(recipe, small, large, {})
+    for size, each in (("small", small), ("large", large)):
+        verdict.breaches.update((check, f"{seen} ({size} run)") for check, seen in check_run(recipe, each))
+    if verdict.finished:
+        verdict.breaches.update(check_growth(small, large))
+    return verdict
+
+
+@dataclass
+class Checker:
+    program: Path
+    timeout: float
+
+    def measure(self, recipe: Recipe, tenths: int, **settings: str) -> Run:
+        options = {
+            "tenths": str(tenths),
+            "maxwork": str(bounds.HOPELESS * work_bound(recipe)),
+            "patience": str(bounds.PATIENCE // MB),
+            "rest": str(bounds.MEMORY_AT_REST // MB),
+        }
+        return run(self.program, {**recipe, **options}, self.timeout, {"GCCountedTime": "1", **settings})
+
+    def check(self, recipe: Recipe) -> Verdict:
+        return judge(recipe, self.measure(recipe, 1), self.measure(recipe, 10))

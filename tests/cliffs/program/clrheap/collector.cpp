@@ -1,0 +1,90 @@
+#include "collector.hpp"
+
+#include "counters.hpp"
+#include "types.hpp"
+
+namespace cliffs {
+namespace {
+
+const ClrSlots nodeSlots = slots(3, CLR_SLOT_REFERENCE, offsetof(Node, left));
+
+const ClrType *defineNode(const char *name, Type type) {
+    ClrTypeDescriptor descriptor = describe(name, sizeof(Node));
+    descriptor.fields = &nodeSlots;
+    descriptor.fieldCount = 1;
+    switch (type) {
+    case Type::plain: break;
+    case Type::traced:
+        descriptor.fieldCount = 0;
+        descriptor.trace = [](ClrObject *node, ClrVisitor *visitor) {
+            ClrVisitSlots(visitor, node, &nodeSlots);
+        };
+        break;
+    case Type::release: descriptor.release = [](ClrObject *) {}; break;
+    case Type::finalizer: descriptor.flags = CLR_TYPE_FINALIZABLE; break;
+    case Type::aligned:
+        descriptor.alignment = 32;
+        descriptor.alignedOffset = offsetof(Node, id);
+        break;
+    }
+    return define(descriptor);
+}
+
+struct {
+    const ClrType *node, *head, *bytes;
+} types;
+
+uint32_t flagsOf(Step step) {
+    switch (step) {
+    case Step::full: return CLR_HEAP_NO_BARRIERS | CLR_HEAP_NEVER_MOVE;
+    case Step::inPlace: return CLR_HEAP_NEVER_MOVE;
+    case Step::exact: return CLR_HEAP_EXACT_ROOTS;
+    default: return 0;
+    }
+}
+
+ClrThread *attach() {
+    ClrThread *thread = ClrCurrentThread();
+    require(thread);
+    return thread;
+}
+
+} // namespace
+
+void startCollector(const Plan &plan) {
+    std::string limit = "GCHeapHardLimit=" + std::to_string(plan.limitBytes / KB) + "K";
+    const char *settings[] = {plan.limitBytes ? limit.c_str() : nullptr, nullptr};
+    ClrHeapOptions options{sizeof options, flagsOf(plan.recipe.step), settings, nullptr, {}};
+    if (plan.recipe.hold == Hold::tagged) options.values = valueEncoding;
+    requireOk(ClrConfigureDefaultHeap(&options));
+    types.node = defineNode("Node", Type::plain);
+    types.head = plan.recipe.type == Type::plain ? types.node : defineNode("Head", plan.recipe.type);
+    types.bytes = defineArray("Bytes", 1, slots(0));
+    startCounting(attach(), plan);
+}
+
+Thread::Thread(const Recipe &recipe)
+    : clr(attach()), barriers(recipe.step != Step::full), exactRoots(recipe.step == Step::exact),
+      type(recipe.type), audited(recipe.audited()), nodeType(types.node), headType(types.head),
+      bytesType(types.bytes) {}
+
+// Making a handle never collects, so at a limit that is the host's job.
+ClrHandle *Thread::newHandle(uint32_t kind) {
+    return allocate<ClrHandle>([&] {
+        if (ClrHandle *handle = ClrCreateHandle(clr, nullptr, kind)) return handle;
+        requireOk(ClrCollect(clr, 2, CLR_COLLECT_AGGRESSIVE));
+        return ClrCreateHandle(clr, nullptr, kind);
+    });
+}
+
+void Thread::runFinalizers() {
+    if (type != Type::finalizer) return;
+    while (ClrObject *object = ClrNextFinalizable(clr, nullptr))
+        if (ClrTypeOf(object) != headType) stop(Exit::broken, "a finalizable object is damaged");
+}
+
+void Thread::excludeGlobals(void *start, void *end) {
+    requireOk(ClrExcludeRoots(clr, start, static_cast<char *>(end) - static_cast<char *>(start)));
+}
+
+} // namespace cliffs

@@ -1,0 +1,21 @@
+// What the heap's events add up to.
+#pragma once
+
+#include <atomic>
+
+#include "collector.hpp"
+
+namespace cliffs {
+
+struct Counters {
+    std::atomic<int64_t> collections, fullCollections, work, peakCommitted;
+    // Of the last collection
+    std::atomic<int64_t> lastGeneration, lastWork, committed;
+};
+
+extern Counters counters;
+
+// Ends the run once its work is past the recipe's `maxwork` for each byte of the whole plan.
+void startCounting(ClrThread *thread, const Plan &plan);
+
+} // namespace cliffs

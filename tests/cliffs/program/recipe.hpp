@@ -1,0 +1,73 @@
+// What a program does, as `key=value` words. ../README.md explains each key.
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+namespace cliffs {
+
+constexpr size_t KB = 1 << 10, MB = 1 << 20;
+
+enum class Life { random, brief, fifo, skewed, lifo, grow };
+enum class Shape { table, graph, queue, chain, splay };
+enum class Body { tree, list };
+enum class Weak { none, slots, ephemerons, shortHandles, longHandles, dependent, intern };
+enum class Type { plain, traced, release, finalizer, aligned };
+enum class Pin { none, locals, handles, call, heap };
+enum class Step { moving, full, inPlace, exact };
+enum class Hold {
+    // In an object
+    array,
+    tagged,
+    tagByte,
+    interior,
+    traced,
+    // In roots
+    locals,
+    globals,
+    block,
+    singles,
+    conservative,
+    hook,
+    fibers,
+    handles,
+    pinned,
+};
+
+constexpr bool isRoot(Hold hold) { return hold >= Hold::locals; }
+
+struct Range {
+    size_t least = 0, most = 0;
+};
+
+struct Phase {
+    Life life = Life::random;
+    Shape shape = Shape::table;
+    Body body = Body::tree;
+    size_t nodes = 1;
+    Range payload;
+    double garbage = 0;
+    size_t mutatePercent = 0;
+};
+
+struct Recipe {
+    std::vector<Phase> phases;
+    double liveMb = 20, allocMb = 240, limit = 0;
+    Hold hold = Hold::array;
+    Weak weak = Weak::none;
+    Type type = Type::plain;
+    Pin classPin = Pin::none, pin = Pin::none;
+    Step step = Step::moving;
+    size_t depth = 0, threads = 1;
+
+    // How to run it.
+    size_t tenths = 10;
+    double maxWork = 0, patienceMb = 0, restMb = 0;
+
+    bool audited() const { return patienceMb > 0; }
+};
+
+// Exits with a message if a word makes no sense.
+Recipe parseRecipe(int count, char **words);
+
+} // namespace cliffs
