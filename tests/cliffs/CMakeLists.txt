@@ -26,7 +26,7 @@ if(BOEHM_INCLUDE_DIR AND BOEHM_LIBRARY AND NOT CMAKE_CROSSCOMPILING)
     target_link_libraries(cliff_boehm PRIVATE ${BOEHM_LIBRARY})
 endif()
 
-set(hunt Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/cliffs.py" --programs . --jobs 1 --no-shrink)
+set(hunt Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/cliffs.py" --programs . --jobs 1 --no-shrink --timeout 20)
 add_test(NAME cliffs.fixed COMMAND ${hunt} --fixed)
 add_test(NAME cliffs.seeds COMMAND ${hunt} --seeds 1-30)
 add_test(NAME cliffs.driver COMMAND Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/test_driver.py")

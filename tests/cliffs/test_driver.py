@@ -164,9 +164,13 @@ class Shrinker(unittest.TestCase):
         )
         self.assertEqual(spell(shrink(recipe, fails)), "shape=queue threads=16")
 
-    def test_it_ends_when_everything_fails(self) -> None:
+    def test_only_the_sizes_are_left_when_everything_fails(self) -> None:
         for seed in range(50):
-            self.assertEqual(shrink(generator.generate(seed), lambda _: True), {})
+            self.assertLessEqual(set(shrink(generator.generate(seed), lambda _: True)), {"live", "alloc"})
+
+    def test_it_stops_when_its_time_is_up(self) -> None:
+        recipe = parse("life=grow,fifo pin=call")
+        self.assertEqual(shrink(recipe, lambda _: True, seconds=0), recipe)
 
 
 class Comparisons(unittest.TestCase):

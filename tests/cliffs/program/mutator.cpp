@@ -8,7 +8,7 @@
 namespace cliffs {
 namespace {
 
-constexpr size_t batchBytes = 64 * KB, itemsPerPin = 16, passingPins = 64, watchedPerThread = 8;
+constexpr size_t batchBytes = 64 * KB, itemsPerPin = 16, watchedPerThread = 8;
 // Reading every item as it dies would hide the collector behind the program's own cache misses.
 constexpr size_t deathsPerGlance = 8;
 
@@ -18,9 +18,9 @@ Hold holdFor(Pin pin) { return pin == Pin::handles ? Hold::pinned : Hold::locals
 class PhaseRun {
   public:
     PhaseRun(Thread &thread, const Share &share, const PhasePlan &phase, const Rooted<Node> &sharedClass,
-             Node **variables)
-        : thread(thread), recipe(share.plan.recipe), phase(phase), dice(share.index + 1),
-          items(thread, phase, dice, sharedClass),
+             Node **variables, Node **pinningLocals)
+        : thread(thread), recipe(share.plan.recipe), phase(phase), passingPins(share.plan.passingPins),
+          dice(share.index + 1), items(thread, phase, dice, sharedClass),
           places(makePlaces(thread, recipe.hold, phase.places, variables)),
           pins(makePlaces(thread, holdFor(recipe.pin), passingPins, pinningLocals)),
           weakTable(phase.items ? makeWeakTable(thread, recipe.weak, phase.items) : nullptr),
@@ -105,9 +105,9 @@ class PhaseRun {
     Thread &thread;
     const Recipe &recipe;
     const PhasePlan phase;
+    const size_t passingPins;
     Dice dice;
     Items items;
-    Node *pinningLocals[passingPins];
     const std::unique_ptr<Places> places, pins;
     const std::unique_ptr<WeakTable> weakTable;
     const std::unique_ptr<Structure> structure;
@@ -159,8 +159,10 @@ class Mutator {
 
     [[gnu::noinline]] uint64_t runPhase(const PhasePlan &phase, const Rooted<Node> &sharedClass) {
         void *variables = recipe.hold == Hold::locals ? alloca(phase.places * sizeof(Node *)) : share.globals;
+        void *pinningLocals = alloca(share.plan.passingPins * sizeof(Node *));
         bool last = &phase == &share.plan.phases.back();
-        PhaseRun run(thread, share, phase, sharedClass, static_cast<Node **>(variables));
+        PhaseRun run(thread, share, phase, sharedClass, static_cast<Node **>(variables),
+                     static_cast<Node **>(pinningLocals));
         run.run();
         uint64_t checksum = run.readBack(last);
         if (last) share.atEnd(thread);

@@ -9,6 +9,8 @@ namespace cliffs {
 namespace {
 
 constexpr size_t wordBytes = 8, handleBytes = 24, frameWords = 8;
+// Enough that some outlast a nursery, and so lie in each of its regions.
+constexpr size_t allPassingPins = 4096;
 
 size_t bodyBytes(const Phase &phase) {
     size_t payload = (phase.payload.least + phase.payload.most) / 2;
@@ -96,10 +98,12 @@ Plan::Plan(const Recipe &recipe) : recipe(recipe), depth(recipe.depth / 10 / rec
         liveBytes = std::max(liveBytes, mostAlive(recipe, phase));
         rootWords = std::max(rootWords, rootWordsOf(recipe, phase));
     }
-    size_t frames = depth * recipe.threads;
+    if (recipe.pin == Pin::locals || recipe.pin == Pin::handles)
+        passingPins = allPassingPins / recipe.threads + 1;
+    size_t pins = passingPins * recipe.threads, frames = depth * recipe.threads;
     allocatedBytes += frames * (1 + garbageNodesPerFrame) * nodeBytes;
-    liveBytes += frames * nodeBytes;
-    rootWords += frames * frameWords;
+    liveBytes += (frames + pins) * nodeBytes;
+    rootWords += frames * frameWords + pins;
     if (recipe.limit)
         limitBytes = std::max<size_t>(recipe.limit * liveBytes, liveBytes + leastHeadroom(recipe));
 }
