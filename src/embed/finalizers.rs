@@ -49,8 +49,9 @@ impl Running {
         let (heap, mut queued) = (self.heap(), 0);
         heap.with_threads_stopped(self.host(), |stopped| {
             let all = Dying::new(&heap.handles, stopped);
-            heap.handles.for_each(Scope::All, &[HandleKind::Finalizable], |handle| all.add(handle));
-            queued = all.queue(|_| true);
+            let mut batch = all.batch();
+            heap.handles.for_each(Scope::All, &[HandleKind::Finalizable], move |handle| batch.add(handle));
+            (queued, _) = all.queue(|_| true);
         });
         // Outside any pause, since the hook may need a lock that a stopped thread would hold.
         if queued != 0 {

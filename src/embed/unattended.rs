@@ -46,7 +46,7 @@ impl Vm {
     pub(super) fn needs_host_to_collect(&self) -> bool {
         self.hooks.any_run_in_pauses()
             || types::any_is_traced()
-            || self.heap.handles.count(HandleKind::Release) != 0
+            || self.heap.handles.has_any(HandleKind::Release)
     }
 }
 

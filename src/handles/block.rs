@@ -69,10 +69,15 @@ pub(super) struct Group {
     pub roomy: Bits,
 }
 
+/// Room to note that all the registrations of a block are dying.
+pub(super) type Notes = [AtomicU64; BLOCK_LENGTH];
+
 // SAFETY: only atomic integers.
 unsafe impl Zeroed for Block {}
 // SAFETY: likewise.
 unsafe impl Zeroed for Group {}
+// SAFETY: likewise.
+unsafe impl Zeroed for Notes {}
 
 fn empty(kind: HandleKind) -> u64 {
     (kind as u64) << BLOCK_LENGTH

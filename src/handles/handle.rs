@@ -51,6 +51,11 @@ impl HandleKind {
         kinds.iter().fold(0, |set, &kind| set | 1 << kind as u32)
     }
 
+    /// Whether a collection notes such a handle as dying.
+    pub(super) fn is_registration(self) -> bool {
+        matches!(self, Self::Finalizable | Self::Release)
+    }
+
     pub(super) fn follows_extra(self) -> bool {
         matches!(self, Self::Dependent | Self::WeakInterior)
     }
@@ -62,7 +67,7 @@ impl HandleKind {
 pub struct Handle {
     pub(super) target: AtomicUsize,
     pub(super) extra: AtomicUsize,
-    /// A link in a list of the dying, or in the finalization queue.
+    /// A link in the finalization queue.
     pub(super) next: AtomicU32,
     /// It tells a stale handle from its successor, and orders finalizers.
     pub(super) serial: AtomicU32,

@@ -8,14 +8,16 @@
 //! Making and freeing a handle changes one word of its block. The lock is only for moving on to another block.
 
 mod block;
+mod dying;
 mod finalization;
 mod handle;
 mod passes;
+mod sort;
 mod table;
 #[cfg(test)]
 mod tests;
 
-pub use finalization::Dying;
+pub use dying::Dying;
 pub use handle::{Handle, HandleKind};
 pub use passes::Scope;
 pub use table::Handles;

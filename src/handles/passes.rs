@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::block::{Block, GROUP_LENGTH, Group, ones};
+use super::block::{Block, GROUP_LENGTH, ones};
 use super::handle::{Handle, HandleKind};
 use super::table::Handles;
 use crate::host::Stopped;
@@ -59,12 +59,13 @@ impl Handles {
         self.visit(0..self.groups_with(kinds), scope, kinds, visit);
     }
 
-    pub fn in_use(&self) -> impl Iterator<Item = &Handle> {
-        self.blocks
-            .entries()
-            .iter()
-            .flat_map(|block| &block.handles)
-            .filter(|it| it.kind() != HandleKind::Free)
+    /// It stops at the first group that has one.
+    pub fn has_any(&self, kind: HandleKind) -> bool {
+        (0..self.groups_with(&[kind])).any(|group| {
+            let mut found = false;
+            self.visit(group..group + 1, Scope::All, &[kind], |_| found = true);
+            found
+        })
     }
 
     pub fn count(&self, kind: HandleKind) -> usize {
@@ -94,11 +95,17 @@ impl Handles {
                 seen += listed.count_ones() as usize;
             }
             group.young.set(young_blocks);
-            if self.ready_count() == 0 {
-                group.of_kind[HandleKind::Ready as usize].set(0);
-            }
         }
         seen
+    }
+
+    /// Once the queue has been drained, a pass over the ready need not look among the finalizable.
+    pub fn forget_drained(&self, _: Stopped) {
+        if self.ready_count() == 0 {
+            let groups = &self.groups.entries()[..self.groups_with(&[HandleKind::Ready])];
+            groups.iter().for_each(|group| group.of_kind[HandleKind::Ready as usize].set(0));
+            self.kinds.remove(HandleKind::Ready as usize);
+        }
     }
 
     /// Lets any kind have the blocks that are empty.
@@ -121,7 +128,7 @@ impl Handles {
         }
     }
 
-    /// Gives back the memory of the free blocks at the end.
+    /// Gives back the memory of the free blocks at the end, and of the notes that no block needs.
     pub fn trim(&self, _: Stopped, space: &Space) {
         let (_unchanging, blocks) = (lock(&self.first_roomy), self.blocks.entries());
         let length =
@@ -130,9 +137,16 @@ impl Handles {
             [&group.of_kind[HandleKind::Free as usize], &group.roomy].iter().for_each(|it| it.remove(bit));
         }
         self.blocks.truncate(length, space);
-        let has =
-            |kind: usize| self.groups.entries().iter().any(|group: &Group| group.of_kind[kind].get() != 0);
-        self.kinds
-            .set(ones(self.kinds.get()).filter(|&kind| has(kind)).fold(0, |kinds, kind| kinds | 1 << kind));
+        let groups = self.groups.entries();
+        let blocks_with =
+            |kind: usize| groups.iter().map(|it| it.of_kind[kind].get().count_ones() as usize).sum();
+        let (mut kinds, mut notes) = (0, 0);
+        for kind in ones(self.kinds.get()) {
+            let count: usize = blocks_with(kind);
+            kinds |= u64::from(count != 0) << kind;
+            notes += if HandleKind::ALL[kind].is_registration() { count } else { 0 };
+        }
+        self.kinds.set(kinds);
+        self.notes.truncate(notes, space);
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
-use super::block::{BLOCK_LENGTH, Bits, Block, GROUP_LENGTH, Group, ones};
+use super::block::{BLOCK_LENGTH, Bits, Block, GROUP_LENGTH, Group, Notes, ones};
 use super::finalization::Queues;
 use super::handle::{Handle, HandleKind};
 use crate::object::{Address, ObjectRef};
@@ -23,12 +23,14 @@ const LANES: usize = 64;
 pub struct Handles {
     pub(super) blocks: GrowingTable<Block>,
     pub(super) groups: GrowingTable<Group>,
+    /// At least one for each block of registrations.
+    pub(super) notes: GrowingTable<Notes>,
     /// The block that the threads of each lane take each kind from. Any number is harmless, so relaxed order serves.
     lanes: Box<[[AtomicU32; KINDS]]>,
     /// At least the kinds that there are handles of.
     pub(super) kinds: Bits,
     /// These two guard nothing. The first orders finalizers.
-    registrations: AtomicU32,
+    pub(super) registrations: AtomicU32,
     blocks_made: AtomicU32,
     /// By kind, a group before which no block is roomy. The lock is held to change a block's kind.
     pub(super) first_roomy: Lock<[usize; KINDS], { rank::HANDLES }>,
@@ -45,6 +47,7 @@ impl Handles {
         Ok(Self {
             blocks: GrowingTable::new(arena(bytes)?),
             groups: GrowingTable::new(arena(groups * size_of::<Group>())?),
+            notes: GrowingTable::new(arena(groups * GROUP_LENGTH * size_of::<Notes>())?),
             lanes: (0..LANES).map(|_| Default::default()).collect(),
             kinds: Bits::default(),
             registrations: 0.into(),
@@ -135,7 +138,14 @@ impl Handles {
 
     /// Gives `kind` a block that is free or new.
     fn assign(&self, kind: HandleKind, first_roomy: &mut [usize; KINDS], space: &Space) -> Option<usize> {
-        let block = self.take_roomy(HandleKind::Free, first_roomy).or_else(|| self.grow(space))?;
+        let notes = self.notes.entries().len();
+        if kind.is_registration() {
+            self.notes.grow(space)?;
+        }
+        let Some(block) = self.take_roomy(HandleKind::Free, first_roomy).or_else(|| self.grow(space)) else {
+            self.notes.truncate(notes, space);
+            return None;
+        };
         let (group, bit) = self.group_of(block);
         group.of_kind[HandleKind::Free as usize].remove(bit);
         group.of_kind[kind as usize].insert(bit);

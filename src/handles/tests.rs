@@ -1,10 +1,11 @@
 //! What must hold of the table: what a pass looks at, how its memory is reused, and the order of finalization.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::Ordering::Relaxed;
 
 use fastrand::Rng;
 
-use super::HandleKind::{Dependent, Finalizable, Pinned, Ready, Strong, WeakShort};
+use super::HandleKind::{Dependent, Finalizable, Pinned, Ready, Release, Strong, WeakShort};
 use super::block::{BLOCK_LENGTH, GROUP_LENGTH};
 use super::*;
 use crate::host::Stopped;
@@ -168,18 +169,41 @@ fn finalizers_run_in_the_order_of_registration_and_critical_ones_last() {
     let Table { handles, space } = &table;
     let objects = [false, true, false].map(|is_critical| table.object(Generation::OLD, is_critical));
     // The registrations are to lie in another order than they were made in.
-    let earlier: Vec<_> = (0..200).map(|_| table.create(Finalizable, None)).collect();
+    let earlier: Vec<_> = (0..2000).map(|_| table.create(Finalizable, None)).collect();
     earlier.into_iter().for_each(|handle| handles.free(handle));
+    // And their serials are to wrap around.
+    handles.registrations.store(u32::MAX - 1000, Relaxed);
     let register = |number: usize| handles.create(Finalizable, objects[number % 3], number, space).unwrap();
-    let mut all: Vec<_> = (0..300).map(register).collect();
+    let mut all: Vec<_> = (0..3000).map(register).collect();
     assert!(!all.is_sorted_by_key(|&handle| Address::of(handle)));
     rng.shuffle(&mut all);
 
     let dying = Dying::new(handles, Stopped::for_test());
-    all.into_iter().for_each(|handle| dying.add(handle));
-    assert_eq!(dying.queue(|object| Some(object) != objects[2]), 200);
-    assert_eq!([handles.ready_count(), handles.count(Ready), handles.count(Finalizable)], [200, 200, 0]);
+    all.into_iter().for_each(|handle| dying.batch().add(handle));
+    let (queued, work) = dying.queue(|object| Some(object) != objects[2]);
+    assert_eq!(queued, 2000);
+    // Each handle is read to pick it, and written to queue it.
+    assert!((5000 * size_of::<Handle>()..15_000 * size_of::<Handle>()).contains(&work), "{work}");
+    assert_eq!([handles.ready_count(), handles.count(Ready), handles.count(Finalizable)], [2000, 2000, 0]);
     let order: Vec<_> = std::iter::from_fn(|| handles.next_ready()).map(|(_, number)| number).collect();
-    assert_eq!(order, Vec::from_iter((0..300).step_by(3).chain((1..300).step_by(3))));
-    assert_eq!(handles.in_use().count(), 0);
+    assert_eq!(order, Vec::from_iter((0..3000).step_by(3).chain((1..3000).step_by(3))));
+    assert!(!HandleKind::IN_USE.iter().any(|&kind| handles.has_any(kind)));
+}
+
+#[test]
+fn the_dying_need_no_memory_and_their_room_goes_back_with_them() {
+    let table = Table::new();
+    let (Table { handles, space }, object) = (&table, table.object(Generation::OLD, false));
+    (0..MANY).for_each(|_| _ = table.create(Release, object));
+    table.tidy();
+    assert!(handles.has_any(Release) && !handles.has_any(Strong));
+
+    let (committed, dying, mut released) =
+        (space.ledger.committed(), Dying::new(handles, Stopped::for_test()), 0);
+    let mut batch = dying.batch();
+    handles.for_each(Scope::All, &[Release], move |handle| batch.add(handle));
+    dying.release(|_, _| released += 1);
+    assert_eq!((released, space.ledger.committed(), handles.has_any(Release)), (MANY, committed, false));
+    table.tidy();
+    assert_eq!(handles.notes.entries().len(), 0);
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::ffi::CStr;
 
 use super::object_set::ObjectSet;
-use crate::handles::{HandleKind, Handles};
+use crate::handles::{HandleKind, Handles, Scope};
 use crate::host::{RootGroup, Scanner};
 use crate::object::{Address, Edge, ObjectRef, TypeRef, Visitor};
 use crate::report::Result;
@@ -191,7 +191,7 @@ impl<'a> Graph<'a> {
             );
         }
         let inside = |object: Option<ObjectRef>| object.filter(|object| space.contains(object.address()));
-        for handle in handles.in_use() {
+        handles.for_each(Scope::All, HandleKind::IN_USE, |handle| {
             match (handle.kind(), inside(handle.target()), inside(handle.secondary())) {
                 (HandleKind::Strong | HandleKind::Pinned, Some(target), _) => {
                     roots.push((Root::Handle, target))
@@ -207,7 +207,7 @@ impl<'a> Graph<'a> {
                 }
                 _ => {}
             }
-        }
+        });
         roots.sort_unstable_by_key(|&(root, object)| (root as u8, object.address()));
         roots.dedup();
         roots

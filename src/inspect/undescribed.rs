@@ -5,7 +5,7 @@ use std::cell::LazyCell;
 use std::collections::HashSet;
 
 use super::Graph;
-use crate::handles::{HandleKind, Handles};
+use crate::handles::{HandleKind, Handles, Scope};
 use crate::host::Scanner;
 use crate::object::{Address, ObjectRef, Slot, Suspects, SyncBits, WORD};
 use crate::report::log;
@@ -16,8 +16,11 @@ pub(super) fn report(space: &Space, scanner: Scanner, handles: &Handles, advice:
     let graph = LazyCell::new(|| Graph::new(space, scanner, handles).ok());
     let is_alive = |object| graph.as_ref().is_none_or(|graph| graph.objects.contains(object));
     let pinned = LazyCell::new(|| {
-        let pins = handles.in_use().filter(|handle| handle.kind() == HandleKind::Pinned);
-        pins.map(|handle| ObjectRef::address_of(handle.target())).collect::<HashSet<_>>()
+        let mut pins = HashSet::new();
+        handles.for_each(Scope::All, &[HandleKind::Pinned], |it| {
+            _ = pins.insert(ObjectRef::address_of(it.target()))
+        });
+        pins
     });
     let is_pinned = |object: ObjectRef| {
         space.region_of(object.address()).account() == Account::Pinned

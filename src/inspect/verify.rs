@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::undescribed;
-use crate::handles::{Handle, Handles};
+use crate::handles::{Handle, HandleKind, Handles, Scope};
 use crate::host::{RootPass, Scanner};
 use crate::object::{Address, Edge, Extension, Form, MIN_OBJECT_SIZE, ObjectRef, Slot, Span, Visitor};
 use crate::report::log;
@@ -49,7 +49,7 @@ impl<'a> Verifier<'a> {
         }
         self.holder = None;
         scanner.host.scan_roots(scanner.stopped, RootPass::Update, 2, &mut self);
-        handles.in_use().for_each(|handle| self.check_handle(handle, handles));
+        handles.for_each(Scope::All, HandleKind::IN_USE, |handle| self.check_handle(handle, handles));
         if self.moment == Moment::BeforeCollection && scanner.traits.described_types {
             undescribed::report(space, scanner, handles, self.advice);
         }

@@ -1,24 +1,19 @@
 //! Where a trace begins: the pins, the roots and the cards.
 
 use crate::collect::Collection;
-use crate::collect::trace::{Crew, Lookahead, Pass};
-use crate::handles::HandleKind::{Conditional, Pinned, Ready, Strong};
+use crate::collect::trace::{Crew, Lookahead, Pass, Worker};
+use crate::handles::Handle;
+use crate::handles::HandleKind::{self, Conditional, Pinned, Ready, Strong};
 use crate::host::{Milestone, RootPass};
 use crate::space::{Action, Generation, Regions};
 
 impl<'a> Collection<'a> {
     pub fn pin(&self, crew: &mut Crew<'a, '_>, young: Regions<'a>) {
-        let (host, condemned, (handles, scope)) = (crew.host(), self.plan.condemned.number(), self.handles);
+        let (host, condemned) = (crew.host(), self.plan.condemned.number());
         host.pass(self.stopped, Milestone::BeforeRoots, condemned);
         host.scan_pins(self.stopped, condemned, crew);
-        crew.for_each_group(handles.groups_with(&[Pinned]), |worker, groups| {
-            let mut ahead = Lookahead::new();
-            let visited = handles.visit(groups, scope, &[Pinned], |handle| {
-                let target = handle.target().inspect(|target| target.address().prefetch());
-                target.and_then(|target| ahead.pass(target)).into_iter().for_each(|due| worker.pin(due));
-            });
-            ahead.rest().for_each(|due| worker.pin(due));
-            worker.count_handles(visited);
+        self.visit_fetching(crew, &[Pinned], |worker, handle| {
+            handle.target().into_iter().for_each(|it| worker.pin(it))
         });
         if self.plan.in_place || self.plan.keeps_regions {
             // The young regions without pins become old as they are.
@@ -33,9 +28,8 @@ impl<'a> Collection<'a> {
     pub fn reach_roots(&self, crew: &mut Crew<'a, '_>) {
         let (host, (handles, scope)) = (crew.host(), self.handles);
         host.scan_roots(self.stopped, RootPass::Trace, self.plan.condemned.number(), crew);
-        crew.for_each_handle(self.handles, &[Strong, Ready], |worker, handle| {
-            handle.update(self.stopped, |target| Some(worker.reach(target)));
-        });
+        handles.forget_drained(self.stopped);
+        self.reach_handles(crew, &[Strong, Ready]);
         // These are updated with the weak ones. The host reads the target's type, which one that has been reached may
         // have lost to a forwarding pointer.
         let visited =
@@ -44,6 +38,33 @@ impl<'a> Collection<'a> {
                 handle.target().filter(is_held).into_iter().for_each(|target| _ = crew.leader.reach(target));
             });
         crew.leader.count_handles(visited);
+    }
+
+    /// Keeps the targets of the handles of `kinds` alive.
+    pub fn reach_handles(&self, crew: &mut Crew<'a, '_>, kinds: &[HandleKind]) {
+        self.visit_fetching(crew, kinds, |worker, handle| {
+            handle.update(self.stopped, |target| Some(worker.reach(target)));
+        });
+    }
+
+    /// For a visit that reads the targets, which lie all over the heap.
+    #[inline(always)]
+    fn visit_fetching(
+        &self,
+        crew: &mut Crew<'a, '_>,
+        kinds: &[HandleKind],
+        visit: impl Fn(&mut Worker<'a>, &Handle) + Sync,
+    ) {
+        let (handles, scope) = self.handles;
+        crew.for_each_group(handles.groups_with(kinds), |worker, groups| {
+            let mut ahead = Lookahead::new();
+            let visited = handles.visit(groups, scope, kinds, |handle| {
+                handle.target().inspect(|target| target.address().prefetch());
+                ahead.pass(handle).into_iter().for_each(|due| visit(worker, due));
+            });
+            ahead.rest().for_each(|due| visit(worker, due));
+            worker.count_handles(visited);
+        });
     }
 
     /// A card is dirtied again only where a slot still refers to something younger.

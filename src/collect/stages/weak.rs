@@ -19,24 +19,19 @@ impl<'a> Collection<'a> {
 
         // None is traced until all are queued, since that would bring others back to life.
         let is_due = |dead| !host.finalize_eagerly(dead) && !dead.take(SyncBits::FINALIZER_SUPPRESSED);
-        let queued = self.find_dying(crew, Finalizable).queue(is_due);
+        let (queued, work) = self.find_dying(crew, Finalizable).queue(is_due);
+        crew.leader.tally.work += work;
         if queued != 0 {
             crew.leader.tally.outcome.queued_for_finalization = queued;
-            crew.leader.tally.work += queued * size_of::<Handle>();
-            crew.for_each_handle(self.handles, &[Ready], |worker, handle| {
-                handle.update(self.stopped, |target| Some(worker.reach(target)));
-            });
+            self.reach_handles(crew, &[Ready]);
             crew.trace();
             self.trace_ephemerons(crew);
         }
 
         self.clear_unreached(crew, Left::WEAK_SLOTS | Left::EPHEMERONS, Unreached::ClearAll);
         self.update_handles(crew, &[WeakLong, Conditional, Dependent, WeakInterior]);
-        for (handle, dead) in self.find_dying(crew, Release).take() {
-            crew.leader.tally.work += size_of::<Handle>();
-            host.release(dead, handle.extra());
-            self.handles.0.free(handle);
-        }
+        let released = self.find_dying(crew, Release);
+        crew.leader.tally.work += released.release(|dead, extra| host.release(dead, extra));
         self.sweep_weak_tables(crew);
         crew.leader.rest();
     }
@@ -63,13 +58,18 @@ impl<'a> Collection<'a> {
     #[inline(always)]
     fn find_dying(&self, crew: &mut Crew<'a, '_>, kind: HandleKind) -> Dying<'a> {
         let dying = Dying::new(self.handles.0, self.stopped);
-        crew.for_each_handle(self.handles, &[kind], |_, handle| {
-            handle.update(self.stopped, |object| {
-                self.new_address(object).or_else(|| {
-                    dying.add(handle);
-                    Some(object)
-                })
+        let (handles, scope) = self.handles;
+        crew.for_each_group(handles.groups_with(&[kind]), |worker, groups| {
+            let mut batch = dying.batch();
+            let visited = handles.visit(groups, scope, &[kind], |handle| {
+                handle.update(self.stopped, |object| {
+                    self.new_address(object).or_else(|| {
+                        batch.add(handle);
+                        Some(object)
+                    })
+                });
             });
+            worker.count_handles(visited);
         });
         dying
     }
