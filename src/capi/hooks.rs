@@ -6,7 +6,7 @@ use super::arguments::{Arg, ClrObject, Context, required};
 use super::events::{ClrCollectionEvent, ClrSample, describe_collection, describe_sample};
 use super::growable::Growable;
 use super::slots::{ClrVisitor, with_visitor};
-use super::status::{ClrStatus, or_fail, status};
+use super::status::{ClrStatus, or_fail_in_callback, status};
 use crate::embed::Hooks;
 use crate::embed::abi::ClrThread;
 use crate::host::Sample;
@@ -139,7 +139,7 @@ pub extern "C" fn ClrSetHooks(thread: Arg<*mut ClrThread>, hooks: Arg<*const Clr
 /// returns, or else the dead one, but must not follow their references. Never collects.
 #[unsafe(no_mangle)]
 pub extern "C" fn ClrSurvivorOf(sweep: Arg<*mut ClrSweep>, object: Arg<*mut ClrObject>) -> *mut ClrObject {
-    or_fail(std::ptr::null_mut(), || {
+    or_fail_in_callback(std::ptr::null_mut(), || {
         let survivor = sweep.survivor()?;
         Ok(ObjectRef::address_of(object.optional_object().and_then(survivor)).pointer())
     })

@@ -41,8 +41,7 @@ unsafe fn add(thread: &Thread, variables: *mut c_void, range: RootRange) -> Resu
     }
     check_room(0)?;
     // SAFETY: the caller's promise.
-    unsafe { thread.vm.roots.add(start, range) };
-    Ok(())
+    unsafe { thread.vm.roots.add(start, range) }
 }
 
 /// Makes `count` references in a row roots of the thread's heap: globals, or memory from malloc. Stores into them

@@ -4,7 +4,7 @@ use std::ffi::c_void;
 
 use super::arguments::{Arg, required, word_address};
 use super::status::{ClrStatus, status_in_callback};
-use crate::object::{Form, SlotRun, Strength, TagTest, Visitor, WORD};
+use crate::object::{Form, Runs, SlotRun, Strength, TagTest, Visitor, WORD};
 use crate::report::{Error, Result};
 
 /// A kind of slot: NULL, a reference, or any address outside the heap, which is left alone.
@@ -47,6 +47,7 @@ pub struct ClrSlots {
 }
 
 impl ClrSlots {
+    #[cold]
     fn fault(&self, fault: std::fmt::Arguments) -> Error {
         Error::Argument(format!("the slots at offset {} have {fault}", self.offset))
     }
@@ -56,7 +57,7 @@ impl ClrSlots {
     }
 
     /// Conservative slots come out as plain ones.
-    #[inline]
+    #[inline(always)]
     pub(super) fn to_run(&self, may_be_conservative: bool) -> Result<SlotRun> {
         let Self { kind, stride, tag_mask, tag_bits, value_offset, .. } = *self;
         let unknown_kind = || self.fault(format_args!("the unknown kind {kind}"));
@@ -150,10 +151,11 @@ pub unsafe extern "C" fn ClrVisitSlots(
 ) -> ClrStatus {
     status_in_callback(|| {
         let (visitor, slots) = (visitor.visitor()?, slots.slots()?);
-        let run = slots.check_aligned().and(slots.to_run(false))?;
+        slots.check_aligned()?;
+        let run = slots.to_run(false)?;
         if run.count != 0 {
             // SAFETY: the host says that the slots are there.
-            unsafe { run.visit(word_address(base, "base")?, visitor) };
+            visitor.runs(unsafe { Runs::new(word_address(base, "base")?, 1, &run) });
         }
         Ok(())
     })

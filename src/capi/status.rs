@@ -77,7 +77,13 @@ fn record(error: &Error) -> ClrStatus {
 /// The result of `call`, or `failure` with the last error set.
 #[inline(always)]
 pub(super) fn or_fail<T>(failure: T, call: impl FnOnce() -> Result<T>) -> T {
-    in_library(|| call().inspect_err(|error| _ = record(error)).unwrap_or(failure))
+    in_library(|| or_fail_in_callback(failure, call))
+}
+
+/// The same for a call that only the collector's callbacks make, which are inside the library already.
+#[inline(always)]
+pub(super) fn or_fail_in_callback<T>(failure: T, call: impl FnOnce() -> Result<T>) -> T {
+    call().inspect_err(|error| _ = record(error)).unwrap_or(failure)
 }
 
 #[inline(always)]
@@ -85,7 +91,6 @@ pub(super) fn status(call: impl FnOnce() -> Result<()>) -> ClrStatus {
     in_library(|| status_in_callback(call))
 }
 
-/// The same for a call that only the collector's callbacks make, which are inside the library already.
 #[inline(always)]
 pub(super) fn status_in_callback(call: impl FnOnce() -> Result<()>) -> ClrStatus {
     call().map_or_else(|error| record(&error), |()| CLR_OK)

@@ -3,7 +3,7 @@
 use crate::heap::Heap;
 use crate::object::{Address, ValueEncoding, WORD};
 use crate::report::{Error, Result};
-use crate::space::Space;
+use crate::space::{Fate, Space};
 
 /// Objects are aligned to 8 bytes, in an address space of 48 bits at most.
 const ADDRESS_BITS: usize = (1 << 48) - 8;
@@ -63,4 +63,14 @@ pub(super) fn check_fit(encoding: &ValueEncoding, space: &Space) -> Result<()> {
 #[inline(always)]
 pub(super) fn pointer_in(word: usize, heap: &Heap) -> Option<Address> {
     Some(Address(word & heap.traits.encoding.address_mask)).filter(|&it| heap.space.contains(it - WORD))
+}
+
+/// The same for any word, but only into the `condemned` generations. It holds copies, which a loop keeps in registers.
+#[inline(always)]
+pub(super) fn condemned_pointers(heap: &Heap, condemned: usize) -> impl Fn(usize) -> Option<Address> + Copy {
+    let (mask, fates) = (heap.traits.encoding.address_mask, heap.space.fate_map());
+    move |word| {
+        let is_condemned = |fate: Fate| condemned == 2 || !fate.is_settled();
+        Some(Address(word & mask)).filter(|&it| fates.get(it - WORD).is_some_and(is_condemned))
+    }
 }

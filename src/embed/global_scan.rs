@@ -1,12 +1,13 @@
 //! Scanning global and thread-local variables, as conservative roots.
 //!
 //! A variable that is an exact root must not count too, or its object could neither move nor, if the root is weak, die.
-//! Ranges that are nothing but slots are stepped over. What else points into the heap is noted, and those notes that the
-//! host's exact roots turn out to have are struck off.
+//! Ranges that are nothing but slots are left out, and long ones are not even read. What else points into the heap is
+//! noted, and those notes that the host's exact roots turn out to have are struck off.
 
 use std::ops::Range;
 
-use super::encoding::pointer_in;
+use super::cover::Coverage;
+use super::encoding::condemned_pointers;
 use super::globals::Notes;
 use super::records::Vm;
 use crate::object::{Address, Suspects, WORD};
@@ -14,7 +15,6 @@ use crate::os::allocator;
 use crate::os::lock;
 use crate::os::pages::for_each_word;
 use crate::os::users::for_each_user;
-use crate::space::Generation;
 
 /// Visits the parts of `range` that lie in none of the `holes`, which come in the order of their starts.
 fn around(
@@ -42,28 +42,34 @@ impl Vm {
     pub(super) fn scan_globals(&self, condemned: usize, visit: &mut dyn FnMut(Address, Address)) -> usize {
         let (Notes { found, wanted }, excluded) =
             (&mut *lock(&self.globals.notes), lock(&self.globals.excluded));
-        let is_condemned =
-            |&to: &Address| condemned == 2 || self.heap.space.generation_of(to - WORD) != Generation::OLD;
+        let target_of = condemned_pointers(&self.heap, condemned);
         let mut words = 0;
         *wanted = 0;
         self.for_each_area(&mut |area| {
             let first = found.len();
-            let mut note = |variable: usize, word: usize| {
-                let Some(to) = pointer_in(word, &self.heap).filter(is_condemned) else { return };
-                *wanted += 1;
-                if found.len() < found.capacity() {
-                    found.push((Address(variable), to))
-                } else {
-                    visit(Address(variable), to)
-                }
-            };
-            around(area.clone(), excluded.range(..area.end).map(|(&start, &end)| start..end), &mut |part| {
-                self.roots.with_solid_ranges(area.clone(), |solid| {
-                    around(part, solid, &mut |part| {
-                        // SAFETY: the loader's lock keeps modules loaded, and a thread's end waits for the restart.
-                        words += unsafe { for_each_word(part, &area, &mut note) }
-                    });
-                });
+            self.roots.with_solid_ranges(area.clone(), |solid| {
+                let mut registered = Coverage::new(solid.covers());
+                let mut note = |variable: usize, word: usize| {
+                    let Some(to) = target_of(word).filter(|_| !registered.has(Address(variable))) else {
+                        return;
+                    };
+                    *wanted += 1;
+                    if found.len() < found.capacity() {
+                        found.push((Address(variable), to))
+                    } else {
+                        visit(Address(variable), to)
+                    }
+                };
+                around(
+                    area.clone(),
+                    excluded.range(..area.end).map(|(&start, &end)| start..end),
+                    &mut |part| {
+                        around(part, solid.covers().filter_map(|cover| cover.long_stretch()), &mut |part| {
+                            // SAFETY: the loader's lock keeps modules loaded, and a thread's end waits for the restart.
+                            words += unsafe { for_each_word(part, &area, &mut note) }
+                        });
+                    },
+                );
             });
             if found.len() != first {
                 self.roots.scan_loose_ranges(area, &mut Suspects(&mut found[first..]));

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use super::encoding::pointer_in;
+use super::encoding::{condemned_pointers, pointer_in};
 use super::hooks::News;
 use super::patience::Urgency;
 use super::records::Thread;
@@ -62,7 +62,7 @@ impl Thread {
                 return read;
             }
             RootGroup::Globals => {}
-            RootGroup::Registered => vm.roots.scan_conservative(visitor, consider),
+            RootGroup::Registered => vm.roots.scan_conservative(visitor, condemned_pointers(heap, condemned)),
             RootGroup::Stacks => {
                 self.spread_threads(visitor, |thread, visitor| {
                     let (held, mut words) = (thread.held(), 0);

@@ -17,6 +17,7 @@
 pub mod abi;
 mod allocate;
 mod attach;
+mod cover;
 mod current;
 mod diagnostics;
 pub mod encoding;
@@ -35,6 +36,7 @@ mod host;
 mod hosts;
 mod objects;
 mod options;
+mod patches;
 mod patience;
 mod presence;
 mod pressure;

@@ -1,16 +1,18 @@
 //! Roots that the host registers: globals, and ranges of its own memory.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 
-use crate::object::{Address, Slot, SlotRun, Strength, Visitor, WORD};
-use crate::os::valgrind::any_words;
+use super::cover::{Cover, covers};
+use super::patches::{Patch, PatchList, Patches};
+use crate::object::{Address, Runs, SLOT_GRAIN, Slot, SlotRun, Strength, Visitor, WORD};
+use crate::os::valgrind::word_reader;
 use crate::os::{Lock, lock, rank};
 use crate::report::{Error, Result};
 
-/// How many slots a collector thread scans at a time.
-const SLOT_GRAIN: usize = 4096;
+/// How many patches ahead the host's memory is fetched.
+const PREFETCH_DISTANCE: usize = 4;
 
+#[derive(PartialEq)]
 pub struct RootRange {
     pub slots: SlotRun,
     /// The words may hold anything, and pin what they point into.
@@ -25,86 +27,116 @@ impl RootRange {
         let SlotRun { offset, stride, strength, .. } = self.slots;
         offset == 0 && stride == WORD && !matches!(strength, Strength::Ephemeron { .. })
     }
+}
 
-    fn in_use(&self, start: Address) -> SlotRun {
-        let below =
-            |top: Slot| top.load().saturating_sub(start.0 + self.slots.offset).div_ceil(self.slots.stride);
-        SlotRun { count: self.top.map_or(usize::MAX, below).min(self.slots.count), ..self.slots }
+impl Patch {
+    fn runs(&self) -> Runs<'_> {
+        // SAFETY: promised to `Roots::add`.
+        unsafe { Runs::new(self.base, self.starts, &self.shape.slots) }
+    }
+
+    /// Lends the slots that are in use.
+    #[inline(always)]
+    fn with_runs_in_use(&self, mut work: impl FnMut(Runs)) {
+        let Some(top) = self.shape.top else { return work(self.runs()) };
+        let SlotRun { offset, stride, count, .. } = self.shape.slots;
+        self.runs().for_each_run(|start, run| {
+            let below = top.load().saturating_sub(start.0 + offset).div_ceil(stride);
+            run.with_part(0..below.min(count), &mut work);
+        });
+    }
+
+    /// Fetches the cache lines that have a first slot.
+    fn prefetch(&self) {
+        let first = self.base + self.shape.slots.offset;
+        (0..8)
+            .filter(|line| self.starts >> (8 * line) & 0xFF != 0)
+            .for_each(|line| (first + 64 * line).prefetch());
     }
 }
 
 #[derive(Default)]
-pub struct Roots {
-    ranges: Lock<BTreeMap<Address, RootRange>, { rank::ROOTS }>,
-}
+pub struct Roots(Lock<Patches, { rank::ROOTS }>);
 
 impl Roots {
     /// Replaces any range with the same start.
     ///
     /// # Safety
-    /// The range must stay valid until it is removed.
-    pub unsafe fn add(&self, start: Address, range: RootRange) {
-        lock(&self.ranges).insert(start, range);
+    /// `start` must be aligned, and the range must stay valid until it is removed.
+    pub unsafe fn add(&self, start: Address, range: RootRange) -> Result<()> {
+        lock(&self.0).insert(start, range)
     }
 
     pub fn remove(&self, start: Address) -> Result<()> {
         let unknown = || Error::Argument(format!("variables is {start:?}, where no registered roots start"));
-        lock(&self.ranges).remove(&start).map(drop).ok_or_else(unknown)
+        lock(&self.0).remove(start).then_some(()).ok_or_else(unknown)
     }
 
     pub(super) fn scan_exact(&self, visitor: &mut dyn Visitor) {
-        // SAFETY: promised to `add`.
-        self.spread(false, visitor, |start, slots, visitor| unsafe { slots.visit(start, visitor) });
+        self.spread(false, visitor, |runs, visitor| visitor.runs(runs));
     }
 
+    /// Pins what `target_of` makes of each word.
     pub(super) fn scan_conservative(
         &self,
         visitor: &mut dyn Visitor,
-        consider: impl Fn(usize, &mut dyn Visitor) + Sync,
+        target_of: impl Fn(usize) -> Option<Address> + Sync + Copy,
     ) {
-        self.spread(true, visitor, |start, slots, visitor| {
-            visitor.count_read(slots.count * WORD);
-            // SAFETY: promised to `add`.
-            unsafe { any_words(slots.offsets().map(|offset| (start + offset).0)) }
-                .for_each(|word| consider(word, visitor));
+        // SAFETY: it is given only slots of ranges, which was promised to `add`.
+        let read = unsafe { word_reader() };
+        self.spread(true, visitor, |runs, visitor| {
+            visitor.count_read(runs.bytes_read());
+            // The loop keeps these copies in registers.
+            let (read, target_of) = (read, target_of);
+            runs.for_each_address(|at| target_of(read(at.0)).into_iter().for_each(|it| visitor.pin(it)));
         });
     }
 
-    /// Has `scan` read what is in use of each range of one kind, a long one in parts.
+    /// Has `scan` read what is in use of the ranges of one kind: many short ones at a time, and a long one in parts.
     fn spread(
         &self,
         conservative: bool,
         visitor: &mut dyn Visitor,
-        scan: impl Fn(Address, SlotRun, &mut dyn Visitor) + Sync,
+        scan: impl Fn(Runs, &mut dyn Visitor) + Sync,
     ) {
-        for (&start, range) in
-            lock(&self.ranges).iter().filter(|(_, range)| range.is_conservative == conservative)
-        {
-            let slots = range.in_use(start);
-            visitor.spread(slots.count, SLOT_GRAIN, &|part, visitor| scan(start, slots.part(part), visitor));
+        let all = lock(&self.0);
+        let PatchList { patches, slots } = all.list(conservative, false);
+        let grain = (SLOT_GRAIN * patches.len() / slots.max(&1)).max(1);
+        visitor.spread(patches.len(), grain, &|part, visitor| {
+            visitor.count_read(part.len() * size_of::<Patch>());
+            for index in part {
+                patches.get(index + PREFETCH_DISTANCE).inspect(|later| later.prefetch());
+                patches[index].with_runs_in_use(|runs| scan(runs, visitor));
+            }
+        });
+        for patch in &all.list(conservative, true).patches {
+            patch.with_runs_in_use(|runs| {
+                let scan_part =
+                    |part, visitor: &mut dyn Visitor| runs.with_part(part, |it| scan(it, visitor));
+                visitor.spread(runs.shape().count, SLOT_GRAIN, &scan_part);
+            });
         }
     }
 
-    /// Lends the memory of the solid ranges that are registered within `area`.
-    pub(super) fn with_solid_ranges(
-        &self,
-        area: Range<usize>,
-        work: impl FnOnce(&mut dyn Iterator<Item = Range<usize>>),
-    ) {
-        let ranges = lock(&self.ranges);
-        let solid =
-            ranges.range(Address(area.start)..Address(area.end)).filter(|(_, range)| range.is_solid());
-        work(&mut solid.map(|(start, range)| start.0..start.0 + range.slots.count * WORD));
+    /// Lends a way to walk the memory of the solid ranges that are registered within `area`.
+    pub(super) fn with_solid_ranges<T>(&self, area: Range<usize>, work: impl FnOnce(SolidRanges) -> T) -> T {
+        work(SolidRanges { all: &lock(&self.0), area })
     }
 
     /// Visits the slots of the other ranges there, also those that are not in use.
     pub(super) fn scan_loose_ranges(&self, area: Range<usize>, visitor: &mut dyn Visitor) {
-        let ranges = lock(&self.ranges);
-        for (&start, range) in
-            ranges.range(Address(area.start)..Address(area.end)).filter(|it| !it.1.is_solid())
-        {
-            // SAFETY: promised to `add`.
-            unsafe { range.slots.visit(start, visitor) };
-        }
+        let all = lock(&self.0);
+        all.within(area).filter(|patch| !patch.shape.is_solid()).for_each(|it| visitor.runs(it.runs()));
+    }
+}
+
+pub(super) struct SolidRanges<'a> {
+    all: &'a Patches,
+    area: Range<usize>,
+}
+
+impl SolidRanges<'_> {
+    pub fn covers(&self) -> impl Iterator<Item = Cover> {
+        covers(self.all.within(self.area.clone()).filter(|patch| patch.shape.is_solid()))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Address, Slot};
+use super::{Address, Runs, Slot};
 
 /// How a heap's dynamically typed values say that they are references, and to where.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -88,6 +88,11 @@ pub trait Visitor {
     fn ephemeron(&mut self, key: Edge, value: Edge, _tombstone: usize) {
         self.strong(key);
         self.strong(value);
+    }
+
+    /// Many edges in one call.
+    fn runs(&mut self, runs: Runs) {
+        runs.visit(self);
     }
 
     /// A root that keeps whatever object it points into alive and in place. Any word is acceptable.

@@ -8,6 +8,7 @@
 mod address;
 mod edge;
 mod reference;
+mod runs;
 mod scan;
 mod span;
 mod types;
@@ -15,6 +16,7 @@ mod types;
 pub use address::{Address, Slot, WORD};
 pub use edge::{Edge, Form, RootScan, Suspects, ValueEncoding, Visitor};
 pub use reference::{Header, Instance, MIN_OBJECT_SIZE, ObjectRef, SyncBits, TypeWord};
+pub use runs::{Runs, SLOT_GRAIN};
 pub use scan::PlainRun;
 pub use span::Span;
 pub use types::{Extension, Scanning, SlotRun, Strength, TagTest, TraceFn, TypeFlags, TypeRef, ValueRow};

@@ -208,7 +208,7 @@ impl Extension {
 }
 
 /// `count` slots of one kind, `stride` bytes apart.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct SlotRun {
     pub offset: usize,
     pub count: usize,
@@ -253,7 +253,7 @@ pub enum Strength {
 }
 
 /// A slot holds a reference only while the byte `offset` bytes from it, masked, equals `bits`.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct TagTest {
     pub offset: isize,
     pub mask: u8,

@@ -14,12 +14,21 @@ const MAKE_DEFINED: usize = 0x4d43_0002;
 /// # Safety
 /// They must be aligned, and stay mapped while they are read.
 pub unsafe fn any_words(addresses: impl Iterator<Item = usize>) -> impl Iterator<Item = usize> {
+    // SAFETY: the caller's promise.
+    addresses.map(unsafe { word_reader() })
+}
+
+/// Reads one such word at each call.
+///
+/// # Safety
+/// As above, for each address that it is given.
+pub unsafe fn word_reader() -> impl Fn(usize) -> usize + Copy {
     let is_watched = request(IS_RUNNING, 0, 0) != 0;
-    addresses.map(move |address| {
+    move |address| {
         // SAFETY: the caller's promise.
         let read = move || unsafe { (address as *const usize).read_volatile() };
         if is_watched { unnoticed(read) } else { read() }
-    })
+    }
 }
 
 /// Only the copy counts as written, so Valgrind still sees the host's own mistakes.

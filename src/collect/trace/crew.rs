@@ -14,7 +14,7 @@ use super::worker::Worker;
 use crate::collect::work::{Bag, Helpers};
 use crate::handles::{Handle, HandleKind, Handles, Scope};
 use crate::host::{Host, Scanner};
-use crate::object::{Address, Edge, RootScan, Visitor};
+use crate::object::{Address, Edge, RootScan, Runs, SLOT_GRAIN, Visitor};
 use crate::os::{Lock, lock, rank};
 use crate::pacing::Help;
 use crate::report::{Meter, Stage, Track};
@@ -311,6 +311,15 @@ impl Visitor for Crew<'_, '_> {
 
     fn ephemeron(&mut self, key: Edge, value: Edge, tombstone: usize) {
         self.leader.ephemeron(key, value, tombstone);
+    }
+
+    fn runs(&mut self, runs: Runs) {
+        match runs.shape().count {
+            ..=SLOT_GRAIN => self.leader.runs(runs),
+            count => {
+                self.for_each(count, SLOT_GRAIN, |worker, part| runs.with_part(part, |it| worker.runs(it)))
+            }
+        }
     }
 
     fn pin(&mut self, pointer: Address) {

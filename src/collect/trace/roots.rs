@@ -1,42 +1,120 @@
-//! Tracing the host's roots.
+//! Tracing the host's roots. In a young collection most lead to nothing that is being collected, and are only read.
 
-use super::terms::Any;
+use super::terms::{Any, Mode, Unreached};
 use super::worker::Worker;
 use crate::handles::Handle;
-use crate::object::{Address, Edge, Visitor};
-use crate::space::Generation;
+use crate::object::{Address, Edge, Form, Runs, Slot, SlotRun, Strength, Visitor, WORD};
+use crate::space::{Action, Generation};
 
-/// The work of finding and reading a root.
+/// The work of being told of a root, and of a run of them.
 const ROOT_WORK: usize = 16;
+const RUNS_WORK: usize = 32;
 
-impl Worker<'_> {
+impl<'a> Worker<'a> {
     pub fn count_handles(&mut self, visited: usize) {
         self.tally.outcome.handles_visited += visited;
         self.tally.work += visited * size_of::<Handle>();
     }
 
+    /// Tells whether the trace has anything to do for a word of that form. It holds copies, which stay in registers.
     #[inline(always)]
+    fn sieve(&self, form: Form) -> impl Fn(usize) -> bool + use<'a> {
+        let (fates, encoding, is_cycle) = (self.fates, self.trace.traits.encoding, self.mode == Mode::Cycle);
+        // Less the header, an interior pointer lies in its object's region, and so does a reference.
+        move |word| {
+            let fate = fates.get(form.address_in(word, &encoding) - WORD);
+            fate.is_some_and(|fate| !fate.is(Action::Stay) || is_cycle)
+        }
+    }
+
+    #[inline(always)]
+    fn matters(&self, edge: Edge) -> bool {
+        self.sieve(edge.form)(edge.slot.load())
+    }
+
+    #[inline(never)]
     fn at_root(&mut self, visit: impl FnOnce(&mut Self)) {
-        self.tally.work += ROOT_WORK;
         self.is_at_roots = true;
         visit(self);
         self.is_at_roots = false;
     }
+
+    /// Visits those slots of untagged runs that matter. Returns how many.
+    #[inline(always)]
+    fn sift(&mut self, runs: Runs, form: Form) -> usize {
+        let (matters, mut count) = (self.sieve(form), 0);
+        // SAFETY: these are the addresses of slots.
+        let matters = |address| matters(unsafe { Slot::at(address) }.load());
+        let mut visit = |address: Address| {
+            count += 1;
+            self.visit_slot_of(runs.shape(), address);
+        };
+        if let Strength::Ephemeron { value_offset, .. } = runs.shape().strength {
+            runs.for_each_address(|key| {
+                if matters(key) || matters(key.offset(value_offset)) {
+                    visit(key);
+                }
+            });
+        } else {
+            runs.for_each_address(|address| {
+                if matters(address) {
+                    visit(address);
+                }
+            });
+        }
+        count
+    }
+
+    #[inline(never)]
+    fn visit_slot_of(&mut self, shape: &SlotRun, address: Address) {
+        // SAFETY: it is one of the slots of `Runs` of that shape.
+        unsafe { SlotRun { offset: 0, count: 1, ..*shape }.visit(address, self) };
+    }
+
+    fn count_roots(&mut self, strength: Strength, count: usize) {
+        match strength {
+            Strength::Ephemeron { .. } => self.tally.outcome.ephemerons_visited += count,
+            _ => self.tally.outcome.roots_visited += count,
+        }
+    }
 }
 
 impl Visitor for Worker<'_> {
+    #[inline(always)]
     fn strong(&mut self, edge: Edge) {
         self.tally.outcome.roots_visited += 1;
-        self.at_root(|worker| worker.trace::<Any>(edge, Generation::NURSERY));
+        self.tally.work += ROOT_WORK;
+        if self.matters(edge) {
+            self.at_root(|worker| worker.trace::<Any>(edge, Generation::NURSERY));
+        }
     }
 
     fn weak(&mut self, edge: Edge, tombstone: usize) {
         self.tally.outcome.roots_visited += 1;
-        self.at_root(|worker| worker.visit_weak(edge, tombstone, Generation::NURSERY));
+        self.tally.work += ROOT_WORK;
+        if self.matters(edge) {
+            self.at_root(|worker| worker.visit_weak(edge, tombstone, Generation::NURSERY));
+        }
     }
 
     fn ephemeron(&mut self, key: Edge, value: Edge, tombstone: usize) {
+        self.tally.work += 2 * ROOT_WORK;
         self.at_root(|worker| worker.visit_ephemeron(key, value, tombstone, Generation::NURSERY));
+    }
+
+    fn runs(&mut self, runs: Runs) {
+        let SlotRun { form, strength, tag, .. } = *runs.shape();
+        self.tally.work += RUNS_WORK;
+        if strength == Strength::Strong && self.trace.unreached != Unreached::Defer {
+            // The roots are being gone through again, for the weak ones.
+            return;
+        } else if tag.is_some() || runs.slot_count() <= 1 {
+            return runs.visit(self);
+        }
+        let visited =
+            if form == Form::Value { self.sift(runs, Form::Value) } else { self.sift(runs, Form::Plain) };
+        self.count_roots(strength, runs.slot_count() - visited);
+        self.tally.work += runs.bytes_read();
     }
 
     fn count_read(&mut self, bytes: usize) {
@@ -45,6 +123,7 @@ impl Visitor for Worker<'_> {
 
     fn pin(&mut self, pointer: Address) {
         self.tally.outcome.roots_visited += 1;
+        self.tally.work += ROOT_WORK;
         self.at_root(|worker| worker.pin_at(pointer));
     }
 }
