@@ -189,6 +189,11 @@ int64_t peak_resident_bytes(void) { return read_own_bytes("VmHWM:"); }
 
 int64_t huge_page_bytes(void) { return read_figure("/proc/self/smaps_rollup", "AnonHugePages:") * KIB; }
 
+int64_t private_bytes(void) {
+    skip_under(ANY_TOOL, "the tool's own memory counts as private");
+    return read_figure("/proc/self/smaps_rollup", "Private_Dirty:") * KIB;
+}
+
 void require_memory(int64_t bytes) {
     if (read_figure("/proc/meminfo", "MemAvailable:") * KIB < bytes)
         SKIP("needs %" PRId64 " MiB of available memory", bytes / MIB);

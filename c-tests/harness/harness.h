@@ -69,6 +69,9 @@ int64_t resident_bytes(void);
 int64_t peak_resident_bytes(void);
 int64_t huge_page_bytes(void);
 
+/* What the process has written and shares with no other. It skips the case likewise. */
+int64_t private_bytes(void);
+
 /* Skips the case on a machine with less memory available. */
 void require_memory(int64_t bytes);
 

@@ -22,7 +22,7 @@ extern "C" fn before_fork() {
     // A callback of the collector can only mean to exec, and would wait for its own collection.
     if check_outside_collector().is_ok() {
         // SAFETY: it asks for no more than that.
-        unsafe { freeze::begin(forget_other_threads) };
+        unsafe { freeze::begin(start_child) };
     }
 }
 
@@ -32,7 +32,7 @@ extern "C" fn after_fork() {
 
 /// # Safety
 /// Only for the child of a fork, before it has started a thread.
-unsafe fn forget_other_threads() {
+unsafe fn start_child() {
     // SAFETY: the caller's promise.
     unsafe {
         os::loader::reset_lock();
@@ -41,6 +41,7 @@ unsafe fn forget_other_threads() {
     hosts::admit_first();
     for vm in registry::listed() {
         vm.heap.forget_threads();
+        vm.heap.space.inherit_old_regions();
         vm.remove_threads(|thread| !thread.presence.is_own());
     }
 }

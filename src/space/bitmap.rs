@@ -140,12 +140,13 @@ impl Bitmap {
         self.words_of(blocks).iter().for_each(|word| word.store(0, Relaxed));
     }
 
-    /// Replaces this bitmap's part with that of `source`, and clears the latter.
+    /// Replaces this bitmap's part with that of `source`, and clears the latter. A part that is the same is not
+    /// written, so that it stays shared after a fork.
     pub fn move_from(&self, source: &Bitmap, blocks: Range<Address>) {
-        for (to, from) in self.words_of(blocks.clone()).iter().zip(source.words_of(blocks)) {
-            to.store(from.load(Relaxed), Relaxed);
-            from.store(0, Relaxed);
-        }
+        let pairs = self.words_of(blocks.clone()).iter().zip(source.words_of(blocks.clone()));
+        let changed = pairs.skip_while(|(to, from)| to.load(Relaxed) == from.load(Relaxed));
+        changed.for_each(|(to, from)| to.store(from.load(Relaxed), Relaxed));
+        source.clear(blocks);
     }
 
     /// Whether it has every bit that `other` has there.

@@ -1,6 +1,6 @@
 //! Bump allocation into the exact holes between old objects, found lazily in the live bitmap.
 
-use super::{Account, Generation, REGION_SIZE, Region, RegionList, Space};
+use super::{Account, Generation, REGION_SIZE, Region, RegionFlags, RegionList, Space};
 use crate::object::{Address, Span};
 use crate::os::{Lock, lock, rank};
 
@@ -14,6 +14,8 @@ struct Lists {
     unvisited: RegionList,
     /// Those that bigger objects have been through.
     leftovers: RegionList,
+    /// Those that are best left shared with the parent process, until there is no other memory.
+    shared: RegionList,
 }
 
 /// The regions of one account that have room. Collector threads share them, and each takes whole regions.
@@ -29,9 +31,20 @@ impl HoleLists {
     }
 
     fn take<'a>(&self, is_tiny: bool, space: &'a Space) -> Option<Region<'a>> {
-        let Lists { unvisited, leftovers } = &mut *lock(&self.0);
-        let next = || is_tiny.then(|| leftovers.pop(space)).flatten().or_else(|| unvisited.pop(space));
-        std::iter::from_fn(next).find(|region| !region.fate().is_candidate())
+        let Lists { unvisited, leftovers, shared } = &mut *lock(&self.0);
+        loop {
+            let region = is_tiny.then(|| leftovers.pop(space)).flatten().or_else(|| unvisited.pop(space))?;
+            if region.is_best_left_shared() {
+                shared.push(region);
+            } else if !region.fate().is_candidate() {
+                return Some(region);
+            }
+        }
+    }
+
+    fn take_shared<'a>(&self, space: &'a Space) -> Option<Region<'a>> {
+        let shared = &mut lock(&self.0).shared;
+        std::iter::from_fn(|| shared.pop(space)).find(|region| !region.fate().is_candidate())
     }
 }
 
@@ -107,6 +120,7 @@ impl Cursor {
     }
 
     fn enter(&mut self, region: Region) {
+        region.take(RegionFlags::INHERITED);
         self.region_end = region.range().end;
         // SAFETY: an empty span owns nothing.
         self.move_to(unsafe { Span::new(region.start(), region.start()) });
@@ -157,7 +171,7 @@ impl HoleAllocator {
             } else {
                 take_fresh().or_else(listed)
             };
-            cursor.enter(next?);
+            cursor.enter(next.or_else(|| lists.take_shared(space))?);
         }
         cursor.hole.take(size)
     }

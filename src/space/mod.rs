@@ -17,6 +17,7 @@ mod ceilings;
 mod filling;
 mod holes;
 mod huge;
+mod inherited;
 mod invariants;
 mod layout;
 mod ledger;

@@ -137,6 +137,8 @@ bitflags! {
         const HAS_BITS = 32;
         /// A concurrent cycle has ended, and only the marked objects of this old region are alive.
         const UNSWEPT = 2;
+        /// This region was old when the process was forked, and nothing has been put in it since.
+        const INHERITED = 128;
     }
 }
 
@@ -218,6 +220,7 @@ impl<'a> Region<'a> {
         if generation == self.generation() {
             return self.set_fate(Action::Stay, generation);
         }
+        self.take(RegionFlags::INHERITED);
         self.tally(-1);
         self.write_generation(generation);
         self.tally(1);

@@ -52,15 +52,23 @@ impl<'a> Collection<'a> {
         let gain = AtomicUsize::new(0);
         if self.space.ledger.usage()[2].fragmentation() > min_gain {
             crew.for_each_region(|_, regions| {
-                let sparse = regions.filter(|region| region.is_old_and_small() && region.used() <= max_used);
+                let sparse = regions.filter(|&region| self.is_sparse(region, max_used));
                 gain.fetch_add(sparse.map(|region| REGION_SIZE - region.used()).sum(), Relaxed);
             });
         }
         (gain.into_inner() > min_gain).then_some(max_used)
     }
 
+    /// What a child shares with its parent is packed only on demand, or for want of room.
+    fn is_sparse(&self, region: Region, max_used: usize) -> bool {
+        let is_optional = matches!(self.plan.compaction, Compaction::IfSparse { .. });
+        region.is_old_and_small()
+            && region.used() <= max_used
+            && !(is_optional && region.is_best_left_shared())
+    }
+
     fn choose(&self, worker: &mut Worker, region: Region, max_used: usize) {
-        let is_sparse = self.cycle.is_none() && region.is_old_and_small() && region.used() <= max_used;
+        let is_sparse = self.cycle.is_none() && self.is_sparse(region, max_used);
         if !is_sparse && !region.fate().is_candidate() {
             return;
         }
