@@ -5,14 +5,30 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use super::roots::RootRange;
-use crate::object::{Address, SLOT_GRAIN, WORD};
+use crate::object::{Address, SLOT_GRAIN, Slot, SlotRun, Strength, WORD};
 use crate::os::allocator::{has_room, try_grow};
 use crate::report::{Error, Result};
 
 pub(super) const PATCH_SIZE: usize = u64::BITS as usize * WORD;
 /// A list is not shrunk below this.
 const MIN_CAPACITY: usize = 64;
+
+#[derive(PartialEq)]
+pub struct RootRange {
+    pub slots: SlotRun,
+    /// The words may hold anything, and pin what they point into.
+    pub is_conservative: bool,
+    /// A variable that holds the address where the part in use ends.
+    pub top: Option<Slot>,
+}
+
+impl RootRange {
+    /// Whether it is nothing but slots, from its start on.
+    pub(super) fn is_solid(&self) -> bool {
+        let SlotRun { offset, stride, strength, .. } = self.slots;
+        offset == 0 && stride == WORD && !matches!(strength, Strength::Ephemeron { .. })
+    }
+}
 
 pub(super) struct Patch {
     pub base: Address,

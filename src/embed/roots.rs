@@ -3,31 +3,14 @@
 use std::ops::Range;
 
 use super::cover::{Cover, covers};
-use super::patches::{Patch, PatchList, Patches};
-use crate::object::{Address, Runs, SLOT_GRAIN, Slot, SlotRun, Strength, Visitor, WORD};
+use super::patches::{Patch, PatchList, Patches, RootRange};
+use crate::object::{Address, Runs, SLOT_GRAIN, SlotRun, Visitor};
 use crate::os::valgrind::word_reader;
 use crate::os::{Lock, lock, rank};
 use crate::report::{Error, Result};
 
 /// How many patches ahead the host's memory is fetched.
 const PREFETCH_DISTANCE: usize = 4;
-
-#[derive(PartialEq)]
-pub struct RootRange {
-    pub slots: SlotRun,
-    /// The words may hold anything, and pin what they point into.
-    pub is_conservative: bool,
-    /// A variable that holds the address where the part in use ends.
-    pub top: Option<Slot>,
-}
-
-impl RootRange {
-    /// Whether it is nothing but slots, from its start on.
-    fn is_solid(&self) -> bool {
-        let SlotRun { offset, stride, strength, .. } = self.slots;
-        offset == 0 && stride == WORD && !matches!(strength, Strength::Ephemeron { .. })
-    }
-}
 
 impl Patch {
     fn runs(&self) -> Runs<'_> {
