@@ -23,7 +23,7 @@ void define_fixture_types(void) {
         granted(ClrDefineArrayType("Entry[]", sizeof(Entry), &(uint32_t){offsetof(Entry, value)}, 1));
 }
 
-static ClrThread *start_heap(uint32_t flags, const char *settings) {
+ClrThread *start_heap(uint32_t flags, const char *settings) {
     const char *list[16] = {NULL};
     char *words = strdup(settings);
     int count = 0;

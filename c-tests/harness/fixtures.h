@@ -45,6 +45,7 @@ void define_fixture_types(void);
 
 /* ---- Starting the default heap. `settings` is like "GCStress=1 HeapVerify=1", or empty. ---- */
 
+ClrThread *start_heap(uint32_t flags, const char *settings);
 ClrThread *start_exact_heap(const char *settings);
 ClrThread *start_conservative_heap(const char *settings);
 

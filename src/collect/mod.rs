@@ -7,7 +7,8 @@
 //! 5. **Trace.** All that has been reached is scanned, which reaches the rest.
 //! 6. **Weak.** Ephemerons, weak references and finalization are settled, in the CLR's order.
 //! 7. **Sweep.** Regions with no survivors are freed, and the others get their new generations.
-//! 8. **Defragment.** A full collection packs the objects of sparse regions into fresh ones.
+//! 8. **Defragment.** A full collection packs the objects of sparse regions into fresh ones. If memory is short, it
+//!    then trims the pages behind the last object of each region.
 //!
 //! A stage is made of bags of tasks for any worker (`work`), and `trace` has what the workers do. Only calls of the host
 //! stay with the leader. A `concurrent` cycle marks generation 2 between pauses, and ends in a full collection that goes on
@@ -67,6 +68,7 @@ impl<'a> Collection<'a> {
         if self.plan.is_full() {
             crew.enter(Stage::Defragment);
             self.defragment(crew);
+            self.trim(crew);
             crew.enter(Stage::Sweep);
             self.list_holes(crew);
         }

@@ -6,7 +6,7 @@ use super::{Heap, Reason, State};
 use crate::host::{AllocContext, Host};
 use crate::object::{Address, Extension, Span, TypeRef, WORD};
 use crate::report::{Error, Result};
-use crate::space::{Account, Generation, MAX_SMALL_SIZE, REGION_SIZE, Region, RegionFlags};
+use crate::space::{Account, Generation, REGION_SIZE, Region, RegionFlags, shares_region};
 
 /// A thread's pieces double from this size after each collection, so idle threads hold little of the budget.
 const FIRST_PIECE: usize = 4 << 10;
@@ -31,7 +31,7 @@ pub struct Request<'a> {
 
 impl Request<'_> {
     pub(super) fn takes_piece(&self) -> bool {
-        self.size <= MAX_SMALL_SIZE && self.account == Account::Small
+        shares_region(self.size) && self.account == Account::Small
     }
 
     /// The bytes in which it can be placed, wherever they start.
@@ -220,7 +220,7 @@ impl Heap {
         request: &Request,
         within_budget: bool,
     ) -> std::result::Result<Grant<'_>, Refusal> {
-        let is_small = request.size <= MAX_SMALL_SIZE;
+        let is_small = shares_region(request.size);
         // Cold gaps defeat the prefetcher, and zeroing one whole is the quickest way to bring it into the cache.
         let needs_zeroing = self.traits.zeroed_contexts || state.areas.nursery.inherited() > MAX_CACHED_GAPS;
         let wanted = self.next_piece_size(context, needs_zeroing).min(self.sampler.piece_limit(context));

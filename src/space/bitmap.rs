@@ -262,7 +262,7 @@ impl Bitmap {
         }
     }
 
-    /// The first hole in `range`, which ends where its region does and starts inside no object.
+    /// The first hole in `range`, which ends where the room of its region does and starts inside no object.
     pub fn next_hole(&self, range: Range<Address>) -> Option<Range<Address>> {
         let mut cursor = range.start;
         loop {

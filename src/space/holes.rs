@@ -86,7 +86,7 @@ struct Cursor {
     hole: Span,
     /// Where the hole began when its region's count of used bytes was last right.
     counted_to: Address,
-    /// The end of the region being searched, or null.
+    /// The end of the room of the region being searched, or null.
     region_end: Address,
 }
 
@@ -121,7 +121,7 @@ impl Cursor {
 
     fn enter(&mut self, region: Region) {
         region.take(RegionFlags::INHERITED);
-        self.region_end = region.range().end;
+        self.region_end = region.room().end;
         // SAFETY: an empty span owns nothing.
         self.move_to(unsafe { Span::new(region.start(), region.start()) });
     }

@@ -40,13 +40,17 @@ impl Region<'_> {
         let (space, is_old) = (self.space, self.generation() == Generation::OLD);
         let may_have_marks = is_old && (space.is_marking() || self.has(RegionFlags::UNSWEPT));
         let is_counted = self.kind() == Kind::Small && self.generation() != Generation::NURSERY;
+        let has_marks = self.has(RegionFlags::MARKED) || space.marks.object_bytes(self.range()) != 0;
         Err(match () {
             () if !self.fate().is(Action::Stay) || self.fate().generation() != self.generation() => {
                 "a fate is left"
             }
-            () if !may_have_marks && space.marks.object_bytes(self.range()) != 0 => "marks are left",
+            () if !may_have_marks && has_marks => "marks are left",
             () if is_counted && self.used() != space.live.object_bytes(self.range()) => {
                 "the used bytes are miscounted"
+            }
+            () if is_counted && space.live.object_bytes(self.room()) != self.used() => {
+                "an object lies in what was trimmed"
             }
             () if self.has(RegionFlags::UNSWEPT) && !space.live.covers(&space.marks, self.range()) => {
                 "what is no object is marked"

@@ -127,7 +127,7 @@ impl Space {
     fn try_reserve(size: usize, poisons: bool) -> Option<Self> {
         let count = size / REGION_SIZE;
         // 1/32 for the bitmaps, under 1/110 for the rest, and a page of rounding for each table.
-        let table_bytes = (size / 32 + size / 110 + 32 * page_size()).next_multiple_of(page_size());
+        let table_bytes = (size / 32 + size / 110 + 33 * page_size()).next_multiple_of(page_size());
         let reservation = Reservation::new(table_bytes + GRANULE + size)?;
         let tables = reservation.start()..reservation.start() + table_bytes;
         let base = Address(tables.end.next_multiple_of(GRANULE));
@@ -159,10 +159,7 @@ impl Space {
                 marking: AtomicBool::new(false),
                 ledger: Ledger::default(),
                 spans: Spans::default(),
-                pool: Lock::new(Pool::new(
-                    carver.table(count.div_ceil(64)),
-                    carver.table(count.div_ceil(64)),
-                )),
+                pool: Lock::new(Pool::new([(); 3].map(|()| carver.table(count.div_ceil(64))))),
                 frontier: AtomicUsize::new(0),
                 page_size: page_size(),
                 huge_pages: AtomicBool::new(false),

@@ -68,6 +68,11 @@ impl Ledger {
         self.limit().map_or(usize::MAX, |limit| limit.saturating_sub(reserve))
     }
 
+    /// Whether defragmenting, which is never refused, has taken more than objects may.
+    pub fn is_overdrawn(&self) -> bool {
+        self.committed() > self.ceiling(Spender::Objects)
+    }
+
     /// What the account's own limit still allows.
     pub fn room_in(&self, account: Account) -> usize {
         self.account_limit(account)

@@ -93,9 +93,9 @@ impl<'a> Region<'a> {
 
     /// Only those that begin in `starts`, which itself begins at an object or a filler.
     fn walk_nursery(self, _: Stopped, starts: Range<Address>, mut visit: impl FnMut(ObjectRef) -> usize) {
-        let mut cursor = starts.start;
-        while cursor < starts.end {
-            // SAFETY: objects and fillers tile a nursery region.
+        let (mut cursor, end) = (starts.start, starts.end.min(self.room().end));
+        while cursor < end {
+            // SAFETY: objects and fillers tile the room of a nursery region.
             cursor +=
                 unsafe { Span::filler_size(cursor).unwrap_or_else(|| visit(ObjectRef::at(cursor + WORD))) };
         }

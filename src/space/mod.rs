@@ -2,7 +2,7 @@
 //!
 //! The heap is *regions* of 64 KiB, each of one generation. A region is shared by small objects, or is part of a *run*,
 //! which holds one big object that never moves. The `pool` gives out regions and takes them back, and the `ledger` counts
-//! them against the limits.
+//! them against the limits. Near one, `trim` gives back the pages behind the last object of each.
 //!
 //! New small objects go to the `nursery`, which hands threads *pieces* to bump a pointer in, through the `tap` or under
 //! the heap's lock. Survivors and pinned objects go to the `holes` between older objects. A *gap* is a hole in the nursery.
@@ -13,6 +13,7 @@
 mod arena;
 mod barrier;
 mod bitmap;
+mod bitmap_pages;
 mod ceilings;
 mod filling;
 mod holes;
@@ -27,11 +28,13 @@ mod nursery;
 mod places;
 mod pool;
 mod region;
+mod region_set;
 mod relocation;
 mod table;
 mod tap;
 #[cfg(test)]
 mod tests;
+mod trim;
 mod young;
 
 pub use arena::{Arena, GrowingTable};
@@ -51,8 +54,15 @@ pub use table::Zeroed;
 pub use tap::Tap;
 pub use young::Regions;
 
-/// Bigger objects would pack badly in a region, so the slow path gives each a run of its own.
+/// Objects of up to this size always share regions.
 pub const MAX_SMALL_SIZE: usize = REGION_SIZE / 4;
+
+/// Whether the slow path puts an object with others: if two or more of its size fill three quarters of a region. Any
+/// other gets a run, and wastes no more than a ninth of that by ending in the middle of a page of 4 KiB.
+#[inline(always)]
+pub fn shares_region(size: usize) -> bool {
+    size <= MAX_SMALL_SIZE || size <= REGION_SIZE / 2 && REGION_SIZE % size <= REGION_SIZE / 4
+}
 
 /// The allocators' state between collections. Whoever holds it may change which regions are in use.
 #[derive(Default)]

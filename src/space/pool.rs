@@ -6,61 +6,32 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use super::bitmap_pages::BITMAP_BYTES;
 use super::huge::{Advice, REGIONS_IN_HUGE_PAGE};
+use super::region_set::RegionSet;
 use super::table::Table;
-use super::{Account, BLOCK_SIZE, Generation, Kind, REGION_SIZE, Region, RegionList, Space, Spender};
+use super::{Account, Generation, Kind, REGION_SIZE, Region, RegionList, Space, Spender};
 use crate::object::{Address, Span};
 use crate::os::{Held, lock};
 
-/// What a region that holds any memory costs in side tables: two bitmaps, cards, write watch and its record.
-const TABLE_BYTES: usize = 2 * BITMAP_BYTES + 120;
-const BITMAP_BYTES: usize = REGION_SIZE / BLOCK_SIZE * 8;
+/// What a region that holds any memory costs in cards, write watch and its record.
+const TABLE_BYTES: usize = 120;
+/// With its share of the two bitmaps, which runs do not use.
+const SMALL_REGION_COST: usize = REGION_SIZE + TABLE_BYTES + 2 * BITMAP_BYTES;
 /// Regions are opened this many at a time, so that a huge page can back them.
 const OPEN_STEP: usize = 128;
 const WARMED_TOGETHER: usize = 32;
 /// Zeroing this many takes far longer than asking the kernel whether they are resident.
 const SAMPLED_TOGETHER: usize = 16;
 
-/// One bit for each region. The pool's lock orders the relaxed accesses.
-struct RegionSet(Table<AtomicU64>);
-
-impl RegionSet {
-    fn contains(&self, index: usize) -> bool {
-        self.0[index / 64].load(Relaxed) >> (index % 64) & 1 != 0
-    }
-
-    fn assign(&mut self, index: usize, member: bool) {
-        let word = &self.0[index / 64];
-        word.store(word.load(Relaxed) & !(1 << (index % 64)) | u64::from(member) << (index % 64), Relaxed);
-    }
-
-    /// The first index in `range` whose membership is `member`.
-    fn find(&self, range: Range<usize>, member: bool) -> Option<usize> {
-        let flip = if member { 0 } else { u64::MAX };
-        let mut index = range.start;
-        while index < range.end {
-            let bits = (self.0[index / 64].load(Relaxed) ^ flip) >> (index % 64);
-            if bits != 0 {
-                return Some(index + bits.trailing_zeros() as usize).filter(|&found| found < range.end);
-            }
-            index = (index / 64 + 1) * 64;
-        }
-        None
-    }
-
-    fn last_below(&self, end: usize) -> Option<usize> {
-        let words = self.0[..end.div_ceil(64)].iter().map(|word| word.load(Relaxed));
-        let (number, bits) = words.enumerate().rfind(|&(_, bits)| bits != 0)?;
-        Some(number * 64 + bits.ilog2() as usize)
-    }
-}
-
 pub(super) struct Pool {
-    taken: RegionSet,
+    pub taken: RegionSet,
     /// The free regions that still hold memory.
-    warm: RegionSet,
+    pub warm: RegionSet,
     /// What they are charged.
     warm_bytes: usize,
+    /// The first region of each group whose bitmap pages are charged.
+    pub with_bitmaps: RegionSet,
     /// Where the search for a single region starts. No lower one is free, unless the heap poisons.
     lowest_free: usize,
     /// No free stretch of `longer_than.0` or more regions starts below `longer_than.1`.
@@ -70,12 +41,13 @@ pub(super) struct Pool {
 }
 
 impl Pool {
-    pub(super) fn new(taken: Table<AtomicU64>, warm: Table<AtomicU64>) -> Self {
-        let (taken, warm) = (RegionSet(taken), RegionSet(warm));
+    pub(super) fn new(tables: [Table<AtomicU64>; 3]) -> Self {
+        let [taken, warm, with_bitmaps] = tables.map(RegionSet);
         Self {
             taken,
             warm,
             warm_bytes: 0,
+            with_bitmaps,
             lowest_free: 0,
             longer_than: (0, 0),
             opened: 0,
@@ -119,7 +91,7 @@ impl Region<'_> {
         self.info().committed.load(Relaxed) as usize
     }
 
-    fn set_committed(self, bytes: usize) {
+    pub(super) fn set_committed(self, bytes: usize) {
         self.space.ledger.charge(cost(bytes));
         self.space.ledger.refund(cost(self.committed()));
         self.info().committed.store(bytes as u32, Relaxed);
@@ -157,18 +129,6 @@ impl Region<'_> {
                     dirty.for_each(|it| Span::new(it.start, it.end).zero());
                 }
             }
-        }
-    }
-
-    /// Gives back the pages behind the object of a run that will stay, if they are worth a system call.
-    pub fn trim_run(self) {
-        let last = self.space.region(self.indices().end - 1);
-        let kept = self.start() + self.extent() - last.start();
-        let maybe_resident = last.committed() > kept || self.space.has_huge_pages();
-        if maybe_resident && REGION_SIZE - kept > self.extent() / 16 {
-            // SAFETY: these pages lie past the object.
-            unsafe { self.space.reservation.discard((last.start() + kept).0..last.range().end.0) };
-            last.set_committed(kept);
         }
     }
 
@@ -217,7 +177,7 @@ impl Space {
         Some(head)
     }
 
-    /// The addresses of an old small region, with no charge until `Region::back`.
+    /// The addresses of an old small region, whatever the limit. Only its bitmaps are charged until `Region::back`.
     pub fn claim(&self) -> Option<Region<'_>> {
         let region = self.take(Kind::Small, REGION_SIZE, Account::Small, false)?;
         Some(region.enter_service(Kind::Small, Account::Small, Generation::OLD))
@@ -241,11 +201,16 @@ impl Space {
         };
         let growth: usize =
             regions.clone().map(|region| cost(wanted(region)) - cost(region.committed())).sum();
+        let growth =
+            growth + if charged && kind == Kind::Small { self.price_of_bitmaps(pool, first) } else { 0 };
         regions.clone().for_each(|region| pool.withdraw(region));
         let affordable = growth == 0 || self.make_room(pool, growth, Spender::Objects);
         if !affordable || !self.open(pool, first + count) {
             regions.for_each(|region| pool.deposit(region));
             return None;
+        }
+        if kind == Kind::Small {
+            self.charge_bitmaps(pool, first);
         }
         // What is claimed gets the small pages that are given back for it.
         if charged || pool.advice.is_for_everything {
@@ -307,7 +272,7 @@ impl Space {
     pub fn headroom(&self) -> usize {
         let needed = self.ledger.committed().saturating_sub(self.warm_bytes());
         let ceiling = self.ledger.ceiling(Spender::Objects).min(self.size());
-        ceiling.saturating_sub(needed) / cost(REGION_SIZE) * REGION_SIZE
+        ceiling.saturating_sub(needed) / SMALL_REGION_COST * REGION_SIZE
     }
 
     /// The bytes of the reserved range that no region in use covers.
@@ -348,9 +313,10 @@ impl Space {
                 let info = region.info();
                 [&info.kind, &info.flags, &info.age].iter().for_each(|field| field.store(0, Relaxed));
                 info.used.store(0, Relaxed);
+                info.trimmed.store(0, Relaxed);
                 pool.deposit(region);
                 if region.committed() == 0 {
-                    self.discard_bitmaps(pool, region.index..region.index + 1);
+                    self.discard_cold_bitmaps(pool, region.index..region.index + 1);
                 }
             }
         }
@@ -431,24 +397,7 @@ impl Space {
             self.forget_huge_pages(pool, end..last + 1);
             // SAFETY: the regions are free.
             unsafe { self.reservation.discard(self.addresses_of(&(end..last + 1))) };
-            self.discard_bitmaps(pool, end..last + 1);
-        }
-    }
-
-    /// Gives back the bitmap pages that serve only `cold` and its equally cold neighbours.
-    fn discard_bitmaps(&self, pool: &Pool, cold: Range<usize>) {
-        let group = self.page_size / BITMAP_BYTES;
-        let is_cold = |index: usize| !pool.taken.contains(index) && !pool.warm.contains(index);
-        let (below, above) = (cold.start / group * group, cold.end.next_multiple_of(group));
-        let start = if (below..cold.start).all(is_cold) { below } else { below + group };
-        let whole = above <= self.regions.len() && (cold.end..above).all(is_cold);
-        let end = if whole { above } else { cold.end / group * group };
-        if start < end {
-            for table in [self.live.words.start(), self.marks.words.start()] {
-                let address = |index: usize| -> Address { table + index * BITMAP_BYTES };
-                // SAFETY: the bitmaps of free regions are all zeros, which is what they will read as.
-                unsafe { self.reservation.discard(address(start).0..address(end).0) };
-            }
+            self.discard_cold_bitmaps(pool, end..last + 1);
         }
     }
 }

@@ -137,6 +137,8 @@ bitflags! {
         const HAS_BITS = 32;
         /// A concurrent cycle has ended, and only the marked objects of this old region are alive.
         const UNSWEPT = 2;
+        /// A trace has reached the object of this run.
+        const MARKED = 64;
         /// This region was old when the process was forked, and nothing has been put in it since.
         const INHERITED = 128;
     }
@@ -154,6 +156,8 @@ pub(super) struct RegionInfo {
     pub soiled: AtomicU32,
     /// In the first region of a run, the bytes before the object. In the others, the distance to the first.
     pub offset: AtomicU32,
+    /// The bytes at the end of a small region that have been given back.
+    pub trimmed: AtomicU32,
     /// The next region on a list, plus one.
     pub next: AtomicU32,
     /// The bytes of the objects known to be here. Nursery allocation does not update it.
@@ -292,13 +296,15 @@ impl<'a> Region<'a> {
     pub fn extent(self) -> usize {
         match self.kind() {
             Kind::Run => (self.offset() + self.used()).next_multiple_of(self.space.page_size),
-            _ => REGION_SIZE,
+            _ => self.room().end - self.start(),
         }
     }
 
     /// The regions of this run, or just this one.
+    #[inline]
     pub(super) fn indices(self) -> Range<usize> {
-        self.index..self.index + self.extent().div_ceil(REGION_SIZE)
+        self.index
+            ..self.index + if self.kind() == Kind::Run { self.extent().div_ceil(REGION_SIZE) } else { 1 }
     }
 
     fn offset(self) -> usize {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
 
 use fastrand::Rng;
 
@@ -199,6 +200,47 @@ fn a_limit_is_never_passed_and_leaves_the_collector_a_reserve() {
 }
 
 #[test]
+fn only_small_regions_pay_for_bitmaps() {
+    let space = space();
+    let run = || space.take_run(0, REGION_SIZE, Account::Large, Generation::OLD).unwrap();
+    space.free(run());
+    let without_bitmaps = space.ledger.committed();
+    assert!(without_bitmaps < REGION_SIZE + 256);
+    let small = old_region(&space);
+    space.discard_unused_bitmaps();
+    assert_eq!(space.ledger.committed(), without_bitmaps + 2 * space.page_size);
+    space.free(small);
+    run();
+    space.discard_unused_bitmaps();
+    assert_eq!(space.ledger.committed(), without_bitmaps);
+}
+
+#[test]
+fn a_trimmed_region_offers_only_what_it_is_charged_for_until_it_is_freed() {
+    let (space, size) = (space(), REGION_SIZE / 2 + WORD);
+    let (region, kept) = (old_region(&space), size.next_multiple_of(space.page_size));
+    space.live.set_object(region.start() + WORD, size);
+    region.set_used(size);
+    let before = space.ledger.committed();
+    // SAFETY: its bits are set, and no allocator has been in it.
+    unsafe { region.trim() };
+    assert_eq!(
+        (region.room().end - region.start(), before - space.ledger.committed()),
+        (kept, REGION_SIZE - kept)
+    );
+    assert_eq!(space.check(Stopped::for_test()), Ok(()));
+
+    let (lists, home) = (HoleLists::default(), (Account::Small, Generation::OLD));
+    lists.offer(region);
+    let found = HoleAllocator::default().search(kept - size + WORD, &space, &lists, home).unwrap();
+    assert!(!region.range().contains(&found.start()));
+
+    space.live.clear(region.range());
+    space.free(region);
+    assert_eq!(old_region(&space).room(), region.range());
+}
+
+#[test]
 fn the_limit_of_one_account_leaves_the_others_alone() {
     let space = space();
     space.set_limits(0, [0, 0, 2 * REGION_SIZE]).unwrap();
@@ -298,10 +340,16 @@ fn the_check_names_each_fault() {
         region.space().marks.set_object(region.start() + WORD, MIN_OBJECT_SIZE);
     }
     type Damage = fn(&Space, Region);
-    let faults: [(&str, Damage); 10] = [
+    let faults: [(&str, Damage); 12] = [
         ("a fate is left", |_, region| region.set_fate(Action::Mark, Generation::OLD)),
         ("a fate is left", |_, region| region.set_fate(Action::Stay, Generation::SURVIVOR)),
         ("marks are left", |_, region| mark(region)),
+        ("marks are left", |_, region| _ = region.mark_run()),
+        ("what was trimmed", |space, region| {
+            space.live.set_object(region.start() + WORD, REGION_SIZE);
+            region.set_used(REGION_SIZE);
+            region.info().trimmed.store(BLOCK_SIZE as u32, Relaxed);
+        }),
         ("miscounted", |_, region| region.set_used(MIN_OBJECT_SIZE)),
         ("no object is marked", |_, region| {
             region.set(RegionFlags::UNSWEPT);

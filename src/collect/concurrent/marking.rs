@@ -203,7 +203,7 @@ impl Marking {
         let space = &*self.space;
         if is_abandoned {
             for region in space.regions_in_use().filter(|region| region.generation() == Generation::OLD) {
-                space.marks.clear(region.range());
+                region.clear_marks();
                 region.set_fate(Action::Stay, Generation::OLD);
             }
             space.absorb_watch(stopped);

@@ -53,7 +53,7 @@ impl<'a> Collection<'a> {
         if self.space.ledger.usage()[2].fragmentation() > min_gain {
             crew.for_each_region(|_, regions| {
                 let sparse = regions.filter(|&region| self.is_sparse(region, max_used));
-                gain.fetch_add(sparse.map(|region| REGION_SIZE - region.used()).sum(), Relaxed);
+                gain.fetch_add(sparse.map(|region| region.extent() - region.used()).sum(), Relaxed);
             });
         }
         (gain.into_inner() > min_gain).then_some(max_used)
@@ -62,9 +62,8 @@ impl<'a> Collection<'a> {
     /// What a child shares with its parent is packed only on demand, or for want of room.
     fn is_sparse(&self, region: Region, max_used: usize) -> bool {
         let is_optional = matches!(self.plan.compaction, Compaction::IfSparse { .. });
-        region.is_old_and_small()
-            && region.used() <= max_used
-            && !(is_optional && region.is_best_left_shared())
+        let used = if region.is_trimmed_tight() { REGION_SIZE } else { region.used() };
+        region.is_old_and_small() && used <= max_used && !(is_optional && region.is_best_left_shared())
     }
 
     fn choose(&self, worker: &mut Worker, region: Region, max_used: usize) {
@@ -152,6 +151,11 @@ fn keep(candidate: Region) {
 fn finish_home(home: Region) {
     home.set_used(home.space().live.object_bytes(home.range()));
     home.space().incoming.add_range(home.range());
+    // Candidates that had been trimmed do not pay for whole regions.
+    if home.space().ledger.is_overdrawn() {
+        // SAFETY: its bits are set, and it is on no list of holes yet.
+        unsafe { home.trim() };
+    }
 }
 
 /// Moves objects to their new *home*. Those that start in one block of the bitmap stay together.
@@ -206,7 +210,8 @@ impl Packer<'_, '_> {
         candidate.set_fate(Action::Relocate, Generation::OLD);
         self.worker.tally.work += candidate.used();
         self.worker.tally.outcome.compacted = true;
-        if took_memory && (!space.poisons || space.ledger.limit().is_some()) {
+        if (took_memory || space.ledger.is_overdrawn()) && (!space.poisons || space.ledger.limit().is_some())
+        {
             // SAFETY: its objects have been copied, and are found through side tables alone.
             unsafe { candidate.discard() };
         }

@@ -5,6 +5,7 @@ mod condemn;
 mod defragment;
 mod roots;
 mod sweep;
+mod trim;
 mod weak;
 
 pub use sweep::{BITMAP_WORK, sweep_lazily};

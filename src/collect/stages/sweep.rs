@@ -3,11 +3,11 @@
 use crate::collect::Collection;
 use crate::collect::trace::{Crew, REGION_GRAIN, Worker};
 use crate::handles::{Handle, HandleKind, Scope};
-use crate::object::{Span, WORD};
+use crate::object::Span;
 use crate::os::lock;
 use crate::space::{
-    Account, Action, Areas, BLOCK_SIZE, Generation, HoleLists, Kind, Nursery, REGION_SIZE, Region,
-    RegionFlags, RegionList, Regions, Space,
+    Account, Action, Areas, Generation, HoleLists, Kind, Nursery, REGION_SIZE, Region, RegionFlags,
+    RegionList, Regions, Space,
 };
 
 /// A young region with less than this in usable gaps is of no more use to the nursery.
@@ -112,11 +112,9 @@ impl<'a> Collection<'a> {
     }
 
     fn sweep_run(&self, run: Region) -> usize {
-        let object = run.run_object().address();
-        if !self.space.marks.get(object) {
+        if !run.take(RegionFlags::MARKED) {
             return 0;
         }
-        self.space.marks.clear(run.start()..run.start() + BLOCK_SIZE);
         let (before, after) = (run.generation(), run.fate().generation());
         run.set_generation(after);
         if after != Generation::OLD {
@@ -124,7 +122,7 @@ impl<'a> Collection<'a> {
         } else if before != Generation::OLD {
             run.trim_run();
             if self.space.is_marking() {
-                self.space.marks.set_object(object, 2 * WORD);
+                run.mark_run();
             }
         }
         run.used()
@@ -224,7 +222,7 @@ pub fn sweep_lazily(count: usize, space: &Space, areas: &mut Areas) -> usize {
 
 fn holes_of(region: Region) -> impl Iterator<Item = Span> {
     // SAFETY: the region has just been swept, so nothing lies in its holes and no allocator is in it.
-    region.space().live.holes(region.range()).map(|hole| unsafe { Span::new(hole.start, hole.end) })
+    region.space().live.holes(region.room()).map(|hole| unsafe { Span::new(hole.start, hole.end) })
 }
 
 fn poison_holes(region: Region) {

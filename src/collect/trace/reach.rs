@@ -9,9 +9,7 @@ use super::terms::{Any, Goal, Known, Mode};
 use super::worker::Worker;
 use crate::collect::work::Task;
 use crate::object::{Address, Edge, Form, Header, Instance, ObjectRef, Span, SyncBits, WORD};
-use crate::space::{
-    Account, Action, Fate, Generation, HoleLists, Kind, MAX_SMALL_SIZE, REGION_SIZE, RegionFlags,
-};
+use crate::space::{Account, Action, Fate, Generation, HoleLists, REGION_SIZE, RegionFlags};
 
 const COPY_PREFETCH_DISTANCE: usize = 256;
 /// The most work that marking counts as, for an object that is not scanned whole.
@@ -73,7 +71,7 @@ impl Worker<'_> {
     /// that they would have done something about.
     #[inline(never)]
     fn tell_markers(&self, slot: Address, target: Address, fate: Fate) {
-        if fate.is_candidate() || !self.space.marks.get(target) {
+        if fate.is_candidate() || !self.space.is_marked(target) {
             self.place_of(slot).into_iter().for_each(|place| _ = self.space.cycle.grey.add(place));
         }
     }
@@ -83,7 +81,7 @@ impl Worker<'_> {
         if fate.is_candidate() {
             self.note_incoming(slot);
         }
-        if fate.generation() == Generation::OLD && !self.space.marks.get(target.address()) {
+        if fate.generation() == Generation::OLD && !self.space.is_marked(target.address()) {
             // Pairs with the barrier's release, for a pinned object that has just been allocated.
             fence(Acquire);
             self.push(Task::found(target));
@@ -131,9 +129,7 @@ impl Worker<'_> {
             };
         }
         if self.space.old_fate_of(object.address()).is_some() {
-            // Size alone does not tell a run: inline code puts whatever fits in a small region.
-            let (instance, region) = (object.instance(), self.space.region_of(object.address()));
-            self.mark::<M>(instance, instance.size() > MAX_SMALL_SIZE && region.kind() == Kind::Run);
+            self.mark::<M>(object.instance(), self.is_in_run(object));
         }
         object
     }
@@ -157,7 +153,7 @@ impl Worker<'_> {
         if !fate.is(Action::MarkRun) && self.trace.traits.may_move {
             self.space.region_of(object.address()).set(RegionFlags::PINNED);
         }
-        if !self.space.marks.get(object.address()) {
+        if !self.space.is_marked(object.address()) {
             self.tally.outcome.pinned += 1;
             match fate.is(Action::Copy) || fate.is(Action::CopyUnpinned) {
                 true => _ = self.retain(object.instance()),
@@ -223,15 +219,17 @@ impl Worker<'_> {
         }
     }
 
-    /// One bit does for a run, which needs no holes found.
     #[inline(always)]
     fn mark<M: Known>(&mut self, instance: Instance, is_run: bool) {
         let (object, size, marks) = (instance.object(), instance.size(), &self.space.marks);
         let needs_scanning = instance.ty().needs_scanning();
-        let marked = if is_run { 2 * WORD } else { size };
-        if self.mode::<M>() == Mode::Alone {
-            marks.set_object(object.address(), marked);
-        } else if !marks.race_to_set_object(object.address(), marked) {
+        if is_run {
+            if !self.space.region_of(object.address()).mark_run() {
+                return;
+            }
+        } else if self.mode::<M>() == Mode::Alone {
+            marks.set_object(object.address(), size);
+        } else if !marks.race_to_set_object(object.address(), size) {
             return;
         }
         self.tally.marked += size;

@@ -69,7 +69,7 @@ impl<'a> Worker<'a> {
         let (fate, survivors) = (region.fate(), self.survivors_in(region));
         if !fate.is(Action::Relocate) {
             region.for_each_object_in(window.clone(), survivors, |object| {
-                if fate.is(Action::Stay) || space.marks.get(object.address()) {
+                if fate.is(Action::Stay) || space.is_marked(object.address()) {
                     self.revisit_object(
                         object.instance(),
                         &window,

@@ -16,7 +16,7 @@ pub fn survivor_of(object: ObjectRef, space: &Space) -> Option<Survivor> {
     } else if fate.is(Action::Relocate) {
         // SAFETY: a region gets this fate once its objects have been moved.
         Some((unsafe { ObjectRef::at(space.relocated(object.address())) }, fate.generation()))
-    } else if !fate.is(Action::Copy) && space.marks.get(object.address()) {
+    } else if !fate.is(Action::Copy) && space.is_marked(object.address()) {
         Some((object, if in_place { fate.generation() } else { Generation::NURSERY }))
     } else if let (false, Header::Forwarded(copy)) = (in_place, object.header()) {
         Some((copy, fate.generation()))

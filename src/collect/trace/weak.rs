@@ -13,7 +13,7 @@ impl Worker<'_> {
     pub fn is_unreached(&self, object: ObjectRef) -> bool {
         match self.mode {
             Mode::Cycle => {
-                self.space.old_fate_of(object.address()).is_some() && !self.space.marks.get(object.address())
+                self.space.old_fate_of(object.address()).is_some() && !self.space.is_marked(object.address())
             }
             _ => survivor_of(object, self.space).is_none(),
         }

@@ -172,7 +172,9 @@ impl<'a> Worker<'a> {
             instance.ty().has(TypeFlags::SPECIAL) && traits.scanning_of(instance.ty()) > self.scanning;
         if instance.size() > REGION_SIZE || is_beyond {
             self.scan_slice::<M>(instance, Slice::covering(instance.body()));
-        } else if (self.mode::<M>() == Mode::Cycle || fate.is(Action::Mark)) && is_simple(instance) {
+        } else if (fate.is(Action::Mark) || self.mode::<M>() == Mode::Cycle && !self.is_in_run(object))
+            && is_simple(instance)
+        {
             return 1 + self.mark_nearby::<M>(object, fate.generation()) / STEP_BYTES;
         } else {
             traits.scan(instance, None, self.slots::<M>(fate.generation()));
@@ -208,6 +210,12 @@ impl<'a> Worker<'a> {
     #[inline(always)]
     pub(super) fn survivors_in(&self, region: Region<'a>) -> &'a Bitmap {
         if region.fate().is(Action::Stay) { region.objects() } else { &self.space.marks }
+    }
+
+    /// Size does not tell: inline code puts whatever fits in a small region, and .NET may call any object large.
+    #[inline(always)]
+    pub(super) fn is_in_run(&self, object: ObjectRef) -> bool {
+        self.space.region_of(object.address()).kind() == Kind::Run
     }
 
     fn holder_of(&self, slice: Slice) -> Instance {
