@@ -275,7 +275,8 @@ impl Policy {
     fn judge_gain(&mut self, reason: Reason, space: &Space) {
         let (spent, usage) = (std::mem::take(&mut self.spent_since_full), space.ledger.usage());
         let occupied: usize = usage.iter().map(|usage| usage.occupied).sum();
-        let holes = if reason == Reason::LastResort { 0 } else { usage[2].fragmentation() };
+        let holes = usage[2].fragmentation() + usage[4].fragmentation();
+        let holes = if reason == Reason::LastResort { 0 } else { holes };
         let is_futile = spent.max(space.headroom() + holes) < occupied / FUTILE_PART;
         // One that follows another at once is part of the same attempt.
         self.futile_collections = if is_futile { self.futile_collections + u32::from(spent != 0) } else { 0 };
