@@ -1,6 +1,7 @@
 //! A collection, with the threads stopped. `Collection::run` is the whole algorithm, and each line of it is a *stage*:
 //!
 //! 1. **Condemn.** Each region that is being collected gets a *fate*: its survivors are to be copied, or marked in place.
+//!    A plan that *skips* the collection condemns none, and adopts the young regions into generation 2 as they are.
 //! 2. **Pin.** What a root points into that cannot be updated is marked, before anything moves.
 //! 3. **Roots.** The targets of the exact roots and the strong handles are reached.
 //! 4. **Cards.** The slots of older objects that refer to younger ones become tasks.
@@ -25,12 +26,13 @@ mod work;
 
 use crate::handles::{Handles, Scope};
 use crate::host::Stopped;
+use crate::object::MIN_OBJECT_SIZE;
 use crate::os::{Lock, rank};
 use crate::pacing::{Outcome, Plan};
 use crate::report::Stage;
 use crate::space::{Areas, Generation, HoleLists, Nursery, Promotion, Space};
 use concurrent::Marking;
-pub use stages::{BITMAP_WORK, sweep_lazily};
+pub use stages::{BITMAP_WORK, adopt_new_objects, sweep_lazily};
 use trace::{Crew, Goal, Trace};
 pub use trace::{Scene, survivor_of};
 pub use work::{Gang, Helpers, Shelves};
@@ -53,10 +55,13 @@ impl<'a> Collection<'a> {
     fn run(&self, crew: &mut Crew<'a, '_>, audit: impl FnOnce()) {
         crew.enter(Stage::Condemn);
         let young = self.condemn(crew);
+        self.count_lookups(crew);
         crew.enter(Stage::Pin);
-        self.pin(crew, young);
+        self.pin(crew);
+        self.count_lookups(crew);
         crew.enter(Stage::Roots);
         self.reach_roots(crew);
+        crew.leader.tally.outcome.reached_from_roots = crew.leader.tally.reached();
         crew.enter(Stage::Cards);
         self.gather_cards(crew);
         crew.enter(Stage::Trace);
@@ -74,6 +79,10 @@ impl<'a> Collection<'a> {
         }
         self.relist_handles(crew);
     }
+
+    fn count_lookups(&self, crew: &mut Crew<'a, '_>) {
+        crew.leader.tally.work += self.space.take_indexed_count() * MIN_OBJECT_SIZE;
+    }
 }
 
 /// Carries out `plan`. A `cycle` must be one that the plan finishes.
@@ -86,7 +95,7 @@ pub fn collect(
     audit: impl FnOnce(),
 ) -> Outcome {
     let Areas { nursery, promotion, pinned_holes, pinned, unswept } = areas;
-    *nursery = Nursery::default();
+    let recycled = std::mem::take(nursery).recycled;
     if plan.condemned != Generation::NURSERY {
         promotion.forget(Generation::SURVIVOR);
     }
@@ -114,6 +123,6 @@ pub fn collect(
     if cycle.is_some() {
         *unswept = space.region_count();
     }
-    let (survived, indexed) = (outcome.survived + copied_young + copied_old, space.take_indexed_count());
-    Outcome { copied_young, copied_old, survived, indexed, ..outcome }
+    let survived = outcome.survived + copied_young + copied_old + outcome.adopted;
+    Outcome { copied_young, copied_old, survived, recycled, ..outcome }
 }

@@ -78,12 +78,8 @@ unsafe impl Host for Gc {
             Milestone::AfterRoots => {
                 runtime.after_scan_roots(generation, MAX_GENERATION, &mut Scan::new(true, &mut |_, _| {}));
             }
-            Milestone::Finished { demoted } => {
-                if demoted {
-                    runtime.demote_sync_blocks(MAX_GENERATION);
-                } else {
-                    runtime.promote_sync_blocks(MAX_GENERATION);
-                }
+            Milestone::Finished => {
+                runtime.promote_sync_blocks(MAX_GENERATION);
                 runtime.done(generation);
                 self.announce_end(condemned);
             }

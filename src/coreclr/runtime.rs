@@ -76,7 +76,6 @@ methods! { Runtime:
     6 fn done(condemned: i32);
     7 fn is_ref_counted_handle_strong(target: ObjectRef) -> bool;
     8 fn scan_sync_blocks(report: extern "C" fn(Slot, usize, &mut Scan, usize), scan: &mut Scan, unused: usize);
-    9 fn demote_sync_blocks(oldest: i32);
     10 fn promote_sync_blocks(oldest: i32);
     11 fn sync_block_count() -> u32;
     13 fn enter_preemptive_mode() -> bool;

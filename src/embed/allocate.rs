@@ -1,5 +1,7 @@
 //! Allocation by type, with the CLR's checks.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use bitflags::bitflags;
 
 use super::running::Running;
@@ -95,7 +97,25 @@ impl Running {
 
     #[inline(always)]
     fn allocate(&self, ty: TypeRef, length: usize, size: usize, flags: AllocFlags) -> Result<ObjectRef> {
-        self.unscanned(move || self.place(ty, length, size, flags))
+        match self.bump(ty, length, size.next_multiple_of(WORD), flags) {
+            Some(object) => Ok(object),
+            None => self.unscanned(move || self.place(ty, length, size, flags)),
+        }
+    }
+
+    /// What inline code would do, but for the end of a piece too. Among scraps, that is where most objects lie.
+    #[inline(always)]
+    fn bump(&self, ty: TypeRef, length: usize, size: usize, flags: AllocFlags) -> Option<ObjectRef> {
+        let is_plain = !definition_of(&ty).needs_library && !flags.contains(AllocFlags::PINNED);
+        let fits =
+            is_plain && self.may_bump.load(Relaxed) && self.heap().find_in_context(self.context(), size);
+        let span = fits.then(|| self.context().bump(size))??;
+        if ty.needs_scanning() || !flags.contains(AllocFlags::ZEROING_OPTIONAL) {
+            span.zero();
+        }
+        self.update_fast_limit(true);
+        // SAFETY: the span has the size of this instance.
+        Some(unsafe { ObjectRef::initialize(span.object_address(), ty, length) })
     }
 
     fn place(&self, ty: TypeRef, length: usize, size: usize, flags: AllocFlags) -> Result<ObjectRef> {

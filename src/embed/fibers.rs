@@ -251,15 +251,12 @@ impl Fibers {
         })
     }
 
-    /// Shortens the young list after a collection. One that `demoted` may have made any fiber young.
-    pub fn relist(&self, stopped: Stopped, demoted: bool, heap: &Heap) {
+    /// Shortens the young list after a collection.
+    pub fn relist(&self, stopped: Stopped, heap: &Heap) {
         let last = (0..self.end.load(Relaxed)).rfind(|&index| self.entry(index).state.load(Relaxed) != FREE);
         self.end.store(last.map_or(0, |last| last + 1), Relaxed);
         if !self.skips_idle {
             return;
-        }
-        if demoted {
-            (0..self.used.load(Relaxed)).for_each(|index| self.list(index));
         }
         let mut kept = 0;
         for place in 0..self.young.load(Relaxed) {

@@ -1,6 +1,6 @@
 //! The core's host, as seen from one of a C VM's threads.
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::encoding::{condemned_pointers, pointer_in};
 use super::hooks::News;
@@ -10,7 +10,7 @@ use super::stack::Stack;
 use super::stragglers::HeldThread;
 use super::types;
 use super::world::Mode;
-use crate::host::{AllocContext, FixedWork, Host, Milestone, RootGroup, RootPass, Sample, Stopped};
+use crate::host::{AllocContext, Host, Milestone, RootGroup, RootPass, Sample, Stopped};
 use crate::object::{Address, ObjectRef, TypeRef, Visitor, WORD};
 use crate::os::aside::aside;
 use crate::os::{loader, lock};
@@ -18,6 +18,8 @@ use crate::report::{CollectionEvent, log};
 
 /// Reaching a suspended fiber takes about as long as reading this much.
 const BYTES_PER_FIBER: usize = 2 << 10;
+/// And holding a thread by a signal.
+const BYTES_PER_SIGNAL: usize = 128 << 10;
 /// How many threads or fibers a collector thread scans at a time.
 const THREAD_GRAIN: usize = 4;
 const FIBER_GRAIN: usize = 64;
@@ -43,15 +45,8 @@ impl Thread {
         self.stack.as_ref().filter(|stack| Some(stack.bounds().end) != end)
     }
 
-    /// Returns how much it has read that is not in a thread's stack.
-    fn scan_pins_of(
-        &self,
-        stopped: Stopped,
-        group: RootGroup,
-        condemned: usize,
-        visitor: &mut dyn Visitor,
-    ) -> usize {
-        let (vm, heap, bytes) = (&*self.vm, self.heap(), AtomicUsize::new(0));
+    fn scan_pins_of(&self, stopped: Stopped, group: RootGroup, condemned: usize, visitor: &mut dyn Visitor) {
+        let (vm, heap) = (&*self.vm, self.heap());
         let consider = |word, visitor: &mut dyn Visitor| {
             pointer_in(word, heap).into_iter().for_each(|it| visitor.pin(it))
         };
@@ -59,7 +54,6 @@ impl Thread {
             RootGroup::Globals if vm.flags.scans_stacks => {
                 let read = vm.scan_globals(condemned, &mut |_, to| visitor.pin(to));
                 visitor.count_read(read);
-                return read;
             }
             RootGroup::Globals => {}
             RootGroup::Registered => vm.roots.scan_conservative(visitor, condemned_pointers(heap, condemned)),
@@ -72,7 +66,7 @@ impl Thread {
                     };
                     held.iter().for_each(|held| held.scan(consider));
                     thread.captured_stack(held.as_ref()).into_iter().for_each(|stack| stack.scan(consider));
-                    visitor.count_read(words * WORD);
+                    visitor.count_read(words * WORD + if held.is_some() { BYTES_PER_SIGNAL } else { 0 });
                 });
                 visitor.spread(vm.fibers.count(condemned), FIBER_GRAIN, &|part, visitor| {
                     let read = vm.fibers.suspended(stopped, condemned, part).map(|fiber| {
@@ -80,13 +74,11 @@ impl Thread {
                         BYTES_PER_FIBER + fiber.stack.size()
                     });
                     let read = read.sum();
-                    bytes.fetch_add(read, Relaxed);
                     visitor.count_read(read);
                 });
                 vm.guests.scan(&mut |word| consider(word, visitor));
             }
         }
-        bytes.into_inner()
     }
 
     fn scan_roots_of(&self, stopped: Stopped, group: RootGroup, condemned: usize, visitor: &mut dyn Visitor) {
@@ -157,11 +149,6 @@ unsafe impl Host for Thread {
         self.vm.restart();
     }
 
-    fn fixed_work(&self) -> FixedWork {
-        let held_threads = self.vm.world.count_threads(Thread::is_held);
-        FixedWork { scanned_bytes: self.vm.scanned_bytes.load(Relaxed), held_threads }
-    }
-
     fn veto(&self) -> Option<&'static str> {
         let mut fault = None;
         // The other threads can be looked at only once they are stopped, and then this one is not running.
@@ -207,8 +194,8 @@ unsafe impl Host for Thread {
             Milestone::BeforeRoots if self.heap().verifies() && !self.vm.flags.scans_stacks => {
                 lock(&self.vm.globals_check).run(stopped, self);
             }
-            Milestone::Finished { demoted } => {
-                self.vm.fibers.relist(stopped, demoted, self.heap());
+            Milestone::Finished => {
+                self.vm.fibers.relist(stopped, self.heap());
                 self.vm.guests.forget_destroyed();
                 self.vm.world.for_each_thread(|thread| thread.remember_newest(stopped));
                 if condemned == 2 && self.may_call_host() {
@@ -224,10 +211,9 @@ unsafe impl Host for Thread {
     }
 
     fn scan_pins(&self, stopped: Stopped, condemned: usize, visitor: &mut dyn Visitor) {
-        let groups = [RootGroup::Stacks, RootGroup::Registered, RootGroup::Globals];
-        let bytes =
-            groups.into_iter().map(|group| self.scan_pins_of(stopped, group, condemned, visitor)).sum();
-        self.vm.scanned_bytes.store(bytes, Relaxed);
+        for group in [RootGroup::Stacks, RootGroup::Registered, RootGroup::Globals] {
+            self.scan_pins_of(stopped, group, condemned, visitor);
+        }
     }
 
     fn scan_roots(&self, stopped: Stopped, _pass: RootPass, condemned: usize, visitor: &mut dyn Visitor) {

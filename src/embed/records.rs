@@ -45,8 +45,6 @@ pub struct Vm {
     /// Only running threads and the one with the turn take these two locks, so a fork finds them free.
     pub(super) impatience: Lock<Impatience, { rank::IMPATIENCE }>,
     pub(super) news: Lock<Vec<News>, { rank::NEWS }>,
-    /// What the last scan for pins read of globals and fibers. Only the thread with the turn uses it.
-    pub(super) scanned_bytes: AtomicUsize,
     /// Its destruction has begun. The lock of the list of heaps guards this, so relaxed order serves.
     pub(super) is_closed: AtomicBool,
     /// The sum of the threads' deferrals. Only running threads change it, so stopping them makes it final.
@@ -74,7 +72,6 @@ impl Vm {
             flags: options.flags,
             impatience: Lock::default(),
             news: Lock::default(),
-            scanned_bytes: AtomicUsize::new(0),
             is_closed: AtomicBool::new(false),
             deferrals: AtomicUsize::new(0),
             globals_check: Lock::default(),

@@ -81,14 +81,13 @@ impl Handles {
         group.young.has(bit) && self.blocks.entries()[block].young.has(index)
     }
 
-    /// Notes what is young once the generations are final. `Scope::All` finds what has become younger. Returns how many
-    /// handles it has looked at.
-    pub fn relist(&self, _: Stopped, groups: Range<usize>, scope: Scope, space: &Space) -> usize {
-        let (all, mut seen) = (if scope == Scope::All { u64::MAX } else { 0 }, 0);
+    /// Notes what is young once the generations are final. Returns how many handles it has looked at.
+    pub fn relist(&self, _: Stopped, groups: Range<usize>, space: &Space) -> usize {
+        let mut seen = 0;
         for (number, group) in groups.clone().zip(&self.groups.entries()[groups]) {
             let mut young_blocks = 0;
-            for (bit, block) in self.blocks_of(number, group.young.get() | all) {
-                let listed = block.used() & (block.young.get() | all);
+            for (bit, block) in self.blocks_of(number, group.young.get()) {
+                let listed = block.used() & block.young.get();
                 let young = ones(listed).filter(|&index| block.handles[index].is_young(space));
                 block.young.set(young.fold(0, |bits, index| bits | 1 << index));
                 young_blocks |= u64::from(block.young.get() != 0) << bit;

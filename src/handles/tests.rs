@@ -52,7 +52,7 @@ impl Table {
     /// What the end of a full collection does.
     fn tidy(&self) {
         let (stopped, groups) = (Stopped::for_test(), 0..self.handles.groups_with(HandleKind::IN_USE));
-        self.handles.relist(stopped, groups.clone(), Scope::All, &self.space);
+        self.handles.relist(stopped, groups.clone(), &self.space);
         self.handles.free_empty_blocks(stopped, groups);
         self.handles.trim(stopped, &self.space);
     }
@@ -83,13 +83,9 @@ fn a_young_pass_looks_only_at_handles_to_young_objects() {
     assert_eq!(table.pass(Scope::Young, Dependent), (4, 4));
 
     let region = space.region_of(young.unwrap().address());
-    for (generation, scope, listed) in [
-        (Generation::SURVIVOR, Scope::Young, 4),
-        (Generation::OLD, Scope::Young, 0),
-        (Generation::SURVIVOR, Scope::All, 4),
-    ] {
+    for (generation, listed) in [(Generation::SURVIVOR, 4), (Generation::OLD, 0)] {
         region.set_generation(generation);
-        handles.relist(Stopped::for_test(), 0..handles.groups_with(&[Dependent]), scope, space);
+        handles.relist(Stopped::for_test(), 0..handles.groups_with(&[Dependent]), space);
         assert_eq!(table.pass(Scope::Young, Dependent), (listed, listed));
     }
 }

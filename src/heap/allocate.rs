@@ -4,16 +4,10 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::{Heap, Reason, State};
 use crate::host::{AllocContext, Host};
-use crate::object::{Address, Extension, Span, TypeRef, WORD};
+use crate::object::{Address, Extension, Scraps, Span, TypeRef, WORD};
+use crate::pacing::steps::{MAX_CACHED_GAPS, next_piece, scraps_to_waste};
 use crate::report::{Error, Result};
 use crate::space::{Account, Generation, REGION_SIZE, Region, RegionFlags, shares_region};
-
-/// A thread's pieces double from this size after each collection, so idle threads hold little of the budget.
-const FIRST_PIECE: usize = 4 << 10;
-/// A piece that is zeroed in advance should still be in the first-level cache when it is used.
-const MAX_ZEROED_PIECE: usize = 16 << 10;
-/// With more than this in gaps between pins, the nursery is taken to have left the cache.
-const MAX_CACHED_GAPS: usize = 4 << 20;
 
 #[derive(Clone, Copy)]
 pub struct Request<'a> {
@@ -58,8 +52,8 @@ impl Request<'_> {
 
 /// Memory that has been taken, and is zeroed with no lock held.
 enum Grant<'a> {
-    Piece { piece: Span, needs_zeroing: bool },
-    Pinned(Span),
+    Piece { piece: Span, scraps: (Scraps, usize), needs_zeroing: bool },
+    Object(Span),
     Run(Region<'a>),
 }
 
@@ -75,15 +69,20 @@ impl Heap {
             // A host that defers collections defers these too.
             let _ = self.collect_for(host, Reason::Stress, None);
         }
-        if request.account == Account::Small
-            && let Some(address) = self.allocate_in_context(context, request)
-        {
-            return Ok(address);
+        if request.account == Account::Small && self.find_in_context(context, request.room()) {
+            return Ok(self.allocate_in_context(context, request));
         }
         if self.sampler.interval() != 0 {
             return self.allocate_sampling(host, context, request);
         }
         self.allocate_anew(host, context, request)
+    }
+
+    /// Whether `size` bytes can be bumped from the context, which may move on to a scrap for that.
+    #[inline(always)]
+    pub fn find_in_context(&self, context: &AllocContext, size: usize) -> bool {
+        let prepare = |scrap: &Span| self.prepare_piece(scrap, self.traits.zeroed_contexts);
+        size <= context.remaining() || context.hop(size, scraps_to_waste(size), prepare)
     }
 
     /// Allocates in memory that the context does not have yet.
@@ -95,20 +94,19 @@ impl Heap {
         request: &Request,
     ) -> Result<Address> {
         let grant = match self.draw(context, request) {
-            Some(piece) => Grant::Piece { piece, needs_zeroing: self.traits.zeroed_contexts },
+            Some(piece) => {
+                Grant::Piece { piece, scraps: Default::default(), needs_zeroing: self.traits.zeroed_contexts }
+            }
             None => self.obtain(host, context, request)?,
         };
         let span = match grant {
-            Grant::Piece { piece, needs_zeroing } => {
-                if needs_zeroing {
-                    piece.zero();
-                } else {
-                    self.mask_old_bytes(&piece);
-                }
+            Grant::Piece { piece, scraps, needs_zeroing } => {
+                self.prepare_piece(&piece, needs_zeroing);
                 context.fill(piece);
-                return Ok(self.allocate_in_context(context, request).expect("the piece was cut to fit"));
+                context.add_scraps(scraps);
+                return Ok(self.allocate_in_context(context, request));
             }
-            Grant::Pinned(span) => {
+            Grant::Object(span) => {
                 if request.zeroed {
                     span.zero()
                 } else {
@@ -140,6 +138,11 @@ impl Heap {
         Ok(span.object_address())
     }
 
+    #[inline(always)]
+    fn prepare_piece(&self, piece: &Span, needs_zeroing: bool) {
+        if needs_zeroing { piece.zero() } else { self.mask_old_bytes(piece) }
+    }
+
     /// The verifier would take what an uninitialized array has inherited for references.
     fn mask_old_bytes(&self, span: &Span) {
         if self.verifies {
@@ -147,17 +150,17 @@ impl Heap {
         }
     }
 
-    fn allocate_in_context(&self, context: &AllocContext, request: &Request) -> Option<Address> {
-        let mut span = context.bump(request.room())?;
+    fn allocate_in_context(&self, context: &AllocContext, request: &Request) -> Address {
+        let mut span = context.bump(request.room()).expect("the context has room");
         if request.alignment.is_some() {
             self.space.note_aligned_object();
-            span = request.place(span)?;
+            span = request.place(span).expect("the room has slack");
             context.count_padding(request.slack());
         }
         if request.zeroed && !self.traits.zeroed_contexts {
             span.zero();
         }
-        Some(span.object_address())
+        span.object_address()
     }
 
     /// Takes memory, with ever more thorough collections until there is some.
@@ -180,8 +183,10 @@ impl Heap {
                 host.aside(&mut || _ = self.sweep(&mut state, usize::MAX));
                 attempt = self.try_obtain(&mut state, context, request, within_budget);
             }
-            let (has_spent, callback_is_due) = (state.policy.has_spent(), state.no_gc.take_news());
-            if matches!(attempt, Ok(Grant::Piece { .. })) && !state.areas.nursery.has_gaps() {
+            let (has_spent, callback_is_due) = (state.policy.budget.spent != 0, state.no_gc.take_news());
+            if matches!(attempt, Ok(Grant::Piece { .. }))
+                && !state.areas.nursery.has_gaps(&state.areas.promotion.old_holes)
+            {
                 self.open_tap(&mut state);
             }
             if attempt.is_ok() && state.lent.is_none() && state.cycle.is_under_way() {
@@ -204,7 +209,7 @@ impl Heap {
             match self.collect_for(host, reason, seen.filter(|_| reason != Reason::LastResort)) {
                 // Over budget, a host that will not have a collection now gets a bigger heap instead.
                 Err(veto) if reason != Reason::Budget => return Err(self.no_memory(request, Some(veto))),
-                _ if self.state().policy.is_thrashing() => {
+                _ if self.state().policy.thrashing.take() => {
                     let why = Error::out_of_memory("full collections keep freeing next to nothing");
                     return Err(self.no_memory(request, Some(why)));
                 }
@@ -221,35 +226,45 @@ impl Heap {
         within_budget: bool,
     ) -> std::result::Result<Grant<'_>, Refusal> {
         let is_small = shares_region(request.size);
-        // Cold gaps defeat the prefetcher, and zeroing one whole is the quickest way to bring it into the cache.
-        let needs_zeroing = self.traits.zeroed_contexts || state.areas.nursery.inherited() > MAX_CACHED_GAPS;
+        let needs_zeroing = self.traits.zeroed_contexts
+            || state.areas.nursery.inherited() + state.areas.nursery.recycled.holes > MAX_CACHED_GAPS;
         let wanted = self.next_piece_size(context, needs_zeroing).min(self.sampler.piece_limit(context));
-        if request.takes_piece() {
+        // An object that is too big for the next scraps goes elsewhere by itself.
+        let (is_alone, takes_scraps) = (context.has_scraps(), !self.counts_each_piece(state));
+        if request.takes_piece() && !is_alone {
             self.retire(state, context);
         }
         if self.can_never_hold(request.size, request.account) {
             return Err(Refusal::NoMemory);
         }
         let is_promised = state.no_gc.admits(request.size, request.account, self.statistics.settled_bytes());
-        if within_budget && !is_promised && !state.policy.allows(request.size, self.pressure.budget_used()) {
+        if within_budget
+            && !is_promised
+            && !state.policy.budget.allows(request.size, self.pressure.budget_used())
+        {
             return Err(Refusal::OverBudget);
         }
         let (space, areas, room) = (&self.space, &mut state.areas, request.room());
         let grant = match request.account {
+            Account::Small if is_small && is_alone => self.take_alone(state, request).map(Grant::Object),
             Account::Small if is_small => {
-                let piece = areas.nursery.take(room, wanted, space);
-                piece.map(|piece| Grant::Piece { piece, needs_zeroing })
+                let piece =
+                    areas.nursery.take((room, wanted), takes_scraps, &areas.promotion.old_holes, space);
+                piece.map(|(piece, scraps)| Grant::Piece { piece, scraps, needs_zeroing })
             }
-            Account::Pinned if is_small => self.take_pinned(state, request).map(Grant::Pinned),
+            Account::Pinned if is_small => self.take_pinned(state, request).map(Grant::Object),
             _ => self.take_run(state, request).map(Grant::Run),
         };
         let grant = grant.ok_or(Refusal::NoMemory)?;
-        if let Grant::Piece { piece, .. } = &grant {
-            state.policy.spend(piece.size() as isize, Account::Small);
-            self.statistics.count_piece(piece.size());
+        let size = if let Grant::Piece { piece, scraps, .. } = &grant {
+            piece.size() + scraps.1
         } else {
-            state.policy.spend(request.size as isize, request.account);
-            self.statistics.count_object(request.size);
+            request.size
+        };
+        state.policy.budget.spend(size, request.account);
+        match grant {
+            Grant::Piece { .. } => self.statistics.count_piece(size),
+            _ => self.statistics.count_object(size, request.takes_piece()),
         }
         if request.account == Account::Pinned {
             self.notifier.observe(state.policy.old_percent_left());
@@ -258,9 +273,16 @@ impl Heap {
     }
 
     pub(super) fn next_piece_size(&self, context: &AllocContext, is_zeroed: bool) -> usize {
-        let most = if is_zeroed { MAX_ZEROED_PIECE } else { REGION_SIZE };
         // Under stress no allocation may bypass the slow path.
-        if self.stress != 0 { 0 } else { (2 * context.piece_size()).clamp(FIRST_PIECE, most) }
+        if self.stress != 0 { 0 } else { next_piece(context.piece_size(), is_zeroed) }
+    }
+
+    fn take_alone(&self, state: &mut State, request: &Request) -> Option<Span> {
+        let (areas, room) = (&mut state.areas, request.room());
+        if request.alignment.is_some() {
+            self.space.note_aligned_object();
+        }
+        request.place(areas.nursery.take((room, room), false, &areas.promotion.old_holes, &self.space)?.0)
     }
 
     fn take_pinned(&self, state: &mut State, request: &Request) -> Option<Span> {
@@ -298,7 +320,7 @@ impl Heap {
     pub(super) fn retire(&self, state: &mut State, context: &AllocContext) {
         self.statistics.count_retired(context.piece_size(), context.remaining() + context.padding());
         if let Some(unused) = context.drain() {
-            state.policy.spend(-(unused.size() as isize), Account::Small);
+            state.policy.budget.refund(unused.size());
             state.areas.nursery.give_back(unused);
         }
     }

@@ -1,15 +1,15 @@
 //! Running a collection: taking the turn, stopping the threads, and all that surrounds the collector's work.
 
 use super::{CollectMode, CollectionInfo, Heap, NoGcLoss, Reason, State};
-use crate::collect::{Scene, collect};
+use crate::collect::{Scene, adopt_new_objects, collect};
 use crate::host::{Host, Milestone, Pause, Scanner, Stopped};
 use crate::inspect::{MarkAudit, Moment, Verifier};
 use crate::os::lock;
-use crate::pacing::{CycleStep, Outcome, Plan};
+use crate::pacing::{CycleStep, Outcome, Plan, Receipt};
 use crate::report::{Error, Meter, Result, Stage};
 use crate::space::Generation;
 
-/// The work of stopping a thread and retiring its context, and the part of the memory given back that counts as work.
+/// The bytes of work of stopping a thread and retiring its context, and the part of the memory given back that counts as work.
 const THREAD_WORK: usize = 1 << 10;
 const RELEASED_PART: usize = 16;
 
@@ -51,7 +51,7 @@ impl Heap {
         let Some(veto) = veto else { return Ok(()) };
         let policy = &mut self.state().policy;
         policy.extend_budget();
-        self.pressure.start_cycle(policy.budgets().0, false);
+        self.pressure.start_cycle(policy.budget.limit, false);
         Err(Error::InvalidOperation(format!("no collection can run, because {veto}")))
     }
 
@@ -98,8 +98,9 @@ impl Heap {
     fn resume_background(&self, host: &dyn Host, reason: Reason) {
         let state = &mut *self.state();
         if state.has_spare_cpu {
-            let at_hand = self.space.warm_bytes() + state.areas.nursery.inherited();
-            let shortfall = state.policy.shortfall(at_hand, &self.space).filter(|_| reason == Reason::Budget);
+            let shortfall = || state.policy.shortfall(state.areas.nursery.inherited(), &self.figures(state));
+            let shortfall =
+                (reason == Reason::Budget && state.background.has_thread()).then(shortfall).flatten();
             let marking = state.cycle.marking().map(|marking| (marking.clone(), lock(&self.gang).helpers()));
             state.background.resume(shortfall, marking);
         }
@@ -114,9 +115,10 @@ impl Heap {
     fn prepare(&self, reason: Reason) -> bool {
         self.measure_load(matches!(reason, Reason::Asked(Generation::OLD, _)));
         let mut state = self.state();
+        let figures = self.figures(&state);
         let State { policy, no_gc, background, has_spare_cpu, cycle, shelves, .. } = &mut *state;
         let may_start_cycle =
-            policy.may_want_cycle(reason, &self.space) && self.prepare_cycle(cycle, shelves.workers());
+            policy.may_want_cycle(reason, &figures) && self.prepare_cycle(cycle, shelves.workers());
         if *has_spare_cpu && (may_start_cycle || policy.wants_warmth()) {
             background.start(&self.space);
         }
@@ -146,33 +148,36 @@ impl Heap {
         self.find_sampled_types(host);
         let threads = self.retire_contexts(state, host, scene.scanner.stopped);
         scene.meter.count_serial(threads * THREAD_WORK);
-        let is_for_allocation = matches!(reason, Reason::Budget | Reason::NoRoom | Reason::LastResort);
-        state.no_gc.close(if is_for_allocation { NoGcLoss::Exceeded } else { NoGcLoss::Induced });
-        self.statistics.count_work_beside(state.cycle.marking().map_or(0, |it| it.take_work_beside()));
-        let status = state.cycle.status(state.policy.allowance());
-        let plan = state.policy.plan(reason, self.pressure.survivors(), status, space);
-        if is_for_allocation && (plan.is_full() || plan.cycle != CycleStep::None) {
+        state.no_gc.close(if reason.is_for_allocation() { NoGcLoss::Exceeded } else { NoGcLoss::Induced });
+        let beside = state.cycle.marking().map(|marking| marking.take_cost_beside()).unwrap_or_default();
+        self.statistics.count_work_beside(beside.work);
+        let figures = self.figures(state);
+        let (preludes, plan) = state.policy.plan(reason, &figures);
+        if reason.is_for_allocation() && (plan.is_full() || plan.cycle != CycleStep::None) {
             self.notifier.observe(0);
         }
         let before = self.statistics.begin_collection(plan.condemned.number(), space);
         if reason == Reason::Stress {
             space.rewind();
         }
-        let preludes = state.policy.preludes(reason, &plan, status).into_iter().flatten();
+        let preludes = preludes.into_iter().flatten();
         let queued: usize =
             preludes.map(|plan| self.run_plan(state, scene.again(), &plan).queued_for_finalization).sum();
         let mut outcome = self.run_plan(state, scene.again(), &plan);
         outcome.queued_for_finalization += queued;
-        outcome.fixed = host.fixed_work();
-        let pause = scene.meter.enter(Stage::Release) - scene.meter.started;
-        let kept = state.policy.observe(reason, &plan, &outcome, (threads, pause), space);
+        let [began, ended] =
+            [scene.meter.started, scene.meter.enter(Stage::Release)].map(|it| it - self.statistics.born());
+        let running = began.saturating_sub(std::mem::replace(&mut state.resumed, ended));
+        let receipt = Receipt { outcome, stages: scene.meter.costs, beside, running, threads };
+        let kept = state.policy.observe(reason, &plan, &receipt, &self.figures(state));
+        state.areas.nursery.reuse = state.policy.reuse();
         self.pace_cycle(state, &outcome);
         // Poison that went back to the OS would read as zero.
         if !space.poisons {
             scene.meter.count_serial(space.release(kept) / RELEASED_PART);
         }
-        self.pressure.start_cycle(state.policy.budgets().0, plan.is_full());
-        let (reason, load) = (state.policy.refine(reason, &plan, status), state.policy.gauge.read(space));
+        self.pressure.start_cycle(state.policy.budget.limit, plan.is_full());
+        let (reason, load) = (reason.refined(&plan, figures.cycle), state.gauge.read(space));
         let info = self.statistics.end_collection(reason, (&plan, outcome), load, before, scene.meter, space);
         if plan.is_full() {
             self.notifier.full_collection_ended();
@@ -201,7 +206,7 @@ impl Heap {
             self.advance_cycle(state, scene.again(), plan, &outcome);
         }
         self.verify(state, scene.again(), Moment::AfterCollection);
-        host.pass(stopped, Milestone::Finished { demoted: outcome.demoted }, condemned);
+        host.pass(stopped, Milestone::Finished, condemned);
         self.drop_nursery_index(stopped);
         outcome
     }
@@ -214,6 +219,7 @@ impl Heap {
             self.retire(state, context);
         });
         state.areas.nursery.make_walkable();
+        adopt_new_objects(stopped, &self.space, &mut state.areas);
         // The thread that asked for a refill has retired its context already.
         threads + 1
     }

@@ -1,7 +1,6 @@
 //! The concurrent cycle of generation 2, as the heap runs it: what each pause does for it, the help that allocating
 //! threads give, and the sweep that follows.
 
-use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use super::{Heap, State};
@@ -10,29 +9,14 @@ use crate::collect::{BITMAP_WORK, Scene, sweep_lazily};
 use crate::config::Settings;
 use crate::host::{Host, Scanner};
 use crate::os::Guard;
-use crate::pacing::{CycleStep, MarkPacer, Outcome, Plan};
+use crate::pacing::steps::{ASSIST, MAX_WAIT, regions_to_sweep};
+use crate::pacing::{CycleStatus, CycleStep, MarkPacer, Outcome, Plan};
 use crate::space::REGION_SIZE;
-
-/// Less marking is not worth setting up for, and more would be felt as a stall.
-const ASSIST: RangeInclusive<usize> = 16 << 10..=512 << 10;
-const MIN_SWEPT_REGIONS: usize = 16;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum CycleStatus {
-    /// None can run, or none has been prepared.
-    Unavailable,
-    Idle,
-    Marking {
-        is_ready: bool,
-    },
-    Sweeping,
-}
 
 enum Phase {
     Idle,
     Marking(MarkPacer),
-    /// With the bytes that were promoted during the marking.
-    Sweeping(usize),
+    Sweeping(MarkPacer),
 }
 
 pub(super) struct Cycle {
@@ -100,7 +84,7 @@ impl Heap {
         self.set_marking(scanner, false);
         let phase = std::mem::replace(&mut state.cycle.phase, Phase::Idle);
         if let (CycleStep::Finish, Phase::Marking(pacer)) = (plan.cycle, phase) {
-            state.cycle.phase = Phase::Sweeping(pacer.promoted);
+            state.cycle.phase = Phase::Sweeping(pacer);
             return Some(marking);
         }
         marking.reset(scanner.stopped, true);
@@ -119,15 +103,15 @@ impl Heap {
         };
         if let Phase::Marking(pacer) = phase {
             let is_round_over = pacer.round_is_over(marking.is_dry());
-            pacer.observe_young(outcome.promoted(), self.space.absorb_watch(stopped));
+            pacer.observe_young(outcome, self.space.absorb_watch(stopped));
             if is_round_over {
                 pacer.begin_round(marking.progress());
                 marking.begin_round(scene.again(), plan.help);
             }
-        } else if let CycleStep::Start { evacuated } = plan.cycle {
+        } else if let CycleStep::Start(evacuation) = plan.cycle {
             *phase = Phase::Marking(MarkPacer::new(self.space.ledger.old_bytes()));
             self.set_marking(scene.scanner, true);
-            marking.choose_candidates(stopped, evacuated, &areas.promotion);
+            marking.choose_candidates(stopped, evacuation, &areas.promotion);
             marking.begin_round(scene.again(), plan.help);
         }
         let Phase::Marking(pacer) = phase else { return };
@@ -144,19 +128,19 @@ impl Heap {
     /// Comes once the next budgets are known.
     pub(super) fn pace_cycle(&self, state: &mut State, outcome: &Outcome) {
         if let Cycle { marking: Some(marking), phase: Phase::Marking(pacer), .. } = &mut state.cycle {
-            let (budget, runway) = (state.policy.budgets().0, state.policy.old_runway());
+            let (budget, runway) = (state.policy.budget.limit, state.policy.old_runway());
             pacer.set_quota(marking.progress(), budget, outcome.promoted(), runway);
         }
     }
 
     /// Sweeps up to `regions`. Returns whether more are left.
     pub(super) fn sweep(&self, state: &mut State, regions: usize) -> bool {
-        let Phase::Sweeping(promoted) = state.cycle.phase else { return false };
+        let Phase::Sweeping(MarkPacer { promoted, .. }) = state.cycle.phase else { return false };
         self.statistics.count_work_beside(regions.min(state.areas.unswept) * BITMAP_WORK);
-        state.policy.count_gaps(sweep_lazily(regions, &self.space, &mut state.areas));
+        sweep_lazily(regions, &self.space, &mut state.areas);
         if state.areas.unswept == 0 {
             state.cycle.phase = Phase::Idle;
-            state.policy.observe_sweep(promoted, &self.space);
+            state.policy.observe_sweep(promoted, &self.figures(state));
             self.statistics.amend_background(&self.space);
         }
         state.areas.unswept != 0
@@ -165,20 +149,17 @@ impl Heap {
     /// Does a running thread's share of the cycle, for an allocation of `size` bytes.
     pub(super) fn pay_for_cycle(&self, mut state: Guard<State>, host: &dyn Host, size: usize) {
         let size = size.max(REGION_SIZE);
-        let (spent, budget) = (state.policy.spent(), state.policy.budgets().0);
+        let (spent, budget) = (state.policy.budget.spent, state.policy.budget.limit);
         match &state.cycle {
             Cycle { marking: Some(marking), phase: Phase::Marking(pacer), .. } => {
                 let (debt, marking) = (pacer.debt(marking.progress(), spent + size, budget), marking.clone());
                 drop(state);
                 if debt >= *ASSIST.start() {
-                    host.aside(&mut || _ = marking.assist(debt.min(size.max(*ASSIST.end()))));
+                    host.aside(&mut || marking.pay(debt.min(size.max(*ASSIST.end())), MAX_WAIT));
                 }
             }
-            // The holes should be known by the time that the next survivors need them.
             _ => {
-                let refills_left = budget.saturating_sub(spent).max(budget / 4) / size + 1;
-                let regions =
-                    (state.areas.unswept / refills_left).clamp(MIN_SWEPT_REGIONS, 32 * MIN_SWEPT_REGIONS);
+                let regions = regions_to_sweep(state.areas.unswept, size, spent, budget);
                 host.aside(&mut || _ = self.sweep(&mut state, regions));
             }
         }

@@ -11,23 +11,12 @@ use super::{CollectionKind, Heap, Reason, State};
 use crate::collect::concurrent::Marking;
 use crate::host::Host;
 use crate::os::{Guard, lock};
+use crate::pacing::steps::{
+    BREATHER, IDLY_MARKED_BYTES, IDLY_RELEASED_BYTES, IDLY_SWEPT_REGIONS, MAX_SLICE, POSTPONEMENT, REST,
+    WORTH_A_THREAD,
+};
 use crate::pacing::{Quiet, QuietStage};
 use crate::report::Result;
-
-// The work between two looks at the clock.
-const MARKED_BYTES: usize = 32 << 10;
-const SWEPT_REGIONS: usize = 256;
-const RELEASED_BYTES: usize = 8 << 20;
-
-/// A heap that has no other use for a thread starts one at this size.
-const WORTH_A_THREAD: usize = 64 << 20;
-/// Between two tasks, the heap's own thread leaves the locks to others.
-const BREATHER: Duration = Duration::from_micros(500);
-const MAX_SLICE: Duration = Duration::from_millis(50);
-/// A thread that allocates rests this many times as long as it has worked.
-const REST: u32 = 4;
-/// How long the next pause waits if one could not be had.
-const POSTPONEMENT: Duration = Duration::from_secs(1);
 
 enum Task {
     Pause,
@@ -77,7 +66,8 @@ impl Heap {
                 return Ok(true);
             }
             if let Task::Pause = task {
-                let pause = state.policy.likely_pause(&self.statistics.last(CollectionKind::Young));
+                let last = self.statistics.last(CollectionKind::Young);
+                let pause = state.policy.likely_pause(last.pause, last.before[0].used);
                 if deadline.is_some_and(|deadline| now + pause > deadline) {
                     return Ok(!has_all_its_time);
                 }
@@ -99,12 +89,12 @@ impl Heap {
             Task::Mark(marking) => {
                 drop(state);
                 host.aside(&mut || {
-                    if !marking.assist(MARKED_BYTES) {
+                    if !marking.assist(IDLY_MARKED_BYTES) {
                         std::thread::yield_now();
                     }
                 });
             }
-            Task::Sweep => host.aside(&mut || _ = self.sweep(&mut state, SWEPT_REGIONS)),
+            Task::Sweep => host.aside(&mut || _ = self.sweep(&mut state, IDLY_SWEPT_REGIONS)),
             Task::Release => self.release_some(&mut state),
         }
         Ok(true)
@@ -118,7 +108,7 @@ impl Heap {
 
     fn release_some(&self, state: &mut State) {
         let kept = state.policy.kept_when_quiet();
-        self.space.release(kept.max(self.space.warm_bytes().saturating_sub(RELEASED_BYTES)));
+        self.space.release(kept.max(self.space.warm_bytes().saturating_sub(IDLY_RELEASED_BYTES)));
         if self.space.warm_bytes() <= kept {
             state.policy.quiet.observe_release(self.statistics.age());
             self.review(state, 0);
@@ -174,7 +164,7 @@ impl Heap {
                 let helpers = lock(&self.gang).helpers();
                 state.background.resume(None, Some((marking, helpers)));
             }
-            Some(Task::Sweep) => _ = self.sweep(&mut state, SWEPT_REGIONS),
+            Some(Task::Sweep) => _ = self.sweep(&mut state, IDLY_SWEPT_REGIONS),
             Some(Task::Release) => self.release_some(&mut state),
             _ => {}
         }

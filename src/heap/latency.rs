@@ -1,30 +1,8 @@
 //! Latency modes: how the host weighs full collections against memory.
 
 use super::Heap;
+use crate::pacing::LatencyMode;
 use crate::report::{Error, Result};
-
-/// Numbered as `GCLatencyMode`. Short memory overrides each of them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum LatencyMode {
-    /// Full collections are blocking, as they are from the start without ConcurrentGC. A host that gives its
-    /// cycles up for throughput also lets generation 2 grow twice as far.
-    Batch = 0,
-    Interactive = 1,
-    /// No full collection starts unasked.
-    LowLatency = 2,
-    /// One starts only when generation 2 has used up its budget, and does not compact.
-    SustainedLowLatency = 3,
-    /// Reported while a no-GC region is open. It cannot be set.
-    NoGcRegion = 4,
-}
-
-impl LatencyMode {
-    pub fn from_number(number: i64) -> Option<Self> {
-        [Self::Batch, Self::Interactive, Self::LowLatency, Self::SustainedLowLatency, Self::NoGcRegion]
-            .into_iter()
-            .find(|&mode| mode as i64 == number)
-    }
-}
 
 impl Heap {
     pub fn latency_mode(&self) -> LatencyMode {

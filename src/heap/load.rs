@@ -1,15 +1,13 @@
 //! The memory load: how much of the machine's or the container's memory is in use, by anyone.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use super::Heap;
 use crate::config::Settings;
 use crate::os::cgroup::MemoryUse;
+use crate::pacing::steps::LOAD_LIFETIME;
 use crate::space::Space;
-
-/// Asking the OS costs more than a small collection. In between, the heap's own growth corrects the figure.
-const SAMPLE_LIFETIME: Duration = Duration::from_millis(100);
 
 /// In bytes.
 #[derive(Clone, Copy, Debug, Default)]
@@ -56,6 +54,7 @@ impl LoadGauge {
         (self.taken, self.committed) = (Instant::now(), space.ledger.committed());
     }
 
+    /// Between two samples, the heap's own growth corrects the figure.
     pub fn read(&self, space: &Space) -> MemoryLoad {
         let (MemoryUse { in_use, total }, settings) = (self.sample, &self.settings);
         MemoryLoad {
@@ -75,16 +74,16 @@ impl Heap {
     /// As it is now.
     pub fn memory_load(&self) -> MemoryLoad {
         self.measure_load(false);
-        self.state().policy.gauge.read(&self.space)
+        self.state().gauge.read(&self.space)
     }
 
     /// Asks the OS if the last answer is stale. It reads files, so it holds no lock meanwhile.
     pub(super) fn measure_load(&self, in_any_case: bool) {
         let due = |gauge: &LoadGauge| {
-            (in_any_case || gauge.taken.elapsed() > SAMPLE_LIFETIME).then(|| gauge.settings.clone())
+            (in_any_case || gauge.taken.elapsed() > LOAD_LIFETIME).then(|| gauge.settings.clone())
         };
-        let Some(settings) = due(&self.state().policy.gauge) else { return };
-        let (sample, gauge) = (settings.memory_use(), &mut self.state().policy.gauge);
+        let Some(settings) = due(&self.state().gauge) else { return };
+        let (sample, gauge) = (settings.memory_use(), &mut self.state().gauge);
         // The limits may have been changed meanwhile.
         if Arc::ptr_eq(&settings, &gauge.settings) {
             gauge.record(sample, &self.space);

@@ -4,14 +4,7 @@
 //! addresses once their memory has gone back. The request gets what it is for, which is that memory.
 
 use super::Heap;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum LohCompaction {
-    Default = 1,
-    /// The next full collection compacts all that can move and gives all free memory back. Then the mode is the
-    /// default again.
-    CompactOnce = 2,
-}
+use crate::pacing::LohCompaction;
 
 impl Heap {
     pub fn loh_compaction(&self) -> LohCompaction {

@@ -5,11 +5,9 @@ use super::{Heap, Reason, State};
 use crate::config::{LimitChanges, Settings};
 use crate::host::Host;
 use crate::os::lock;
+use crate::pacing::MIN_LIMIT_FOR_HUGE_PAGES;
 use crate::report::{Error, Result};
 use crate::space::{Account, HugePages, Space};
-
-/// Under a tighter limit, what huge pages round up would be a noticeable part of it.
-const MIN_LIMIT_FOR_HUGE_PAGES: usize = 256 << 20;
 
 pub(super) fn reserve_space(settings: &Settings) -> Result<Space> {
     let space = Space::reserve(settings.region_range, settings.stress != 0)?;
@@ -41,16 +39,17 @@ impl Heap {
 
     /// The bytes that may be allocated between two young collections, and by which generation 2 may grow.
     pub fn budgets(&self) -> (usize, usize) {
-        self.state().policy.budgets()
+        let policy = &self.state().policy;
+        (policy.budget.limit, policy.old_budget())
     }
 
     fn try_limits(&self, state: &mut State, changes: &LimitChanges) -> Result<()> {
         let mut settings = lock(&self.settings);
         let refreshed = settings.refreshed(changes)?;
         self.space.set_limits(refreshed.hard_limit, refreshed.account_limits)?;
-        state.policy.gauge = LoadGauge::new(&refreshed, &self.space);
-        state.policy.limits_changed(&self.space);
-        self.statistics.set_memory_bounds(state.policy.gauge.read(&self.space));
+        state.gauge = LoadGauge::new(&refreshed, &self.space);
+        state.policy.limits_changed(&self.figures(state));
+        self.statistics.set_memory_bounds(state.gauge.read(&self.space));
         *settings = refreshed;
         Ok(())
     }

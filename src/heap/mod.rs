@@ -1,15 +1,16 @@
 //! One heap: the allocation slow path, deciding on and running collections, and statistics.
 //!
 //! A thread whose piece of the nursery is used up gets a `refill`, as a rule with no lock. Otherwise it `allocate`s under
-//! the lock of the heap's `State`, where the `policy` charges it to the *budget*: the bytes allowed between collections.
+//! the lock of the heap's `State`, where the policy charges it to the *budget*: the bytes allowed between collections.
 //!
-//! When that is spent, the thread takes the *turn*, which is the right to stop the others, and leads a `collect`ion. The
-//! policy makes a *plan* for it, which may come after *preludes*: smaller collections in the same pause. Each pause also
+//! When that is spent, the thread takes the *turn*, which is the right to stop the others, and leads a `collect`ion. From its
+//! `figures`, the policy makes a *plan* for that, which may come after *preludes*: smaller collections in the same pause. Each pause also
 //! advances the concurrent `cycle`, if there is one. A heap whose program has gone quiet is collected by the clock (`idle`).
 
 mod allocate;
 mod collect;
 mod cycle;
+mod figures;
 mod huge_pages;
 mod idle;
 mod latency;
@@ -18,9 +19,7 @@ mod loh_compaction;
 mod memory;
 mod no_gc;
 mod notification;
-mod policy;
 mod pressure;
-mod reason;
 mod refill;
 mod reports;
 mod sampling;
@@ -36,12 +35,9 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::{Duration, Instant};
 
 pub use allocate::Request;
-pub use latency::LatencyMode;
 pub use load::MemoryLoad;
-pub use loh_compaction::LohCompaction;
 pub use no_gc::{NoGcBudget, NoGcCallback, NoGcCallbackRefusal, NoGcLoss};
 pub use notification::NotificationStatus;
-pub use reason::{CollectMode, Reason};
 pub use statistics::{CollectionInfo, CollectionKind, Statistics};
 
 use crate::collect::concurrent::Background;
@@ -51,12 +47,14 @@ use crate::handles::Handles;
 use crate::host::Traits;
 use crate::object::ObjectRef;
 use crate::os::{Lock, lock, rank};
+pub use crate::pacing::{CollectMode, LatencyMode, LohCompaction, Reason};
+use crate::pacing::{Policy, Rules};
 use crate::report::Result;
 use crate::space::{Account, Areas, FillingObject, Promotion, Space};
 use cycle::Cycle;
+use load::LoadGauge;
 use no_gc::NoGc;
 use notification::Notifier;
-use policy::Policy;
 use pressure::Pressure;
 use refill::Refills;
 use reports::Reports;
@@ -102,6 +100,9 @@ struct State {
     cycle: Cycle,
     filling: Vec<FillingObject>,
     policy: Policy,
+    gauge: LoadGauge,
+    /// The heap's age when the last collection ended.
+    resumed: Duration,
     no_gc: NoGc,
     advice: HashSet<String>,
     /// Until the heap is this old, no thread tries a pause for its quietness.
@@ -121,7 +122,9 @@ impl Heap {
             (settings.collector_threads, settings.server) = (1, false);
         }
         let born = Instant::now();
-        let state = State {
+        let gauge = LoadGauge::new(&settings, &space);
+        let policy = Policy::new(Rules::new(&settings, traits), &figures::of_space(&space, &gauge));
+        let mut state = State {
             areas: Areas { promotion: Promotion::new(settings.collector_threads), ..Areas::default() },
             lent: None,
             shelves: Shelves::new(space.clone(), settings.collector_threads)?,
@@ -133,16 +136,19 @@ impl Heap {
             has_spare_cpu: settings.collector_threads > 1,
             cycle: Cycle::new(&settings),
             filling: Vec::new(),
-            policy: Policy::new(&settings, &space, traits, born),
+            policy,
+            gauge,
+            resumed: Duration::ZERO,
             no_gc: NoGc::default(),
             advice: HashSet::new(),
             rests_until: Duration::ZERO,
         };
+        state.areas.nursery.reuse = state.policy.reuse();
         let pressure = Pressure::default();
-        pressure.start_cycle(state.policy.budgets().0, true);
+        pressure.start_cycle(state.policy.budget.limit, true);
         let heap = Self {
             handles: Handles::new(&space, traits.charges_handles)?,
-            statistics: Statistics::new(born, state.policy.gauge.read(&space)),
+            statistics: Statistics::new(born, state.gauge.read(&space)),
             space,
             traits,
             loh_threshold: settings.loh_threshold,
@@ -188,6 +194,6 @@ impl Heap {
     /// The generation as .NET reports it, where large objects count as old. `None` outside the heap.
     pub fn reported_generation(&self, object: ObjectRef) -> Option<usize> {
         let region = self.space.contains(object.address()).then(|| self.space.region_of(object.address()))?;
-        Some(if region.account() == Account::Small { region.generation().number() } else { 2 })
+        Some(if region.account() == Account::Small { self.space.age_of(object).number() } else { 2 })
     }
 }

@@ -7,13 +7,11 @@
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::Heap;
-use crate::pacing::External;
+use crate::pacing::{Budget, External};
 use crate::report::{Error, Result};
 
 /// Far beyond any address space, and small enough for the pacers to multiply.
 const MAX_HELD: usize = 1 << 56;
-/// A small nursery pays by staying in cache. That does not hold for outside memory, so it gets at least this.
-const MIN_ALLOWANCE: usize = 8 << 20;
 
 #[derive(Default)]
 pub(super) struct Pressure {
@@ -30,18 +28,20 @@ impl Pressure {
 
     /// The part of the young budget that what was added since the last collection has used.
     pub fn budget_used(&self) -> usize {
-        let young = self.held.load(Relaxed).saturating_sub(self.least_since_collection.load(Relaxed));
-        let budget = self.young_budget.load(Relaxed);
-        if young == 0 {
-            0
-        } else {
-            (young as u128 * budget as u128 / budget.max(MIN_ALLOWANCE) as u128) as usize
-        }
+        Budget::share_of_outside(self.young(), self.young_budget.load(Relaxed))
     }
 
-    pub fn survivors(&self) -> External {
+    fn young(&self) -> usize {
+        self.held.load(Relaxed).saturating_sub(self.least_since_collection.load(Relaxed))
+    }
+
+    pub fn by_age(&self) -> External {
         let old = self.least_since_full.load(Relaxed);
-        External { old, promoted: self.least_since_collection.load(Relaxed).saturating_sub(old) }
+        External {
+            young: self.young(),
+            old,
+            promoted: self.least_since_collection.load(Relaxed).saturating_sub(old),
+        }
     }
 
     pub fn start_cycle(&self, young_budget: usize, after_full: bool) {

@@ -9,10 +9,8 @@ use super::{Heap, Request, State};
 use crate::host::AllocContext;
 use crate::object::Span;
 use crate::os::{Guard, lock};
+use crate::pacing::steps::REVIEW_INTERVAL;
 use crate::space::{Account, REGION_SIZE, Tap};
-
-/// A heap that no thread of its own looks after is reviewed at least this often, in milliseconds.
-const REVIEW_INTERVAL: u64 = 50;
 
 #[derive(Default)]
 pub(super) struct Refills {
@@ -27,7 +25,7 @@ impl Heap {
         let mut state = lock(&self.state);
         if let Some(lent) = state.lent.take() {
             let rest = self.refills.tap.shut();
-            state.policy.spend((lent - rest.size()) as isize, Account::Small);
+            state.policy.budget.spend(lent - rest.size(), Account::Small);
             state.areas.nursery.take_back(rest);
         }
         state
@@ -37,20 +35,25 @@ impl Heap {
     #[inline(never)]
     pub(super) fn open_tap(&self, state: &mut State) {
         // A program that has allocated little is not charged for much.
-        let (spent, budget) = (state.policy.spent(), state.policy.budgets().0);
+        let (spent, budget) = (state.policy.budget.spent, state.policy.budget.limit);
         let left = budget.saturating_sub(spent + self.pressure.budget_used());
         let most = left.min((4 * spent).clamp(REGION_SIZE, Tap::CAPACITY));
-        let counts_each = || self.stress != 0 || self.sampler.interval() != 0 || state.no_gc.is_open();
-        if counts_each() || state.cycle.is_owed(spent + most, budget) {
+        if self.counts_each_piece(state) || state.cycle.is_owed(spent + most, budget) {
             return;
         }
         let Some(needs_review) = self.may_go_unseen(state, most) else { return };
-        let deadline = if needs_review { self.age_in_milliseconds() + REVIEW_INTERVAL } else { 0 };
+        let deadline =
+            if needs_review { self.age_in_milliseconds() + REVIEW_INTERVAL.as_millis() as u64 } else { 0 };
         self.refills.deadline.store(deadline, Relaxed);
         if let Some(span) = state.areas.nursery.lend(most, &self.space) {
             state.lent = Some(span.size());
             self.refills.tap.open(span);
         }
+    }
+
+    /// Whether each must be cut to measure, under the lock.
+    pub(super) fn counts_each_piece(&self, state: &State) -> bool {
+        self.stress != 0 || self.sampler.interval() != 0 || state.no_gc.is_open()
     }
 
     fn age_in_milliseconds(&self) -> u64 {
@@ -62,7 +65,8 @@ impl Heap {
     pub(super) fn draw(&self, context: &AllocContext, request: &Request) -> Option<Span> {
         let Refills { tap, deadline } = &self.refills;
         let is_due = |deadline| deadline != 0 && self.age_in_milliseconds() >= deadline;
-        if !tap.is_open() || !request.takes_piece() || is_due(deadline.load(Relaxed)) {
+        if !tap.is_open() || !request.takes_piece() || context.has_scraps() || is_due(deadline.load(Relaxed))
+        {
             return None;
         }
         let (old, unused) = (context.piece_size(), context.remaining() + context.padding());

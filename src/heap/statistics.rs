@@ -199,9 +199,10 @@ impl Statistics {
         add(&self.work_beside, work);
     }
 
-    pub(super) fn count_object(&self, size: usize) {
+    pub(super) fn count_object(&self, size: usize, is_in_nursery: bool) {
         let Allocated { settled, granted } = &self.allocated[0];
-        [settled, granted, &self.granted_elsewhere].into_iter().for_each(|counter| add(counter, size));
+        [settled, granted].into_iter().for_each(|counter| add(counter, size));
+        add(&self.granted_elsewhere, if is_in_nursery { 0 } else { size });
     }
 
     pub(super) fn count_piece(&self, size: usize) {
@@ -245,7 +246,7 @@ impl Statistics {
             index: self.collections(0),
             generation: plan.condemned.number(),
             first_pause: is_background.then_some(history.cycle_began),
-            begins_cycle: matches!(plan.cycle, CycleStep::Start { .. }),
+            begins_cycle: matches!(plan.cycle, CycleStep::Start(_)),
             reason: Some(reason),
             started: started - self.born,
             pause: now - started,

@@ -67,7 +67,7 @@ fn start() -> (Heap, Rootless) {
 fn nine_refills_in_ten_take_no_lock() {
     let (heap, host) = start();
     // This leaves the tap open. Only a refill under the lock changes the figure.
-    let spent = || lock(&heap.state).policy.spent();
+    let spent = || lock(&heap.state).policy.budget.spent;
     let (mut refills, mut locked) = (0, 0);
     for number in 0..BUDGET * 3 / 4 / 40 {
         let (context, before) = (number % 3, spent());
@@ -102,14 +102,14 @@ fn the_counts_are_the_same_through_the_tap_and_under_the_lock() {
         host.retire(&heap);
         assert_eq!([statistics.settled_bytes(), statistics.bytes_in_use(&heap.space)], [total; 2]);
         // The budget also pays for the scraps that the tap leaves behind.
-        assert!((total..total + total / 32).contains(&heap.state().policy.spent()));
+        assert!((total..total + total / 32).contains(&heap.state().policy.budget.spent));
     }
 }
 
 #[test]
 fn the_tap_lets_no_thread_overrun_the_budget() {
     let (heap, host) = start();
-    let (budget, mut total) = (heap.state().policy.budgets().0, 0);
+    let (budget, mut total) = (heap.state().policy.budget.limit, 0);
     while heap.statistics.collections(0) == 0 {
         host.allocate(&heap, 0, 64);
         total += 64;

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use crate::object::{Address, Span, WORD};
+use crate::object::{Address, Scraps, Span, WORD};
 
 /// Laid out as the CLR's `gc_alloc_context`; an empty one is all zeros. Its thread uses it while running, and
 /// the collector while that thread is stopped, which may be in the middle of an allocation: hence the cells.
@@ -16,10 +16,11 @@ pub struct AllocContext {
     pub small_bytes: Cell<i64>,
     /// The bytes of large and pinned objects.
     pub other_bytes: Cell<i64>,
-    /// The size that the present piece had when it was handed out.
-    piece_size: Cell<usize>,
-    /// The bytes of that piece that went into alignment.
-    padding: Cell<usize>,
+    /// The size that the present piece had when it was handed out, with the scraps.
+    piece_size: Cell<u32>,
+    /// The bytes of those that hold no object, apart from what `remaining` counts.
+    padding: Cell<u32>,
+    scraps: Cell<Scraps>,
     /// The low bits of the allocated bytes at which the next sample falls, or zero.
     sample_point: Cell<u32>,
 }
@@ -41,11 +42,18 @@ impl AllocContext {
     }
 
     pub fn piece_size(&self) -> usize {
-        self.piece_size.get()
+        self.piece_size.get() as usize
     }
 
     pub fn padding(&self) -> usize {
-        self.padding.get()
+        self.padding.get() as usize
+    }
+
+    pub fn has_scraps(&self) -> bool {
+        let scraps = self.scraps.take();
+        let has_any = !scraps.is_empty();
+        self.scraps.set(scraps);
+        has_any
     }
 
     pub fn bytes_before_sample(&self) -> Option<usize> {
@@ -64,7 +72,7 @@ impl AllocContext {
     /// Takes `bytes` that were bumped but belong to no object off the count.
     pub fn count_padding(&self, bytes: usize) {
         self.small_bytes.update(|total| total - bytes as i64);
-        self.padding.update(|total| total + bytes);
+        self.padding.update(|total| total + bytes as u32);
     }
 
     /// The memory of a new object of `size` bytes, if it fits.
@@ -80,10 +88,38 @@ impl AllocContext {
     /// Gives an empty context a piece to allocate from.
     pub fn fill(&self, piece: Span) {
         debug_assert_eq!(self.remaining(), 0);
-        self.small_bytes.update(|bytes| bytes + piece.size() as i64);
-        self.piece_size.set(piece.size());
-        self.pointer.set(piece.start() + WORD);
-        self.limit.set(piece.end() + WORD);
+        self.piece_size.set(piece.size() as u32);
+        self.enter(piece);
+    }
+
+    #[inline(always)]
+    fn enter(&self, span: Span) {
+        self.small_bytes.update(|bytes| bytes + span.size() as i64);
+        self.pointer.set(span.start() + WORD);
+        self.limit.set(span.end() + WORD);
+    }
+
+    /// Comes after `fill`: the thread is to go on to these `bytes` of scraps.
+    pub fn add_scraps(&self, (scraps, bytes): (Scraps, usize)) {
+        self.scraps.set(scraps);
+        self.piece_size.update(|size| size + bytes as u32);
+        self.padding.set(bytes as u32);
+    }
+
+    /// Moves on to a scrap that has `size` bytes, as `Scraps::take` finds it. Returns whether there is one.
+    #[inline(always)]
+    pub fn hop(&self, size: usize, waste: usize, prepare: impl FnOnce(&Span)) -> bool {
+        let mut scraps = self.scraps.take();
+        let next = scraps.take(size, waste);
+        self.scraps.set(scraps);
+        let Some(next) = next else { return false };
+        let rest = self.bump(self.remaining()).unwrap_or_default();
+        prepare(&next);
+        self.small_bytes.update(|bytes| bytes - rest.size() as i64);
+        self.padding.update(|total| total + rest.size() as u32 - next.size() as u32);
+        rest.into_filler();
+        self.enter(next);
+        true
     }
 
     /// Empties the context if `draw` gives a piece for what it has not used. What `draw` leaves of that is then wasted.
@@ -110,6 +146,7 @@ impl AllocContext {
         self.limit.take();
         self.piece_size.take();
         self.padding.take();
+        self.scraps.take();
         unused
     }
 }

@@ -43,10 +43,7 @@ pub enum Milestone {
     BeforeRoots,
     /// All that is strongly reachable has been found.
     AfterRoots,
-    /// `demoted` says that some objects are now younger than they were.
-    Finished {
-        demoted: bool,
-    },
+    Finished,
 }
 
 /// Why the roots are being scanned.
@@ -64,15 +61,6 @@ pub enum RootGroup {
     Registered,
     Globals,
     Stacks,
-}
-
-/// What a pause has cost beyond tracing, and would cost again whatever the size of the nursery.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct FixedWork {
-    /// Of global variables and suspended fibers.
-    pub scanned_bytes: usize,
-    /// Those that took a signal to stop.
-    pub held_threads: usize,
 }
 
 /// A host, as seen from the calling thread. `condemned` is the oldest generation being collected: 0, 1 or 2.
@@ -122,10 +110,6 @@ pub unsafe trait Host {
     /// `Space::is_marking` has changed. While it holds, the barrier must set the write watch at least for
     /// stores of one old object into another.
     fn watch_writes(&self, _: Stopped, _watching: bool) {}
-
-    fn fixed_work(&self) -> FixedWork {
-        FixedWork::default()
-    }
 
     fn for_each_context(&self, _: Stopped, visit: &mut dyn FnMut(&AllocContext));
 

@@ -185,7 +185,7 @@ impl Visitor for Verifier<'_> {
             ));
         }
         if let Some((holder, target)) = self.holder.zip(space.target_of(self.scanner.stopped, edge, encoding))
-            && space.generation_of(target.address()) < space.generation_of(holder.address())
+            && space.age_of(target) < space.generation_of(holder.address())
             && !self.is_remembered(edge.slot, holder)
         {
             self.report_missed_barrier(edge.slot, holder, target);

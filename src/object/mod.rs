@@ -10,6 +10,7 @@ mod edge;
 mod reference;
 mod runs;
 mod scan;
+mod scraps;
 mod span;
 mod types;
 
@@ -18,6 +19,7 @@ pub use edge::{Edge, Form, RootScan, Suspects, ValueEncoding, Visitor};
 pub use reference::{Header, Instance, MIN_OBJECT_SIZE, ObjectRef, SyncBits, TypeWord};
 pub use runs::{Runs, SLOT_GRAIN};
 pub use scan::PlainRun;
+pub use scraps::Scraps;
 pub use span::Span;
 pub use types::{Extension, Scanning, SlotRun, Strength, TagTest, TraceFn, TypeFlags, TypeRef, ValueRow};
 

@@ -2,12 +2,32 @@
 //!
 //! A cycle goes in rounds. The first marks the heap, and each later one what has changed during the one before.
 
+use std::time::Duration;
+
+use super::Outcome;
+
 /// By then the threads are changing the heap as fast as it can be rescanned.
 const MAX_ROUNDS: u32 = 6;
+/// The first round is to end this many pauses before the room does, since the later ones and the last pause need them.
+const LATER_PAUSES: usize = 2;
 /// The most marking that is asked for, as a multiple of what is allocated meanwhile.
 const MAX_WORK_PER_BYTE: usize = 8;
-/// Threads leave a small debt unpaid, so a smaller quota might never be worked on.
+/// In bytes: threads leave a small debt unpaid, so a smaller quota might never be worked on.
 const MIN_QUOTA: usize = 32 << 10;
+
+/// In bytes: a young object that is bigger is not scanned for a cycle until it is promoted.
+pub const MAX_SHADED_SIZE: usize = 256 << 10;
+
+/// A quarter of the workers mark in the background, and the program keeps the other cores.
+pub fn markers_among(workers: usize) -> usize {
+    workers / 4
+}
+
+/// The nanoseconds of a step of `work` bytes in which the marker was on a CPU. Even a cache miss for each object of the least
+/// size takes under 8 for each byte.
+pub fn running_time(elapsed: Duration, work: usize) -> usize {
+    (elapsed.as_nanos() as usize).min(8 * work)
+}
 
 /// A marker's counts so far, in bytes.
 #[derive(Clone, Copy, Default)]
@@ -59,10 +79,10 @@ impl MarkPacer {
         self.round_is_over(is_dry) && self.round != 0 && (found_little || self.round >= MAX_ROUNDS)
     }
 
-    /// Learns that a young collection has promoted some bytes, and found others changed.
-    pub fn observe_young(&mut self, promoted: usize, changed: usize) {
-        self.promoted += promoted;
-        self.backlog += promoted / 8 + changed;
+    /// Learns that a young collection has found some bytes `changed`. Little of what it has traced is grey.
+    pub fn observe_young(&mut self, outcome: &Outcome, changed: usize) {
+        self.promoted += outcome.promoted();
+        self.backlog += outcome.tenured() / 8 + outcome.adopted + changed;
     }
 
     pub fn begin_round(&mut self, progress: Progress) {
@@ -78,7 +98,7 @@ impl MarkPacer {
     /// has grown by `runway`, at `promoted` bytes a collection.
     pub fn set_quota(&mut self, progress: Progress, budget: usize, promoted: usize, runway: usize) {
         let unmarked = self.size.saturating_sub(progress.marked) + self.backlog;
-        let needed = unmarked / (runway / promoted.max(1)).max(1);
+        let needed = unmarked / (runway / promoted.max(1)).saturating_sub(LATER_PAUSES).max(1);
         let wanted = if self.round == 0 { needed } else { needed.max(2 * self.round_size) };
         // Even with nothing promoted, a cycle without a thread of its own must end some time.
         self.quota = wanted.clamp(budget / 8, budget.saturating_mul(MAX_WORK_PER_BYTE)).max(MIN_QUOTA);
@@ -107,7 +127,7 @@ mod tests {
     #[test]
     fn a_marker_that_keeps_up_needs_no_help() {
         let mut pacer = MarkPacer::new(100 * MIB);
-        pacer.set_quota(Progress::default(), 8 * MIB, 2 * MIB, 20 * MIB);
+        pacer.set_quota(Progress::default(), 8 * MIB, 2 * MIB, 24 * MIB);
         let debt = |work, spent| pacer.debt(Progress { marked: work, work }, spent, 8 * MIB);
         assert_eq!([debt(0, 2 * MIB), debt(0, 4 * MIB), debt(0, 8 * MIB)], [0, 5 * MIB, 10 * MIB]);
         assert_eq!([debt(5 * MIB, 4 * MIB), debt(9 * MIB, 8 * MIB)], [0, MIB]);

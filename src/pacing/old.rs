@@ -2,12 +2,12 @@
 
 use std::ops::RangeInclusive;
 
-/// Below this, growth is not worth a full collection.
-const MIN_GROWTH: usize = 8 << 20;
+use crate::space::REGION_SIZE;
+
 /// An old generation that does not grow may still have died, so it is looked at now and then: after this many times its
 /// size has been allocated. That doubles each time that a look finds little.
 const PATIENCE: RangeInclusive<usize> = 4..=64;
-/// A smaller one has little memory to give back, and is looked at for its finalizers and weak references alone. That
+/// In bytes: a smaller one has little memory to give back, and is looked at for its finalizers and weak references alone. That
 /// disturbs the nursery too, whose size therefore counts.
 const MIN_IDLE_SIZE: usize = 24 << 20;
 const SMALL_PATIENCE: usize = 128;
@@ -24,21 +24,14 @@ pub enum OldVerdict {
     Stale,
 }
 
-/// The bytes that objects hold outside the heap.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct External {
-    /// Those that outlived the last full collection.
-    pub old: usize,
-    /// Those that have outlived a young one since.
-    pub promoted: usize,
-}
-
+/// Sizes are in bytes.
 pub struct OldPacer {
-    /// How much it may grow, as a share of what was live.
-    growth_percent: usize,
     live: usize,
-    /// How much the limits let it grow after the last full collection.
+    /// How much it may grow, and how much the limits let it after the last full collection.
+    room: usize,
     headroom: usize,
+    /// The share of its growth that the last full collection found alive.
+    survival: f64,
     allocated_since: usize,
     /// Between the last two collections.
     last_allocated: usize,
@@ -49,26 +42,23 @@ pub struct OldPacer {
 
 impl OldPacer {
     /// `headroom` is how much the limits let the heap grow.
-    pub fn new(growth_percent: usize, headroom: usize) -> Self {
-        let mut pacer = Self {
-            growth_percent,
-            live: 0,
+    pub fn new(headroom: usize) -> Self {
+        let [live, room, allocated_since, last_allocated] = [0; 4];
+        let (survival, patience) = (1.0, *PATIENCE.start());
+        Self {
+            live,
+            room,
             headroom,
-            allocated_since: 0,
-            last_allocated: 0,
-            patience: 0,
+            survival,
+            allocated_since,
+            last_allocated,
+            patience,
             growth_in_cycle: None,
-        };
-        pacer.observe_full(0, 0, headroom, false);
-        pacer
+        }
     }
 
-    pub fn growth_percent(&self) -> usize {
-        self.growth_percent
-    }
-
-    pub fn set_growth_percent(&mut self, percent: usize) {
-        self.growth_percent = percent;
+    pub fn set_room(&mut self, room: usize) {
+        self.room = room;
     }
 
     /// Learns that the limits have changed, and leave `headroom` now that it has `size` bytes.
@@ -76,16 +66,25 @@ impl OldPacer {
         self.headroom = size.saturating_sub(self.live) + headroom;
     }
 
-    /// The bytes by which it may grow between two full collections.
-    pub fn budget(&self) -> usize {
-        let growth = self.live.max(MIN_GROWTH) / 100 * self.growth_percent;
-        // Close to a limit, a failed allocation will ask for the collection soon enough.
-        growth.min((self.headroom - self.headroom / 4).max(self.live / 16).max(1 << 18))
+    /// The most room that the limits allow. A quarter is left for the young generations, but close to a limit, a failed
+    /// allocation will ask for the collection soon enough.
+    pub fn ceiling(&self) -> usize {
+        (self.headroom - self.headroom / 4).max(self.live / 16).max(4 * REGION_SIZE)
     }
 
-    /// What outside memory adds to its size. That may first grow by the same share as the generation itself.
-    pub fn weight_of(&self, external: External) -> usize {
-        external.promoted.saturating_sub(external.old / 100 * self.growth_percent)
+    /// The bytes by which it may grow between two full collections.
+    pub fn budget(&self) -> usize {
+        self.room.min(self.ceiling())
+    }
+
+    /// What the next full collection is likely to find.
+    pub fn likely_live(&self) -> usize {
+        self.live + (self.survival * self.budget() as f64) as usize
+    }
+
+    /// The share of what has been allocated since the last one that has taken it to `size`.
+    pub fn share_promoted(&self, size: usize) -> f64 {
+        (size.saturating_sub(self.live) as f64 / self.allocated_since.max(1) as f64).min(1.0)
     }
 
     /// The bytes by which it may still grow from `size`.
@@ -116,6 +115,7 @@ impl OldPacer {
         }
     }
 
+    /// Half as much again as the last cycle needed, since none is like the next.
     fn lead(&self) -> usize {
         let budget = self.budget();
         self.growth_in_cycle.map_or(budget / 3, |growth| (growth + growth / 2).clamp(budget / 8, budget / 2))
@@ -141,6 +141,9 @@ impl OldPacer {
 
     /// Learns from a full collection that took the old generation from `before` bytes to `live`.
     pub fn observe_full(&mut self, before: usize, live: usize, headroom: usize, was_stale: bool) {
+        if before > self.live + self.budget() / 2 {
+            self.survival = (live.saturating_sub(self.live) as f64 / (before - self.live) as f64).min(1.0);
+        }
         let found_little = was_stale && live > before - before / 4;
         self.patience =
             if found_little { (self.patience * 2).min(*PATIENCE.end()) } else { *PATIENCE.start() };
@@ -156,13 +159,14 @@ mod tests {
     const ROOMY: usize = 1 << 40;
 
     fn after_full(live: usize, headroom: usize) -> OldPacer {
-        let mut pacer = OldPacer::new(100, headroom);
+        let mut pacer = OldPacer::new(headroom);
+        pacer.set_room(live.max(8 * MIB));
         pacer.observe_full(live, live, headroom, false);
         pacer
     }
 
     #[test]
-    fn the_old_generation_may_double_unless_a_limit_is_near() {
+    fn the_old_generation_may_use_its_room_unless_a_limit_is_near() {
         assert_eq!(after_full(100 * MIB, ROOMY).verdict(160 * MIB, ROOMY), OldVerdict::Wait);
         assert_eq!(after_full(100 * MIB, ROOMY).verdict(199 * MIB, ROOMY), OldVerdict::Near);
         assert_eq!(after_full(100 * MIB, ROOMY).verdict(200 * MIB, ROOMY), OldVerdict::Grown);

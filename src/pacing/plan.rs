@@ -1,24 +1,71 @@
-//! What a collection is to do, and what it did.
+//! What a collection is to do.
 
-use crate::host::FixedWork;
-use crate::space::Generation;
+use crate::space::{Generation, REGION_SIZE};
 
+/// What becomes of the small objects that are young.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Aging {
-    /// Every survivor moves up exactly one generation.
-    Stepwise,
-    /// So do small ones, but big ones stay young for longer.
-    Adaptive,
-    /// Small survivors go straight to generation 2.
-    Skipped,
+pub enum Way {
+    /// Survivors move up one generation. Where nothing moves, they stay young for their tenure.
+    Age,
+    /// They are copied straight to generation 2.
+    Promote,
+    /// They become old where they lie, and new objects fill the holes between them.
+    InPlace,
+    /// All become old where they lie, dead or alive, and are left to the next full collection.
+    Skip,
+}
+
+impl Way {
+    pub fn copies(self) -> bool {
+        matches!(self, Self::Age | Self::Promote)
+    }
+}
+
+/// For how many collections what does not move may stay young.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Tenure {
+    region: u8,
+    run: u8,
+    run_with_references: u8,
+}
+
+impl Tenure {
+    /// Most pins are gone by the next collection. A big object costs nothing to keep young unless it must be scanned,
+    /// and a short-lived buffer that is promoted costs a full collection.
+    pub(super) const USUAL: Self = Self { region: 3, run: 6, run_with_references: 2 };
+    /// As hosts expect of the collections that they ask for.
+    pub(super) const STEPWISE: Self = Self { run: 2, ..Self::USUAL };
+    pub(super) const NONE: Self = Self { region: 0, run: 0, run_with_references: 0 };
+
+    pub fn of_run(self, has_references: bool) -> u8 {
+        if has_references { self.run_with_references } else { self.run }
+    }
+
+    /// For a small region with `used` bytes of survivors, which has had some for `age` collections in a row. One that has no
+    /// more room for new objects waits one less.
+    pub fn ends_for(self, age: u8, used: usize) -> bool {
+        age.saturating_add(u8::from(!is_worth_reuse(used))) >= self.region
+    }
+}
+
+/// Whether emptying or reusing a region gains more bytes than it has to move or scan.
+pub fn is_sparse(used: usize) -> bool {
+    used <= REGION_SIZE / 2
+}
+
+/// Whether new objects should have the rest of a region that they have just been in. It costs four bytes scanned for
+/// each one gained at most, and wastes a fifth of the memory at most.
+pub fn is_worth_reuse(used: usize) -> bool {
+    used <= REGION_SIZE / 5 * 4
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Compaction {
     None,
-    /// Empty the sparse regions if that frees this share of the live data.
+    /// Empty the sparse regions if that frees this share of the live data, and this many bytes.
     IfSparse {
         percent_of_live: usize,
+        least: usize,
     },
     /// Empty every region that is not nearly full.
     Thorough,
@@ -26,25 +73,71 @@ pub enum Compaction {
     Everything,
 }
 
+impl Compaction {
+    /// In bytes: less is not worth the pass over all slots that a compaction takes.
+    const LEAST_GAIN: usize = 1 << 20;
+
+    /// The most bytes that a region may hold and still be emptied, and the least that all of those must free.
+    pub fn terms(self, live: usize) -> Option<(usize, usize)> {
+        match self {
+            Self::None => None,
+            Self::IfSparse { percent_of_live, least } => {
+                Some((REGION_SIZE * 2 / 3, (live / 100 * percent_of_live).max(least).max(Self::LEAST_GAIN)))
+            }
+            Self::Thorough => Some((REGION_SIZE - REGION_SIZE / 32, 1)),
+            Self::Everything => Some((REGION_SIZE, 0)),
+        }
+    }
+}
+
 /// When to call for the other collector threads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Help {
     None,
-    /// If the trace turns out to be long.
+    /// If the pause turns out to be long.
     IfLong,
     AtOnce,
     /// And leave each trace to them at first, so that the checking modes test the shared paths.
     Always,
 }
 
+impl Help {
+    /// In bytes: less work is over before a helper has woken.
+    pub(super) const WORTH_WAKING: usize = 1 << 20;
+
+    pub fn is_due_after(self, work: usize) -> bool {
+        self != Self::None && (self != Self::IfLong || work >= Self::WORTH_WAKING)
+    }
+}
+
+/// How much the last pause of a cycle may defragment.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Evacuation {
+    /// In bytes copied, here and below.
+    pub work: usize,
+}
+
+impl Evacuation {
+    /// Taking a fresh region and giving one back, and updating a place that refers to it.
+    const REGION_COST: usize = 1 << 10;
+    const PLACE_COST: usize = 24;
+
+    pub fn cost_of(used: usize) -> usize {
+        used + Self::REGION_COST
+    }
+
+    /// With more incoming places it is given up. They may cost twice what the copies do.
+    pub fn places(self) -> usize {
+        2 * self.work / Self::PLACE_COST
+    }
+}
+
 /// What a pause does to the concurrent cycle, besides advancing one that is under way.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum CycleStep {
     None,
-    /// Start one afterwards, which is to move about this many old bytes.
-    Start {
-        evacuated: usize,
-    },
+    /// Start one afterwards.
+    Start(Evacuation),
     /// Finish it. Any other full collection drops it.
     Finish,
 }
@@ -53,112 +146,29 @@ pub enum CycleStep {
 pub struct Plan {
     /// The oldest generation to collect.
     pub condemned: Generation,
-    pub aging: Aging,
-    /// Promote young objects where they are, since there is no room to copy them.
-    pub in_place: bool,
-    /// Promote the small ones where they are, since so many survive that a copy would gain nothing.
-    pub keeps_regions: bool,
+    /// Never `Skip` in a full collection.
+    pub way: Way,
+    pub tenure: Tenure,
+    /// False if a prelude has done the aging.
+    pub ages: bool,
     pub compaction: Compaction,
-    /// The bytes in gaps between pins that the nursery has a use for. Further ones are left to promotion.
-    pub wanted_gaps: usize,
-    /// Sparse regions that cannot be emptied may become old while generation 2 has less than this in holes.
-    pub allowed_fragmentation: usize,
     pub help: Help,
     pub cycle: CycleStep,
 }
 
 impl Plan {
-    pub fn new(condemned: Generation, aging: Aging) -> Self {
-        Self {
-            condemned,
-            aging,
-            in_place: false,
-            keeps_regions: false,
-            compaction: Compaction::None,
-            wanted_gaps: usize::MAX,
-            allowed_fragmentation: 0,
-            help: Help::None,
-            cycle: CycleStep::None,
-        }
+    pub fn new(condemned: Generation, way: Way, tenure: Tenure) -> Self {
+        let way = if way == Way::Skip && condemned == Generation::OLD { Way::InPlace } else { way };
+        let (compaction, help, cycle) = (Compaction::None, Help::None, CycleStep::None);
+        Self { condemned, way, tenure, ages: true, compaction, help, cycle }
     }
 
     pub fn is_full(&self) -> bool {
         self.condemned == Generation::OLD
     }
-}
 
-/// Sizes are in bytes.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Outcome {
-    /// All that survived in the generations collected.
-    pub survived: usize,
-    pub copied_young: usize,
-    pub copied_old: usize,
-    /// What became old in the regions that a plan kept.
-    pub kept_old: usize,
-    /// Other small young objects that survived in place.
-    pub retained: usize,
-    /// Young runs that survived and stay young, and those that became old.
-    pub young_runs: usize,
-    pub promoted_runs: usize,
-    /// The gaps between pins that were more than the nursery wanted, and are in generation 2.
-    pub surplus_gaps: usize,
-    pub pinned: usize,
-    pub cards: usize,
-    /// The other collector threads that took part, in the stage that had most.
-    pub helpers: usize,
-    /// Exact roots, and conservative ones that pointed into the heap.
-    pub roots_visited: usize,
-    /// Objects that were stepped over to find what an address points into.
-    pub indexed: usize,
-    pub handles_visited: usize,
-    pub ephemerons_visited: usize,
-    pub queued_for_finalization: usize,
-    pub compacted: bool,
-    /// Old regions went back to the nursery.
-    pub demoted: bool,
-    pub fixed: FixedWork,
-}
-
-// Costs, in bytes copied.
-const CARD_COST: usize = 128;
-const PIN_COST: usize = 64;
-const STEP_COST: usize = 12;
-const HANDLE_COST: usize = 8;
-
-impl Outcome {
-    /// Takes in the counts of another worker.
-    pub fn add(&mut self, other: &Self) {
-        macro_rules! add {
-            ($($count:ident)*) => { $(self.$count += other.$count;)* };
-        }
-        add!(survived kept_old retained young_runs promoted_runs surplus_gaps);
-        add!(pinned cards roots_visited handles_visited ephemerons_visited);
-        self.helpers = self.helpers.max(other.helpers);
-        self.compacted |= other.compacted;
-        self.demoted |= other.demoted;
-    }
-
-    pub fn copied(&self) -> usize {
-        self.copied_young + self.copied_old
-    }
-
-    pub fn promoted_small(&self) -> usize {
-        self.copied_old + self.kept_old
-    }
-
-    pub fn promoted(&self) -> usize {
-        self.promoted_small() + self.promoted_runs
-    }
-
-    /// What the length of a young pause follows, in bytes copied.
-    pub fn work(&self) -> usize {
-        self.copied()
-            + self.kept_old / 2
-            + (self.retained + self.young_runs) / 64
-            + self.cards * CARD_COST
-            + self.pinned * PIN_COST
-            + (self.indexed + self.roots_visited) * STEP_COST
-            + self.handles_visited * HANDLE_COST
+    /// Whether it marks all of generation 2 in its pause.
+    pub(super) fn is_blocking(&self) -> bool {
+        self.is_full() && self.cycle != CycleStep::Finish
     }
 }

@@ -4,6 +4,8 @@
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
+/// In bytes: under a tighter limit, what huge pages round up would be a noticeable part of it.
+pub const MIN_LIMIT_FOR_HUGE_PAGES: usize = 256 << 20;
 /// What a collection that the host asked for leaves for the next allocations.
 const KEPT_WHEN_ASKED: usize = 4 << 20;
 /// A while is over after this much time or allocation.

@@ -1,5 +1,7 @@
 //! Bump allocation into the exact holes between old objects, found lazily in the live bitmap.
 
+use std::ops::Range;
+
 use super::{Account, Generation, REGION_SIZE, Region, RegionFlags, RegionList, Space};
 use crate::object::{Address, Span};
 use crate::os::{Lock, lock, rank};
@@ -16,6 +18,25 @@ struct Lists {
     leftovers: RegionList,
     /// Those that are best left shared with the parent process, until there is no other memory.
     shared: RegionList,
+    /// Those that pins keep sparse, and how many. Promotion alone might never fill them.
+    around_pins: RegionList,
+    pinned: usize,
+}
+
+impl Lists {
+    fn pop_around_pins<'a>(&mut self, space: &'a Space) -> Option<Region<'a>> {
+        self.around_pins.pop(space).inspect(|_| self.pinned -= 1)
+    }
+}
+
+/// Which holes of generation 2 the nursery takes before fresh memory.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Reuse {
+    #[default]
+    None,
+    /// Those around pins, while more regions than this have such.
+    AroundPins(usize),
+    All,
 }
 
 /// The regions of one account that have room. Collector threads share them, and each takes whole regions.
@@ -30,12 +51,40 @@ impl HoleLists {
         }
     }
 
-    fn take<'a>(&self, is_tiny: bool, space: &'a Space) -> Option<Region<'a>> {
-        let Lists { unvisited, leftovers, shared } = &mut *lock(&self.0);
+    /// The same for a sparse one that cannot be emptied.
+    pub fn offer_around_pins(&self, region: Region) {
+        let lists = &mut *lock(&self.0);
+        lists.around_pins.push(region);
+        lists.pinned += 1;
+    }
+
+    /// The bytes of the regions that wait there.
+    pub fn around_pins(&self) -> usize {
+        lock(&self.0).pinned * REGION_SIZE
+    }
+
+    pub fn has_any(&self, reuse: Reuse) -> bool {
+        let Lists { unvisited, leftovers, pinned, .. } = &*lock(&self.0);
+        match reuse {
+            Reuse::None => false,
+            Reuse::AroundPins(spared) => *pinned > spared,
+            Reuse::All => *pinned != 0 || !unvisited.is_empty() || !leftovers.is_empty(),
+        }
+    }
+
+    fn take<'a>(&self, is_tiny: bool, reuse: Reuse, space: &'a Space) -> Option<Region<'a>> {
+        let lists = &mut *lock(&self.0);
         loop {
-            let region = is_tiny.then(|| leftovers.pop(space)).flatten().or_else(|| unvisited.pop(space))?;
+            let region = match reuse {
+                Reuse::None => None,
+                Reuse::AroundPins(spared) => (lists.pinned > spared).then(|| lists.pop_around_pins(space))?,
+                Reuse::All => {
+                    let leftover = is_tiny.then(|| lists.leftovers.pop(space)).flatten();
+                    leftover.or_else(|| lists.unvisited.pop(space)).or_else(|| lists.pop_around_pins(space))
+                }
+            }?;
             if region.is_best_left_shared() {
-                shared.push(region);
+                lists.shared.push(region);
             } else if !region.fate().is_candidate() {
                 return Some(region);
             }
@@ -45,6 +94,33 @@ impl HoleLists {
     fn take_shared<'a>(&self, space: &'a Space) -> Option<Region<'a>> {
         let shared = &mut lock(&self.0).shared;
         std::iter::from_fn(|| shared.pop(space)).find(|region| !region.fate().is_candidate())
+    }
+
+    /// A region with a hole of `size` bytes. Unless it `insists`, it gives up after a few that have none.
+    pub(super) fn take_fitting<'a>(
+        &self,
+        size: usize,
+        reuse: Reuse,
+        insists: bool,
+        space: &'a Space,
+    ) -> Option<Region<'a>> {
+        let is_tiny = size <= MAX_TINY_SIZE;
+        let regions = std::iter::from_fn(|| self.take(is_tiny, reuse, space));
+        let regions = regions.chain(std::iter::from_fn(|| insists.then(|| self.take_shared(space))?));
+        regions.take(if insists { usize::MAX } else { MAX_SEARCH }).find(|&region| {
+            let fits = region.holes().any(|hole| hole.end - hole.start >= size);
+            if !fits && !is_tiny {
+                lock(&self.0).leftovers.push(region);
+            }
+            fits
+        })
+    }
+}
+
+impl<'a> Region<'a> {
+    /// Those of a small region whose live bitmap is current.
+    pub fn holes(self) -> impl Iterator<Item = Range<Address>> + 'a {
+        self.space.live.holes(self.room())
     }
 }
 
@@ -164,7 +240,7 @@ impl HoleAllocator {
             if !is_tiny && !passed.is_null() && generation == Generation::OLD {
                 lock(&lists.0).leftovers.push(space.region_of(passed - 1));
             }
-            let listed = || lists.take(is_tiny, space);
+            let listed = || lists.take(is_tiny, Reuse::All, space);
             let take_fresh = || space.take_small(account, generation);
             let next = if searched < MAX_SEARCH {
                 listed().or_else(take_fresh)

@@ -38,7 +38,8 @@ impl Space {
 impl Region<'_> {
     fn check(self) -> Result<(), &'static str> {
         let (space, is_old) = (self.space, self.generation() == Generation::OLD);
-        let may_have_marks = is_old && (space.is_marking() || self.has(RegionFlags::UNSWEPT));
+        let may_have_marks =
+            is_old && space.is_marking() || self.has(RegionFlags::UNSWEPT | RegionFlags::RECYCLED);
         let is_counted = self.kind() == Kind::Small && self.generation() != Generation::NURSERY;
         let has_marks = self.has(RegionFlags::MARKED) || space.marks.object_bytes(self.range()) != 0;
         Err(match () {

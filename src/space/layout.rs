@@ -245,7 +245,7 @@ impl Space {
         self.fate_map().of(address)
     }
 
-    /// The real age of whatever lies at `address`. All outside the heap counts as old.
+    /// The generation that the barrier sees at `address`. All outside the heap counts as old.
     #[inline(always)]
     pub fn generation_of(&self, address: Address) -> Generation {
         let byte = self.generations.get((address - self.base) >> REGION_SHIFT);
@@ -267,6 +267,6 @@ impl Space {
     }
 
     pub fn is_young(&self, object: ObjectRef) -> bool {
-        self.generation_of(object.address()) != Generation::OLD
+        self.age_of(object) != Generation::OLD
     }
 }

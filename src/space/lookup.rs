@@ -71,7 +71,7 @@ impl<'a> Region<'a> {
         if self.has(RegionFlags::UNSWEPT) { &self.space.marks } else { &self.space.live }
     }
 
-    fn index_within(self, stopped: Stopped, starts: Range<Address>) {
+    pub(super) fn index_within(self, stopped: Stopped, starts: Range<Address>) {
         self.set(RegionFlags::HAS_BITS);
         let mut objects = 0;
         self.walk_nursery(stopped, starts, |object| {

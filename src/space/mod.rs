@@ -5,7 +5,8 @@
 //! them against the limits. Near one, `trim` gives back the pages behind the last object of each.
 //!
 //! New small objects go to the `nursery`, which hands threads *pieces* to bump a pointer in, through the `tap` or under
-//! the heap's lock. Survivors and pinned objects go to the `holes` between older objects. A *gap* is a hole in the nursery.
+//! the heap's lock. Survivors and pinned objects go to the `holes` between older objects. A *gap* is a hole in the nursery,
+//! which may also take those of old regions, by `recycling` them.
 //!
 //! Each side table means one thing, which `Space` states beside it. There are two kinds: a `bitmap` has a bit for each
 //! word and shows objects, and a set of `places` has a bit for 256 bytes and shows where to look again.
@@ -27,6 +28,7 @@ mod marking;
 mod nursery;
 mod places;
 mod pool;
+mod recycling;
 mod region;
 mod region_set;
 mod relocation;
@@ -40,12 +42,12 @@ mod young;
 pub use arena::{Arena, GrowingTable};
 pub use bitmap::{BLOCK_SIZE, Bitmap};
 pub use filling::FillingObject;
-pub use holes::{Destinations, HoleAllocator, HoleLists, Promotion};
+pub use holes::{Destinations, HoleAllocator, HoleLists, Promotion, Reuse};
 pub use huge::HugePages;
 pub use layout::{FateMap, Space};
 pub use ledger::{Ledger, Spender, Usage};
 pub use marking::{CyclePlaces, WATCH_SHIFT};
-pub use nursery::Nursery;
+pub use nursery::{Nursery, Recycled};
 pub use places::{BUNDLE_SHIFT, CARD_SHIFT, PLACE_SIZE, Places};
 pub use region::{
     Account, Action, Fate, Generation, Kind, REGION_SHIFT, REGION_SIZE, Region, RegionFlags, RegionList,

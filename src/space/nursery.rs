@@ -1,13 +1,18 @@
-//! Where new small objects go: the gaps around pinned survivors first, then fresh regions.
+//! Where new small objects go: the gaps around survivors first, then holes of generation 2, then fresh regions.
 //!
 //! Every byte of a nursery region belongs to an object, a filler, a context or a span that is kept here or in the
 //! tap, so the region can be walked once the last two have been retired.
 
 use std::ops::Range;
 
-use super::{Account, Generation, REGION_SHIFT, REGION_SIZE, Space};
-use crate::object::{Address, Span};
+use super::{
+    Account, Generation, HoleLists, REGION_SHIFT, REGION_SIZE, Region, RegionFlags, RegionList, Reuse, Space,
+};
+use crate::host::Stopped;
+use crate::object::{Address, Scraps, Span};
 
+/// Smaller holes of an old region go to one thread together. For a bigger one, a lock costs next to nothing.
+const MAX_SCRAP: usize = 8 << 10;
 /// Smaller gaps cost more in refills than they give. With 2 KiB, allocation among pins is a sixth faster, but small
 /// pins then split the big gaps, and the heap can grow fivefold.
 const MIN_GAP_SHIFT: u32 = 9;
@@ -25,6 +30,20 @@ pub struct Nursery {
     gaps: [Address; CLASSES],
     /// The size of the gaps that the last collection left around survivors.
     inherited: usize,
+    pub reuse: Reuse,
+    /// The regions whose new objects the next pause is to adopt.
+    adoptees: RegionList,
+    pub recycled: Recycled,
+}
+
+/// What the nursery has had from generation 2 since the last collection.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Recycled {
+    /// In bytes.
+    pub holes: usize,
+    pub adopted: usize,
+    /// How many of the holes were scraps.
+    pub scraps: usize,
 }
 
 fn class_of(size: usize) -> usize {
@@ -36,31 +55,75 @@ impl Nursery {
         gap_size >= 1 << MIN_GAP_SHIFT
     }
 
-    /// At least `least` bytes, and up to `wanted` if they are at hand.
-    pub fn take(&mut self, least: usize, wanted: usize, space: &Space) -> Option<Span> {
+    /// At least `least` bytes, and up to `wanted` if they are at hand. A thread that `takes_scraps` may get some too.
+    pub fn take(
+        &mut self,
+        (least, wanted): (usize, usize),
+        takes_scraps: bool,
+        holes: &HoleLists,
+        space: &Space,
+    ) -> Option<(Span, (Scraps, usize))> {
         // Small objects fill small gaps first, so that a pin among them does not split a big one.
-        let has_gap_in = |classes: Range<usize>| {
-            self.inherited != 0
-                && self.gaps.get(classes).is_some_and(|it| it.iter().any(|gap| !gap.is_null()))
-        };
         let wanted =
-            if least >= MIN_SEPARATED_SIZE && has_gap_in(0..class_of(least)) { least } else { wanted };
-        if self.span.size() < least
-            || least < 1 << MIN_GAP_SHIFT && has_gap_in(0..class_of(self.span.size().max(1)))
-        {
-            let next = self
-                .take_gap(least)
-                .or_else(|| self.ahead.take(REGION_SIZE))
-                .or_else(|| fresh_region(space))?;
-            let rest = std::mem::replace(&mut self.span, next);
-            self.add_gap(rest);
+            if least >= MIN_SEPARATED_SIZE && self.has_gap_in(0..class_of(least)) { least } else { wanted };
+        let prefers_gap = least < 1 << MIN_GAP_SHIFT && self.has_gap_in(0..class_of(self.span.size().max(1)));
+        let mut scraps = Default::default();
+        if self.span.size() < least || prefers_gap {
+            let next = self.take_gap(least).or_else(|| self.ahead.take(REGION_SIZE));
+            let (reuse, mut open) =
+                (self.reuse, |region| self.open(region, least, takes_scraps.then_some(&mut scraps)));
+            let next = next
+                .or_else(|| holes.take_fitting(least, reuse, false, space).map(&mut open))
+                .or_else(|| fresh_region(space))
+                .or_else(|| holes.take_fitting(least, Reuse::All, true, space).map(&mut open))?;
+            self.move_to(next);
         }
-        Some(self.span.take_at_most(wanted.max(least)))
+        Some((self.span.take_at_most(wanted.max(least)), scraps))
+    }
+
+    fn has_gap_in(&self, classes: Range<usize>) -> bool {
+        self.inherited + self.recycled.holes != 0
+            && self.gaps.get(classes).is_some_and(|it| it.iter().any(|gap| !gap.is_null()))
+    }
+
+    fn move_to(&mut self, next: Span) {
+        let rest = std::mem::replace(&mut self.span, next);
+        self.add_gap(rest);
+    }
+
+    /// Takes the holes of an old region, and returns the first with `least` bytes, which it must have.
+    fn open(&mut self, region: Region, least: usize, scraps: Option<&mut (Scraps, usize)>) -> Span {
+        region.take(RegionFlags::INHERITED);
+        if region.space().is_marking() {
+            self.adoptees.push(region);
+        } else {
+            region.recycle();
+        }
+        let (mut first, takes_scraps) = (Span::default(), scraps.is_some());
+        let small = region.holes().filter_map(|hole| {
+            // SAFETY: the live bitmap shows every object in the region, which has left the lists.
+            let hole = unsafe { Span::new(hole.start, hole.end) };
+            self.recycled.holes += hole.size();
+            if first.size() == 0 && hole.size() >= least {
+                first = hole;
+            } else if hole.size() > MAX_SCRAP || !takes_scraps {
+                self.add_gap(hole);
+            } else {
+                self.recycled.scraps += 1;
+                return Some(hole);
+            }
+            None
+        });
+        let small = Scraps::new(small);
+        if let Some(scraps) = scraps {
+            *scraps = small;
+        }
+        first
     }
 
     /// While there are any, each piece needs a choice among them.
-    pub fn has_gaps(&self) -> bool {
-        self.gaps != [Address::NULL; CLASSES]
+    pub fn has_gaps(&self, holes: &HoleLists) -> bool {
+        self.gaps != [Address::NULL; CLASSES] || holes.has_any(self.reuse)
     }
 
     /// Lends the tap up to `most` bytes in a row.
@@ -142,11 +205,25 @@ impl Nursery {
 
     /// Turns the spans into gaps, so that the regions can be walked.
     pub fn make_walkable(&mut self) {
-        let rest = std::mem::take(&mut self.span);
-        self.add_gap(rest);
+        self.move_to(Span::default());
         while let Some(region) = self.ahead.take(REGION_SIZE) {
             self.add_gap(region);
         }
+    }
+
+    /// Comes after that, once no thread has scraps. Returns the regions, which may have holes left.
+    pub fn adopt<'a>(&mut self, stopped: Stopped, space: &'a Space) -> impl Iterator<Item = Region<'a>> {
+        if !self.adoptees.is_empty() {
+            // Some of them are holes again.
+            self.gaps = Default::default();
+        }
+        std::iter::from_fn(move || {
+            let region = self.adoptees.pop(space)?;
+            self.recycled.adopted += region.adopt(stopped);
+            // This is the barrier for their first stores.
+            space.note_change(region.range());
+            Some(region)
+        })
     }
 }
 

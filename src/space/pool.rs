@@ -311,7 +311,8 @@ impl Space {
                     unsafe { Span::new(region.start(), region.start() + region.committed()) }.poison();
                 }
                 let info = region.info();
-                [&info.kind, &info.flags, &info.age].iter().for_each(|field| field.store(0, Relaxed));
+                [&info.kind, &info.age].iter().for_each(|field| field.store(0, Relaxed));
+                info.flags.store(0, Relaxed);
                 info.used.store(0, Relaxed);
                 info.trimmed.store(0, Relaxed);
                 pool.deposit(region);

@@ -3,7 +3,7 @@
 //! What is known of a region changes under the pool's lock or in a pause, which order the relaxed accesses.
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicU8, AtomicU32, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicUsize, Ordering::Relaxed};
 
 use bitflags::bitflags;
 
@@ -124,7 +124,7 @@ impl Account {
 
 bitflags! {
     #[derive(Clone, Copy)]
-    pub struct RegionFlags: u8 {
+    pub struct RegionFlags: u16 {
         /// The live bitmap describes this nursery region, as it always does the older ones.
         const INDEXED = 1;
         /// Something here is pinned for the present collection.
@@ -141,6 +141,8 @@ bitflags! {
         const MARKED = 64;
         /// This region was old when the process was forked, and nothing has been put in it since.
         const INHERITED = 128;
+        /// This old region passes for nursery, and its marks show the old objects.
+        const RECYCLED = 256;
     }
 }
 
@@ -148,7 +150,7 @@ bitflags! {
 pub(super) struct RegionInfo {
     pub kind: AtomicU8,
     pub account: AtomicU8,
-    pub flags: AtomicU8,
+    pub flags: AtomicU16,
     pub age: AtomicU8,
     /// How many leading bytes are charged to the heap. The rest read as zero.
     pub committed: AtomicU32,
@@ -327,6 +329,7 @@ impl<'a> Region<'a> {
     /// 0, 1 and 2, then 3 for the large and 4 for the pinned heap.
     pub fn reported_generation(self) -> usize {
         match self.account() {
+            Account::Small if self.has(RegionFlags::RECYCLED) => 2,
             Account::Small => self.generation().number(),
             Account::Large => 3,
             Account::Pinned => 4,

@@ -266,7 +266,7 @@ fn objects_and_fillers_tile_the_nursery_however_pieces_were_given() {
                     nursery.take_back(tap.shut());
                 }
                 nursery.give_back(std::mem::take(unused));
-                let piece = nursery.take(least, wanted, space).unwrap();
+                let piece = nursery.take((least, wanted), false, &HoleLists::default(), space).unwrap().0;
                 // It keeps the nursery's regions from lying in a row.
                 if rng.u8(..4) == 0 {
                     old_region(space);

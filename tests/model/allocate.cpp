@@ -100,6 +100,8 @@ bool World::accept(ClrObject *real, const Type &type, size_t length, bool isPinn
     size_t compared = type.real == ClrStringType() ? size : 8 + type.extent(length);
     // At a limit, the object may live through the collection that makes room to register it.
     if ((type.flags || type.hasRelease) && isLimited() && collections != collectionsBefore) return true;
+    // While a cycle is marking, one that is put between old objects is old too.
+    if (thread()->writeWatch && ClrGetGeneration(thread(), real) == 2) return true;
     EXPECT_EQUAL(ClrGetGeneration(thread(), real), isPinned || compared >= settings.lohThreshold ? 2 : 0);
     return true;
 }

@@ -5,28 +5,22 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::marking::Marking;
 use crate::host::Stopped;
+use crate::pacing::{Evacuation, is_sparse};
 use crate::space::{Generation, Promotion, REGION_SIZE, Region, RegionFlags};
 
-/// Regions are ranked by their used bytes, in steps of this size. Those over half full are never worth it.
+/// Regions are ranked by their used bytes, in steps of this size.
 const STEP: usize = REGION_SIZE / 32;
-const RANKS: usize = 16;
-/// In bytes copied: what emptying any region costs, and what an incoming place does.
-const REGION_COST: usize = 1 << 10;
-const PLACE_COST: usize = 24;
-
-fn cost(region: Region) -> usize {
-    region.used() + REGION_COST
-}
 
 impl Marking {
-    /// Picks regions that hold about `budget` bytes.
-    pub fn choose_candidates(&self, _: Stopped, budget: usize, promotion: &Promotion) {
+    /// Picks regions that hold about as much as the pause may move.
+    pub fn choose_candidates(&self, _: Stopped, evacuation: Evacuation, promotion: &Promotion) {
         let is_eligible = |region: &Region| {
-            region.is_old_and_small() && region.used() < RANKS * STEP && !region.has(RegionFlags::IMMOVABLE)
+            region.is_old_and_small() && is_sparse(region.used()) && !region.has(RegionFlags::IMMOVABLE)
         };
-        let mut quotas = [0; RANKS];
+        let (mut quotas, cost) =
+            ([0; REGION_SIZE / STEP], |region: Region| Evacuation::cost_of(region.used()));
         self.space.regions_in_use().filter(is_eligible).for_each(|it| quotas[it.used() / STEP] += cost(it));
-        let mut left = budget;
+        let mut left = evacuation.work;
         for quota in &mut quotas {
             *quota = left.min(*quota);
             left -= *quota;
@@ -37,7 +31,7 @@ impl Marking {
             if let Some(rest) = quota.checked_sub(cost(region)) {
                 *quota = rest;
                 region.make_candidate();
-                self.incoming_room.store(2 * budget / PLACE_COST, Relaxed);
+                self.incoming_room.store(evacuation.places(), Relaxed);
             }
         }
         if self.has_candidates() {

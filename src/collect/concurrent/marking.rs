@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::time::{Duration, Instant};
 
 use crate::collect::trace::{Crew, Goal, Pass, Scene, Trace, Worker};
 use crate::collect::work::{Bag, Helpers, Shelves};
@@ -9,17 +10,13 @@ use crate::handles::HandleKind::{Dependent, Pinned, Ready, Strong};
 use crate::handles::Scope;
 use crate::host::{RootPass, Stopped, Traits};
 use crate::object::Address;
-use crate::pacing::{Help, Progress};
-use crate::report::{Result, Track};
-use crate::space::{Action, Generation, REGION_SIZE, Region, Space};
+use crate::pacing::{Help, MAX_SHADED_SIZE, Progress, markers_among, running_time};
+use crate::report::{Cost, Result, Track};
+use crate::space::{Action, Generation, Region, Space};
 
-/// A young object that is bigger than this is left until it is promoted.
-const MAX_SHADED_SIZE: usize = 4 * REGION_SIZE;
 /// The work between two looks at whether to halt: a few tens of microseconds.
 const STEP: usize = 16 << 10;
 const TASKS: usize = 64;
-/// This part of the workers mark in the background, and the program keeps the other cores.
-const MARKERS_PART: usize = 4;
 
 /// The counters only share out work, or are read in a pause, so all accesses are relaxed.
 pub struct Marking {
@@ -40,13 +37,16 @@ pub struct Marking {
     work: AtomicUsize,
     /// What has been done beside the program since that was last asked.
     work_beside: AtomicUsize,
+    nanoseconds_beside: AtomicUsize,
 }
 
 impl Marking {
     pub fn new(space: Arc<Space>, traits: Traits, workers: usize) -> Result<Self> {
         let shelves = Shelves::new(space.clone(), workers)?;
-        let ([incoming_room, last_asked, assists, marked, work, work_beside], [grey_chunks, pause_chunks]) =
-            Default::default();
+        let (
+            [incoming_room, last_asked, assists, marked, work, work_beside, nanoseconds_beside],
+            [grey_chunks, pause_chunks],
+        ) = Default::default();
         Ok(Self {
             space,
             traits,
@@ -59,6 +59,7 @@ impl Marking {
             marked,
             work,
             work_beside,
+            nanoseconds_beside,
         })
     }
 
@@ -66,8 +67,9 @@ impl Marking {
         Progress { marked: self.marked.load(Relaxed), work: self.work.load(Relaxed) }
     }
 
-    pub fn take_work_beside(&self) -> usize {
-        self.work_beside.swap(0, Relaxed)
+    pub fn take_cost_beside(&self) -> Cost {
+        let [work, nanoseconds] = [&self.work_beside, &self.nanoseconds_beside].map(|it| it.swap(0, Relaxed));
+        Cost { work, nanoseconds: nanoseconds as u64, ..Cost::default() }
     }
 
     pub(in crate::collect) fn shelves(&self) -> &Shelves {
@@ -86,6 +88,7 @@ impl Marking {
     /// Does about `budget` bytes of work. Returns false if it found none left.
     fn mark(&self, marker: &mut Worker, budget: usize) -> bool {
         let (mut has_more, before) = (true, (marker.tally.work, marker.tally.marked));
+        let started = Instant::now();
         let rescan = |marker: &mut Worker| {
             let has_chunks = !self.grey_chunks.left().is_empty();
             marker.revisit(&self.space.cycle.grey, &self.grey_chunks, Pass::Scan) || has_chunks
@@ -96,6 +99,8 @@ impl Marking {
         marker.stack.share();
         self.work.fetch_add(marker.tally.work - before.0, Relaxed);
         self.work_beside.fetch_add(marker.tally.work - before.0, Relaxed);
+        self.nanoseconds_beside
+            .fetch_add(running_time(started.elapsed(), marker.tally.work - before.0), Relaxed);
         self.marked.fetch_add(marker.tally.marked - before.1, Relaxed);
         has_more
     }
@@ -108,6 +113,16 @@ impl Marking {
         has_more
     }
 
+    /// The same, but with no task to take, as along a list, it waits for the other markers to do the work. So threads
+    /// cannot outrun them.
+    pub fn pay(&self, work: usize, patience: Duration) {
+        let (paid, started) = (self.progress().work + work, Instant::now());
+        let owed = || paid.checked_sub(self.progress().work).filter(|&owed| owed != 0);
+        while owed().is_some_and(|owed| !self.assist(owed)) && !self.is_dry() && started.elapsed() < patience {
+            std::thread::yield_now();
+        }
+    }
+
     /// Marks until nothing is left or `is_halted` says so. Whoever halts it calls `wake`.
     pub(super) fn work_in_background(&self, helpers: &Helpers, is_halted: impl Fn() -> bool + Sync) {
         let mark_all = |number| {
@@ -116,7 +131,7 @@ impl Marking {
             marker.rest();
             marker.tally.work
         };
-        let (spans, markers) = (&self.space.spans, (helpers.count + 1) / MARKERS_PART);
+        let (spans, markers) = (&self.space.spans, markers_among(helpers.count + 1));
         let lead = || spans.record(Track::Marker, "mark", || mark_all(0));
         let help = |number| {
             if number < markers {

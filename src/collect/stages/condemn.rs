@@ -2,19 +2,18 @@
 
 use crate::collect::Collection;
 use crate::collect::concurrent::Marking;
-use crate::collect::trace::Crew;
-use crate::pacing::Aging;
+use crate::collect::trace::{Crew, Worker};
+use crate::pacing::Way;
 use crate::space::{Action, Generation, Kind, Region, RegionFlags, Regions};
-
-/// A big object costs nothing to keep young unless it must be scanned, and a short-lived buffer that is
-/// promoted costs a full collection. So these are the collections that each kind stays young for.
-const RUN_TENURE: u8 = 6;
-const RUN_TENURE_WITH_REFERENCES: u8 = 2;
 
 impl<'a> Collection<'a> {
     /// Returns the regions that were young.
     pub fn condemn(&self, crew: &mut Crew<'a, '_>) -> Regions<'a> {
         let (space, young) = (self.space, self.space.take_young_regions(self.stopped));
+        if self.plan.way == Way::Skip {
+            self.adopt(crew, young);
+            return young;
+        }
         if self.plan.is_full() {
             crew.for_each_region(|_, regions| {
                 regions
@@ -27,9 +26,7 @@ impl<'a> Collection<'a> {
                 if region.generation() > self.plan.condemned {
                     space.add_young(region);
                 } else {
-                    let (action, generation) = self.fate_of_young(region, worker.trace.traits.may_move);
-                    region.set_fate(action, generation);
-                    space.cards.remove(region.whole_range());
+                    self.condemn_young(worker, region);
                 }
             }
         });
@@ -49,24 +46,37 @@ impl<'a> Collection<'a> {
         }
     }
 
+    fn condemn_young(&self, worker: &mut Worker, region: Region) {
+        let (action, generation) = self.fate_of_young(region, worker.trace.traits.may_move);
+        region.set_fate(action, generation);
+        self.space.cards.remove(region.whole_range());
+        if region.has(RegionFlags::RECYCLED) && self.plan.is_full() {
+            self.space.marks.clear(region.range());
+        } else if region.has(RegionFlags::RECYCLED) {
+            worker.tally.outcome.residents += region.expose_residents();
+        }
+    }
+
     fn fate_of_young(&self, region: Region, may_move: bool) -> (Action, Generation) {
-        let next = region.generation().next();
+        let (plan, is_recycled) = (self.plan, region.has(RegionFlags::RECYCLED));
         if region.kind() == Kind::Run {
-            let tenure =
-                if region.has(RegionFlags::REFERENCES) { RUN_TENURE_WITH_REFERENCES } else { RUN_TENURE };
-            region.set_age(region.age().saturating_add(1));
-            let generation = match self.plan.aging {
-                _ if self.plan.in_place => Generation::OLD,
-                Aging::Stepwise => next,
-                _ if region.age() < tenure => Generation::SURVIVOR,
-                _ => Generation::OLD,
-            };
-            return (Action::MarkRun, generation);
+            region.set_age(region.age().saturating_add(u8::from(plan.ages)));
+            let is_due = region.age() >= plan.tenure.of_run(region.has(RegionFlags::REFERENCES));
+            return (Action::MarkRun, if is_due { Generation::OLD } else { Generation::SURVIVOR });
         }
-        if !may_move {
-            return (Action::Mark, if self.plan.in_place { Generation::OLD } else { Generation::NURSERY });
+        let next = match plan.way {
+            Way::Age if plan.ages => region.generation().next(),
+            Way::Age => region.generation().max(Generation::SURVIVOR),
+            _ => Generation::OLD,
+        };
+        match () {
+            // With its marks cleared, nothing tells a resident from a new object.
+            () if plan.way == Way::InPlace || is_recycled && (plan.is_full() || !may_move) => {
+                (Action::Mark, Generation::OLD)
+            }
+            () if !may_move => (Action::Mark, Generation::NURSERY),
+            () if is_recycled || region.has(RegionFlags::IMMOVABLE) => (Action::CopyUnpinned, next),
+            () => (Action::Copy, next),
         }
-        let action = if region.has(RegionFlags::IMMOVABLE) { Action::CopyUnpinned } else { Action::Copy };
-        (action, if self.plan.aging == Aging::Skipped { Generation::OLD } else { next })
     }
 }

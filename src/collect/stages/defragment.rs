@@ -31,7 +31,7 @@ impl<'a> Collection<'a> {
                 true => crew.alone(|crew| self.move_candidates(crew)),
                 false => self.move_candidates(crew),
             }
-            if crew.leader.tally.outcome.compacted || crew.leader.tally.outcome.demoted {
+            if crew.leader.tally.outcome.compacted {
                 self.follow_moves(crew);
             }
         });
@@ -39,24 +39,18 @@ impl<'a> Collection<'a> {
 
     /// The most bytes that a region may hold and still be emptied, if any is to be.
     fn sparseness_worth_emptying(&self, crew: &mut Crew<'a, '_>) -> Option<usize> {
-        let (max_used, min_gain) = match (self.cycle, self.plan.compaction) {
-            (Some(cycle), _) => return cycle.has_candidates().then_some(REGION_SIZE),
-            (_, Compaction::None) => return None,
-            (_, Compaction::Everything) => return Some(REGION_SIZE),
-            (_, Compaction::Thorough) => (REGION_SIZE - REGION_SIZE / 32, 0),
-            (_, Compaction::IfSparse { percent_of_live }) => {
-                let live = self.space.ledger.usage()[2].used;
-                (REGION_SIZE * 2 / 3, (live / 100 * percent_of_live).max(16 * REGION_SIZE))
-            }
-        };
+        if let Some(cycle) = self.cycle {
+            return cycle.has_candidates().then_some(REGION_SIZE);
+        }
+        let (max_used, min_gain) = self.plan.compaction.terms(self.space.ledger.usage()[2].used)?;
         let gain = AtomicUsize::new(0);
-        if self.space.ledger.usage()[2].fragmentation() > min_gain {
+        if self.space.ledger.usage()[2].fragmentation() >= min_gain {
             crew.for_each_region(|_, regions| {
                 let sparse = regions.filter(|&region| self.is_sparse(region, max_used));
                 gain.fetch_add(sparse.map(|region| region.extent() - region.used()).sum(), Relaxed);
             });
         }
-        (gain.into_inner() > min_gain).then_some(max_used)
+        (gain.into_inner() >= min_gain).then_some(max_used)
     }
 
     /// What a child shares with its parent is packed only on demand, or for want of room.
@@ -75,14 +69,6 @@ impl<'a> Collection<'a> {
             region.make_candidate();
         } else if !is_sparse {
             keep(region);
-        } else if region.used() > REGION_SIZE / 2 {
-        } else if self.wants_gaps() {
-            // What cannot be packed goes back to the nursery, where new objects fill its gaps.
-            region.set_age(0);
-            self.return_to_nursery(worker, region);
-            worker.tally.outcome.demoted = true;
-        } else {
-            worker.tally.outcome.surplus_gaps += REGION_SIZE - region.used();
         }
     }
 

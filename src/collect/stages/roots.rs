@@ -5,24 +5,15 @@ use crate::collect::trace::{Crew, Lookahead, Pass, Worker};
 use crate::handles::Handle;
 use crate::handles::HandleKind::{self, Conditional, Pinned, Ready, Strong};
 use crate::host::{Milestone, RootPass};
-use crate::space::{Action, Generation, Regions};
 
 impl<'a> Collection<'a> {
-    pub fn pin(&self, crew: &mut Crew<'a, '_>, young: Regions<'a>) {
+    pub fn pin(&self, crew: &mut Crew<'a, '_>) {
         let (host, condemned) = (crew.host(), self.plan.condemned.number());
         host.pass(self.stopped, Milestone::BeforeRoots, condemned);
         host.scan_pins(self.stopped, condemned, crew);
         self.visit_fetching(crew, &[Pinned], |worker, handle| {
             handle.target().into_iter().for_each(|it| worker.pin(it))
         });
-        if self.plan.in_place || self.plan.keeps_regions {
-            // The young regions without pins become old as they are.
-            crew.for_each_of(young, |_, regions| {
-                regions
-                    .filter(|it| it.fate().is(Action::Copy))
-                    .for_each(|it| it.set_fate(Action::Mark, Generation::OLD));
-            });
-        }
     }
 
     pub fn reach_roots(&self, crew: &mut Crew<'a, '_>) {

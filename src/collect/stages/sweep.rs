@@ -2,20 +2,14 @@
 
 use crate::collect::Collection;
 use crate::collect::trace::{Crew, REGION_GRAIN, Worker};
-use crate::handles::{Handle, HandleKind, Scope};
+use crate::handles::{Handle, HandleKind};
 use crate::object::Span;
 use crate::os::lock;
+use crate::pacing::{is_sparse, is_worth_reuse};
 use crate::space::{
-    Account, Action, Areas, Generation, HoleLists, Kind, Nursery, REGION_SIZE, Region, RegionFlags,
-    RegionList, Regions, Space,
+    Account, Action, Areas, Generation, HoleLists, Kind, REGION_SIZE, Region, RegionFlags, RegionList,
+    Regions, Space,
 };
-
-/// A young region with less than this in usable gaps is of no more use to the nursery.
-const MIN_GAP_BYTES: usize = REGION_SIZE / 4;
-/// Pins tend to be brief, so a region full of them is promoted only after this many collections with no change.
-const PIN_TENURE: u8 = 3;
-/// After this many, even a sparse one is, so that what holds it, such as an idle fiber, stops counting as young.
-const SPARSE_TENURE: u8 = 6;
 
 /// The work of counting and moving a region's marks, and that of freeing it, under a lock.
 pub const BITMAP_WORK: usize = 2 * REGION_SIZE / 64;
@@ -36,14 +30,18 @@ impl<'a> Collection<'a> {
         crew.for_each_of(young, |worker, regions| {
             let mut dead = RegionList::default();
             for region in regions.filter(is_condemned) {
-                let survived = self.sweep_region(worker, region, &mut dead);
+                let (before, is_recycled) = (region.used(), region.has(RegionFlags::RECYCLED));
+                let residents = if is_recycled && !self.plan.is_full() { before } else { 0 };
+                let survived = self.sweep_region(worker, region, &mut dead) - residents;
                 let outcome = &mut worker.tally.outcome;
                 outcome.survived += survived;
+                outcome.lasted +=
+                    if is_recycled || region.kind() == Kind::Run { 0 } else { survived.min(before) };
                 match (region.kind(), region.generation()) {
                     (Kind::Run, Generation::OLD) => outcome.promoted_runs += survived,
                     (Kind::Run, _) => outcome.young_runs += survived,
-                    (_, Generation::OLD) if self.plan.keeps_regions => outcome.kept_old += survived,
-                    _ => outcome.retained += survived,
+                    (_, Generation::OLD) => outcome.kept_old += survived,
+                    _ => outcome.kept_young += survived,
                 }
             }
             self.space.free_all(dead);
@@ -83,7 +81,7 @@ impl<'a> Collection<'a> {
     }
 
     fn sweep_small(&self, worker: &mut Worker, region: Region) -> usize {
-        let (space, fate) = (self.space, region.fate());
+        let (space, fate, is_recycled) = (self.space, region.fate(), region.has(RegionFlags::RECYCLED));
         let survived = if fate.is(Action::Copy) { 0 } else { space.marks.object_bytes(region.range()) };
         if survived == 0 {
             if region.has(RegionFlags::HAS_BITS) || region.generation() != Generation::NURSERY {
@@ -94,14 +92,12 @@ impl<'a> Collection<'a> {
         worker.tally.work += BITMAP_WORK;
         region.take(RegionFlags::INDEXED | RegionFlags::HAS_BITS);
         space.live.move_from(&space.marks, region.range());
-        region.set_age(if survived == region.used() { region.age().saturating_add(1) } else { 0 });
         region.set_used(survived);
-        if fate.is(Action::Mark) && fate.generation() == Generation::OLD {
+        region.set_age(region.age().saturating_add(1));
+        let is_known_old = fate.generation() == Generation::OLD && (fate.is(Action::Mark) || is_recycled);
+        if is_known_old {
             self.make_old(region);
-        } else if self.has_outstayed(region) {
-            if !self.wants_gaps() {
-                worker.tally.outcome.surplus_gaps += REGION_SIZE - survived;
-            }
+        } else if is_recycled || self.plan.tenure.ends_for(region.age(), survived) {
             // Any of its slots may refer to something younger now.
             space.note_change(region.range());
             self.make_old(region);
@@ -128,22 +124,9 @@ impl<'a> Collection<'a> {
         run.used()
     }
 
-    pub fn wants_gaps(&self) -> bool {
-        lock(&self.nursery).inherited() < self.plan.wanted_gaps
-    }
-
-    /// Whether a small region that has survived in place should leave the nursery.
-    fn has_outstayed(&self, region: Region) -> bool {
-        let is_affordable = || self.space.ledger.usage()[2].fragmentation() < self.plan.allowed_fragmentation;
-        let gap_bytes =
-            || holes_of(region).map(|gap| gap.size()).filter(|&it| Nursery::is_usable(it)).sum::<usize>();
-        region.age() >= SPARSE_TENURE && is_affordable()
-            || (!region.has(RegionFlags::PINNED) || region.age() >= PIN_TENURE)
-                && (gap_bytes() < MIN_GAP_BYTES || !self.wants_gaps())
-    }
-
     fn make_old(&self, region: Region) {
         region.set_generation(Generation::OLD);
+        region.take(RegionFlags::RECYCLED);
         if self.space.is_marking() {
             self.space.mark_promoted(region.range());
         }
@@ -151,12 +134,12 @@ impl<'a> Collection<'a> {
         // A full collection does this once it has defragmented.
         if !self.plan.is_full() {
             region.take(RegionFlags::PINNED);
-            self.promotion.old_holes.offer(region);
+            offer_again(region, &self.promotion.old_holes, self.plan.way.copies());
         }
     }
 
     /// Makes a region whose live bitmap is current part of the nursery, where its gaps are reused.
-    pub fn return_to_nursery(&self, worker: &mut Worker, region: Region) {
+    fn return_to_nursery(&self, worker: &mut Worker, region: Region) {
         region.set_generation(Generation::NURSERY);
         region.take(RegionFlags::PINNED);
         region.set(RegionFlags::INDEXED | RegionFlags::HAS_BITS);
@@ -175,7 +158,6 @@ impl<'a> Collection<'a> {
             let regions = self.space.regions_in_use_at(count - part.end..count - part.start).rev();
             let is_old = |it: &Region| it.kind() == Kind::Small && it.generation() == Generation::OLD;
             for region in regions.filter(is_old).filter(|region| !region.has(RegionFlags::UNSWEPT)) {
-                region.take(RegionFlags::PINNED);
                 region.set_fate(Action::Stay, Generation::OLD);
                 offer_holes(region, &self.promotion.old_holes, self.pinned_holes);
             }
@@ -185,10 +167,9 @@ impl<'a> Collection<'a> {
     /// Comes once the generations are final.
     pub fn relist_handles(&self, crew: &mut Crew<'a, '_>) {
         let (handles, is_full) = (self.handles.0, self.plan.is_full());
-        let scope = if crew.leader.tally.outcome.demoted { Scope::All } else { Scope::Young };
         crew.for_each_group(handles.groups_with(HandleKind::IN_USE), |worker, groups| {
             worker.tally.work +=
-                handles.relist(self.stopped, groups.clone(), scope, self.space) * size_of::<Handle>();
+                handles.relist(self.stopped, groups.clone(), self.space) * size_of::<Handle>();
             if is_full {
                 handles.free_empty_blocks(self.stopped, groups);
             }
@@ -199,17 +180,13 @@ impl<'a> Collection<'a> {
     }
 }
 
-/// Sweeps up to `count` of the regions that a concurrent cycle has left, from the highest down. Returns the bytes in the
-/// gaps of those that are sparse and had pins.
-pub fn sweep_lazily(count: usize, space: &Space, areas: &mut Areas) -> usize {
-    let (end, mut gaps) = (areas.unswept, 0);
+/// Sweeps up to `count` of the regions that a concurrent cycle has left, from the highest down.
+pub fn sweep_lazily(count: usize, space: &Space, areas: &mut Areas) {
+    let end = areas.unswept;
     areas.unswept = end.saturating_sub(count);
     for region in space.regions_at(areas.unswept..end).rev().filter(|it| it.take(RegionFlags::UNSWEPT)) {
         region.set_used(space.marks.object_bytes(region.range()));
         space.live.move_from(&space.marks, region.range());
-        if region.take(RegionFlags::PINNED) && region.used() <= REGION_SIZE / 2 {
-            gaps += REGION_SIZE - region.used();
-        }
         if region.used() == 0 {
             space.free(region);
         } else {
@@ -217,12 +194,11 @@ pub fn sweep_lazily(count: usize, space: &Space, areas: &mut Areas) -> usize {
             offer_holes(region, &areas.promotion.old_holes, &areas.pinned_holes);
         }
     }
-    gaps
 }
 
 fn holes_of(region: Region) -> impl Iterator<Item = Span> {
     // SAFETY: the region has just been swept, so nothing lies in its holes and no allocator is in it.
-    region.space().live.holes(region.room()).map(|hole| unsafe { Span::new(hole.start, hole.end) })
+    region.holes().map(|hole| unsafe { Span::new(hole.start, hole.end) })
 }
 
 fn poison_holes(region: Region) {
@@ -231,6 +207,20 @@ fn poison_holes(region: Region) {
     }
 }
 
+/// Lists the holes of a region whose new objects have become old outside a full collection.
+pub(super) fn offer_again(region: Region, holes: &HoleLists, has_pins: bool) {
+    if has_pins && is_sparse(region.used()) {
+        holes.offer_around_pins(region);
+    } else if is_worth_reuse(region.used()) {
+        holes.offer(region);
+    }
+}
+
 fn offer_holes(region: Region, old: &HoleLists, pinned: &HoleLists) {
-    if region.account() == Account::Pinned { pinned } else { old }.offer(region);
+    let cannot_be_emptied = region.take(RegionFlags::PINNED) || region.has(RegionFlags::IMMOVABLE);
+    match region.account() {
+        Account::Pinned => pinned.offer(region),
+        _ if cannot_be_emptied && is_sparse(region.used()) => old.offer_around_pins(region),
+        _ => old.offer(region),
+    }
 }

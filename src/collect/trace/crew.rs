@@ -22,8 +22,6 @@ use crate::space::{Places, Region, Regions, Space};
 
 /// Between these many tasks a worker sees to it that others have something to steal.
 const STEPS: usize = 64;
-/// A pause that has done this much work is likely to outlast the waking of a helper.
-const WORK_BEFORE_HELP: usize = 1 << 20;
 /// The regions that make one task, and the work of looking at one.
 pub const REGION_GRAIN: usize = 32;
 const REGION_WORK: usize = 64;
@@ -94,8 +92,7 @@ impl<'a, 'm> Crew<'a, 'm> {
     }
 
     fn wants_help(&self) -> bool {
-        let is_long = || self.leader.tally.all_work() >= WORK_BEFORE_HELP;
-        !self.is_alone && self.help != Help::None && (self.help != Help::IfLong || is_long())
+        !self.is_alone && self.help.is_due_after(self.leader.tally.all_work())
     }
 
     /// Runs `work` with no helper.
@@ -277,9 +274,8 @@ impl<'a, 'm> Crew<'a, 'm> {
 
     /// Traces until every ephemeron with a live key has a live value. `pass` is to visit those that are left.
     pub fn trace_ephemerons(&mut self, pass: impl Fn(&mut Self)) {
-        let reached = |crew: &Self| crew.leader.tally.marked + crew.leader.tally.copied.iter().sum::<usize>();
         loop {
-            let before = reached(self);
+            let before = self.leader.tally.reached();
             self.leader.trace.unreached = Unreached::Await;
             pass(self);
             self.trace();
@@ -292,7 +288,7 @@ impl<'a, 'm> Crew<'a, 'm> {
             });
             self.leader.waiters.stop_waiting();
             self.leader.trace.unreached = Unreached::Defer;
-            if !self.take(Left::UNAWAITED) || reached(self) == before {
+            if !self.take(Left::UNAWAITED) || self.leader.tally.reached() == before {
                 return;
             }
         }

@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::sync::atomic::fence;
 
-use super::survivor::{Survivor, survivor_of};
+use super::survivor::{Survivor, least_age_in, survivor_of};
 use super::tally::Left;
 use super::terms::{Any, Goal, Known, Mode};
 use super::worker::Worker;
@@ -239,13 +239,13 @@ impl Worker<'_> {
         }
     }
 
-    /// Leaves an object of a region that is being emptied where it is. The sweep may keep the region in the nursery.
+    /// Leaves an object of a region that is being emptied where it is.
     #[cold]
     fn retain(&mut self, instance: Instance) -> Survivor {
         let region = self.space.region_of(instance.object().address());
         region.set_fate(Action::CopyUnpinned, region.fate().generation());
         self.mark::<Any>(instance, false);
-        (instance.object(), Generation::NURSERY)
+        (instance.object(), least_age_in(region))
     }
 
     #[inline(always)]

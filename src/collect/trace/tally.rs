@@ -46,6 +46,10 @@ impl Tally {
         self.work + self.copied[0] + self.copied[1]
     }
 
+    pub fn reached(&self) -> usize {
+        self.marked + self.copied[0] + self.copied[1]
+    }
+
     pub fn count_serial(&mut self, work: usize) {
         self.work += work;
         self.serial_work += work;

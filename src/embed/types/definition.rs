@@ -43,6 +43,8 @@ struct Type {
 pub struct Definition {
     pub name: CString,
     pub has_slots: bool,
+    /// Its instances must be aligned or registered.
+    pub needs_library: bool,
     pub release: Option<ReleaseFn>,
     freed: Option<FreedFn>,
 }
@@ -142,7 +144,7 @@ pub fn define(descriptor: Descriptor) -> Result<TypeRef> {
         aligned_offset: descriptor.aligned_offset,
         trace,
     });
-    Ok(publish(prefix, extension, Definition { name, has_slots, release, freed }, &gcdesc))
+    Ok(publish(prefix, extension, Definition { name, has_slots, needs_library, release, freed }, &gcdesc))
 }
 
 /// Lays a type out above its GCDesc, whose words come nearest first.

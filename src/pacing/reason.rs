@@ -2,6 +2,7 @@
 
 use std::ffi::CStr;
 
+use super::{CycleStatus, CycleStep, Plan};
 use crate::space::Generation;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,6 +53,16 @@ impl Reason {
             Self::Idle => c"idle",
             Self::Overrun => c"cycle overrun",
         }
+    }
+
+    pub fn is_for_allocation(self) -> bool {
+        matches!(self, Self::Budget | Self::NoRoom | Self::LastResort)
+    }
+
+    /// The reason to report for a `plan` that was made while the `cycle` stood so.
+    pub fn refined(self, plan: &Plan, cycle: CycleStatus) -> Self {
+        let is_early = plan.cycle == CycleStep::Finish && cycle == CycleStatus::Marking { is_ready: false };
+        if is_early && self != Self::NoRoom { Self::Overrun } else { self }
     }
 
     /// Whether a full collection for this reason is one that the heap would rather have done without.

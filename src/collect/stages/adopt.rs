@@ -1,0 +1,42 @@
+//! Skipping a young collection: all that is young becomes old, dead or alive, and no slot is read.
+
+use super::sweep::offer_again;
+use crate::collect::Collection;
+use crate::collect::trace::Crew;
+use crate::host::Stopped;
+use crate::space::{Areas, Generation, Kind, Regions, Reuse, Space};
+
+/// The regions that make one task.
+const GRAIN: usize = 4;
+
+impl<'a> Collection<'a> {
+    pub(super) fn adopt(&self, crew: &mut Crew<'a, '_>, young: Regions<'a>) {
+        let space = self.space;
+        crew.for_each(young.count(), GRAIN, |worker, part| {
+            for region in young.part(part) {
+                if region.kind() == Kind::Run {
+                    region.set_generation(Generation::OLD);
+                    region.trim_run();
+                    worker.tally.outcome.adopted += region.used();
+                } else {
+                    worker.tally.outcome.adopted += region.adopt(self.stopped);
+                    offer_again(region, &self.promotion.old_holes, false);
+                }
+            }
+        });
+        // They are left unmarked, so a cycle must come back to the slots that may refer to them.
+        space.cards.take_all(space.frontier(), |places| {
+            if space.is_marking() {
+                space.cycle.grey.add_range(places);
+            }
+        });
+    }
+}
+
+/// Comes first in any pause. It does the same for the objects that were placed among old ones while a cycle was marking.
+pub fn adopt_new_objects(stopped: Stopped, space: &Space, areas: &mut Areas) {
+    let has_pins = areas.nursery.reuse != Reuse::All;
+    for region in areas.nursery.adopt(stopped, space) {
+        offer_again(region, &areas.promotion.old_holes, has_pins);
+    }
+}

@@ -1,0 +1,31 @@
+//! Gathering what the policy goes by.
+
+use super::load::LoadGauge;
+use super::{Heap, State};
+use crate::pacing::Figures;
+use crate::space::{Account, Space};
+
+pub(super) fn of_space(space: &Space, gauge: &LoadGauge) -> Figures {
+    Figures {
+        usage: space.ledger.usage(),
+        headroom: space.headroom(),
+        small_headroom: space.ledger.room_in(Account::Small),
+        has_limit: space.ledger.limit().is_some(),
+        is_loaded: gauge.read(space).is_high(),
+        warm: space.warm_bytes(),
+        ..Figures::default()
+    }
+}
+
+impl Heap {
+    pub(super) fn figures(&self, state: &State) -> Figures {
+        Figures {
+            now: self.statistics.age(),
+            external: self.pressure.by_age(),
+            cycle: state.cycle.status(state.policy.allowance()),
+            has_recycled: state.areas.nursery.recycled.holes != 0,
+            around_pins: state.areas.promotion.old_holes.around_pins(),
+            ..of_space(&self.space, &state.gauge)
+        }
+    }
+}

@@ -1,0 +1,44 @@
+//! What may be allocated before the next collection, and what has been. Sizes are in bytes.
+
+use crate::space::Account;
+
+/// A small nursery pays by staying in cache. That does not hold for memory outside the heap, so it gets at least this.
+const MIN_OUTSIDE: usize = 8 << 20;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Budget {
+    pub limit: usize,
+    pub spent: usize,
+    /// The parts of that which went to large and to pinned objects.
+    pub(super) large: usize,
+    pub(super) pinned: usize,
+    /// What memory outside the heap had used up besides, when the collection began.
+    pub(super) outside: usize,
+}
+
+impl Budget {
+    /// The first allocation after a collection is allowed whatever its size. `outside` is from `share_of_outside`.
+    pub fn allows(&self, size: usize, outside: usize) -> bool {
+        let size = if self.spent == 0 { 1 } else { size };
+        self.spent + size + outside <= self.limit
+    }
+
+    pub fn spend(&mut self, bytes: usize, account: Account) {
+        self.spent += bytes;
+        match account {
+            Account::Small => {}
+            Account::Large => self.large += bytes,
+            Account::Pinned => self.pinned += bytes,
+        }
+    }
+
+    /// For small objects.
+    pub fn refund(&mut self, bytes: usize) {
+        self.spent = self.spent.saturating_sub(bytes);
+    }
+
+    /// The part of a budget of `limit` that `bytes` outside the heap use up.
+    pub fn share_of_outside(bytes: usize, limit: usize) -> usize {
+        if bytes == 0 { 0 } else { (bytes as u128 * limit as u128 / limit.max(MIN_OUTSIDE) as u128) as usize }
+    }
+}

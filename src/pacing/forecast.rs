@@ -1,0 +1,240 @@
+//! What the program is likely to do next, and what the collector's work costs on this machine.
+//!
+//! Survivors are of two kinds. The *passing* are caught in mid-life and are dead by the next collection, so there are as many
+//! whatever the budget. The *lasting* grow with it. Only a collection that ages its survivors can tell them apart.
+
+use super::price::{Median, Price};
+use super::{Outcome, Plan, Receipt, Rules, Way};
+use crate::report::{Cost, Stage};
+use crate::space::PLACE_SIZE;
+
+// In nanoseconds a byte. They start at what a server of today takes, and stay between a fast one's and an emulator's.
+const COPIED: Price = Price::new(1.0, (0.05, 4.0), 1 << 20);
+const KEPT: Price = Price::new(0.6, (0.01, 4.0), 1 << 20);
+const MARKED: Price = Price::new(0.25, (0.01, 4.0), 1 << 20);
+const CARDED: Price = Price::new(0.3, (0.02, 2.0), 1 << 20);
+/// A faster program only waits for memory. A slower one may be asleep, which must not make the collector's time look cheap.
+/// It is followed slowly, through the page faults of a growing heap.
+const PROGRAM: Price = Price::new(0.4, (0.1, 1.0), 32 << 20);
+
+/// In nanoseconds: what a pause costs around its stages, with the caches that it disturbs.
+const UNMETERED: f64 = 4e3;
+// In nanoseconds, for counted time: each further thread in a pause, and a byte of work in and outside a copying trace.
+const COUNTED_THREAD: f64 = 10e3;
+const COUNTED_TRACE: f64 = 0.7;
+const COUNTED_SCAN: f64 = 0.25;
+
+/// The weight of the last collection in each rate.
+const RECENCY: f64 = 0.4;
+/// In nanoseconds a byte: the most of the roots' time that is put down to the survivors that they refer to.
+const MAX_REACHING: f64 = 2.0;
+
+/// The stages whose cost comes again with each pause, and those that a full collection adds to.
+const FIXED_STAGES: [Stage; 5] = [Stage::Stop, Stage::Plan, Stage::Pin, Stage::Roots, Stage::Weak];
+const OTHER_STAGES: [Stage; 4] = [Stage::Condemn, Stage::Cards, Stage::Trace, Stage::Sweep];
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Forecast {
+    /// For each byte that the program allocates, that is copied, that survives in place while young, that is alive in a
+    /// full collection, and that a card covers.
+    pub program: Price,
+    pub copied: Price,
+    kept: Price,
+    pub marked: Price,
+    pub carded: Price,
+    /// The nanoseconds that a pause takes with no survivor, and the bytes that it reads.
+    pub fixed: Median,
+    pub roots: usize,
+    pub threads: usize,
+    /// In bytes for each one allocated: what cards cover, and big or pinned objects that become old.
+    pub cards: f64,
+    pub big: f64,
+    /// Likewise, while new objects fill old holes: what the residents' cards cover, and how many scraps are used.
+    pub residents: f64,
+    pub scraps: f64,
+    /// The bytes that a young collection comes after, those that survive it, and the share of them that survive again.
+    allocated: f64,
+    survivors: f64,
+    lasting_share: f64,
+    /// The survivors that the last collection left young.
+    aged: usize,
+    /// The weight of the next young collection in those rates.
+    recency: f64,
+    /// The nanoseconds that the markers of the present cycle have taken, and their bytes of work.
+    in_cycle: (f64, usize),
+}
+
+fn follow(rate: &mut f64, latest: f64, weight: f64) {
+    *rate += (latest - *rate) * weight;
+}
+
+impl Forecast {
+    pub fn new() -> Self {
+        Self {
+            program: PROGRAM,
+            copied: COPIED,
+            kept: KEPT,
+            marked: MARKED,
+            carded: CARDED,
+            fixed: Median::default(),
+            roots: 0,
+            threads: 1,
+            cards: 0.0,
+            big: 0.0,
+            // As if the holes were half of each region, and 1 KB long.
+            residents: 1.0,
+            scraps: 1e-3,
+            allocated: 1.0,
+            survivors: 0.0,
+            lasting_share: 0.0,
+            aged: 0,
+            recency: 1.0,
+            in_cycle: (0.0, 0),
+        }
+    }
+
+    /// Until it has been tried, it goes by the price of a copy.
+    pub fn kept(&self) -> f64 {
+        if self.kept.is_guess() { self.copied.get() * KEPT.get() / COPIED.get() } else { self.kept.get() }
+    }
+
+    /// In bytes for each collection.
+    pub fn passing(&self) -> f64 {
+        self.survivors * (1.0 - self.lasting_share)
+    }
+
+    /// In bytes for each one allocated.
+    pub fn lasting(&self) -> f64 {
+        (self.survivors * self.lasting_share / self.allocated).min(1.0)
+    }
+
+    /// Learns from any collection.
+    pub fn observe_marking(&mut self, plan: &Plan, receipt: &Receipt, rules: &Rules) {
+        let (clock, outcome) = (Clock { receipt, rules }, &receipt.outcome);
+        let beside = clock.read(receipt.beside, COUNTED_SCAN) / rules.workers.min(2) as f64;
+        self.in_cycle = (self.in_cycle.0 + beside, self.in_cycle.1 + receipt.beside.work);
+        if plan.is_full() {
+            let (time, work) = std::mem::take(&mut self.in_cycle);
+            let pause =
+                clock.fixed() + OTHER_STAGES.map(|it| clock.of(it)).iter().sum::<f64>() - self.fixed.get();
+            // What a cycle has scanned again says nothing of the price.
+            let once = (outcome.survived as f64 / (work + receipt.stages.total().work) as f64).min(1.0);
+            self.marked
+                .observe(outcome.survived, if plan.is_blocking() { pause } else { (time + pause) * once });
+        }
+    }
+
+    /// Learns about the program from a collection that came when it had `allocated` its budget. `born_old` is the part
+    /// that never was young, and `fills_holes` says that the nursery took all holes. Returns whether it has told anything of young objects.
+    pub fn observe_period(
+        &mut self,
+        plan: &Plan,
+        receipt: &Receipt,
+        rules: &Rules,
+        (allocated, born_old): (usize, usize),
+        fills_holes: bool,
+    ) -> bool {
+        let (clock, outcome) = (Clock { receipt, rules }, &receipt.outcome);
+        if !rules.counts_time {
+            self.program.observe(allocated, receipt.running.as_nanos() as f64);
+        }
+        self.threads = receipt.threads;
+        if fills_holes {
+            follow(&mut self.scraps, outcome.recycled.scraps as f64 / allocated as f64, RECENCY);
+        }
+        // Without barriers no other kind of pause shows it, and there the two need not be told apart.
+        if !plan.is_full() || !rules.barriers {
+            self.observe_roots(&clock);
+        }
+        let young = allocated.saturating_sub(outcome.recycled.adopted);
+        let is_telling = !plan.is_full() && plan.way != Way::Skip && young > allocated / 2;
+        if is_telling {
+            self.observe_young(plan, &clock, young as f64, fills_holes);
+            follow(
+                &mut self.big,
+                ((outcome.promoted_runs + born_old) as f64 / young as f64).min(1.0),
+                self.recency,
+            );
+        }
+        self.recency = if is_telling { RECENCY } else { 1.0 };
+        is_telling
+    }
+
+    /// Comes last, after any collection.
+    pub fn count_aged(&mut self, outcome: &Outcome) {
+        self.aged = outcome.copied_young + outcome.kept_young;
+    }
+
+    fn observe_roots(&mut self, clock: &Clock) {
+        let work: usize = FIXED_STAGES.iter().map(|&stage| clock.receipt.stages[stage].work).sum();
+        self.roots = work.saturating_sub(clock.receipt.outcome.reached_from_roots);
+        self.fixed.observe(clock.fixed() - clock.reaching());
+    }
+
+    fn observe_young(&mut self, plan: &Plan, clock: &Clock, allocated: f64, fills_holes: bool) {
+        let outcome = &clock.receipt.outcome;
+        let survivors = outcome.copied() + outcome.kept();
+        let price = if outcome.copied() > outcome.kept() { &mut self.copied } else { &mut self.kept };
+        price.observe(survivors, clock.of(Stage::Trace) + clock.reaching());
+        self.carded.observe(outcome.cards * PLACE_SIZE, clock.of(Stage::Cards));
+
+        let residents = if fills_holes { outcome.residents } else { 0 };
+        follow(
+            &mut self.cards,
+            (outcome.cards * PLACE_SIZE).saturating_sub(residents) as f64 / allocated,
+            self.recency,
+        );
+        if fills_holes {
+            follow(&mut self.residents, residents as f64 / allocated, RECENCY);
+        }
+        // What has been made old with no second look costs as if it had lasted.
+        let unaged = outcome.kept_old.saturating_sub(outcome.lasted);
+        let judged = (self.aged + unaged) as f64;
+        let again = if plan.way == Way::Age {
+            (outcome.copied_old + outcome.lasted) as f64
+        } else {
+            self.aged as f64 * self.lasting_share
+        };
+        if plan.way == Way::Age && judged != 0.0 {
+            // A few survivors say little of many.
+            let weight = judged / (judged + self.passing() / 2.0);
+            follow(&mut self.lasting_share, ((again + unaged as f64) / judged).min(1.0), weight);
+        }
+        let fresh = (survivors as f64 - again).max(0.0);
+        follow(&mut self.survivors, fresh, self.recency);
+        follow(&mut self.allocated, allocated, self.recency);
+    }
+}
+
+/// Reads a receipt's times, in nanoseconds.
+struct Clock<'a> {
+    receipt: &'a Receipt,
+    rules: &'a Rules,
+}
+
+impl Clock<'_> {
+    fn read(&self, cost: Cost, counted: f64) -> f64 {
+        if self.rules.counts_time { cost.work as f64 * counted } else { cost.nanoseconds as f64 }
+    }
+
+    fn of(&self, stage: Stage) -> f64 {
+        let is_copy =
+            stage == Stage::Trace && 2 * self.receipt.outcome.copied() > self.receipt.outcome.survived;
+        self.read(self.receipt.stages[stage], if is_copy { COUNTED_TRACE } else { COUNTED_SCAN })
+    }
+
+    fn fixed(&self) -> f64 {
+        let stopping = COUNTED_THREAD * self.receipt.threads.saturating_sub(1) as f64;
+        FIXED_STAGES.map(|it| self.of(it)).iter().sum::<f64>()
+            + stopping * f64::from(self.rules.counts_time)
+            + UNMETERED
+    }
+
+    /// The part of that which went into the survivors that roots refer to.
+    fn reaching(&self) -> f64 {
+        let (stages, reached) = ([Stage::Pin, Stage::Roots], self.receipt.outcome.reached_from_roots as f64);
+        let work: usize = stages.iter().map(|&stage| self.receipt.stages[stage].work).sum();
+        let share = (reached / work.max(1) as f64).min(1.0);
+        (share * stages.map(|it| self.of(it)).iter().sum::<f64>()).min(reached * MAX_REACHING)
+    }
+}

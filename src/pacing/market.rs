@@ -1,0 +1,203 @@
+//! Pricing the ways, in nanoseconds for each byte that the program allocates.
+//!
+//! A cost `c` that comes once for each `b` bytes is `c / b` a byte, and the `b` bytes cost rent and cache misses. The sum is
+//! least near `b = sqrt(c / rent)`. That one purchase sizes both the young budget and the room of generation 2. The rent is
+//! lower as the heap is bigger, so ten times the program gets ten times the room.
+
+use super::forecast::Forecast;
+use super::{Rules, Way};
+
+const MIB: f64 = (1 << 20) as f64;
+
+/// The share of the program's time that must be saved for twice the memory to be worth it.
+const RENT: f64 = 0.5;
+/// What a process takes anyway, so that the memory of a small heap is cheap.
+const BASE_FOOTPRINT: f64 = 16.0 * MIB;
+/// In nanoseconds a byte: what writing new objects loses to the caches when their memory grows by a factor of e.
+const MISSES: f64 = 0.008;
+/// In nanoseconds a byte: stepping over objects to adopt them, and the page faults that follow when a big one is promoted,
+/// which gives back its spare pages.
+const ADOPTED: f64 = 0.1;
+const PROMOTED_BIG: f64 = 0.25;
+/// What the program loses if garbage becomes old, and if survivors are not packed with each parent near its children.
+const NEPOTISM: f64 = 0.01;
+const LOCALITY: f64 = 0.05;
+/// In nanoseconds: a scrap, at whose end inline code calls the library.
+const SCRAPPED: f64 = 50.0;
+/// A cycle costs this many blocking collections, with what it scans again.
+const CYCLE: f64 = 1.5;
+
+/// Below this, a nursery gains nothing more from the caches.
+pub(super) const MIN_BUDGET: f64 = 0.25 * MIB;
+/// The budget may be as big as all that is alive and this, with more for each thread, which has its own objects in use.
+const FREE_BUDGET: f64 = 8.0 * MIB;
+const THREAD_BUDGET: f64 = MIB;
+/// The share of what lasting survivors cost that a bigger budget is hoped to save: none lasts for ever.
+const HOPE: f64 = 0.25;
+/// Pauses vary, so the typical one aims at this share of the goal.
+pub(super) const AIM: f64 = 0.7;
+/// But its useful part may always be this many times what it costs anyway, since a smaller budget only multiplies that.
+pub(super) const MIN_YIELD: f64 = 2.0;
+/// Cards are taken to grow with the budget, yet a program may dirty the same ones at any. So this bounds the bytes scanned
+/// for each one allocated. It is what three stores for each object of the least size come to.
+const MAX_CARDS: f64 = 32.0;
+
+/// Generation 2 may grow by this much even while it is small, and by so many times what is alive. Full collections also
+/// trim .NET's pools and run finalizers, so they should be rare, unless a host without barriers has no others.
+const MIN_ROOM: f64 = 8.0 * MIB;
+const MIN_ROOM_WITHOUT_BARRIERS: f64 = 2.0 * MIB;
+const ROOM_PER_LIVE: (f64, f64) = (1.0 / 3.0, 1.0);
+/// A cycle advances only at pauses, so without young collections there are at least this many while the room is used up.
+const PAUSES_PER_ROOM: f64 = 12.0;
+
+/// A way, with the sizes in bytes that suit it best.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Offer {
+    pub way: Way,
+    pub budget: f64,
+    /// The greatest budget that the pause goal allows.
+    pub ceiling: f64,
+    /// The share of what is allocated that becomes old.
+    pub promoted: f64,
+    pub price: f64,
+}
+
+/// Sizes are in bytes, and times in nanoseconds.
+pub(super) struct Market<'a> {
+    pub forecast: &'a Forecast,
+    pub rules: &'a Rules,
+    /// What the last full collection found alive.
+    pub live: f64,
+    /// The share of the usual room that the host wants generation 2 to have.
+    pub thrift: f64,
+    /// How far the limits let generation 2 grow.
+    pub headroom: f64,
+    pub holes: f64,
+    /// The last budget of a young collection.
+    pub budget: f64,
+    /// The next full collection will be a cycle.
+    pub is_concurrent: bool,
+}
+
+impl Market<'_> {
+    /// The memory that the program cannot do without. Roots are counted as work, at twice their size.
+    fn footprint(&self) -> f64 {
+        self.live + self.forecast.passing() + self.forecast.roots as f64 / 2.0
+    }
+
+    /// For each byte of memory and each one allocated.
+    fn rent(&self) -> f64 {
+        RENT * self.forecast.program.get() / (self.footprint() + BASE_FOOTPRINT)
+    }
+
+    /// The bytes to spread `cost` over, if that `share` of what is allocated is written to them.
+    fn buy(&self, cost: f64, share: f64) -> f64 {
+        let misses = MISSES * share;
+        2.0 * cost / (misses + (misses * misses + 4.0 * self.rent() * cost).sqrt()).max(f64::MIN_POSITIVE)
+    }
+
+    fn price_of_memory(&self, bytes: f64, share: f64) -> f64 {
+        self.rent() * bytes + MISSES * share * libm::log((bytes / MIN_BUDGET).max(1.0))
+    }
+
+    fn full_collection(&self) -> f64 {
+        let blocking =
+            self.forecast.fixed.get() + self.forecast.marked.get() * (self.live + self.forecast.passing());
+        if self.is_concurrent { CYCLE * blocking } else { blocking }
+    }
+
+    /// How far generation 2 should grow between collections, if it gets that share of what is allocated.
+    pub fn room(&self, promoted: f64) -> f64 {
+        let least = if self.rules.barriers { MIN_ROOM } else { MIN_ROOM_WITHOUT_BARRIERS };
+        let (least, most) =
+            (least.max(ROOM_PER_LIVE.0 * self.live), MIN_ROOM.max(ROOM_PER_LIVE.1 * self.footprint()));
+        let room = self.buy(promoted * self.full_collection(), promoted).clamp(least, most);
+        (room * self.thrift.max(1.0)).min(most * self.thrift)
+    }
+
+    /// What a byte costs once it is old.
+    fn price_of_old(&self, promoted: f64) -> f64 {
+        self.full_collection() / self.room(promoted).min(self.headroom)
+    }
+
+    /// All that generation 2 adds to an offer. Room that it fills only slowly is hardly used.
+    fn price_of_promotion(&self, promoted: f64) -> f64 {
+        let used = self
+            .room(promoted)
+            .min(self.buy(promoted * self.full_collection(), promoted).max(promoted * MIN_ROOM));
+        promoted * self.price_of_old(promoted) + self.price_of_memory(used, promoted)
+    }
+
+    pub fn offer(&self, way: Way) -> Offer {
+        let offer = if way == Way::Skip { self.skipping() } else { self.collecting(way) };
+        let forgone = NEPOTISM * f64::from(way != Way::Age)
+            + LOCALITY * f64::from(self.rules.may_move && !way.copies());
+        Offer { price: offer.price + forgone, ..offer }
+    }
+
+    fn collecting(&self, way: Way) -> Offer {
+        let Forecast { cards, big, .. } = *self.forecast;
+        let (passing, lasting) = (self.forecast.passing(), self.forecast.lasting());
+        let is_in_place = way == Way::InPlace || !self.rules.may_move;
+        let traced = if is_in_place { self.forecast.kept() } else { self.forecast.copied.get() };
+        let (traces, passing_promoted) = if way == Way::Age { (2.0, 0.0) } else { (1.0, passing) };
+        // New objects go where old ones have died, and where young ones have.
+        let in_holes = f64::from(is_in_place) * (1.0 - lasting + self.holes / self.room(lasting)).min(1.0);
+        let (residents, scraps) = (in_holes * self.forecast.residents, in_holes * self.forecast.scraps);
+
+        // A pause takes the first, and the second for each byte of the budget.
+        let constant = self.forecast.fixed.get() + passing * traced;
+        let proportional = traces * lasting * traced + (cards + residents) * self.forecast.carded.get();
+        let promoted = |budget: f64| (passing_promoted / budget + lasting + big).min(1.0);
+        let old = self.price_of_old(promoted(self.budget));
+        let hoped = HOPE * ((traces * traced + old) * lasting + cards * self.forecast.carded.get())
+            + (old + PROMOTED_BIG) * big;
+
+        let wanted = self.buy(constant + passing_promoted * old + hoped * self.budget, 1.0);
+        let useful = (AIM * self.rules.pause_goal - constant).max(MIN_YIELD * constant);
+        let ceiling = (useful / proportional).max(cards * self.budget / MAX_CARDS);
+        let budget = self.bound(wanted.min(ceiling));
+        let price = constant / budget
+            + proportional
+            + scraps * SCRAPPED
+            + big * PROMOTED_BIG
+            + self.price_of_memory(budget, 1.0 - promoted(budget));
+        Offer {
+            way,
+            budget,
+            ceiling,
+            promoted: promoted(budget),
+            price: price + self.price_of_promotion(promoted(budget)),
+        }
+    }
+
+    fn skipping(&self) -> Offer {
+        let (room, fixed) = (self.room(1.0), self.forecast.fixed.get());
+        let price =
+            self.price_of_promotion(1.0) + self.forecast.scraps * SCRAPPED + self.forecast.big * PROMOTED_BIG;
+        if !self.is_concurrent {
+            return Offer { way: Way::Skip, budget: room, ceiling: room, promoted: 1.0, price };
+        }
+        // The last pause of a cycle may have to mark two budgets.
+        let markable =
+            (AIM * self.rules.pause_goal).max(MIN_YIELD * fixed) / (2.0 * self.forecast.marked.get());
+        let budget =
+            self.bound(markable.min(room / PAUSES_PER_ROOM).max(self.buy(fixed, 1.0).min(room / 2.0)));
+        Offer {
+            way: Way::Skip,
+            budget,
+            ceiling: markable,
+            promoted: 1.0,
+            price: price + ADOPTED + fixed / budget,
+        }
+    }
+
+    /// What the settings and the size of the program allow of a young `budget`.
+    pub fn bound(&self, budget: f64) -> f64 {
+        let Rules { fixed_budget, max_budget, is_bounded, .. } = *self.rules;
+        let amortizing = if is_bounded { 0.0 } else { self.buy(self.forecast.fixed.get(), 1.0) };
+        let affordable = self.footprint() + FREE_BUDGET + THREAD_BUDGET * (self.forecast.threads - 1) as f64;
+        let budget = budget.min(affordable).max(MIN_BUDGET).min(amortizing.max(max_budget as f64));
+        fixed_budget.map_or(budget, |fixed| fixed as f64)
+    }
+}

@@ -1,0 +1,229 @@
+//! Turning a reason to collect into a plan.
+
+use super::{MIN_HEADROOM, MIN_HOLES, Policy};
+use crate::pacing::old::OldVerdict;
+use crate::pacing::{
+    Budget, CollectMode, Compaction, CycleStatus, CycleStep, Evacuation, Figures, Help, LatencyMode,
+    LohCompaction, Plan, QuietStage, Reason, Tenure, Way,
+};
+use crate::space::Generation;
+
+/// A collection marks and sweeps this many bytes in the time that it copies one.
+const MARKED_PER_COPIED: usize = 4;
+
+fn full(way: Way, tenure: Tenure, compaction: Compaction) -> Plan {
+    Plan { compaction, ..Plan::new(Generation::OLD, way, tenure) }
+}
+
+fn stepwise(condemned: Generation, compaction: Compaction) -> Plan {
+    Plan { compaction, ..Plan::new(condemned, Way::Age, Tenure::STEPWISE) }
+}
+
+fn finishing(way: Way, tenure: Tenure) -> Plan {
+    Plan { cycle: CycleStep::Finish, ..Plan::new(Generation::OLD, way, tenure) }
+}
+
+impl Policy {
+    /// Asked before a pause, since none can start threads.
+    pub fn may_want_helpers(&self, reason: Reason) -> bool {
+        let is_full = !matches!(
+            reason,
+            Reason::Budget | Reason::Idle | Reason::Asked(Generation::NURSERY | Generation::SURVIVOR, _)
+        );
+        let size = if is_full { self.old_size + self.budget.spent } else { self.old_size_now() };
+        self.rules.eager_threads
+            || self.last_work >= Help::WORTH_WAKING
+            || size >= 2 * MARKED_PER_COPIED * Help::WORTH_WAKING
+    }
+
+    /// Likewise.
+    pub fn may_want_cycle(&self, reason: Reason, figures: &Figures) -> bool {
+        match reason {
+            Reason::Asked(_, mode) => mode == CollectMode::Background,
+            _ => matches!(reason, Reason::Stress | Reason::Idle) || self.prefers_cycle(figures),
+        }
+    }
+
+    /// The collection to run, and the *preludes* that are to run just before it, in the same pause.
+    pub fn plan(&mut self, reason: Reason, figures: &Figures) -> ([Option<Plan>; 2], Plan) {
+        self.old.count_allocation(self.budget.spent);
+        self.budget.outside = Budget::share_of_outside(figures.external.young, self.budget.limit);
+        let mut plan = self.outline(reason, figures);
+        if !self.rules.barriers {
+            plan = Plan { compaction: plan.compaction, ..Plan::new(Generation::OLD, plan.way, plan.tenure) };
+        }
+        if self.promotes_for_verifier(figures) {
+            (plan.way, plan.tenure) = (Way::InPlace, Tenure::NONE);
+        } else if plan.way == Way::Promote && !self.rules.may_move {
+            plan.way = Way::InPlace;
+        }
+        if self.compacts_once(&plan) && plan.compaction != Compaction::Everything {
+            plan.compaction = Compaction::Thorough;
+        }
+        if matches!(plan.cycle, CycleStep::Start(_)) || plan.is_blocking() {
+            self.quiet.observe_start(figures.now);
+        }
+        plan.help = self.help_for(&plan, figures);
+
+        // Only a young collection loses an object to a missing barrier, and only one tells a new object from a resident.
+        let is_stress = reason == Reason::Stress;
+        plan.ages = !(matches!(reason, Reason::Asked(..)) && plan.is_full() && plan.way == Way::Age)
+            || !(figures.has_recycled && self.rules.barriers && self.rules.may_move);
+        let young = (is_stress && self.rules.barriers || !plan.ages)
+            .then(|| Plan::new(Generation::SURVIVOR, plan.way, plan.tenure));
+        let finish = (is_stress && figures.cycle.is_marking()).then(|| finishing(plan.way, plan.tenure));
+        ([young, finish].map(|prelude| prelude.map(|it| Plan { help: plan.help, ..it })), plan)
+    }
+
+    fn outline(&mut self, reason: Reason, figures: &Figures) -> Plan {
+        let cycle = figures.cycle;
+        match reason {
+            Reason::Budget | Reason::NoRoom | Reason::Idle | Reason::Overrun => self.unasked(reason, figures),
+            Reason::LastResort | Reason::LowerLimit | Reason::NoGcRegion { thorough: true } => {
+                full(Way::InPlace, Tenure::NONE, Compaction::Thorough)
+            }
+            Reason::Stress => {
+                // Every other one leaves a cycle under way, so that the barrier is tested in both states.
+                let cycle = if cycle == CycleStatus::Idle {
+                    self.start_cycle(usize::MAX / 4)
+                } else {
+                    CycleStep::None
+                };
+                Plan { cycle, ..stepwise(Generation::OLD, Compaction::Everything) }
+            }
+            Reason::Asked(Generation::OLD, CollectMode::Compacting) => {
+                stepwise(Generation::OLD, Compaction::Thorough)
+            }
+            Reason::Asked(Generation::OLD, CollectMode::Aggressive) => {
+                full(Way::Promote, Tenure::USUAL, Compaction::Thorough)
+            }
+            Reason::Asked(Generation::OLD, CollectMode::Background) if cycle != CycleStatus::Unavailable => {
+                self.verdict = OldVerdict::Wait;
+                let cycle =
+                    if cycle.is_marking() { CycleStep::None } else { self.start_cycle(self.allowance()) };
+                Plan { cycle, ..stepwise(Generation::SURVIVOR, Compaction::None) }
+            }
+            Reason::Asked(Generation::OLD, _) | Reason::NoGcRegion { .. } => {
+                stepwise(Generation::OLD, self.beyond_room(0, figures))
+            }
+            Reason::Asked(generation, _) => stepwise(generation, Compaction::None),
+        }
+    }
+
+    fn unasked(&mut self, reason: Reason, figures: &Figures) -> Plan {
+        let quiet = if self.allows_looks() { self.quiet.stage() } else { QuietStage::Watching };
+        // A cycle takes all that is young to be alive.
+        let way = match self.course.next.way {
+            Way::Age if quiet == QuietStage::Due => Way::Promote,
+            way => way,
+        };
+        let young = Plan::new(Generation::SURVIVOR, way, Tenure::USUAL);
+        let unspent = if way == Way::Skip && reason == Reason::Budget {
+            self.budget.limit.saturating_sub(self.budget.spent)
+        } else {
+            0
+        };
+        let size = self.old_size_now() + unspent + self.weight_of_outside(figures);
+        let closing_holes = Compaction::IfSparse { percent_of_live: 0, least: 0 };
+        match figures.cycle {
+            CycleStatus::Marking { is_ready } => {
+                let must_end = reason == Reason::NoRoom || self.old.is_overrun(size, self.budget.limit);
+                return if is_ready || must_end { finishing(way, young.tenure) } else { young };
+            }
+            // Skipping frees nothing.
+            CycleStatus::Sweeping if reason != Reason::NoRoom || way != Way::Skip => return young,
+            _ if quiet == QuietStage::Compacting => return full(way, young.tenure, closing_holes),
+            _ => {}
+        }
+        let is_short = figures.is_loaded || reason == Reason::NoRoom;
+        let latency = if is_short && self.latency != LatencyMode::Batch {
+            LatencyMode::Interactive
+        } else {
+            self.latency
+        };
+        let is_concurrent = figures.cycle == CycleStatus::Idle
+            && latency != LatencyMode::Batch
+            && self.loh_compaction == LohCompaction::Default
+            && (reason == Reason::Idle || reason == Reason::Budget && self.prefers_cycle(figures));
+        let is_sparse = self.wants_holes_closed(figures);
+        self.verdict = match (latency, self.old.verdict(size, figures.headroom)) {
+            _ if reason == Reason::NoRoom && way == Way::Skip => OldVerdict::Grown,
+            (LatencyMode::LowLatency, _) | (LatencyMode::SustainedLowLatency, OldVerdict::Stale) => {
+                OldVerdict::Wait
+            }
+            (_, OldVerdict::Wait | OldVerdict::Near) if quiet == QuietStage::Due => OldVerdict::Stale,
+            (_, OldVerdict::Near) if !is_concurrent => OldVerdict::Wait,
+            // One cycle can empty only so many regions, so they follow each other while that helps. If little is
+            // alive, a blocking collection does the rest.
+            (LatencyMode::Interactive, OldVerdict::Wait)
+                if is_sparse && self.defragments && self.old.has_rested() =>
+            {
+                OldVerdict::Near
+            }
+            (_, OldVerdict::Wait)
+                if is_concurrent && reason == Reason::Idle && self.is_due(Generation::OLD) =>
+            {
+                OldVerdict::Near
+            }
+            (_, verdict) => verdict,
+        };
+        let compaction = match self.verdict {
+            OldVerdict::Wait if self.rules.barriers => return young,
+            _ if is_concurrent => {
+                self.defragments = !is_sparse;
+                // Holes that are left when the room is nearly used up are too small or too many to be filled.
+                let is_fragmented = figures.holes()
+                    > self.old.remaining(size) + (figures.usage[2].used / 4).max(MIN_HOLES)
+                    || is_sparse;
+                let evacuates = is_fragmented && latency == LatencyMode::Interactive;
+                return Plan {
+                    cycle: self.start_cycle(if evacuates { self.allowance() / 2 } else { 0 }),
+                    ..young
+                };
+            }
+            _ if !latency.is_relaxed() => Compaction::None,
+            OldVerdict::Stale => self.beyond_room(0, figures),
+            // Only holes bring this about.
+            OldVerdict::Near => closing_holes,
+            // Holes that will be filled before the next full collection are no waste.
+            _ => self.beyond_room(if way.copies() { 0 } else { self.old.budget() / 4 * 5 }, figures),
+        };
+        full(way, young.tenure, compaction)
+    }
+
+    /// Outside memory may first grow by the same share as generation 2 itself.
+    fn weight_of_outside(&self, figures: &Figures) -> usize {
+        figures
+            .external
+            .promoted
+            .saturating_sub((figures.external.old as f64 * self.thrift(figures)) as usize)
+    }
+
+    /// Compacts if the holes are more than generation 2 could be allowed to grow by, and `least` bytes.
+    fn beyond_room(&self, least: usize, figures: &Figures) -> Compaction {
+        Compaction::IfSparse { percent_of_live: (100.0 * self.thrift(figures).min(1.0)) as usize, least }
+    }
+
+    fn start_cycle(&self, work: usize) -> CycleStep {
+        CycleStep::Start(Evacuation { work: if self.rules.may_move { work } else { 0 } })
+    }
+
+    fn help_for(&self, plan: &Plan, figures: &Figures) -> Help {
+        let expected = if plan.is_blocking() { self.old.live() / MARKED_PER_COPIED } else { self.last_work };
+        let is_checking = self.rules.verifies || self.rules.is_stressed;
+        if self.rules.eager_threads && is_checking {
+            Help::Always
+        } else if figures.headroom.min(figures.small_headroom) < MIN_HEADROOM && plan.way.copies() {
+            Help::None
+        } else if expected >= Help::WORTH_WAKING {
+            Help::AtOnce
+        } else {
+            Help::IfLong
+        }
+    }
+
+    /// The last pause of a cycle cannot compact, so it leaves the request standing.
+    pub(super) fn compacts_once(&self, plan: &Plan) -> bool {
+        plan.is_blocking() && self.loh_compaction == LohCompaction::CompactOnce
+    }
+}

@@ -1,0 +1,52 @@
+//! Times that are measured on a machine that may stall at any moment.
+
+/// The nanoseconds that a byte of some work takes.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Price {
+    value: f64,
+    bounds: (f64, f64),
+    /// In bytes: a measurement of this size counts as much as all before it.
+    memory: f64,
+    measured: f64,
+}
+
+/// One measurement raises a price by this factor at most. A stall never shortens one, so it may fall faster.
+const MAX_RISE: f64 = 1.5;
+
+impl Price {
+    /// It stays within `bounds`, whatever the clock says.
+    pub const fn new(first: f64, bounds: (f64, f64), memory: usize) -> Self {
+        Self { value: first, bounds, memory: memory as f64, measured: 0.0 }
+    }
+
+    pub fn get(self) -> f64 {
+        self.value
+    }
+
+    pub fn is_guess(self) -> bool {
+        self.measured < self.memory
+    }
+
+    pub fn observe(&mut self, bytes: usize, nanoseconds: f64) {
+        let bytes = bytes as f64;
+        self.measured += bytes;
+        let measured =
+            (nanoseconds / bytes.max(1.0)).min(MAX_RISE * self.value).clamp(self.bounds.0, self.bounds.1);
+        self.value += (measured - self.value) * bytes / (bytes + self.memory);
+    }
+}
+
+/// The middle of the last three measurements, which ignores one stall and follows a change after two.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Median([f64; 3]);
+
+impl Median {
+    pub fn get(self) -> f64 {
+        let [first, second, third] = self.0;
+        first.min(second).max(first.max(second).min(third))
+    }
+
+    pub fn observe(&mut self, value: f64) {
+        self.0 = [self.0[1], self.0[2], value];
+    }
+}

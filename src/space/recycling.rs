@@ -1,0 +1,66 @@
+//! New objects in the holes of old regions.
+//!
+//! The barrier knows one generation for each region, so such a region is *recycled*: it passes for nursery until the next
+//! collection. Its *residents* are marked beforehand and stay old. Stores into them go unseen, so they are all scanned then.
+//!
+//! While a cycle is marking, the mark bitmap is in use. The region then stays old, and the next pause *adopts* its new
+//! objects: it takes them into generation 2, dead or alive.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::places::stretches;
+use super::{BLOCK_SIZE, Generation, PLACE_SIZE, Region, RegionFlags, Space};
+use crate::host::Stopped;
+use crate::object::ObjectRef;
+
+impl Region<'_> {
+    /// For a small old region that has been swept, and that no allocator is in.
+    pub(super) fn recycle(self) {
+        debug_assert!(self.is_old_and_small() && !self.space.is_marking());
+        self.space.marks.add_from(&self.space.live, self.range());
+        self.set(RegionFlags::RECYCLED | RegionFlags::HAS_BITS);
+        self.write_generation(Generation::NURSERY);
+        self.space.add_young(self);
+    }
+
+    /// Dirties the cards of the residents, and returns how many bytes those cover.
+    pub fn expose_residents(self) -> usize {
+        const PLACES_IN_BLOCK: usize = BLOCK_SIZE / PLACE_SIZE;
+        let mut places = 0;
+        for (group, blocks) in self.space.marks.region(self.start()).chunks(64 / PLACES_IN_BLOCK).enumerate()
+        {
+            let halves =
+                blocks.iter().map(|block| block.load(Relaxed)).flat_map(|bits| [bits << 32, bits >> 32]);
+            let bits = halves.enumerate().fold(0, |all, (place, half)| all | u64::from(half != 0) << place);
+            let start = self.start() + group * 64 * PLACE_SIZE;
+            stretches(bits, start, PLACE_SIZE).for_each(|range| self.space.cards.add_range(range));
+            places += bits.count_ones() as usize;
+        }
+        places * PLACE_SIZE
+    }
+
+    /// Makes all objects of a small region old, with no trace. Returns the bytes of those that were not.
+    pub fn adopt(self, stopped: Stopped) -> usize {
+        let old = if self.reported_generation() == 2 { self.used() } else { 0 };
+        if self.generation() != Generation::SURVIVOR {
+            self.index_within(stopped, self.range());
+        }
+        if self.has(RegionFlags::RECYCLED) {
+            self.space.marks.clear(self.range());
+        }
+        self.set_used(self.space.live.object_bytes(self.range()));
+        self.set_generation(Generation::OLD);
+        self.take(RegionFlags::RECYCLED | RegionFlags::HAS_BITS | RegionFlags::INDEXED);
+        self.used() - old
+    }
+}
+
+impl Space {
+    /// Between collections, and for an object outside the heap too.
+    #[inline(always)]
+    pub fn age_of(&self, object: ObjectRef) -> Generation {
+        let (address, generation) = (object.address(), self.generation_of(object.address()));
+        let is_resident = || self.region_of(address).has(RegionFlags::RECYCLED) && self.marks.get(address);
+        if generation == Generation::NURSERY && is_resident() { Generation::OLD } else { generation }
+    }
+}
