@@ -2,6 +2,7 @@
 //!
 //! The sets of bits only say where to look, and a pause orders what it reads of them, so most accesses are relaxed.
 
+use std::ops::Range;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
@@ -65,8 +66,24 @@ pub(super) struct Group {
     /// The free kind has the blocks that no other has. A finalizable block may also count as ready.
     pub of_kind: [Bits; HandleKind::ALL.len()],
     pub young: Bits,
-    /// Those that are worth moving on to.
+    /// Those that are worth moving on to. A free block is, unless its group is vacated.
     pub roomy: Bits,
+}
+
+/// The answers hold for as long as the table's lock is held.
+impl Group {
+    pub fn is_free(&self) -> bool {
+        self.of_kind[HandleKind::Free as usize].get() == u64::MAX
+    }
+
+    /// Whether the memory of its blocks has been given back. They still read as free, which is all zeros.
+    pub fn is_vacated(&self) -> bool {
+        self.is_free() && self.roomy.get() == 0
+    }
+}
+
+pub(super) fn blocks_in(group: usize) -> Range<usize> {
+    group * GROUP_LENGTH..(group + 1) * GROUP_LENGTH
 }
 
 /// Room to note that all the registrations of a block are dying.
@@ -107,8 +124,8 @@ impl Block {
         BLOCK_LENGTH + 1 - (before & ALL_USED).count_ones() as usize
     }
 
-    /// Fails if any of its handles is in use.
+    /// Fails if any of its handles is in use. Release: whoever claims a handle next sees its serial.
     pub fn change_kind(&self, from: HandleKind, to: HandleKind) -> bool {
-        self.state.compare_exchange(empty(from), empty(to), Relaxed, Relaxed).is_ok()
+        self.state.compare_exchange(empty(from), empty(to), Release, Relaxed).is_ok()
     }
 }

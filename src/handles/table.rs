@@ -3,7 +3,7 @@
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
-use super::block::{BLOCK_LENGTH, Bits, Block, GROUP_LENGTH, Group, Notes, ones};
+use super::block::{BLOCK_LENGTH, Bits, Block, GROUP_LENGTH, Group, Notes, blocks_in, ones};
 use super::finalization::Queues;
 use super::handle::{Handle, HandleKind};
 use crate::object::{Address, ObjectRef};
@@ -34,6 +34,8 @@ pub struct Handles {
     blocks_made: AtomicU32,
     /// By kind, a group before which no block is roomy. The lock is held to change a block's kind.
     pub(super) first_roomy: Lock<[usize; KINDS], { rank::HANDLES }>,
+    /// A group before which none is vacated. That lock guards it too.
+    pub(super) first_vacated: AtomicU32,
     pub(super) queues: Queues,
 }
 
@@ -53,6 +55,7 @@ impl Handles {
             registrations: 0.into(),
             blocks_made: 0.into(),
             first_roomy: Lock::default(),
+            first_vacated: 0.into(),
             queues: Queues::default(),
         })
     }
@@ -142,7 +145,9 @@ impl Handles {
         if kind.is_registration() {
             self.notes.grow(space)?;
         }
-        let Some(block) = self.take_roomy(HandleKind::Free, first_roomy).or_else(|| self.grow(space)) else {
+        let block = self.take_roomy(HandleKind::Free, first_roomy);
+        let Some(block) = block.or_else(|| self.reoccupy(first_roomy, space)).or_else(|| self.grow(space))
+        else {
             self.notes.truncate(notes, space);
             return None;
         };
@@ -154,15 +159,34 @@ impl Handles {
         Some(block)
     }
 
+    /// Takes a block of the first vacated group, and makes the others roomy.
+    fn reoccupy(&self, first_roomy: &mut [usize; KINDS], space: &Space) -> Option<usize> {
+        let (groups, first) = (self.groups.entries(), self.first_vacated.load(Relaxed) as usize);
+        let number = first + groups[first..].iter().take_while(|group| !group.is_vacated()).count();
+        self.first_vacated.store(number as u32, Relaxed);
+        if number == groups.len() || !self.blocks.reoccupy(blocks_in(number), space) {
+            return None;
+        }
+        blocks_in(number).for_each(|block| self.renew_serials(block));
+        groups[number].roomy.set(u64::MAX);
+        // No other group has a free block that is roomy.
+        first_roomy[HandleKind::Free as usize] = number;
+        self.take_roomy(HandleKind::Free, first_roomy)
+    }
+
     fn grow(&self, space: &Space) -> Option<usize> {
         if self.blocks.entries().len() == self.groups.entries().len() * GROUP_LENGTH {
             self.groups.grow(space)?;
         }
         let block = self.blocks.grow(space)?;
-        // Another block may have lain here, whose handles must not pass for these.
+        self.renew_serials(block);
+        Some(block)
+    }
+
+    /// Another block may have lain here, whose handles must not pass for these.
+    fn renew_serials(&self, block: usize) {
         let serial = self.blocks_made.fetch_add(1, Relaxed).wrapping_mul(0x9E37);
         self.blocks.entries()[block].handles.iter().for_each(|handle| handle.serial.store(serial, Relaxed));
-        Some(block)
     }
 
     /// Any thread may call this at any time, also in a pause. Freeing twice does nothing.

@@ -6,10 +6,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use fastrand::Rng;
 
 use super::HandleKind::{Dependent, Finalizable, Pinned, Ready, Release, Strong, WeakShort};
-use super::block::{BLOCK_LENGTH, GROUP_LENGTH};
+use super::block::{BLOCK_LENGTH, Block, GROUP_LENGTH};
 use super::*;
 use crate::host::Stopped;
 use crate::object::{Address, ObjectRef, TypeFlags, TypeRef, WORD};
+use crate::os::memory::page_size;
 use crate::space::{Account, Generation, Space};
 
 /// Enough for more than one group.
@@ -127,8 +128,8 @@ fn freed_handles_are_reused_by_their_kind_and_after_a_pause_by_any() {
     assert_eq!(fill_and_free(Strong), committed);
     // It lies last, and keeps the table from shrinking.
     table.create(Pinned, None);
-    table.tidy();
     let committed = table.space.ledger.committed();
+    table.tidy();
     assert_eq!(fill_and_free(WeakShort), committed);
 }
 
@@ -145,6 +146,56 @@ fn trimming_gives_back_the_memory_behind_the_last_handle() {
     assert_eq!((table.space.ledger.committed(), kept.target()), (committed, target));
     assert!(table.handles.at(Address::of(all[MANY - 1])).is_none());
     assert_eq!(table.handles.groups_with(&[WeakShort]), 0);
+}
+
+#[test]
+fn free_groups_before_the_last_handle_are_refunded_once_and_charged_when_used_again() {
+    let table = Table::new();
+    let (Table { handles, space }, target) = (&table, table.object(Generation::OLD, false));
+    let fill = || Vec::from_iter((0..4 * MANY).map(|_| table.create(Strong, target)));
+    let free_and_tidy = |all: &[&Handle]| {
+        all.iter().for_each(|handle| handles.free(handle));
+        table.tidy();
+        space.ledger.committed()
+    };
+    // The page of the groups stays.
+    let empty = free_and_tidy(&[table.create(Strong, None)]);
+    let (all, late) = (fill(), table.create(Pinned, target));
+    let (full, serials) = (space.ledger.committed(), Vec::from_iter(all.iter().map(|it| it.serial())));
+
+    let vacated = free_and_tidy(&all);
+    // Large pages may be shared between groups.
+    let shared = if (GROUP_LENGTH * size_of::<Block>()).is_multiple_of(page_size()) { 0 } else { 8 };
+    assert!(vacated <= empty + (1 + shared) * page_size(), "{empty} {vacated} {full}");
+    assert_eq!((free_and_tidy(&[]), late.target()), (vacated, target));
+    assert!(all.iter().all(|handle| handle.kind() == HandleKind::Free && handle.target().is_none()));
+
+    let again = fill();
+    assert_eq!((space.ledger.committed(), handles.count(Strong)), (full, again.len()));
+    assert!(all.iter().zip(serials).all(|(handle, serial)| handle.serial() as u16 != serial as u16));
+    assert_eq!(free_and_tidy(&again), vacated);
+    assert_eq!(free_and_tidy(&[late]), empty);
+}
+
+#[test]
+fn a_limit_may_refuse_the_use_of_a_refunded_group_until_it_is_lifted() {
+    const LIMIT: usize = 2 << 20;
+    let table = Table::new();
+    let Table { handles, space } = &table;
+    let all = Vec::from_iter((0..16 * MANY).map(|_| table.create(Strong, None)));
+    table.create(Pinned, None);
+    let full = space.ledger.committed();
+    all.iter().for_each(|handle| handles.free(handle));
+    table.tidy();
+
+    space.set_limits(LIMIT, [0; 3]).unwrap();
+    let made = std::iter::from_fn(|| handles.create(Strong, None, 0, space).ok()).count();
+    assert!((MANY..all.len()).contains(&made) && space.ledger.committed() <= LIMIT, "{made}");
+    space.set_limits(0, [0; 3]).unwrap();
+    (made..all.len()).for_each(|_| _ = table.create(Strong, None));
+    assert_eq!(handles.count(Strong), all.len());
+    // What the limit left was too little for a group, and went to new blocks at the end.
+    assert!((full..=full + GROUP_LENGTH * size_of::<Block>()).contains(&space.ledger.committed()));
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Memory for the collector's own tables: it grows in place, without malloc, and is charged to the heap.
 
 use std::marker::PhantomData;
+use std::ops::Range;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
@@ -78,11 +79,20 @@ impl Arena {
     /// # Safety
     /// Nothing that it takes back may be used again.
     pub unsafe fn truncate(&mut self, used: usize, kept: usize, space: &Space) {
+        // SAFETY: the caller's promise.
+        unsafe { self.truncate_over_vacated(used, kept, 0, space) };
+    }
+
+    /// Of the memory that goes back, `vacated` bytes have been refunded already.
+    ///
+    /// # Safety
+    /// As for `truncate`.
+    unsafe fn truncate_over_vacated(&mut self, used: usize, kept: usize, vacated: usize, space: &Space) {
         let kept = kept.max(used).next_multiple_of(page_size());
         if self.charged > kept {
             // SAFETY: the caller's promise.
             unsafe { self.reservation.discard(self.start().0 + kept..self.start().0 + self.charged) };
-            space.ledger.refund(if self.is_charged { self.charged - kept } else { 0 });
+            space.ledger.refund(if self.is_charged { self.charged - kept - vacated } else { 0 });
             self.charged = kept;
         }
         self.used = used;
@@ -117,9 +127,44 @@ impl<T: Zeroed> GrowingTable<T> {
 
     /// The entries from `length` on may turn to zeros.
     pub fn truncate(&self, length: usize, space: &Space) {
+        self.truncate_over_vacated(length, std::iter::empty(), space);
+    }
+
+    /// Like `truncate`, where `vacated` are all the ranges from `length` on that are vacated. None may straddle it.
+    pub fn truncate_over_vacated(
+        &self,
+        length: usize,
+        vacated: impl Iterator<Item = Range<usize>>,
+        space: &Space,
+    ) {
+        let vacated = vacated.map(|entries| self.pages_within(entries).len()).sum();
         let mut arena = lock(&self.arena);
         let length = self.length.fetch_min(length, Release).min(length);
         // SAFETY: a thread that still looks at such an entry sees atomics change.
-        unsafe { arena.truncate(length * size_of::<T>(), 0, space) };
+        unsafe { arena.truncate_over_vacated(length * size_of::<T>(), 0, vacated, space) };
+    }
+
+    /// Gives back the memory of `entries`, which may turn to zeros. They can still be read, but writing them takes
+    /// a `reoccupy`. The caller remembers which ranges are vacated.
+    pub fn vacate(&self, entries: Range<usize>, space: &Space) {
+        let arena = lock(&self.arena);
+        assert!(entries.end <= self.entries().len());
+        let pages = self.pages_within(entries);
+        space.ledger.refund(if arena.is_charged { pages.len() } else { 0 });
+        // SAFETY: the pages are open, and a thread that looks at such an entry sees atomics change.
+        unsafe { arena.reservation.discard(pages) };
+    }
+
+    /// Charges for a vacated range again, unless a limit forbids it.
+    #[must_use]
+    pub fn reoccupy(&self, entries: Range<usize>, space: &Space) -> bool {
+        !lock(&self.arena).is_charged || space.try_charge(self.pages_within(entries).len())
+    }
+
+    /// The addresses of the pages that hold nothing but `entries`.
+    fn pages_within(&self, entries: Range<usize>) -> Range<usize> {
+        let [start, end] = [entries.start, entries.end].map(|index| self.start.0 + index * size_of::<T>());
+        let start = start.next_multiple_of(page_size());
+        start..(end - end % page_size()).max(start)
     }
 }

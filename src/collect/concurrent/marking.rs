@@ -118,7 +118,8 @@ impl Marking {
     pub fn pay(&self, work: usize, patience: Duration) {
         let (paid, started) = (self.progress().work + work, Instant::now());
         let owed = || paid.checked_sub(self.progress().work).filter(|&owed| owed != 0);
-        while owed().is_some_and(|owed| !self.assist(owed)) && !self.is_dry() && started.elapsed() < patience {
+        while owed().is_some_and(|owed| !self.assist(owed)) && !self.is_dry() && started.elapsed() < patience
+        {
             std::thread::yield_now();
         }
     }
