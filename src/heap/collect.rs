@@ -160,11 +160,10 @@ impl Heap {
         if reason == Reason::Stress {
             space.rewind();
         }
-        let preludes = preludes.into_iter().flatten();
-        let queued: usize =
-            preludes.map(|plan| self.run_plan(state, scene.again(), &plan).queued_for_finalization).sum();
-        let mut outcome = self.run_plan(state, scene.again(), &plan);
-        outcome.queued_for_finalization += queued;
+        for prelude in preludes.iter().flatten() {
+            self.run_plan(state, scene.again(), prelude, true);
+        }
+        let outcome = self.run_plan(state, scene.again(), &plan, false);
         let [began, ended] =
             [scene.meter.started, scene.meter.enter(Stage::Release)].map(|it| it - self.statistics.born());
         let running = began.saturating_sub(std::mem::replace(&mut state.resumed, ended));
@@ -187,7 +186,7 @@ impl Heap {
         info
     }
 
-    fn run_plan(&self, state: &mut State, mut scene: Scene, plan: &Plan) -> Outcome {
+    fn run_plan(&self, state: &mut State, mut scene: Scene, plan: &Plan, is_prelude: bool) -> Outcome {
         let (scanner, condemned) = (scene.scanner, plan.condemned.number());
         let (Scanner { host, stopped, .. }, ends_cycle) = (scanner, plan.cycle == CycleStep::Finish);
         host.pass(stopped, Milestone::Starting { ends_cycle }, condemned);
@@ -196,7 +195,7 @@ impl Heap {
             (self.verifies && ends_cycle).then(|| MarkAudit::new(scene.space, scanner, scene.handles));
         let cycle = plan.is_full().then(|| self.end_marking(state, scene.again(), plan)).flatten();
         let (State { areas, shelves, .. }, audit) = (&mut *state, || audit.iter().for_each(MarkAudit::check));
-        let mut outcome = collect(scene.again(), plan, areas, shelves, cycle.as_deref(), audit);
+        let mut outcome = collect(scene.again(), plan, is_prelude, areas, shelves, cycle.as_deref(), audit);
         if let Some(marking) = cycle {
             outcome.survived += marking.progress().marked;
             marking.reset(stopped, false);

@@ -3,7 +3,7 @@
 use crate::collect::Collection;
 use crate::collect::trace::{Crew, Lookahead, Pass, Worker};
 use crate::handles::Handle;
-use crate::handles::HandleKind::{self, Conditional, Pinned, Ready, Strong};
+use crate::handles::HandleKind::{self, Conditional, Finalizable, Pinned, Ready, Strong};
 use crate::host::{Milestone, RootPass};
 
 impl<'a> Collection<'a> {
@@ -20,7 +20,11 @@ impl<'a> Collection<'a> {
         let (host, (handles, scope)) = (crew.host(), self.handles);
         host.scan_roots(self.stopped, RootPass::Trace, self.plan.condemned.number(), crew);
         handles.forget_drained(self.stopped);
-        self.reach_handles(crew, &[Strong, Ready]);
+        // What a prelude queued would be a root of the full collection, and hide the death of all that it refers to.
+        self.reach_handles(
+            crew,
+            if self.is_prelude { &[Strong, Ready, Finalizable] } else { &[Strong, Ready] },
+        );
         // These are updated with the weak ones. The host reads the target's type, which one that has been reached may
         // have lost to a forwarding pointer.
         let visited =
