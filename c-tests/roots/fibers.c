@@ -187,20 +187,35 @@ static void check_default_heap(ClrThread *thread) {
 TEST(by_default_a_store_into_an_exact_fiber_needs_no_barrier) { check_default_heap(start(true, "")); }
 TEST(by_default_a_store_into_a_conservative_fiber_needs_no_barrier) { check_default_heap(start(false, "")); }
 
-/* A compaction sends a sparse region with a pin back to the nursery. */
-TEST(an_idle_fiber_keeps_an_old_object_that_becomes_young_again) {
+/* The fiber is not scanned, though new objects make its object's region part of the nursery. */
+TEST(an_idle_fiber_keeps_an_old_object_among_new_ones) {
+    enum { PINS = 100, SPACING = 60 * KIB };
     ClrThread *thread = start_skipping_idle(true, "HeapVerify=1");
-    Fiber *fiber = new_fiber(thread, hold_a_variable);
-    resume(thread, fiber);
-    hand_over(thread, fiber, 7);
+    Fiber *fibers[PINS];
+    ClrHandle *pins[PINS];
+    Node *places[PINS];
+    for (int i = 0; i < PINS; i++) {
+        resume(thread, fibers[i] = new_fiber(thread, hold_a_variable));
+        hand_over(thread, fibers[i], i);
+        pins[i] = new_handle(thread, places[i] = *fibers[i]->variable, CLR_HANDLE_PINNED);
+        churn(thread, SPACING);
+    }
     make_old(thread);
-    ClrHandle *pin = new_handle(thread, *fiber->variable, CLR_HANDLE_PINNED);
-    compact(thread);
-    CHECK_OK(ClrFreeHandle(thread, pin));
-    Node *before = *fiber->variable;
-    CHECK_EQ(ClrGetGeneration(thread, (ClrObject *)before), 0);
+    for (int i = 0; i < PINS; i++) CHECK_OK(ClrFreeHandle(thread, pins[i]));
+
+    uintptr_t region = (uintptr_t)new_node(thread, -1) / (64 * KIB);
+    int neighbours = 0;
+    for (int i = 0; i < PINS; i++) neighbours += (uintptr_t)places[i] / (64 * KIB) == region;
+    CHECK_GT(neighbours, 0);
     collect(thread, 0);
-    CHECK_MOVED(*fiber->variable, before, 7);
+    CHECK_EQ(last_collection(thread).rootsVisited, 0);
+    churn(thread, MIB);
+    for (int i = 0; i < PINS; i++) {
+        CHECK_EQ(*fibers[i]->variable, places[i]);
+        CHECK_NODE(places[i], i);
+    }
+    compact(thread);
+    for (int i = 0; i < PINS; i++) CHECK_MOVED(*fibers[i]->variable, places[i], i);
 }
 
 static void check_idle_fibers(ClrThread *thread) {
