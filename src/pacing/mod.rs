@@ -23,7 +23,11 @@ mod quiet;
 mod reason;
 mod retention;
 mod rules;
+#[cfg(test)]
+mod simulation;
 pub mod steps;
+#[cfg(test)]
+mod tests;
 mod thrashing;
 
 pub use budget::Budget;

@@ -5,7 +5,7 @@
 //! or along a list, which leaves a second worker nothing to take.
 
 use std::fmt;
-use std::ops::{AddAssign, Index};
+use std::ops::{AddAssign, Index, IndexMut};
 use std::time::{Duration, Instant};
 
 use super::spans::{Span, Spans, Track};
@@ -72,6 +72,12 @@ impl Index<Stage> for Costs {
     }
 }
 
+impl IndexMut<Stage> for Costs {
+    fn index_mut(&mut self, stage: Stage) -> &mut Cost {
+        &mut self.0[stage as usize]
+    }
+}
+
 impl Costs {
     pub fn total(&self) -> Cost {
         let mut total = Cost::default();
@@ -127,7 +133,7 @@ impl<'a> Meter<'a> {
     pub fn enter(&mut self, next: Stage) -> Instant {
         let (start, end) = (self.since, Instant::now());
         let cost = Cost { nanoseconds: nanoseconds(end - start), ..std::mem::take(&mut self.cost) };
-        self.costs.0[self.stage as usize] += cost;
+        self.costs[self.stage] += cost;
         self.spans.add(Span { track: Track::Pauses, name: self.stage_name(), start, end, work: cost.work });
         (self.stage, self.since) = (next, end);
         end
