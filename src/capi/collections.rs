@@ -259,7 +259,7 @@ pub extern "C" fn ClrGetMemoryInfo(
             background_count: heap.statistics.cycles() as i64,
             fallback_count: heap.statistics.fallbacks() as i64,
             roots_visited: last.outcome.roots_visited as i64,
-            cards_visited: last.outcome.cards as i64,
+            cards_visited: last.outcome.dirty_cards() as i64,
             handles_visited: last.outcome.handles_visited as i64,
             ephemerons_visited: last.outcome.ephemerons_visited as i64,
             generations: std::array::from_fn(|index| ClrGenerationInfo {

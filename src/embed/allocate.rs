@@ -104,7 +104,8 @@ impl Running {
     }
 
     /// What inline code would do, but for the end of a piece too. Among scraps, that is where most objects lie.
-    #[inline(always)]
+    /// The end of a scrap looks like a reference to the object behind it, so it must stay out of the caller's frame.
+    #[inline(never)]
     fn bump(&self, ty: TypeRef, length: usize, size: usize, flags: AllocFlags) -> Option<ObjectRef> {
         let is_plain = !definition_of(&ty).needs_library && !flags.contains(AllocFlags::PINNED);
         let fits =

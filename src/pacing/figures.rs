@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::report::{Cost, Costs};
-use crate::space::{Recycled, Usage};
+use crate::space::{PLACE_SIZE, Recycled, Usage};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum CycleStatus {
@@ -116,6 +116,11 @@ impl Outcome {
 
     pub fn copied(&self) -> usize {
         self.copied_young + self.copied_old
+    }
+
+    /// Those that were visited for a store.
+    pub fn dirty_cards(&self) -> usize {
+        self.cards.saturating_sub(self.residents / PLACE_SIZE)
     }
 
     pub fn kept(&self) -> usize {
