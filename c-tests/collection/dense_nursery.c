@@ -36,15 +36,15 @@ static int build_dense_list(const char *settings, bool during_cycles) {
 }
 
 TEST(its_regions_are_promoted_without_a_copy) {
-    CHECK_GT(build_dense_list("GCgen0size=1M HeapVerify=1", false), 10);
+    CHECK_GT(build_dense_list("GCgen0size=1M HeapVerify=1 GCCountedTime=1", false), 10);
 }
 
 TEST(also_in_parallel_and_during_a_cycle) {
-    CHECK_GT(build_dense_list("GCgen0size=1M HeapVerify=1 GCHeapCount=2", true), 5);
+    CHECK_GT(build_dense_list("GCgen0size=1M HeapVerify=1 GCHeapCount=2 GCCountedTime=1", true), 5);
 }
 
 TEST(a_nursery_that_is_half_garbage_is_copied) {
-    ClrThread *thread = start_exact_heap("GCgen0size=1M");
+    ClrThread *thread = start_exact_heap("GCgen0size=1M GCCountedTime=1");
     Node *list = NULL;
     ClrPushRoot(thread, &list);
     for (int id = 0; id < LENGTH / 4; id++) {

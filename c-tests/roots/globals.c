@@ -315,7 +315,7 @@ TEST(more_than_there_are_notes_for_all_count) {
 
 TEST(the_young_budget_grows_with_the_part_that_has_been_written) {
     skip_under(ANY_TOOL, "the tool has data of its own, or hides which pages were written");
-    ClrThread *thread = start_conservative_heap("");
+    ClrThread *thread = start_conservative_heap("GCCountedTime=1");
     churn(thread, 256 * MIB);
     int64_t untouched = ClrCollectionCount(thread, 0);
     CHECK_GT(untouched, 100);

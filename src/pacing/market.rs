@@ -46,8 +46,10 @@ const MAX_CARDS: f64 = 32.0;
 /// trim .NET's pools and run finalizers, so they should be rare, unless a host without barriers has no others.
 const MIN_ROOM: f64 = 8.0 * MIB;
 const MIN_ROOM_WITHOUT_BARRIERS: f64 = 2.0 * MIB;
-const ROOM_PER_LIVE: (f64, f64) = (1.0 / 3.0, 1.0);
-/// A cycle advances only at pauses, so without young collections there are at least this many while the room is used up.
+const ROOM_PER_LIVE: (f64, f64) = (1.0 / 3.0, 1.5);
+/// The most is less if cycles collect it, since they leave garbage and holes for the next.
+const MAX_ROOM_FOR_CYCLES: f64 = 1.0;
+/// A cycle advances only at pauses, so there are this many while the room is used up.
 const PAUSES_PER_ROOM: f64 = 12.0;
 
 /// A way, with the sizes in bytes that suit it best.
@@ -108,11 +110,16 @@ impl Market<'_> {
 
     /// How far generation 2 should grow between collections, if it gets that share of what is allocated.
     pub fn room(&self, promoted: f64) -> f64 {
+        let per_live = if self.is_concurrent { MAX_ROOM_FOR_CYCLES } else { ROOM_PER_LIVE.1 };
         let least = if self.rules.barriers { MIN_ROOM } else { MIN_ROOM_WITHOUT_BARRIERS };
         let (least, most) =
-            (least.max(ROOM_PER_LIVE.0 * self.live), MIN_ROOM.max(ROOM_PER_LIVE.1 * self.footprint()));
+            (least.max(ROOM_PER_LIVE.0 * self.live), MIN_ROOM.max(per_live * self.footprint()));
         let room = self.buy(promoted * self.full_collection(), promoted).clamp(least, most);
-        (room * self.thrift.max(1.0)).min(most * self.thrift)
+        (room * self.thrift.max(1.0)).min(if self.thrift < 1.0 {
+            MIN_ROOM.max(self.live) * self.thrift
+        } else {
+            f64::MAX
+        })
     }
 
     /// What a byte costs once it is old.
@@ -155,7 +162,8 @@ impl Market<'_> {
 
         let wanted = self.buy(constant + passing_promoted * old + hoped * self.budget, 1.0);
         let useful = (AIM * self.rules.pause_goal - constant).max(MIN_YIELD * constant);
-        let ceiling = (useful / proportional).max(cards * self.budget / MAX_CARDS);
+        let ceiling = (useful / proportional).min(self.between_pauses(lasting + big));
+        let ceiling = ceiling.max(cards * self.budget / MAX_CARDS);
         let budget = self.bound(wanted.min(ceiling));
         let price = constant / budget
             + proportional
@@ -181,8 +189,7 @@ impl Market<'_> {
         // The last pause of a cycle may have to mark two budgets.
         let markable =
             (AIM * self.rules.pause_goal).max(MIN_YIELD * fixed) / (2.0 * self.forecast.marked.get());
-        let budget =
-            self.bound(markable.min(room / PAUSES_PER_ROOM).max(self.buy(fixed, 1.0).min(room / 2.0)));
+        let budget = self.bound(markable.min(self.between_pauses(1.0)));
         Offer {
             way: Way::Skip,
             budget,
@@ -190,6 +197,14 @@ impl Market<'_> {
             promoted: 1.0,
             price: price + ADOPTED + fixed / budget,
         }
+    }
+
+    /// The greatest budget with which generation 2 does not overshoot its room, if it gets that share. But a pause that is
+    /// costly in itself may come as rarely as it pays.
+    fn between_pauses(&self, promoted: f64) -> f64 {
+        let filling = self.room(promoted) / promoted.max(f64::MIN_POSITIVE);
+        let pauses = if self.is_concurrent { PAUSES_PER_ROOM } else { 2.0 };
+        (filling / pauses).max(self.buy(self.forecast.fixed.get(), 1.0).min(filling / 2.0))
     }
 
     /// What the settings and the size of the program allow of a young `budget`.

@@ -37,6 +37,7 @@ def parse_options() -> argparse.Namespace:
         "--recipe", action="append", default=[], metavar="WORDS", help="a recipe of your own; may be repeated"
     )
     add("--list", action="store_true", help="only print the recipes")
+    add("--scale", type=int, default=1, help="check both runs at this many times their size")
     add("--no-checks", action="store_true", help="leave out the checks on counters")
     add("--no-shrink", action="store_true", help="do not shrink the first failure of each check")
     add("--boehm", action="store_true", help="also time each recipe beside Boehm's collector, one at a time")
@@ -118,7 +119,7 @@ def main(options: argparse.Namespace) -> bool:
 
     verdicts, comparisons = {}, {}
     if not options.no_checks:
-        verdicts = check_all(Checker(ours, options.timeout), recipes, options)
+        verdicts = check_all(Checker(ours, options.timeout, options.scale), recipes, options)
     if boehm:
         comparisons = compare_all(
             Comparer(ours, boehm, options.timeout, options.reruns), recipes, options.verbose

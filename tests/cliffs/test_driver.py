@@ -39,7 +39,7 @@ class DoctoredCounters(unittest.TestCase):
 
     def test_each_check_fails_alone(self) -> None:
         for check, large in [
-            ("work.growth", healthy(10, work=280 * MB)),
+            ("work.growth", healthy(10, work=560 * MB)),
             ("work.per_byte", Run(Exit.TOO_MUCH_WORK, {})),
             ("progress.age", healthy(10, still_young=1)),
             ("progress.cards", healthy(10, settled_cards=1000)),
@@ -61,8 +61,12 @@ class DoctoredCounters(unittest.TestCase):
         self.assertEqual(list(verdict.breaches), ["work.per_byte"])
 
     def test_a_small_run_without_work_excuses_only_a_little(self) -> None:
-        self.assertFalse(judge({}, healthy(1, work=0), healthy(10, work=50 * MB)).breaches)
-        self.assertIn("work.growth", judge({}, healthy(1, work=0), healthy(10)).breaches)
+        self.assertFalse(judge({}, healthy(1, work=0), healthy(10)).breaches)
+        self.assertIn("work.growth", judge({}, healthy(1, work=0), healthy(10, work=560 * MB)).breaches)
+
+    def test_a_run_past_the_small_sizes_excuses_nothing(self) -> None:
+        self.assertFalse(judge({}, healthy(10), healthy(100, work=2500 * MB)).breaches)
+        self.assertIn("work.growth", judge({}, healthy(10), healthy(100, work=2800 * MB)).breaches)
 
 
 class RealFaults(unittest.TestCase):

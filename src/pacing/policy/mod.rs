@@ -23,8 +23,8 @@ const MIN_HEADROOM: usize = 16 << 20;
 const MIN_HOLES: usize = 8 << 20;
 /// So many regions may stay sparse around pins before new objects go there, which slows them and their collections.
 const SPARED_REGIONS: usize = 32;
-/// With this share of survivors, a region is unlikely to have one of even the least size.
-const RARE_SURVIVAL: f64 = 1.0 / 4096.0;
+/// With a smaller share of survivors, most regions have none.
+const RARE_SURVIVAL: f64 = 1.0 / 64.0;
 /// In bytes: even at a limit, a smaller budget would go into the ends of the threads' pieces.
 const LEAST_BUDGET: usize = 4 * REGION_SIZE;
 /// In nanoseconds a byte. A lower price of copying is that of long leaves, and says nothing of a cycle's work.
@@ -186,12 +186,12 @@ impl Policy {
         })
     }
 
-    /// Whether a heap that never moves can spare its collections the residents: hardly anything survives, and free
-    /// regions are at hand or affordable.
+    /// Whether a heap that never moves can spare its collections the residents: little survives, and it has not so
+    /// many holes that fresh regions would be a waste.
     fn needs_no_holes(&self, figures: &Figures) -> bool {
         let budget = self.course.next.budget;
         self.forecast.passing() + self.forecast.lasting() * budget < RARE_SURVIVAL * budget
-            && (figures.warm >= budget as usize || figures.holes() <= self.old.budget())
+            && figures.holes() <= self.old.budget() + self.old.live() / 2
     }
 
     /// The share of its usual room that generation 2 gets.

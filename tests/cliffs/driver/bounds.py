@@ -6,10 +6,11 @@ KB, MB, GB = 1 << 10, 1 << 20, 1 << 30
 
 # Ten times the program is ten times the work, give or take where the last collection falls.
 GROWTH = 13
-# For each byte allocated, the small run counts as at least this much work: what marking costs in a heap of
-# three times the live data. A small run gets under that by fitting in the smallest heap, which no large one
-# can do.
-LEAST_WORK = 0.5
+# A heap with less than this alive is given more room than its share, since so little memory is cheap. Ten
+# times the program cannot have ten times that room, so such a run is not held against it: for each byte
+# allocated, it counts as at least the work of reading the byte once while young, and marking it once.
+SMALL_HEAP = 16 * MB
+SMALL_HEAP_WORK = 2
 # For each byte allocated. A byte that survives may be copied twice (4), and with room to double, old data is
 # marked twice for each byte that joins it (2). The rest is for roots, cards and sweeping.
 WORK = 8
@@ -26,6 +27,8 @@ SETTLED_CARDS = 16
 SETTLED_WORK_PER_ROOT = 32
 # It clears the nursery's bitmaps and cards.
 SETTLED_WORK_PER_NURSERY_BYTE = 1 / 16
+# Where objects cannot move, new ones may lie among old ones, which fill up to four fifths of their regions.
+RESIDENTS_PER_NURSERY_BYTE = 4
 # It also reads the libraries' globals and the tables of regions.
 SETTLED_WORK = 256 * KB
 

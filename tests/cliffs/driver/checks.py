@@ -51,10 +51,15 @@ def growth(small: Run, large: Run, least: float = 1e-9) -> float:
     return 10 * work_per_byte(large) / max(work_per_byte(small), least)
 
 
+def judged_growth(small: Run, large: Run) -> float:
+    is_small = small["live"] < bounds.SMALL_HEAP
+    return growth(small, large, bounds.SMALL_HEAP_WORK) if is_small else growth(small, large)
+
+
 def check_growth(small: Run, large: Run) -> Iterator[Breach]:
     # A tiny limit is raised to what any heap needs, which gives the small run more than its share of room.
     comparable = large["limit"] >= 9 * small["limit"]
-    counted = growth(small, large, bounds.LEAST_WORK)
+    counted = judged_growth(small, large)
     if comparable and counted > bounds.GROWTH:
         per_byte = f"{work_per_byte(small):.2f} then {work_per_byte(large):.2f} for each byte"
         yield "work.growth", f"{counted:.0f} times the work (raw {growth(small, large):.0f}): {per_byte}"
@@ -65,7 +70,12 @@ def check_work(recipe: Recipe, run: Run) -> Iterator[Breach]:
         yield "work.per_byte", f"{work_per_byte(run):.1f} bytes of work for each byte allocated"
 
 
-def check_progress(run: Run) -> Iterator[Breach]:
+def has_immovable_objects(recipe: Recipe) -> bool:
+    pins = "pin" in recipe or recipe.get("hold") in ("locals", "globals", "conservative", "fibers", "pinned")
+    return pins or "threads" in recipe or "depth" in recipe or recipe.get("step") == "inplace"
+
+
+def check_progress(recipe: Recipe, run: Run) -> Iterator[Breach]:
     if run["still_young"]:
         yield "progress.age", f"{run['still_young']} of {run['watched']} survivors are still young"
     if "settled_work" not in run.figures:  # every collection was full
@@ -76,6 +86,7 @@ def check_progress(run: Run) -> Iterator[Breach]:
         bounds.SETTLED_WORK
         + bounds.SETTLED_WORK_PER_ROOT * run["root_words"]
         + bounds.SETTLED_WORK_PER_NURSERY_BYTE * run["settled_nursery"]
+        + bounds.RESIDENTS_PER_NURSERY_BYTE * run["settled_nursery"] * has_immovable_objects(recipe)
     )
     if run["settled_work"] > most:
         yield (
@@ -110,7 +121,7 @@ def check_run(recipe: Recipe, run: Run) -> Iterator[Breach]:
         yield CHECK_OF_EXIT.get(run.exit, "run.broken"), run.message
         return
     yield from check_work(recipe, run)
-    yield from check_progress(run)
+    yield from check_progress(recipe, run)
     yield from check_peak(run)
     yield from check_drop(recipe, run)
 
@@ -128,6 +139,8 @@ def judge(recipe: Recipe, small: Run, large: Run) -> Verdict:
 class Checker:
     program: Path
     timeout: float
+    # Of the small run, in tenths of the recipe.
+    size: int = 1
 
     def measure(self, recipe: Recipe, tenths: int, **settings: str) -> Run:
         options = {
@@ -139,4 +152,4 @@ class Checker:
         return run(self.program, {**recipe, **options}, self.timeout, {"GCCountedTime": "1", **settings})
 
     def check(self, recipe: Recipe) -> Verdict:
-        return judge(recipe, self.measure(recipe, 1), self.measure(recipe, 10))
+        return judge(recipe, self.measure(recipe, self.size), self.measure(recipe, 10 * self.size))

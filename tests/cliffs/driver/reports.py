@@ -9,7 +9,7 @@ from pathlib import Path
 from runner.results import table
 
 from . import bounds
-from .checks import Verdict, growth, megabytes, work_per_byte
+from .checks import Verdict, growth, judged_growth, megabytes, work_per_byte
 from .comparison import Comparison, median
 from .recipes import Recipe, spell
 
@@ -59,7 +59,7 @@ def summarise_verdicts(verdicts: list[Verdict]) -> str:
     pairs = [(each.small, each.large) for each in verdicts if each.finished]
     rows = {
         "Growth of the work, raw": [growth(*pair) for pair in pairs],
-        "Growth of the work, as judged": [growth(*pair, bounds.LEAST_WORK) for pair in pairs],
+        "Growth of the work, as judged": [judged_growth(*pair) for pair in pairs],
         "Work for each byte, small run": [work_per_byte(small) for small, _ in pairs],
         "Work for each byte, large run": [work_per_byte(large) for _, large in pairs],
         "Peak over live data, large run": [large["peak_committed"] / large["live"] for _, large in pairs],

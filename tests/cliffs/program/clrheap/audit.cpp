@@ -8,6 +8,7 @@
 namespace cliffs {
 namespace {
 
+// The policy notices a change of phase within 48 budgets.
 constexpr int collectionsToAge = 8, collectionsToSettle = 56, collectionsToSample = 4;
 constexpr int64_t never = -1;
 
@@ -85,6 +86,7 @@ void auditSurvivors(Thread &thread, const Recipe &recipe) {
     if (countWatched(thread.clr, 2) != int64_t(watched.size())) stop(Exit::broken, "a live object has died");
     report("watched", watched.size());
     report("still_young", countWatched(thread.clr, 1));
+    if (recipe.step == Step::full) return;
     for (int count = 0; count < collectionsToSettle; count++) garbage.untilCollection();
     reportCheapestYoung(thread, garbage);
 }
