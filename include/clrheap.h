@@ -1057,7 +1057,8 @@ ClrStatus ClrCollect(struct ClrThread *thread,
 int32_t ClrCollectIdle(struct ClrThread *thread,
                        int64_t nanoseconds);
 
-// `GC.GetGeneration`: 0, 1 or 2, where large and pinned objects count as 2. It is INT32_MAX for an object
+// `GC.GetGeneration`: 0, 1 or 2, where large and pinned objects count as 2, and so does one that was put
+// between old objects while a concurrent cycle was marking. It is INT32_MAX for an object
 // outside the heap, and -1 on failure. Never collects.
 int32_t ClrGetGeneration(struct ClrThread *thread, const struct ClrObject *object);
 

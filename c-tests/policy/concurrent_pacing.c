@@ -161,17 +161,18 @@ TEST(memory_that_runs_out_during_a_cycle_is_found_and_counted) {
     CHECK_GT(last_collection(thread).fallbackCount, 0);
 }
 
-/* Each phase leaves a few objects behind, among holes that are too small for those of the next. */
+/* Each phase leaves a few objects behind, among holes that are too small for those of the next. They
+ * have references, since a heap of leaves is marked within any goal. */
 static int64_t size_after_phases(uint32_t flags) {
     enum { PHASES = 4, PHASE_BYTES = 24 * MIB, SPACING = 12 };
-    ClrThread *thread = ENTER_BOX_HEAP(CLR_HEAP_NO_THREADS | flags, "GCPauseGoal=1");
+    ClrThread *thread = ENTER_BOX_HEAP(CLR_HEAP_NO_THREADS | flags, "GCPauseGoal=1", "GCCountedTime=1");
     NodeArray *kept[PHASES] = {NULL};
     CHECK_OK(ClrAddRoots(thread, kept, PHASES));
     for (int phase = 0, size = 200; phase < PHASES; phase++, size *= 4) {
         int32_t count = PHASE_BYTES / size;
         kept[phase] = new_nodes(thread, count, false);
         for (int32_t i = 0; i < count; i++)
-            CLR_STORE(thread, kept[phase]->items[i], (Node *)new_bytes(thread, size, 1, false));
+            CLR_STORE(thread, kept[phase]->items[i], (Node *)new_nodes(thread, size / 8, false));
         for (int32_t i = 0; i < count; i++)
             if (i % SPACING != 0) kept[phase]->items[i] = NULL;
     }

@@ -112,7 +112,7 @@ TEST(a_child_fills_a_hard_limit) {
 static void fill_the_pinned_holes(const void *unused) {
     (void)unused;
     /* The limit allows no fresh region. */
-    CHECK_GT(capacity_for(thread, 1024, true), MIB);
+    CHECK_GT(capacity_for(thread, 1024, true), 4 * MIB);
 }
 
 TEST(a_child_fills_holes_that_no_packing_can_close_once_memory_runs_out) {

@@ -79,7 +79,8 @@ pub extern "C" fn ClrCollectIdle(thread: Arg<*mut ClrThread>, nanoseconds: i64) 
     })
 }
 
-/// `GC.GetGeneration`: 0, 1 or 2, where large and pinned objects count as 2. It is INT32_MAX for an object
+/// `GC.GetGeneration`: 0, 1 or 2, where large and pinned objects count as 2, and so does one that was put
+/// between old objects while a concurrent cycle was marking. It is INT32_MAX for an object
 /// outside the heap, and -1 on failure. Never collects.
 #[unsafe(no_mangle)]
 pub extern "C" fn ClrGetGeneration(thread: Arg<*mut ClrThread>, object: Arg<*const ClrObject>) -> i32 {

@@ -43,8 +43,6 @@ struct Collection<'a> {
     handles: (&'a Handles, Scope),
     stopped: Stopped<'a>,
     plan: &'a Plan,
-    /// A full collection follows in the same pause.
-    is_prelude: bool,
     /// The concurrent cycle that this is the last pause of.
     cycle: Option<&'a Marking>,
     nursery: Lock<&'a mut Nursery, { rank::AREAS }>,
@@ -91,7 +89,6 @@ impl<'a> Collection<'a> {
 pub fn collect(
     Scene { space, handles, scanner, helpers, meter }: Scene,
     plan: &Plan,
-    is_prelude: bool,
     areas: &mut Areas,
     shelves: &mut Shelves,
     cycle: Option<&Marking>,
@@ -112,8 +109,7 @@ pub fn collect(
 
     let (stopped, scope) = (scanner.stopped, if plan.is_full() { Scope::All } else { Scope::Young });
     let (handles, nursery, goal) = ((handles, scope), Lock::new(nursery), Goal::Collect(promotion));
-    let collection =
-        Collection { space, handles, stopped, plan, is_prelude, cycle, nursery, promotion, pinned_holes };
+    let collection = Collection { space, handles, stopped, plan, cycle, nursery, promotion, pinned_holes };
     // The tasks that a cycle has left are simply carried on with.
     let tasks = cycle.map_or(&*shelves, Marking::shelves);
     let trace = Trace::new(space, scanner.traits, tasks, goal, Some(stopped));

@@ -204,7 +204,7 @@ pub static KEYS: &[Key] = &[
         default: 32 * MIB,
         range: 64 * KIB..=MAX_SIZE,
         description: "The most that the adapting young budget grows to. Never less than Gen0Size. Unless either is \
-                      set, the budget is at least half of the globals and fibers that a collection reads.",
+                      set, the budget may pass it to pay for the roots that every collection reads.",
         get: |settings| settings.gen0_max_budget.into(),
         set: Effect::Number(|settings, size| settings.gen0_max_budget = size),
         ..SIZE

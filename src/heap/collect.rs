@@ -153,6 +153,7 @@ impl Heap {
         self.statistics.count_work_beside(beside.work);
         let figures = self.figures(state);
         let (preludes, plan) = state.policy.plan(reason, &figures);
+        state.policy.begin(&plan, &figures);
         if reason.is_for_allocation() && (plan.is_full() || plan.cycle != CycleStep::None) {
             self.notifier.observe(0);
         }
@@ -161,9 +162,9 @@ impl Heap {
             space.rewind();
         }
         for prelude in preludes.iter().flatten() {
-            self.run_plan(state, scene.again(), prelude, true);
+            self.run_plan(state, scene.again(), prelude);
         }
-        let outcome = self.run_plan(state, scene.again(), &plan, false);
+        let outcome = self.run_plan(state, scene.again(), &plan);
         let [began, ended] =
             [scene.meter.started, scene.meter.enter(Stage::Release)].map(|it| it - self.statistics.born());
         let running = began.saturating_sub(std::mem::replace(&mut state.resumed, ended));
@@ -186,7 +187,7 @@ impl Heap {
         info
     }
 
-    fn run_plan(&self, state: &mut State, mut scene: Scene, plan: &Plan, is_prelude: bool) -> Outcome {
+    fn run_plan(&self, state: &mut State, mut scene: Scene, plan: &Plan) -> Outcome {
         let (scanner, condemned) = (scene.scanner, plan.condemned.number());
         let (Scanner { host, stopped, .. }, ends_cycle) = (scanner, plan.cycle == CycleStep::Finish);
         host.pass(stopped, Milestone::Starting { ends_cycle }, condemned);
@@ -195,7 +196,7 @@ impl Heap {
             (self.verifies && ends_cycle).then(|| MarkAudit::new(scene.space, scanner, scene.handles));
         let cycle = plan.is_full().then(|| self.end_marking(state, scene.again(), plan)).flatten();
         let (State { areas, shelves, .. }, audit) = (&mut *state, || audit.iter().for_each(MarkAudit::check));
-        let mut outcome = collect(scene.again(), plan, is_prelude, areas, shelves, cycle.as_deref(), audit);
+        let mut outcome = collect(scene.again(), plan, areas, shelves, cycle.as_deref(), audit);
         if let Some(marking) = cycle {
             outcome.survived += marking.progress().marked;
             marking.reset(stopped, false);

@@ -120,7 +120,7 @@ impl Heap {
             marking.assist(usize::MAX);
             usize::MAX
         } else {
-            pacer.quota().clamp(policy.allowance() / 2, 2 * policy.allowance())
+            policy.marking_in_pause(pacer.quota())
         };
         pacer.set_pause_work_done(marking.work_in_pause(scene, budget));
     }

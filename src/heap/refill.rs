@@ -9,8 +9,8 @@ use super::{Heap, Request, State};
 use crate::host::AllocContext;
 use crate::object::Span;
 use crate::os::{Guard, lock};
-use crate::pacing::steps::REVIEW_INTERVAL;
-use crate::space::{Account, REGION_SIZE, Tap};
+use crate::pacing::steps::{REVIEW_INTERVAL, to_lend};
+use crate::space::{Account, Tap};
 
 #[derive(Default)]
 pub(super) struct Refills {
@@ -34,10 +34,9 @@ impl Heap {
     /// Comes just before the lock is given up, if the nursery has no gaps.
     #[inline(never)]
     pub(super) fn open_tap(&self, state: &mut State) {
-        // A program that has allocated little is not charged for much.
         let (spent, budget) = (state.policy.budget.spent, state.policy.budget.limit);
         let left = budget.saturating_sub(spent + self.pressure.budget_used());
-        let most = left.min((4 * spent).clamp(REGION_SIZE, Tap::CAPACITY));
+        let most = left.min(to_lend(spent));
         if self.counts_each_piece(state) || state.cycle.is_owed(spent + most, budget) {
             return;
         }

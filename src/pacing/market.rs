@@ -34,9 +34,9 @@ const FREE_BUDGET: f64 = 8.0 * MIB;
 const THREAD_BUDGET: f64 = MIB;
 /// The share of what lasting survivors cost that a bigger budget is hoped to save: none lasts for ever.
 const HOPE: f64 = 0.25;
-/// Pauses vary, so the typical one aims at this share of the goal.
+/// Pauses vary, and have a fixed part, so the part that follows the budget aims at this share of the goal.
 pub(super) const AIM: f64 = 0.7;
-/// But its useful part may always be this many times what it costs anyway, since a smaller budget only multiplies that.
+/// But it may always be this many times the fixed part, which a smaller budget only multiplies.
 pub(super) const MIN_YIELD: f64 = 2.0;
 /// Cards are taken to grow with the budget, yet a program may dirty the same ones at any. So this bounds the bytes scanned
 /// for each one allocated. It is what three stores for each object of the least size come to.
@@ -161,7 +161,7 @@ impl Market<'_> {
             + (old + PROMOTED_BIG) * big;
 
         let wanted = self.buy(constant + passing_promoted * old + hoped * self.budget, 1.0);
-        let useful = (AIM * self.rules.pause_goal - constant).max(MIN_YIELD * constant);
+        let useful = (AIM * self.rules.pause_goal).max(MIN_YIELD * constant);
         let ceiling = (useful / proportional).min(self.between_pauses(lasting + big));
         let ceiling = ceiling.max(cards * self.budget / MAX_CARDS);
         let budget = self.bound(wanted.min(ceiling));

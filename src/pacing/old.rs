@@ -33,8 +33,6 @@ pub struct OldPacer {
     /// The share of its growth that the last full collection found alive.
     survival: f64,
     allocated_since: usize,
-    /// Between the last two collections.
-    last_allocated: usize,
     patience: usize,
     /// How much it grew during the last concurrent cycle.
     growth_in_cycle: Option<usize>,
@@ -43,18 +41,9 @@ pub struct OldPacer {
 impl OldPacer {
     /// `headroom` is how much the limits let the heap grow.
     pub fn new(headroom: usize) -> Self {
-        let [live, room, allocated_since, last_allocated] = [0; 4];
+        let [live, room, allocated_since] = [0; 3];
         let (survival, patience) = (1.0, *PATIENCE.start());
-        Self {
-            live,
-            room,
-            headroom,
-            survival,
-            allocated_since,
-            last_allocated,
-            patience,
-            growth_in_cycle: None,
-        }
+        Self { live, room, headroom, survival, allocated_since, patience, growth_in_cycle: None }
     }
 
     pub fn set_room(&mut self, room: usize) {
@@ -94,19 +83,18 @@ impl OldPacer {
 
     pub fn count_allocation(&mut self, bytes: usize) {
         self.allocated_since += bytes;
-        self.last_allocated = bytes;
     }
 
-    pub fn verdict(&self, size: usize, headroom: usize) -> OldVerdict {
+    /// For a collection that comes after `spent` bytes, which have not been counted yet.
+    pub fn verdict(&self, size: usize, headroom: usize, spent: usize) -> OldVerdict {
         let interval = if size >= MIN_IDLE_SIZE || size > 4 * headroom {
             self.patience * size
         } else {
-            (SMALL_PATIENCE * (size + self.last_allocated))
-                .clamp(*SMALL_INTERVAL.start(), *SMALL_INTERVAL.end())
+            (SMALL_PATIENCE * (size + spent)).clamp(*SMALL_INTERVAL.start(), *SMALL_INTERVAL.end())
         };
         if self.remaining(size) == 0 {
             OldVerdict::Grown
-        } else if size != 0 && self.allocated_since >= interval {
+        } else if size != 0 && self.allocated_since + spent >= interval {
             OldVerdict::Stale
         } else if self.remaining(size) <= self.lead() {
             OldVerdict::Near
@@ -167,9 +155,9 @@ mod tests {
 
     #[test]
     fn the_old_generation_may_use_its_room_unless_a_limit_is_near() {
-        assert_eq!(after_full(100 * MIB, ROOMY).verdict(160 * MIB, ROOMY), OldVerdict::Wait);
-        assert_eq!(after_full(100 * MIB, ROOMY).verdict(199 * MIB, ROOMY), OldVerdict::Near);
-        assert_eq!(after_full(100 * MIB, ROOMY).verdict(200 * MIB, ROOMY), OldVerdict::Grown);
+        assert_eq!(after_full(100 * MIB, ROOMY).verdict(160 * MIB, ROOMY, 0), OldVerdict::Wait);
+        assert_eq!(after_full(100 * MIB, ROOMY).verdict(199 * MIB, ROOMY, 0), OldVerdict::Near);
+        assert_eq!(after_full(100 * MIB, ROOMY).verdict(200 * MIB, ROOMY, 0), OldVerdict::Grown);
         assert_eq!(after_full(100 * MIB, 40 * MIB).budget(), 30 * MIB);
     }
 
@@ -179,7 +167,7 @@ mod tests {
         let mut pacer = after_full(size, ROOMY);
         for _ in 0..6 {
             let mut rounds = 0;
-            while pacer.verdict(size, ROOMY) == OldVerdict::Wait {
+            while pacer.verdict(size, ROOMY, 0) == OldVerdict::Wait {
                 pacer.count_allocation(size);
                 rounds += 1;
             }
@@ -194,8 +182,9 @@ mod tests {
         for (size, expected) in [(24, 129), (4 * MIB, 640), (23 * MIB, 2048)] {
             let mut pacer = after_full(size, ROOMY);
             let waits = |_: &usize| {
+                let verdict = pacer.verdict(size, ROOMY, MIB);
                 pacer.count_allocation(MIB);
-                pacer.verdict(size, ROOMY) == OldVerdict::Wait
+                verdict == OldVerdict::Wait
             };
             assert_eq!((0..10_000).take_while(waits).count() + 1, expected);
         }

@@ -1,5 +1,6 @@
 //! What a collection is to do.
 
+use super::old::OldVerdict;
 use crate::space::{Generation, REGION_SIZE};
 
 /// What becomes of the small objects that are young.
@@ -154,13 +155,27 @@ pub struct Plan {
     pub compaction: Compaction,
     pub help: Help,
     pub cycle: CycleStep,
+    /// A full collection follows in the same pause.
+    pub is_prelude: bool,
+    /// Why generation 2 is being collected, if it is.
+    pub(super) verdict: OldVerdict,
 }
 
 impl Plan {
     pub fn new(condemned: Generation, way: Way, tenure: Tenure) -> Self {
         let way = if way == Way::Skip && condemned == Generation::OLD { Way::InPlace } else { way };
         let (compaction, help, cycle) = (Compaction::None, Help::None, CycleStep::None);
-        Self { condemned, way, tenure, ages: true, compaction, help, cycle }
+        Self {
+            condemned,
+            way,
+            tenure,
+            ages: true,
+            compaction,
+            help,
+            cycle,
+            is_prelude: false,
+            verdict: OldVerdict::Wait,
+        }
     }
 
     pub fn is_full(&self) -> bool {

@@ -36,7 +36,10 @@ impl Price {
     }
 }
 
-/// The middle of the last three measurements, which ignores one stall and follows a change after two.
+/// In nanoseconds: up to here a time is believed at once.
+const CREDIBLE: f64 = 1e6;
+
+/// The middle of the last three times, which ignores one stall and follows a change after two.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Median([f64; 3]);
 
@@ -47,6 +50,6 @@ impl Median {
     }
 
     pub fn observe(&mut self, value: f64) {
-        self.0 = [self.0[1], self.0[2], value];
+        self.0 = [self.0[1], self.0[2], value.min(self.get().max(CREDIBLE) * MAX_RISE)];
     }
 }

@@ -128,7 +128,9 @@ impl Simulation {
         if may_start && matches!(self.cycle, Cycle::Unavailable) {
             self.cycle = Cycle::Idle;
         }
-        let (_, plan) = self.policy.plan(reason, &self.figures());
+        let figures = self.figures();
+        let (_, plan) = self.policy.plan(reason, &figures);
+        self.policy.begin(&plan, &figures);
         receipt.stages[Stage::Stop].nanoseconds = times(threads, STOPPING) as u64;
         receipt.stages[Stage::Roots] = cost(roots, SCANNING);
         self.collect_young(&plan, allocated, &mut receipt);

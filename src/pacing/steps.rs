@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use crate::space::REGION_SIZE;
+use crate::space::{REGION_SIZE, Tap};
 
 /// In bytes: a thread's pieces double from this size after each collection, so idle threads hold little of the budget.
 const FIRST_PIECE: usize = 4 << 10;
@@ -15,6 +15,11 @@ pub const MAX_CACHED_GAPS: usize = 4 << 20;
 
 pub fn next_piece(last: usize, is_zeroed: bool) -> usize {
     (2 * last).clamp(FIRST_PIECE, if is_zeroed { MAX_ZEROED_PIECE } else { REGION_SIZE })
+}
+
+/// The bytes to take for the tap at most. A program that has `spent` little is not charged for much.
+pub fn to_lend(spent: usize) -> usize {
+    (4 * spent).clamp(REGION_SIZE, Tap::CAPACITY)
 }
 
 /// The bytes of scraps that an object of `size` may pass over. A tiny one leaves only what few others could use. A bigger one

@@ -294,12 +294,6 @@ enum Reading {
     Beside,
 }
 
-impl Reading {
-    fn is_of_fixed_cost(self) -> bool {
-        matches!(self, Self::Of(Stage::Stop | Stage::Plan | Stage::Pin | Stage::Roots | Stage::Weak))
-    }
-}
-
 fn readings() -> impl Iterator<Item = Reading> {
     use Stage::*;
     let stages =
@@ -340,9 +334,7 @@ fn it_survives_a_clock_that_jumps() {
             for (seconds, receipts) in [(3600, 1), (3600, 3), (0, 1), (0, 3)] {
                 let case = format!("{seconds} s in {reading:?}, {receipts} times, on {way:?}");
                 let [shaken, later] = around_a_jump(program, reading, seconds, receipts);
-                // The policy takes a fixed cost at its word once it has seen it twice in a row.
-                let is_believed = receipts > 1 && seconds != 0 && reading.is_of_fixed_cost();
-                assert!(is_believed || greatest(&shaken) <= 4 * greatest(&calm), "a budget soars: {case}");
+                assert!(greatest(&shaken) <= 4 * greatest(&calm), "a budget soars: {case}");
                 assert!(least(&shaken) >= least(&calm) / 4, "a budget collapses: {case}");
                 assert!(shaken.memory() <= 3 * program.live, "{} MiB: {case}", shaken.memory() / MIB);
                 assert_eq!(later.way(), way, "{case}");

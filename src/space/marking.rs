@@ -1,11 +1,11 @@
 //! The side tables of a concurrent cycle: the write watch, the places to come back to, and the marks on old objects.
 
 use std::ops::Range;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::sync::atomic::fence;
 
 use super::places::stretches;
-use super::{Fate, Generation, Kind, Places, Region, RegionFlags, Space};
+use super::{Fate, Generation, Kind, Places, Region, Space};
 use crate::host::Stopped;
 use crate::object::{Address, ObjectRef};
 
@@ -82,12 +82,6 @@ impl Space {
         parts * WATCHED_SIZE
     }
 
-    /// Whether a trace has reached the object at `address` in place.
-    #[inline(always)]
-    pub fn is_marked(&self, address: Address) -> bool {
-        self.marks.get(address) || self.region_of(address).has(RegionFlags::MARKED)
-    }
-
     /// Marks the objects in `range`, which a young collection has just promoted. Their slots are its own concern.
     pub fn mark_promoted(&self, range: Range<Address>) {
         self.marks.add_from(&self.live, range);
@@ -95,21 +89,6 @@ impl Space {
 }
 
 impl Region<'_> {
-    /// Marks the object of a run, and returns whether it was the first to. A flag costs no page of the bitmap. Release
-    /// order is for `for_each_marked_in`.
-    pub fn mark_run(self) -> bool {
-        let marked = RegionFlags::MARKED;
-        !self.has(marked) && self.info().flags.fetch_or(marked.bits(), Release) & marked.bits() == 0
-    }
-
-    /// For a small region or a run.
-    pub fn clear_marks(self) {
-        match self.kind() {
-            Kind::Run => _ = self.take(RegionFlags::MARKED),
-            _ => self.space.marks.clear(self.range()),
-        }
-    }
-
     /// Visits the marked objects of this old region that overlap `window`. Other threads may be marking here, or
     /// allocating pinned objects, so either bitmap may show an object in part.
     pub fn for_each_marked_in(self, window: Range<Address>, mut visit: impl FnMut(ObjectRef)) {

@@ -25,6 +25,7 @@ mod layout;
 mod ledger;
 mod lookup;
 mod marking;
+mod marks;
 mod nursery;
 mod places;
 mod pool;

@@ -23,7 +23,7 @@ impl<'a> Collection<'a> {
         // What a prelude queued would be a root of the full collection, and hide the death of all that it refers to.
         self.reach_handles(
             crew,
-            if self.is_prelude { &[Strong, Ready, Finalizable] } else { &[Strong, Ready] },
+            if self.plan.is_prelude { &[Strong, Ready, Finalizable] } else { &[Strong, Ready] },
         );
         // These are updated with the weak ones. The host reads the target's type, which one that has been reached may
         // have lost to a forwarding pointer.

@@ -1,4 +1,5 @@
-//! The policy: it `observe`s each collection, which sets the course and the budgets, and makes the `plan` for the next.
+//! The policy. `plan` is a pure function of the heap's figures and of what has been learnt, which only `begin` and the
+//! `observe` calls change. They also set the course and the budgets.
 
 mod memory;
 mod planning;
@@ -19,8 +20,12 @@ use crate::space::{Generation, REGION_SIZE, Reuse};
 const HIGH_LOAD_THRIFT: f64 = 0.2;
 /// In bytes: with less room there are no helpers, which each fill regions of their own, and no cycles.
 const MIN_HEADROOM: usize = 16 << 20;
+/// A cycle also needs this part of the size of generation 2, for what is promoted while it marks.
+const CYCLE_ROOM_PART: usize = 4;
 /// With fewer bytes in holes than this, generation 2 is not worth defragmenting.
 const MIN_HOLES: usize = 8 << 20;
+/// With fewer than this, it is not collected just for that.
+const MIN_URGENT_HOLES: usize = 16 << 20;
 /// So many regions may stay sparse around pins before new objects go there, which slows them and their collections.
 const SPARED_REGIONS: usize = 32;
 /// With a smaller share of survivors, most regions have none.
@@ -80,7 +85,21 @@ impl Policy {
         policy
     }
 
-    /// Learns from a collection, and sets the next budgets. Returns how many bytes of free memory to keep.
+    /// Learns that a plan which was made from these `figures` is being carried out.
+    pub fn begin(&mut self, plan: &Plan, figures: &Figures) {
+        self.old.count_allocation(self.budget.spent);
+        self.budget.outside = Budget::share_of_outside(figures.external.young, self.budget.limit);
+        let starts_cycle = matches!(plan.cycle, CycleStep::Start(_));
+        if starts_cycle || plan.is_blocking() {
+            self.verdict = plan.verdict;
+            self.quiet.observe_start(figures.now);
+        }
+        if starts_cycle && plan.verdict != OldVerdict::Wait {
+            self.defragments = !self.wants_holes_closed(figures);
+        }
+    }
+
+    /// Learns from that collection, and sets the next budgets. Returns how many bytes of free memory to keep.
     pub fn observe(&mut self, reason: Reason, plan: &Plan, receipt: &Receipt, figures: &Figures) -> usize {
         let (Budget { spent, large, pinned, outside, .. }, outcome) =
             (std::mem::take(&mut self.budget), &receipt.outcome);
@@ -206,7 +225,8 @@ impl Policy {
     /// A small generation 2 is collected within the pause goal anyway, and a cycle needs room to run in.
     fn prefers_cycle(&self, figures: &Figures) -> bool {
         let marking = self.forecast.marked.get() * self.old.likely_live() as f64;
-        let has_room = figures.headroom + figures.holes() > (self.old_size / 4).max(MIN_HEADROOM);
+        let has_room =
+            figures.headroom + figures.holes() > (self.old_size / CYCLE_ROOM_PART).max(MIN_HEADROOM);
         self.rules.is_concurrent
             && self.latency != LatencyMode::Batch
             && has_room
@@ -219,7 +239,7 @@ impl Policy {
     }
 
     fn is_mostly_holes(&self, figures: &Figures) -> bool {
-        figures.holes() > figures.usage[2].used.max(2 * MIN_HOLES) && self.rules.may_move
+        figures.holes() > figures.usage[2].used.max(MIN_URGENT_HOLES) && self.rules.may_move
     }
 
     fn wants_holes_closed(&self, figures: &Figures) -> bool {
@@ -259,6 +279,11 @@ impl Policy {
         } else {
             usual
         }
+    }
+
+    /// The bytes of a cycle's work that a pause may do, if `quota` are due. It must keep the cycle going, and yet be short.
+    pub fn marking_in_pause(&self, quota: usize) -> usize {
+        quota.clamp(self.allowance() / 2, 2 * self.allowance())
     }
 
     /// For when the host would not have a collection.

@@ -3,13 +3,18 @@
 use super::{MIN_HEADROOM, MIN_HOLES, Policy};
 use crate::pacing::old::OldVerdict;
 use crate::pacing::{
-    Budget, CollectMode, Compaction, CycleStatus, CycleStep, Evacuation, Figures, Help, LatencyMode,
-    LohCompaction, Plan, QuietStage, Reason, Tenure, Way,
+    CollectMode, Compaction, CycleStatus, CycleStep, Evacuation, Figures, Help, LatencyMode, LohCompaction,
+    Plan, QuietStage, Reason, Tenure, Way,
 };
 use crate::space::Generation;
 
 /// A collection marks and sweeps this many bytes in the time that it copies one.
 const MARKED_PER_COPIED: usize = 4;
+/// Holes of this part of the live data cost less than moving it would.
+const TOLERATED_PART: usize = 4;
+/// The last pause of a cycle may spend this part of its time on moving, since it has a young collection to do too.
+const EVACUATED_PART: usize = 2;
+const CLOSING_HOLES: Compaction = Compaction::IfSparse { percent_of_live: 0, least: 0 };
 
 fn full(way: Way, tenure: Tenure, compaction: Compaction) -> Plan {
     Plan { compaction, ..Plan::new(Generation::OLD, way, tenure) }
@@ -45,12 +50,10 @@ impl Policy {
     }
 
     /// The collection to run, and the *preludes* that are to run just before it, in the same pause.
-    pub fn plan(&mut self, reason: Reason, figures: &Figures) -> ([Option<Plan>; 2], Plan) {
-        self.old.count_allocation(self.budget.spent);
-        self.budget.outside = Budget::share_of_outside(figures.external.young, self.budget.limit);
+    pub fn plan(&self, reason: Reason, figures: &Figures) -> ([Option<Plan>; 2], Plan) {
         let mut plan = self.outline(reason, figures);
         if !self.rules.barriers {
-            plan = Plan { compaction: plan.compaction, ..Plan::new(Generation::OLD, plan.way, plan.tenure) };
+            plan = Plan { verdict: plan.verdict, ..full(plan.way, plan.tenure, plan.compaction) };
         }
         if self.promotes_for_verifier(figures) {
             (plan.way, plan.tenure) = (Way::InPlace, Tenure::NONE);
@@ -60,22 +63,22 @@ impl Policy {
         if self.compacts_once(&plan) && plan.compaction != Compaction::Everything {
             plan.compaction = Compaction::Thorough;
         }
-        if matches!(plan.cycle, CycleStep::Start(_)) || plan.is_blocking() {
-            self.quiet.observe_start(figures.now);
-        }
         plan.help = self.help_for(&plan, figures);
 
         // Only a young collection loses an object to a missing barrier, and only one tells a new object from a resident.
         let is_stress = reason == Reason::Stress;
-        plan.ages = !(matches!(reason, Reason::Asked(..)) && plan.is_full() && plan.way == Way::Age)
-            || !(figures.has_recycled && self.rules.barriers && self.rules.may_move);
+        let is_stepwise = matches!(reason, Reason::Asked(..)) && plan.is_full() && plan.way == Way::Age;
+        plan.ages = !(is_stepwise && figures.has_recycled && self.rules.barriers && self.rules.may_move);
         let young = (is_stress && self.rules.barriers || !plan.ages)
             .then(|| Plan::new(Generation::SURVIVOR, plan.way, plan.tenure));
         let finish = (is_stress && figures.cycle.is_marking()).then(|| finishing(plan.way, plan.tenure));
-        ([young, finish].map(|prelude| prelude.map(|it| Plan { help: plan.help, ..it })), plan)
+        (
+            [young, finish].map(|prelude| prelude.map(|it| Plan { help: plan.help, is_prelude: true, ..it })),
+            plan,
+        )
     }
 
-    fn outline(&mut self, reason: Reason, figures: &Figures) -> Plan {
+    fn outline(&self, reason: Reason, figures: &Figures) -> Plan {
         let cycle = figures.cycle;
         match reason {
             Reason::Budget | Reason::NoRoom | Reason::Idle | Reason::Overrun => self.unasked(reason, figures),
@@ -98,43 +101,46 @@ impl Policy {
                 full(Way::Promote, Tenure::USUAL, Compaction::Thorough)
             }
             Reason::Asked(Generation::OLD, CollectMode::Background) if cycle != CycleStatus::Unavailable => {
-                self.verdict = OldVerdict::Wait;
                 let cycle =
                     if cycle.is_marking() { CycleStep::None } else { self.start_cycle(self.allowance()) };
                 Plan { cycle, ..stepwise(Generation::SURVIVOR, Compaction::None) }
             }
             Reason::Asked(Generation::OLD, _) | Reason::NoGcRegion { .. } => {
-                stepwise(Generation::OLD, self.beyond_room(0, figures))
+                stepwise(Generation::OLD, self.beyond_room(Way::Age, figures))
             }
             Reason::Asked(generation, _) => stepwise(generation, Compaction::None),
         }
     }
 
-    fn unasked(&mut self, reason: Reason, figures: &Figures) -> Plan {
-        let quiet = if self.allows_looks() { self.quiet.stage() } else { QuietStage::Watching };
+    fn unasked(&self, reason: Reason, figures: &Figures) -> Plan {
         // A cycle takes all that is young to be alive.
         let way = match self.course.next.way {
-            Way::Age if quiet == QuietStage::Due => Way::Promote,
+            Way::Age if self.quiet_stage() == QuietStage::Due => Way::Promote,
             way => way,
         };
         let young = Plan::new(Generation::SURVIVOR, way, Tenure::USUAL);
-        let unspent = if way == Way::Skip && reason == Reason::Budget {
-            self.budget.limit.saturating_sub(self.budget.spent)
-        } else {
-            0
-        };
+        // A budget that is to be skipped is all of the room that is left, though the last object may not have fitted.
+        let is_skipped = way == Way::Skip && reason == Reason::Budget;
+        let unspent = if is_skipped { self.budget.limit.saturating_sub(self.budget.spent) } else { 0 };
         let size = self.old_size_now() + unspent + self.weight_of_outside(figures);
-        let closing_holes = Compaction::IfSparse { percent_of_live: 0, least: 0 };
         match figures.cycle {
             CycleStatus::Marking { is_ready } => {
                 let must_end = reason == Reason::NoRoom || self.old.is_overrun(size, self.budget.limit);
-                return if is_ready || must_end { finishing(way, young.tenure) } else { young };
+                if is_ready || must_end { finishing(way, young.tenure) } else { young }
             }
             // Skipping frees nothing.
-            CycleStatus::Sweeping if reason != Reason::NoRoom || way != Way::Skip => return young,
-            _ if quiet == QuietStage::Compacting => return full(way, young.tenure, closing_holes),
-            _ => {}
+            _ if reason == Reason::NoRoom && way == Way::Skip => {
+                full(way, young.tenure, self.beyond_room(way, figures))
+            }
+            CycleStatus::Sweeping => young,
+            _ if self.quiet_stage() == QuietStage::Compacting => full(way, young.tenure, CLOSING_HOLES),
+            CycleStatus::Idle | CycleStatus::Unavailable => {
+                self.with_old_if_due(young, reason, size, figures)
+            }
         }
+    }
+
+    fn with_old_if_due(&self, young: Plan, reason: Reason, size: usize, figures: &Figures) -> Plan {
         let is_short = figures.is_loaded || reason == Reason::NoRoom;
         let latency = if is_short && self.latency != LatencyMode::Batch {
             LatencyMode::Interactive
@@ -146,12 +152,13 @@ impl Policy {
             && self.loh_compaction == LohCompaction::Default
             && (reason == Reason::Idle || reason == Reason::Budget && self.prefers_cycle(figures));
         let is_sparse = self.wants_holes_closed(figures);
-        self.verdict = match (latency, self.old.verdict(size, figures.headroom)) {
-            _ if reason == Reason::NoRoom && way == Way::Skip => OldVerdict::Grown,
+        let verdict = match (latency, self.old.verdict(size, figures.headroom, self.budget.spent)) {
             (LatencyMode::LowLatency, _) | (LatencyMode::SustainedLowLatency, OldVerdict::Stale) => {
                 OldVerdict::Wait
             }
-            (_, OldVerdict::Wait | OldVerdict::Near) if quiet == QuietStage::Due => OldVerdict::Stale,
+            (_, OldVerdict::Wait | OldVerdict::Near) if self.quiet_stage() == QuietStage::Due => {
+                OldVerdict::Stale
+            }
             (_, OldVerdict::Near) if !is_concurrent => OldVerdict::Wait,
             // One cycle can empty only so many regions, so they follow each other while that helps. If little is
             // alive, a blocking collection does the rest.
@@ -167,28 +174,31 @@ impl Policy {
             }
             (_, verdict) => verdict,
         };
-        let compaction = match self.verdict {
-            OldVerdict::Wait if self.rules.barriers => return young,
+        let blocking = |compaction| full(young.way, young.tenure, compaction);
+        let plan = match verdict {
+            OldVerdict::Wait if self.rules.barriers => young,
             _ if is_concurrent => {
-                self.defragments = !is_sparse;
-                // Holes that are left when the room is nearly used up are too small or too many to be filled.
-                let is_fragmented = figures.holes()
-                    > self.old.remaining(size) + (figures.usage[2].used / 4).max(MIN_HOLES)
-                    || is_sparse;
+                // Holes that outlast the room are too small or too many to be filled.
+                let unfilled = figures.holes().saturating_sub(self.old.remaining(size));
+                let is_fragmented =
+                    is_sparse || unfilled > (figures.usage[2].used / TOLERATED_PART).max(MIN_HOLES);
                 let evacuates = is_fragmented && latency == LatencyMode::Interactive;
-                return Plan {
-                    cycle: self.start_cycle(if evacuates { self.allowance() / 2 } else { 0 }),
+                Plan {
+                    cycle: self.start_cycle(if evacuates { self.allowance() / EVACUATED_PART } else { 0 }),
                     ..young
-                };
+                }
             }
-            _ if !latency.is_relaxed() => Compaction::None,
-            OldVerdict::Stale => self.beyond_room(0, figures),
+            _ if !latency.is_relaxed() => blocking(Compaction::None),
             // Only holes bring this about.
-            OldVerdict::Near => closing_holes,
-            // Holes that will be filled before the next full collection are no waste.
-            _ => self.beyond_room(if way.copies() { 0 } else { self.old.budget() / 4 * 5 }, figures),
+            OldVerdict::Near => blocking(CLOSING_HOLES),
+            OldVerdict::Stale => blocking(self.beyond_room(Way::Age, figures)),
+            _ => blocking(self.beyond_room(young.way, figures)),
         };
-        full(way, young.tenure, compaction)
+        Plan { verdict, ..plan }
+    }
+
+    fn quiet_stage(&self) -> QuietStage {
+        if self.allows_looks() { self.quiet.stage() } else { QuietStage::Watching }
     }
 
     /// Outside memory may first grow by the same share as generation 2 itself.
@@ -199,9 +209,17 @@ impl Policy {
             .saturating_sub((figures.external.old as f64 * self.thrift(figures)) as usize)
     }
 
-    /// Compacts if the holes are more than generation 2 could be allowed to grow by, and `least` bytes.
-    fn beyond_room(&self, least: usize, figures: &Figures) -> Compaction {
-        Compaction::IfSparse { percent_of_live: (100.0 * self.thrift(figures).min(1.0)) as usize, least }
+    /// Holes that will be filled before the next full collection are no waste. If new objects go there, all of the room
+    /// is holes, and some more are too small for them.
+    fn beyond_room(&self, way: Way, figures: &Figures) -> Compaction {
+        let percent = (100.0 * self.thrift(figures).min(1.0)) as usize;
+        match way.copies() {
+            true => Compaction::IfSparse { percent_of_live: percent, least: 0 },
+            false => Compaction::IfSparse {
+                percent_of_live: 2 * percent,
+                least: MIN_HOLES + MIN_HOLES / TOLERATED_PART,
+            },
+        }
     }
 
     fn start_cycle(&self, work: usize) -> CycleStep {

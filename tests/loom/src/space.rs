@@ -81,6 +81,10 @@ impl Space {
         object.address() < BASE
     }
 
+    pub fn is_marked(&self, address: Address) -> bool {
+        self.marks.get(address)
+    }
+
     pub fn warm_up(&self) -> Option<usize> {
         None
     }
