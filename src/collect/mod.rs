@@ -55,10 +55,10 @@ impl<'a> Collection<'a> {
     fn run(&self, crew: &mut Crew<'a, '_>, audit: impl FnOnce()) {
         crew.enter(Stage::Condemn);
         let young = self.condemn(crew);
-        self.count_lookups(crew);
+        crew.leader.tally.work += lookup_work(self.space);
         crew.enter(Stage::Pin);
         self.pin(crew);
-        self.count_lookups(crew);
+        crew.leader.tally.work += lookup_work(self.space);
         crew.enter(Stage::Roots);
         self.reach_roots(crew);
         crew.leader.tally.outcome.reached_from_roots = crew.leader.tally.reached();
@@ -79,10 +79,11 @@ impl<'a> Collection<'a> {
         }
         self.relist_handles(crew);
     }
+}
 
-    fn count_lookups(&self, crew: &mut Crew<'a, '_>) {
-        crew.leader.tally.work += self.space.take_indexed_count() * MIN_OBJECT_SIZE;
-    }
+/// The work of stepping over objects since this was last asked. It reads the head of each.
+fn lookup_work(space: &Space) -> usize {
+    space.take_indexed_count() * MIN_OBJECT_SIZE
 }
 
 /// Carries out `plan`. A `cycle` must be one that the plan finishes.

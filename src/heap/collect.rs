@@ -136,6 +136,7 @@ impl Heap {
             let pause = Pause::begin(host);
             let state = &mut *self.state();
             self.retire_contexts(state, host, pause.stopped());
+            adopt_new_objects(pause.stopped(), &self.space, &mut state.areas);
             work(pause.stopped());
             self.drop_nursery_index(pause.stopped());
             drop(pause);
@@ -148,6 +149,8 @@ impl Heap {
         self.find_sampled_types(host);
         let threads = self.retire_contexts(state, host, scene.scanner.stopped);
         scene.meter.count_serial(threads * THREAD_WORK);
+        scene.meter.enter(Stage::Condemn);
+        scene.meter.count_serial(adopt_new_objects(scene.scanner.stopped, space, &mut state.areas));
         state.no_gc.close(if reason.is_for_allocation() { NoGcLoss::Exceeded } else { NoGcLoss::Induced });
         let beside = state.cycle.marking().map(|marking| marking.take_cost_beside()).unwrap_or_default();
         self.statistics.count_work_beside(beside.work);
@@ -219,7 +222,6 @@ impl Heap {
             self.retire(state, context);
         });
         state.areas.nursery.make_walkable();
-        adopt_new_objects(stopped, &self.space, &mut state.areas);
         // The thread that asked for a refill has retired its context already.
         threads + 1
     }

@@ -90,6 +90,8 @@ pub struct Outcome {
     pub residents: usize,
     /// The survivors that roots refer to directly.
     pub reached_from_roots: usize,
+    /// Those that only the finalization queue keeps.
+    pub resurrected: usize,
     pub pinned: usize,
     pub cards: usize,
     /// The other collector threads that took part, in the stage that had most.

@@ -13,9 +13,9 @@ const COPIED: Price = Price::new(1.0, (0.05, 4.0), 1 << 20);
 const KEPT: Price = Price::new(0.6, (0.01, 4.0), 1 << 20);
 const MARKED: Price = Price::new(0.25, (0.01, 4.0), 1 << 20);
 const CARDED: Price = Price::new(0.3, (0.02, 2.0), 1 << 20);
-/// A faster program only waits for memory. A slower one may be asleep, which must not make the collector's time look cheap.
+/// Nothing is made faster than a cache is filled. A slow program may be asleep, which must not make the collector's time look cheap.
 /// It is followed slowly, through the page faults of a growing heap.
-const PROGRAM: Price = Price::new(0.4, (0.1, 1.0), 32 << 20);
+const PROGRAM: Price = Price::new(0.4, (0.02, 1.0), 32 << 20);
 
 /// In nanoseconds: what a pause costs around its stages, with the caches that it disturbs.
 const UNMETERED: f64 = 4e3;

@@ -10,11 +10,12 @@ use super::{Rules, Way};
 const MIB: f64 = (1 << 20) as f64;
 
 /// The share of the program's time that must be saved for twice the memory to be worth it.
-const RENT: f64 = 0.5;
+const RENT: f64 = 0.25;
 /// What a process takes anyway, so that the memory of a small heap is cheap.
 const BASE_FOOTPRINT: f64 = 16.0 * MIB;
 /// In nanoseconds a byte: what writing new objects loses to the caches when their memory grows by a factor of e.
-const MISSES: f64 = 0.008;
+/// But that is no more than this share of the program's time, since a faster one cannot be writing them all.
+const MISSES: (f64, f64) = (0.008, 0.08);
 /// In nanoseconds a byte: stepping over objects to adopt them, and the page faults that follow when a big one is promoted,
 /// which gives back its spare pages.
 const ADOPTED: f64 = 0.1;
@@ -23,9 +24,9 @@ const PROMOTED_BIG: f64 = 0.25;
 const NEPOTISM: f64 = 0.01;
 const LOCALITY: f64 = 0.05;
 /// In nanoseconds: a scrap, at whose end inline code calls the library.
-const SCRAPPED: f64 = 50.0;
-/// A cycle costs this many blocking collections, with what it scans again.
-const CYCLE: f64 = 1.5;
+const SCRAPPED: f64 = 80.0;
+/// A cycle costs this many blocking collections, with what it scans again and the garbage that it keeps.
+const CYCLE: f64 = 2.0;
 
 /// Below this, a nursery gains nothing more from the caches.
 pub(super) const MIN_BUDGET: f64 = 0.25 * MIB;
@@ -46,9 +47,11 @@ const MAX_CARDS: f64 = 32.0;
 /// trim .NET's pools and run finalizers, so they should be rare, unless a host without barriers has no others.
 const MIN_ROOM: f64 = 8.0 * MIB;
 const MIN_ROOM_WITHOUT_BARRIERS: f64 = 2.0 * MIB;
-const ROOM_PER_LIVE: (f64, f64) = (1.0 / 3.0, 1.5);
-/// The most is less if cycles collect it, since they leave garbage and holes for the next.
-const MAX_ROOM_FOR_CYCLES: f64 = 1.0;
+const ROOM_PER_LIVE: (f64, f64) = (1.0 / 3.0, 1.0);
+/// The most is more if that is all the spare memory, with no nursery beside it and no garbage that a cycle has kept.
+const MAX_ROOM_FOR_ALL: f64 = 1.5;
+/// This share of the holes is room that costs nothing, if all new objects go there. The rest may be too small.
+const USABLE_HOLES: f64 = 2.0 / 3.0;
 /// A cycle advances only at pauses, so there are this many while the room is used up.
 const PAUSES_PER_ROOM: f64 = 12.0;
 
@@ -65,6 +68,7 @@ pub(super) struct Offer {
 }
 
 /// Sizes are in bytes, and times in nanoseconds.
+#[derive(Clone, Copy)]
 pub(super) struct Market<'a> {
     pub forecast: &'a Forecast,
     pub rules: &'a Rules,
@@ -77,11 +81,21 @@ pub(super) struct Market<'a> {
     pub holes: f64,
     /// The last budget of a young collection.
     pub budget: f64,
-    /// The next full collection will be a cycle.
-    pub is_concurrent: bool,
+    /// Whether the next full collection would be a cycle, after young collections and without.
+    pub has_cycles: [bool; 2],
+    /// Which of those is being priced.
+    pub skips: bool,
 }
 
 impl Market<'_> {
+    pub fn on(&self, way: Way) -> Self {
+        Self { skips: way == Way::Skip, ..*self }
+    }
+
+    pub fn is_concurrent(&self) -> bool {
+        self.has_cycles[usize::from(self.skips)]
+    }
+
     /// The memory that the program cannot do without. Roots are counted as work, at twice their size.
     fn footprint(&self) -> f64 {
         self.live + self.forecast.passing() + self.forecast.roots as f64 / 2.0
@@ -92,29 +106,35 @@ impl Market<'_> {
         RENT * self.forecast.program.get() / (self.footprint() + BASE_FOOTPRINT)
     }
 
+    fn misses(&self) -> f64 {
+        MISSES.0.min(MISSES.1 * self.forecast.program.get())
+    }
+
     /// The bytes to spread `cost` over, if that `share` of what is allocated is written to them.
     fn buy(&self, cost: f64, share: f64) -> f64 {
-        let misses = MISSES * share;
+        let misses = self.misses() * share;
         2.0 * cost / (misses + (misses * misses + 4.0 * self.rent() * cost).sqrt()).max(f64::MIN_POSITIVE)
     }
 
     fn price_of_memory(&self, bytes: f64, share: f64) -> f64 {
-        self.rent() * bytes + MISSES * share * libm::log((bytes / MIN_BUDGET).max(1.0))
+        self.rent() * bytes + self.misses() * share * libm::log((bytes / MIN_BUDGET).max(1.0))
     }
 
     fn full_collection(&self) -> f64 {
         let blocking =
             self.forecast.fixed.get() + self.forecast.marked.get() * (self.live + self.forecast.passing());
-        if self.is_concurrent { CYCLE * blocking } else { blocking }
+        if self.is_concurrent() { CYCLE * blocking } else { blocking }
     }
 
     /// How far generation 2 should grow between collections, if it gets that share of what is allocated.
     pub fn room(&self, promoted: f64) -> f64 {
-        let per_live = if self.is_concurrent { MAX_ROOM_FOR_CYCLES } else { ROOM_PER_LIVE.1 };
+        let is_all = self.skips && !self.is_concurrent();
+        let per_live = if is_all { MAX_ROOM_FOR_ALL } else { ROOM_PER_LIVE.1 };
         let least = if self.rules.barriers { MIN_ROOM } else { MIN_ROOM_WITHOUT_BARRIERS };
         let (least, most) =
             (least.max(ROOM_PER_LIVE.0 * self.live), MIN_ROOM.max(per_live * self.footprint()));
         let room = self.buy(promoted * self.full_collection(), promoted).clamp(least, most);
+        let room = if is_all { room.max(USABLE_HOLES * self.holes) } else { room };
         (room * self.thrift.max(1.0)).min(if self.thrift < 1.0 {
             MIN_ROOM.max(self.live) * self.thrift
         } else {
@@ -136,7 +156,7 @@ impl Market<'_> {
     }
 
     pub fn offer(&self, way: Way) -> Offer {
-        let offer = if way == Way::Skip { self.skipping() } else { self.collecting(way) };
+        let offer = if way == Way::Skip { self.on(way).skipping() } else { self.on(way).collecting(way) };
         let forgone = NEPOTISM * f64::from(way != Way::Age)
             + LOCALITY * f64::from(self.rules.may_move && !way.copies());
         Offer { price: offer.price + forgone, ..offer }
@@ -183,7 +203,7 @@ impl Market<'_> {
         let (room, fixed) = (self.room(1.0), self.forecast.fixed.get());
         let price =
             self.price_of_promotion(1.0) + self.forecast.scraps * SCRAPPED + self.forecast.big * PROMOTED_BIG;
-        if !self.is_concurrent {
+        if !self.is_concurrent() {
             return Offer { way: Way::Skip, budget: room, ceiling: room, promoted: 1.0, price };
         }
         // The last pause of a cycle may have to mark two budgets.
@@ -203,7 +223,7 @@ impl Market<'_> {
     /// costly in itself may come as rarely as it pays.
     fn between_pauses(&self, promoted: f64) -> f64 {
         let filling = self.room(promoted) / promoted.max(f64::MIN_POSITIVE);
-        let pauses = if self.is_concurrent { PAUSES_PER_ROOM } else { 2.0 };
+        let pauses = if self.is_concurrent() { PAUSES_PER_ROOM } else { 2.0 };
         (filling / pauses).max(self.buy(self.forecast.fixed.get(), 1.0).min(filling / 2.0))
     }
 

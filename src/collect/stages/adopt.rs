@@ -1,8 +1,8 @@
 //! Skipping a young collection: all that is young becomes old, dead or alive, and no slot is read.
 
 use super::sweep::offer_again;
-use crate::collect::Collection;
 use crate::collect::trace::Crew;
+use crate::collect::{Collection, lookup_work};
 use crate::host::Stopped;
 use crate::space::{Areas, Generation, Kind, Regions, Reuse, Space};
 
@@ -33,10 +33,12 @@ impl<'a> Collection<'a> {
     }
 }
 
-/// Comes first in any pause. It does the same for the objects that were placed among old ones while a cycle was marking.
-pub fn adopt_new_objects(stopped: Stopped, space: &Space, areas: &mut Areas) {
+/// Comes first in any pause. It does the same for the objects that were placed among old ones while a cycle was marking,
+/// and returns the work.
+pub fn adopt_new_objects(stopped: Stopped, space: &Space, areas: &mut Areas) -> usize {
     let has_pins = areas.nursery.reuse != Reuse::All;
     for region in areas.nursery.adopt(stopped, space) {
         offer_again(region, &areas.promotion.old_holes, has_pins);
     }
+    lookup_work(space)
 }

@@ -22,10 +22,12 @@ impl<'a> Collection<'a> {
         let (queued, work) = self.find_dying(crew, Finalizable).queue(is_due);
         crew.leader.tally.work += work;
         if queued != 0 {
+            let alive = crew.leader.tally.reached();
             crew.leader.tally.outcome.queued_for_finalization = queued;
             self.reach_handles(crew, &[Ready]);
             crew.trace();
             self.trace_ephemerons(crew);
+            crew.leader.tally.outcome.resurrected = crew.leader.tally.reached() - alive;
         }
 
         self.clear_unreached(crew, Left::WEAK_SLOTS | Left::EPHEMERONS, Unreached::ClearAll);

@@ -22,6 +22,9 @@ const HIGH_LOAD_THRIFT: f64 = 0.2;
 const MIN_HEADROOM: usize = 16 << 20;
 /// A cycle also needs this part of the size of generation 2, for what is promoted while it marks.
 const CYCLE_ROOM_PART: usize = 4;
+/// Without young collections, cycles follow each other and double all that the collector costs. So a blocking collection
+/// may then take this many times the pause goal.
+const SKIPPING_LEEWAY: f64 = 3.0;
 /// With fewer bytes in holes than this, generation 2 is not worth defragmenting.
 const MIN_HOLES: usize = 8 << 20;
 /// With fewer than this, it is not collected just for that.
@@ -48,6 +51,8 @@ pub struct Policy {
     old: OldPacer,
     /// The bytes of old objects after the last collection or sweep.
     old_size: usize,
+    /// What the last full collection kept only for finalizers. Room for that would only fill with more of it.
+    resurrected: usize,
     /// Why the collection of generation 2 that is under way was started.
     verdict: OldVerdict,
     /// Another full collection may close holes: the last did not know of them, or was a cycle that closed some.
@@ -74,6 +79,7 @@ impl Policy {
             reuse: Reuse::None,
             old: OldPacer::new(figures.headroom),
             old_size: 0,
+            resurrected: 0,
             verdict: OldVerdict::Wait,
             defragments: true,
             retention: Retention::default(),
@@ -117,7 +123,9 @@ impl Policy {
         }
         self.forecast.count_aged(outcome);
         self.last_small = 1.0 - ((large + pinned) as f64 / spent.max(1) as f64).min(1.0);
-        if !plan.is_full() {
+        if plan.is_full() {
+            self.resurrected = outcome.resurrected;
+        } else {
             (self.last_work, self.last_copied) = (receipt.stages.total().work, outcome.copied());
         }
 
@@ -158,14 +166,16 @@ impl Policy {
         let market = Market {
             forecast: &forecast,
             rules: &rules,
-            live: self.old.live() as f64,
+            live: self.old.live().saturating_sub(self.resurrected) as f64,
             thrift: self.thrift(figures),
             headroom: self.old.ceiling() as f64,
             holes: figures.holes() as f64,
             budget: self.course.young_budget,
-            is_concurrent: self.prefers_cycle(figures),
+            has_cycles: [Way::Age, Way::Skip].map(|way| self.prefers_cycle(way, figures)),
+            skips: false,
         };
         self.course.choose(&market, ways, figures.cycle.is_marking());
+        let market = market.on(self.course.chosen.way);
         // Room that was bought for a phase that has ended stays until it is used up.
         let promoted = self.course.chosen.promoted.max(self.old.share_promoted(self.old_size));
         self.old.set_room(market.room(promoted) as usize);
@@ -180,7 +190,7 @@ impl Policy {
         };
         let wanted = match next.way {
             Way::Skip if !rules.barriers => self.old.budget().max(rules.fixed_budget.unwrap_or(0)),
-            Way::Skip if !market.is_concurrent => {
+            Way::Skip if !market.is_concurrent() => {
                 self.old.remaining(self.old_size).max(LEAST_BUDGET).min(rules.max_budget)
             }
             _ => next.budget as usize,
@@ -223,14 +233,15 @@ impl Policy {
     }
 
     /// A small generation 2 is collected within the pause goal anyway, and a cycle needs room to run in.
-    fn prefers_cycle(&self, figures: &Figures) -> bool {
+    fn prefers_cycle(&self, way: Way, figures: &Figures) -> bool {
+        let leeway = if way == Way::Skip { SKIPPING_LEEWAY } else { 1.0 };
         let marking = self.forecast.marked.get() * self.old.likely_live() as f64;
         let has_room =
             figures.headroom + figures.holes() > (self.old_size / CYCLE_ROOM_PART).max(MIN_HEADROOM);
         self.rules.is_concurrent
             && self.latency != LatencyMode::Batch
             && has_room
-            && marking > self.rules.pause_goal.max(MIN_YIELD * self.forecast.fixed.get())
+            && marking > (leeway * self.rules.pause_goal).max(MIN_YIELD * self.forecast.fixed.get())
     }
 
     /// The verifier sees a missing barrier only in an old object, and without moving few would become old.

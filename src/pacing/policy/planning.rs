@@ -45,7 +45,10 @@ impl Policy {
     pub fn may_want_cycle(&self, reason: Reason, figures: &Figures) -> bool {
         match reason {
             Reason::Asked(_, mode) => mode == CollectMode::Background,
-            _ => matches!(reason, Reason::Stress | Reason::Idle) || self.prefers_cycle(figures),
+            _ => {
+                matches!(reason, Reason::Stress | Reason::Idle)
+                    || self.prefers_cycle(self.course.chosen.way, figures)
+            }
         }
     }
 
@@ -150,7 +153,8 @@ impl Policy {
         let is_concurrent = figures.cycle == CycleStatus::Idle
             && latency != LatencyMode::Batch
             && self.loh_compaction == LohCompaction::Default
-            && (reason == Reason::Idle || reason == Reason::Budget && self.prefers_cycle(figures));
+            && (reason == Reason::Idle
+                || reason == Reason::Budget && self.prefers_cycle(self.course.chosen.way, figures));
         let is_sparse = self.wants_holes_closed(figures);
         let verdict = match (latency, self.old.verdict(size, figures.headroom, self.budget.spent)) {
             (LatencyMode::LowLatency, _) | (LatencyMode::SustainedLowLatency, OldVerdict::Stale) => {
