@@ -144,7 +144,7 @@ static void scan_slots(void *slots, ClrVisitor *visitor) {
 }
 
 TEST(a_long_row_that_a_hook_reports_is_followed_in_all_its_parts) {
-    ClrThread *thread = start_exact_heap("");
+    ClrThread *thread = start_exact_heap("GCgen0size=1M");
     Node **slots = calloc(COUNT, sizeof *slots);
     set_hooks(thread, (ClrHooks){.context = slots, .scanRoots = scan_slots});
     for (int i = 0; i < COUNT; i++) slots[i] = new_node(thread, i);

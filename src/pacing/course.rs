@@ -49,6 +49,11 @@ impl Course {
         }
     }
 
+    /// Has the next sample come at once.
+    pub fn doubt(&mut self) {
+        (self.unsampled, self.interval) = (INTERVAL.0, INTERVAL.0);
+    }
+
     /// `ways` is not empty. A sample would tell nothing while the new objects are adopted for a cycle.
     pub fn choose(&mut self, market: &Market, ways: impl Iterator<Item = Way> + Clone, is_marking: bool) {
         let may_age = ways.clone().any(|way| way == Way::Age);

@@ -168,7 +168,7 @@ impl Forecast {
     fn observe_roots(&mut self, clock: &Clock) {
         let work: usize = FIXED_STAGES.iter().map(|&stage| clock.receipt.stages[stage].work).sum();
         self.roots = work.saturating_sub(clock.receipt.outcome.reached_from_roots);
-        self.fixed.observe(clock.fixed() - clock.reaching());
+        self.fixed.observe(self.roots, clock.fixed() - clock.reaching());
     }
 
     fn observe_young(&mut self, plan: &Plan, clock: &Clock, allocated: f64, fills_holes: bool) {

@@ -34,6 +34,8 @@ pub struct OldPacer {
     survival: f64,
     allocated_since: usize,
     patience: usize,
+    /// Its size when the last cycle began, which the one before may have left over its budget.
+    size_at_start: usize,
     /// How much it grew during the last concurrent cycle.
     growth_in_cycle: Option<usize>,
 }
@@ -41,9 +43,18 @@ pub struct OldPacer {
 impl OldPacer {
     /// `headroom` is how much the limits let the heap grow.
     pub fn new(headroom: usize) -> Self {
-        let [live, room, allocated_since] = [0; 3];
+        let [live, room, allocated_since, size_at_start] = [0; 4];
         let (survival, patience) = (1.0, *PATIENCE.start());
-        Self { live, room, headroom, survival, allocated_since, patience, growth_in_cycle: None }
+        Self {
+            live,
+            room,
+            headroom,
+            survival,
+            allocated_since,
+            patience,
+            size_at_start,
+            growth_in_cycle: None,
+        }
     }
 
     pub fn set_room(&mut self, room: usize) {
@@ -111,7 +122,7 @@ impl OldPacer {
 
     /// Whether it has run so far past its budget that a cycle under way can be waited for no longer.
     pub fn is_overrun(&self, size: usize, young_budget: usize) -> bool {
-        size > self.live + self.budget() + self.budget().max(8 * young_budget)
+        size > self.size_at_start.max(self.live + self.budget()) + self.budget().max(8 * young_budget)
     }
 
     /// Whether enough has been allocated since the last full collection to pay for another.
@@ -121,6 +132,10 @@ impl OldPacer {
 
     pub fn live(&self) -> usize {
         self.live
+    }
+
+    pub fn begin_cycle(&mut self, size: usize) {
+        self.size_at_start = size;
     }
 
     pub fn observe_cycle(&mut self, growth: usize) {

@@ -36,8 +36,9 @@ impl Price {
     }
 }
 
-/// In nanoseconds: up to here a time is believed at once.
-const CREDIBLE: f64 = 1e6;
+/// In nanoseconds: a time is believed at once up to here, and this much more for each byte of work. Beyond that, it may
+/// double with each measurement.
+const CREDIBLE: (f64, f64) = (1e6, 4.0);
 
 /// The middle of the last three times, which ignores one stall and follows a change after two.
 #[derive(Clone, Copy, Debug, Default)]
@@ -49,7 +50,8 @@ impl Median {
         first.min(second).max(first.max(second).min(third))
     }
 
-    pub fn observe(&mut self, value: f64) {
-        self.0 = [self.0[1], self.0[2], value.min(self.get().max(CREDIBLE) * MAX_RISE)];
+    pub fn observe(&mut self, work: usize, nanoseconds: f64) {
+        let most = (CREDIBLE.0 + CREDIBLE.1 * work as f64).max(2.0 * self.0[2]);
+        self.0 = [self.0[1], self.0[2], nanoseconds.min(most)];
     }
 }

@@ -100,6 +100,9 @@ impl Policy {
             self.verdict = plan.verdict;
             self.quiet.observe_start(figures.now);
         }
+        if starts_cycle {
+            self.old.begin_cycle(self.old_size_now());
+        }
         if starts_cycle && plan.verdict != OldVerdict::Wait {
             self.defragments = !self.wants_holes_closed(figures);
         }
@@ -120,6 +123,10 @@ impl Policy {
                 fills_holes,
             );
             self.course.advance(spent + outside, was_telling);
+        }
+        // A host asks for one when a phase has ended, such as loading its data.
+        if matches!(reason, Reason::Asked(Generation::OLD, _)) {
+            self.course.doubt();
         }
         self.forecast.count_aged(outcome);
         self.last_small = 1.0 - ((large + pinned) as f64 / spent.max(1) as f64).min(1.0);

@@ -16,6 +16,8 @@ SMALL_HEAP_WORK = 2
 WORK = 8
 # Half the live size in room, in place of all of it, doubles the collections.
 WORK_UNDER_LIMIT = 2 * WORK
+# A finalizable object keeps its memory until it has been found dead a second time.
+DEATHS_WITH_FINALIZER = 2
 # A run is ended at this many times its bound, so that a quadratic one fails soon.
 HOPELESS = 2
 

@@ -43,7 +43,8 @@ def work_per_byte(run: Run) -> float:
 
 
 def work_bound(recipe: Recipe) -> float:
-    return bounds.WORK_UNDER_LIMIT if "limit" in recipe else bounds.WORK
+    bound = bounds.WORK_UNDER_LIMIT if "limit" in recipe else bounds.WORK
+    return bound * (bounds.DEATHS_WITH_FINALIZER if recipe.get("type") == "finalizer" else 1)
 
 
 def growth(small: Run, large: Run, least: float = 1e-9) -> float:
@@ -110,8 +111,7 @@ def check_drop(recipe: Recipe, run: Run) -> Iterator[Breach]:
     to_die = bounds.allocation_to_die(run["committed_at_drop"])
     if late := lateness("dead_after", to_die):
         yield "death", f"dropped objects are found dead {late}"
-    # A finalizable object keeps its memory until it has been found dead a second time.
-    to_free = to_die * (2 if recipe.get("type") == "finalizer" else 1)
+    to_free = to_die * (bounds.DEATHS_WITH_FINALIZER if recipe.get("type") == "finalizer" else 1)
     if late := lateness("shrunk_after", to_free + bounds.ALLOCATION_TO_SHRINK):
         yield "memory.drop", f"{megabytes(run['committed_at_drop'])} go back {late}"
 
