@@ -165,7 +165,8 @@ TEST(memory_that_runs_out_during_a_cycle_is_found_and_counted) {
  * have references, since a heap of leaves is marked within any goal. */
 static int64_t size_after_phases(uint32_t flags) {
     enum { PHASES = 4, PHASE_BYTES = 24 * MIB, SPACING = 12 };
-    ClrThread *thread = ENTER_BOX_HEAP(CLR_HEAP_NO_THREADS | flags, "GCPauseGoal=1", "GCCountedTime=1", "GCgen0size=1M");
+    ClrThread *thread =
+        ENTER_BOX_HEAP(CLR_HEAP_NO_THREADS | flags, "GCPauseGoal=1", "GCCountedTime=1", "GCgen0size=1M");
     NodeArray *kept[PHASES] = {NULL};
     CHECK_OK(ClrAddRoots(thread, kept, PHASES));
     for (int phase = 0, size = 200; phase < PHASES; phase++, size *= 4) {

@@ -21,7 +21,7 @@ TIMEOUT = 60
 
 def healthy(tenths: int, **changes: int) -> Run:
     scaled = {"live": 2 * MB, "allocated": 20 * MB, "work": 20 * MB, "peak_committed": 6 * MB}
-    figures = {"root_words": 0, "limit": 0, "watched": 8, "still_young": 0}
+    figures = {"root_words": 0, "cycles": 0, "limit": 0, "watched": 8, "still_young": 0}
     figures |= {"settled_work": 30_000, "settled_cards": 0, "settled_nursery": MB}
     figures |= {"committed_at_drop": 50 * MB, "dead_after": GB, "shrunk_after": 2 * GB}
     return Run(Exit.DONE, figures | {name: tenths * value for name, value in scaled.items()} | changes)
@@ -63,6 +63,11 @@ class DoctoredCounters(unittest.TestCase):
     def test_a_small_run_without_work_excuses_only_a_little(self) -> None:
         self.assertFalse(judge({}, healthy(1, work=0), healthy(10)).breaches)
         self.assertIn("work.growth", judge({}, healthy(1, work=0), healthy(10, work=560 * MB)).breaches)
+
+    def test_only_the_change_to_cycles_excuses_twice_the_work(self) -> None:
+        large = healthy(100, work=5000 * MB, cycles=1)
+        self.assertFalse(judge({}, healthy(10), large).breaches)
+        self.assertIn("work.growth", judge({}, healthy(10, cycles=1), large).breaches)
 
     def test_a_run_past_the_small_sizes_excuses_nothing(self) -> None:
         self.assertFalse(judge({}, healthy(10), healthy(100, work=2500 * MB)).breaches)

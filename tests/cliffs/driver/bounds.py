@@ -11,6 +11,11 @@ GROWTH = 13
 # allocated, it counts as at least the work of reading the byte once while young, and marking it once.
 SMALL_HEAP = 16 * MB
 SMALL_HEAP_WORK = 2
+# Any other counts as at least this, below which the threads' timing decides.
+LEAST_WORK = 0.5
+# Concurrent cycles take up to this many times the work of blocking collections. A program pays that once,
+# when it outgrows the pause goal.
+CYCLE_WORK = 2
 # For each byte allocated. A byte that survives may be copied twice (4), and with room to double, old data is
 # marked twice for each byte that joins it (2). The rest is for roots, cards and sweeping.
 WORK = 8

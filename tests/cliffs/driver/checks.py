@@ -53,8 +53,10 @@ def growth(small: Run, large: Run, least: float = 1e-9) -> float:
 
 
 def judged_growth(small: Run, large: Run) -> float:
-    is_small = small["live"] < bounds.SMALL_HEAP
-    return growth(small, large, bounds.SMALL_HEAP_WORK) if is_small else growth(small, large)
+    least = bounds.SMALL_HEAP_WORK if small["live"] < bounds.SMALL_HEAP else bounds.LEAST_WORK
+    if large["cycles"] and not small["cycles"]:
+        least = max(least, bounds.CYCLE_WORK * work_per_byte(small))
+    return growth(small, large, least)
 
 
 def check_growth(small: Run, large: Run) -> Iterator[Breach]:

@@ -13,6 +13,7 @@ std::atomic<int64_t> mostWork;
 void count(void *, const ClrCollectionEvent *event) {
     counters.work += event->workBytes;
     counters.fullCollections += event->generation == 2;
+    counters.cycles += event->endsCycle;
     counters.peakCommitted =
         std::max({counters.peakCommitted.load(), event->committedBytes, event->usedBeforeBytes});
     counters.lastGeneration = event->generation;
@@ -38,6 +39,7 @@ void Thread::reportCounters() {
     report("work", counters.work);
     report("collections", counters.collections);
     report("full_collections", counters.fullCollections);
+    report("cycles", counters.cycles);
     report("peak_committed", counters.peakCommitted);
     report("paused_us", ClrGetTotalPauseDuration(clr) / 1000);
 }
