@@ -8,7 +8,7 @@
 namespace cliffs {
 
 struct Counters {
-    std::atomic<int64_t> collections, fullCollections, work, peakCommitted;
+    std::atomic<int64_t> collections, fullCollections, cycles, work, peakCommitted;
     // Of the last collection
     std::atomic<int64_t> lastGeneration, lastWork, committed;
 };
