@@ -68,7 +68,9 @@ fn start() -> (Heap, Rootless) {
         charges_handles: true,
         encoding: ValueEncoding::PLAIN,
     };
-    (Heap::new(&Sources::default(), traits).unwrap(), Rootless::default())
+    // With this budget, each megabyte comes to a collection.
+    let sources = Sources { host: vec!["GCgen0size=256K".into()], ..Sources::default() };
+    (Heap::new(&sources, traits).unwrap(), Rootless::default())
 }
 
 #[test]
