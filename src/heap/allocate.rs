@@ -266,7 +266,7 @@ impl Heap {
             Grant::Piece { .. } => self.statistics.count_piece(size),
             _ => self.statistics.count_object(size, request.takes_piece()),
         }
-        if request.account == Account::Pinned {
+        if request.account == Account::Pinned || state.policy.is_skipping() {
             self.notifier.observe(state.policy.old_percent_left());
         }
         Ok(grant)

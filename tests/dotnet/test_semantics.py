@@ -11,7 +11,7 @@ class Semantics(unittest.TestCase):
         self.assertTrue(cases)
         for case in cases:
             with self.subTest(case):
-                program(topic, case, CLRHEAP_HeapVerify="1")
+                program(topic, case, CLRHEAP_HeapVerify="1", CLRHEAP_GCCountedTime="1")
 
     def test_generations(self):
         self.check("Generations")

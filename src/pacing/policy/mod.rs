@@ -266,7 +266,12 @@ impl Policy {
 
     /// The bytes that count against the room of generation 2.
     fn old_size_now(&self) -> usize {
-        self.old_size + if self.course.next.way == Way::Skip { self.budget.spent } else { self.budget.pinned }
+        self.old_size + if self.is_skipping() { self.budget.spent } else { self.budget.pinned }
+    }
+
+    /// Whether all that is allocated now counts as old.
+    pub fn is_skipping(&self) -> bool {
+        self.course.next.way == Way::Skip
     }
 
     /// Which holes new objects are to fill until the next collection.

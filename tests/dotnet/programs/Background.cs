@@ -26,7 +26,7 @@ static class Background
 
     public static void TheLatencyModeDecidesHowABigHeapIsCollected()
     {
-        var kept = Enumerable.Range(0, 24_000).Select(_ => new byte[1000]).ToArray();
+        var kept = Enumerable.Range(0, 64_000).Select(_ => new object[125]).ToArray();
         foreach (var mode in new[] { GCLatencyMode.Interactive, GCLatencyMode.SustainedLowLatency, GCLatencyMode.Batch })
         {
             GC.Collect();

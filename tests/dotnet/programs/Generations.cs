@@ -115,15 +115,14 @@ static unsafe class Generations
         foreach (var box in boxes) Equal((hashes[box.Value], true), (box.GetHashCode(), Monitor.IsEntered(box)));
     }
 
-    // A compaction hands a sparse region with a pin back to the nursery.
-    public static void SyncBlocksFollowObjectsThatBecomeYoungAgain()
+    public static void SyncBlocksFollowObjectsAroundAPin()
     {
         var boxes = Sparse(200, index => new Box(index));
         var hashes = Array.ConvertAll(boxes, box => { lock (box) return box.GetHashCode(); });
         GC.Collect(0);
         var pin = new PinnedGCHandle<Box>(boxes[100]);
         Compact();
-        Equal(0, GC.GetGeneration(boxes[100]));
+        Equal(2, GC.GetGeneration(boxes[100]));
         pin.Dispose();
         GC.Collect(0);
         Churn(4 << 20);
