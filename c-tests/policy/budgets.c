@@ -11,7 +11,7 @@ static int64_t measure_budget(ClrThread *thread) {
 }
 
 TEST(pure_garbage_keeps_the_heap_small) {
-    ClrThread *thread = start_exact_heap("");
+    ClrThread *thread = start_exact_heap("GCCountedTime=1");
     int64_t before = resident_bytes();
     churn(thread, 512 * MIB);
     CHECK_LE(measure_budget(thread), MIB);
@@ -20,7 +20,7 @@ TEST(pure_garbage_keeps_the_heap_small) {
 }
 
 TEST(the_nursery_grows_with_survival_and_shrinks_without) {
-    ClrThread *thread = start_exact_heap("GCGen0MaxBudget=8388608 GCPauseGoal=60000");
+    ClrThread *thread = start_exact_heap("GCGen0MaxBudget=8388608 GCPauseGoal=60000 GCCountedTime=1");
     int64_t at_start = measure_budget(thread);
     new_list(thread, 32 * MIB / NODE_BYTES);
     int64_t grown = measure_budget(thread);
