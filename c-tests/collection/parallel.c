@@ -1,4 +1,6 @@
 /* Traces that eight workers share. */
+#include <unistd.h>
+
 #include <pthread.h>
 #include <stdlib.h>
 
@@ -104,6 +106,8 @@ TEST(eight_workers_share_one_cpu) {
 
 /* Which survivors find room is up to the workers, but there is too little for all. */
 TEST(survivors_stay_in_place_when_room_runs_out) {
-    Unmoved unmoved = check_shared(ENTER_SHARED_HEAP(0, "GCHeapHardLimit=2M"), false, collect_young);
+    /* Each bitmap is charged by whole pages. */
+    const char *limit = getpagesize() > 16 * KIB ? "GCHeapHardLimit=2176K" : "GCHeapHardLimit=2M";
+    Unmoved unmoved = check_shared(ENTER_SHARED_HEAP(0, limit), false, collect_young);
     CHECK_GT(unmoved.boxes, STRONG_BOX_KINDS * TREES / PIN_SPACING);
 }

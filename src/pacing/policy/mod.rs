@@ -58,7 +58,7 @@ pub struct Policy {
     /// Another full collection may close holes: the last did not know of them, or was a cycle that closed some.
     defragments: bool,
     retention: Retention,
-    /// The bytes of work of the last young collection, those that it copied, and the share of its budget that went to
+    /// The bytes of work that helpers could have shared in the last young collection, those that it copied, and the share of its budget that went to
     /// small objects.
     last_work: usize,
     last_copied: usize,
@@ -133,7 +133,8 @@ impl Policy {
         if plan.is_full() {
             self.resurrected = outcome.resurrected;
         } else {
-            (self.last_work, self.last_copied) = (receipt.stages.total().work, outcome.copied());
+            let cost = receipt.stages.total();
+            (self.last_work, self.last_copied) = (cost.work - cost.serial_work, outcome.copied());
         }
 
         let before = std::mem::replace(&mut self.old_size, figures.old_size());
