@@ -58,7 +58,7 @@ impl<'a> Collection<'a> {
         crew.leader.tally.work += lookup_work(self.space);
         crew.enter(Stage::Pin);
         self.pin(crew);
-        crew.leader.tally.work += lookup_work(self.space);
+        crew.at_host_roots(|crew| crew.leader.tally.work += lookup_work(self.space));
         crew.enter(Stage::Roots);
         self.reach_roots(crew);
         crew.leader.tally.outcome.reached_from_roots = crew.leader.tally.reached();

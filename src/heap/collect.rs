@@ -149,6 +149,7 @@ impl Heap {
         self.find_sampled_types(host);
         let threads = self.retire_contexts(state, host, scene.scanner.stopped);
         scene.meter.count_serial(threads * THREAD_WORK);
+        scene.meter.cost.root_work += threads * THREAD_WORK;
         scene.meter.enter(Stage::Condemn);
         scene.meter.count_serial(adopt_new_objects(scene.scanner.stopped, space, &mut state.areas));
         state.no_gc.close(if reason.is_for_allocation() { NoGcLoss::Exceeded } else { NoGcLoss::Induced });

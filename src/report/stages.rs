@@ -47,6 +47,8 @@ const NAMES: [&str; 13] = [
 pub struct Cost {
     pub work: usize,
     pub serial_work: usize,
+    /// The part of the work that went to the host's roots, and to the objects that they refer to directly.
+    pub root_work: usize,
     pub nanoseconds: u64,
     /// The part of the time that was spent in bags of tasks.
     pub shared_nanoseconds: u64,
@@ -56,6 +58,7 @@ impl AddAssign for Cost {
     fn add_assign(&mut self, other: Self) {
         self.work += other.work;
         self.serial_work += other.serial_work;
+        self.root_work += other.root_work;
         self.nanoseconds += other.nanoseconds;
         self.shared_nanoseconds += other.shared_nanoseconds;
     }

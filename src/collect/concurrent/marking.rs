@@ -152,8 +152,8 @@ impl Marking {
         self.grey_chunks.refill(cycle.grey.chunks_below(space.frontier()));
         cycle.waiting.take_all(space.frontier(), |places| cycle.for_pause.add_range(places));
         let mut crew = Crew::new(self.trace(Some(stopped)), scanner, helpers, help, meter);
-        host.scan_pins(stopped, 2, &mut crew);
-        host.scan_roots(stopped, RootPass::Update, 2, &mut crew);
+        crew.at_host_roots(|crew| host.scan_pins(stopped, 2, crew));
+        crew.at_host_roots(|crew| host.scan_roots(stopped, RootPass::Update, 2, crew));
         crew.for_each_handle((handles, Scope::All), &[Strong, Pinned, Ready, Dependent], |marker, handle| {
             match (handle.target(), handle.secondary()) {
                 (Some(key), Some(value)) => marker.depend(key, value),

@@ -105,7 +105,7 @@ impl<'a> Collection<'a> {
     fn follow_moves(&self, crew: &mut Crew<'a, '_>) {
         let (space, host) = (self.space, crew.host());
         self.update_handles(crew, HandleKind::IN_USE);
-        host.scan_roots(self.stopped, RootPass::Update, 2, crew);
+        crew.at_host_roots(|crew| host.scan_roots(self.stopped, RootPass::Update, 2, crew));
         if self.cycle.is_none() {
             crew.for_each_region(|_, regions| {
                 let has_slots =

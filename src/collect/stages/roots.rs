@@ -10,7 +10,7 @@ impl<'a> Collection<'a> {
     pub fn pin(&self, crew: &mut Crew<'a, '_>) {
         let (host, condemned) = (crew.host(), self.plan.condemned.number());
         host.pass(self.stopped, Milestone::BeforeRoots, condemned);
-        host.scan_pins(self.stopped, condemned, crew);
+        crew.at_host_roots(|crew| host.scan_pins(self.stopped, condemned, crew));
         self.visit_fetching(crew, &[Pinned], |worker, handle| {
             handle.target().into_iter().for_each(|it| worker.pin(it))
         });
@@ -18,7 +18,9 @@ impl<'a> Collection<'a> {
 
     pub fn reach_roots(&self, crew: &mut Crew<'a, '_>) {
         let (host, (handles, scope)) = (crew.host(), self.handles);
-        host.scan_roots(self.stopped, RootPass::Trace, self.plan.condemned.number(), crew);
+        crew.at_host_roots(|crew| {
+            host.scan_roots(self.stopped, RootPass::Trace, self.plan.condemned.number(), crew)
+        });
         handles.forget_drained(self.stopped);
         // What a prelude queued would be a root of the full collection, and hide the death of all that it refers to.
         self.reach_handles(

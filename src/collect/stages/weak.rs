@@ -39,9 +39,11 @@ impl<'a> Collection<'a> {
     }
 
     pub fn sweep_weak_tables(&self, crew: &mut Crew<'a, '_>) {
-        crew.host().sweep_weak_tables(self.stopped, self.plan.condemned.number(), &mut |object| {
-            crew.leader.tally.work += size_of::<Handle>();
-            self.new_address(object)
+        crew.at_host_roots(|crew| {
+            crew.host().sweep_weak_tables(self.stopped, self.plan.condemned.number(), &mut |object| {
+                crew.leader.tally.work += size_of::<Handle>();
+                self.new_address(object)
+            });
         });
     }
 
@@ -108,7 +110,9 @@ impl<'a> Collection<'a> {
         crew.take(Left::WEAK_SLOTS | Left::EPHEMERONS);
         crew.revisit(&self.space.deferred, pass);
         if has_roots {
-            crew.host().scan_roots(self.stopped, RootPass::Trace, self.plan.condemned.number(), crew);
+            crew.at_host_roots(|crew| {
+                crew.host().scan_roots(self.stopped, RootPass::Trace, self.plan.condemned.number(), crew)
+            });
         }
     }
 }

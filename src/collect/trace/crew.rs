@@ -91,6 +91,13 @@ impl<'a, 'm> Crew<'a, 'm> {
         cost.serial_work += if was_shared { serial_work.min(work) } else { work };
     }
 
+    /// Runs `scan`, and counts its work as that of the host's roots, which no pause can put off.
+    pub fn at_host_roots(&mut self, scan: impl FnOnce(&mut Self)) {
+        let before = self.leader.tally.all_work();
+        scan(self);
+        self.meter.cost.root_work += self.leader.tally.all_work() - before;
+    }
+
     fn wants_help(&self) -> bool {
         !self.is_alone && self.help.is_due_after(self.leader.tally.all_work())
     }
