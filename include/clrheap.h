@@ -455,6 +455,11 @@ typedef struct ClrCollectionEvent {
     int64_t committedBytes;
     // The collector's work since the last collection, in this pause and beside the program, as bytes read or written.
     int64_t workBytes;
+    // The part of that work which was done in this pause.
+    int64_t pauseWorkBytes;
+    // The part of the pause's work that went to the host's roots: threads, stacks, globals, registered ranges and hooks,
+    // with the objects that they refer to directly. Handles are not among them.
+    int64_t rootWorkBytes;
 } ClrCollectionEvent;
 
 // A heap's callbacks. All but `sampled` run on the thread that collects, and they never overlap. That is one of the

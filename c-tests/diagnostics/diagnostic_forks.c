@@ -98,14 +98,15 @@ static void collect_twice_and_be_warned(ClrThread *thread) {
 TEST(without_the_process_id_a_child_shares_the_log_and_leaves_the_rest_alone) {
     ClrThread *thread = start("GCLog=log GCTimeline=timeline GCProfile=profile");
     char *timeline = strdup(read_file("timeline")), signature[32];
-    snprintf(signature, sizeof signature, "K; process %d\n", run_child(collect_twice_and_be_warned));
+    snprintf(signature, sizeof signature, "; process %d\n", run_child(collect_twice_and_be_warned));
     run_child(exit_without_collecting);
     CHECK_TEXT(read_file("timeline"), timeline);
     CHECK_TEXT(read_file("profile"), "");
     collect(thread, 0);
     CHECK_EQ(occurrences(read_file("timeline"), "\"asked\""), 2);
     CHECK_EQ(occurrences(read_file("log"), signature), 2);
-    CHECK_EQ(occurrences(read_file("log"), "K\n"), 2);
+    CHECK_EQ(occurrences(read_file("log"), "; process "), 2);
+    CHECK_EQ(occurrences(read_file("log"), "\n"), 4);
     free(timeline);
 }
 
@@ -115,7 +116,7 @@ TEST(a_child_shares_a_log_on_a_standard_stream) {
     start("GCLog=stderr");
     dup2(saved, STDERR_FILENO);
     run_child(collect_quietly);
-    char lines[512] = "";
+    char lines[4096] = "";
     CHECK_GT(read(ends[0], lines, sizeof lines - 1), 0);
     CHECK_CONTAINS(strstr(lines, "#1 gen 0"), "#2 gen 2");
 }

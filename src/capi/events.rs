@@ -41,6 +41,11 @@ pub struct ClrCollectionEvent {
     pub committed_bytes: i64,
     /// The collector's work since the last collection, in this pause and beside the program, as bytes read or written.
     pub work_bytes: i64,
+    /// The part of that work which was done in this pause.
+    pub pause_work_bytes: i64,
+    /// The part of the pause's work that went to the host's roots: threads, stacks, globals, registered ranges and hooks,
+    /// with the objects that they refer to directly. Handles are not among them.
+    pub root_work_bytes: i64,
 }
 
 pub(super) fn describe_collection(event: &CollectionEvent) -> ClrCollectionEvent {
@@ -60,6 +65,8 @@ pub(super) fn describe_collection(event: &CollectionEvent) -> ClrCollectionEvent
         tenured_bytes: event.promoted as i64,
         committed_bytes: event.committed as i64,
         work_bytes: event.work as i64,
+        pause_work_bytes: event.pause_work as i64,
+        root_work_bytes: event.root_work as i64,
     }
 }
 

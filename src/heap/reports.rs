@@ -59,7 +59,8 @@ fn add_line(log: &mut Output, event: &CollectionEvent, costs: &Costs) -> Result<
 }
 
 impl CollectionInfo {
-    fn event(&self, reason: Reason) -> CollectionEvent {
+    fn event(&self, reason: Reason, costs: &Costs) -> CollectionEvent {
+        let in_pause = costs.total();
         CollectionEvent {
             index: self.index,
             generation: self.generation,
@@ -78,6 +79,8 @@ impl CollectionInfo {
             promoted: self.outcome.promoted(),
             committed: self.committed,
             work: self.work,
+            pause_work: in_pause.work,
+            root_work: in_pause.root_work,
         }
     }
 }
@@ -149,6 +152,7 @@ impl Heap {
         if present.timeline != wanted.timeline {
             self.space.spans.switch(streams.timeline.is_some());
         }
+        self.space.spans.set_logged(streams.log.is_some());
         self.sampler.set_interval(wanted.sample_interval());
         lock(&self.settings).diagnostics = wanted;
         [("GCLog", log), ("GCTimeline", ended.and(timeline)), ("GCProfile", finished.and(started))]
@@ -220,10 +224,11 @@ impl Heap {
 
     /// Comes once the threads are running again. A stream that fails is closed, and so warns once.
     pub(super) fn report_collection(&self, host: &dyn Host, info: &CollectionInfo, costs: &Costs) {
-        let Some(event) = info.reason.map(|reason| info.event(reason)) else { return };
+        let Some(event) = info.reason.map(|reason| info.event(reason, costs)) else { return };
         let mut streams = lock(&self.reports.streams);
         if streams.log.take_if(|log| has_failed("GCLog", add_line(log, &event, costs))).is_some() {
             lock(&self.settings).diagnostics.log = None;
+            self.space.spans.set_logged(false);
         }
         let (spans, born) = (&self.space.spans, self.statistics.born());
         if streams

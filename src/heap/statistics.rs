@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use super::{MemoryLoad, Reason};
 use crate::os::{Held, Lock, lock, rank};
 use crate::pacing::{CycleStep, Outcome, Plan};
-use crate::report::{Costs, Meter, Stage};
+use crate::report::{Costs, Meter};
 use crate::space::{Space, Usage};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -237,7 +237,7 @@ impl Statistics {
         meter: &mut Meter,
         space: &Space,
     ) -> CollectionInfo {
-        let (started, now) = (meter.started, meter.enter(Stage::Stop));
+        let (started, now) = (meter.started, meter.finish());
         self.pause_nanoseconds.fetch_add((now - started).as_nanos() as u64, Relaxed);
         self.set_memory_bounds(load);
         let history = &mut *lock(&self.last);

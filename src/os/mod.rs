@@ -30,6 +30,7 @@ pub mod spawn;
 pub mod stack;
 mod sync;
 pub mod thread;
+pub mod usage;
 pub mod users;
 pub mod valgrind;
 

@@ -33,6 +33,9 @@ pub struct CollectionEvent {
     pub committed: usize,
     /// Since the last collection, also beside the program.
     pub work: usize,
+    /// The part of that in the pause, and the part of this that went to the host's roots.
+    pub pause_work: usize,
+    pub root_work: usize,
 }
 
 impl CollectionEvent {
@@ -51,7 +54,7 @@ impl CollectionEvent {
         };
         write!(
             out,
-            "[{seconds:.3}s] #{index} gen {generation} ({reason}): pause {pause:.3} ms, {before}K -> {after}K, \
+            "[{seconds:.6}s] #{index} gen {generation} ({reason}): pause {pause:.3} ms, {before}K -> {after}K, \
              survived {survived}K, promoted {promoted}K, committed {committed}K; {costs}{remark}"
         )
     }

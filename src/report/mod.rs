@@ -1,5 +1,6 @@
 //! How the library speaks: errors, warnings, the report of a corrupt heap, and the files of diagnostics.
 
+mod delays;
 mod destination;
 mod error;
 mod event;

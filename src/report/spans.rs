@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Instant;
 
+use super::delays::Delays;
 use crate::os::{Lock, lock, rank};
 
 /// The stages of a few collections, for each of many helpers.
@@ -24,12 +25,16 @@ pub struct Span {
     pub start: Instant,
     pub end: Instant,
     pub work: usize,
+    /// Measured only for the leader of a pause.
+    pub delays: Option<Delays>,
 }
 
 #[derive(Default)]
 pub struct Spans {
     /// The lock guards the spans, so relaxed order serves.
     is_on: AtomicBool,
+    /// The log shows delays too, but takes no spans.
+    is_logged: AtomicBool,
     spans: Lock<Vec<Span>, { rank::SPANS }>,
 }
 
@@ -37,6 +42,15 @@ impl Spans {
     pub fn switch(&self, on: bool) {
         *lock(&self.spans) = Vec::with_capacity(if on { CAPACITY } else { 0 });
         self.is_on.store(on, Relaxed);
+    }
+
+    pub fn set_logged(&self, is_logged: bool) {
+        self.is_logged.store(is_logged, Relaxed);
+    }
+
+    /// They cost system calls, so they are measured only for a reader.
+    pub(super) fn wants_delays(&self) -> bool {
+        self.is_on.load(Relaxed) || self.is_logged.load(Relaxed)
     }
 
     #[inline]
@@ -52,7 +66,9 @@ impl Spans {
     /// Runs `task`, which returns the work that it has done.
     pub fn record(&self, track: Track, name: &'static str, task: impl FnOnce() -> usize) {
         let (start, work) = (self.is_on.load(Relaxed).then(Instant::now), task());
-        start.into_iter().for_each(|start| self.add(Span { track, name, start, end: Instant::now(), work }));
+        if let Some(start) = start {
+            self.add(Span { track, name, start, end: Instant::now(), work, delays: None });
+        }
     }
 
     pub fn take(&self) -> Vec<Span> {

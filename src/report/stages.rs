@@ -8,6 +8,7 @@ use std::fmt;
 use std::ops::{AddAssign, Index, IndexMut};
 use std::time::{Duration, Instant};
 
+use super::delays::{Delays, Reading};
 use super::spans::{Span, Spans, Track};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,6 +44,10 @@ const NAMES: [&str; 13] = [
     "verify",
 ];
 
+/// A stage that ends sooner after the last reading of the kernel's counters leaves its delays to a later one, so a short
+/// pause pays for one reading.
+const READING_INTERVAL: Duration = Duration::from_micros(50);
+
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Cost {
     pub work: usize,
@@ -52,6 +57,8 @@ pub struct Cost {
     pub nanoseconds: u64,
     /// The part of the time that was spent in bags of tasks.
     pub shared_nanoseconds: u64,
+    /// Zero unless the log or the timeline is on.
+    pub delays: Delays,
 }
 
 impl AddAssign for Cost {
@@ -61,6 +68,7 @@ impl AddAssign for Cost {
         self.root_work += other.root_work;
         self.nanoseconds += other.nanoseconds;
         self.shared_nanoseconds += other.shared_nanoseconds;
+        self.delays += other.delays;
     }
 }
 
@@ -92,6 +100,22 @@ impl Costs {
     pub(super) fn by_name(&self) -> impl Iterator<Item = (&'static str, Cost)> {
         NAMES.into_iter().zip(self.0).filter(|(_, cost)| cost.nanoseconds != 0)
     }
+
+    /// The whole, and in brackets the stages that have a part in it.
+    fn write_delay(
+        &self,
+        formatter: &mut fmt::Formatter<'_>,
+        unit: &str,
+        of: fn(Delays) -> u64,
+    ) -> fmt::Result {
+        write!(formatter, "{}{unit}", of(self.total().delays))?;
+        let mut is_open = false;
+        for (name, cost) in self.by_name().filter(|(_, cost)| of(cost.delays) != 0) {
+            write!(formatter, "{}{name} {}", if is_open { ", " } else { " (" }, of(cost.delays))?;
+            is_open = true;
+        }
+        formatter.write_str(if is_open { ")" } else { "" })
+    }
 }
 
 /// As the log has them.
@@ -102,7 +126,12 @@ impl fmt::Display for Costs {
             write!(formatter, "{name} {} us {}K, ", cost.nanoseconds / 1000, cost.work.div_ceil(1024))?;
         }
         let serial_time = total.nanoseconds.saturating_sub(total.shared_nanoseconds);
-        write!(formatter, "serial {} us {}K", serial_time / 1000, total.serial_work.div_ceil(1024))
+        write!(formatter, "serial {} us {}K; ", serial_time / 1000, total.serial_work.div_ceil(1024))?;
+        write!(formatter, "host roots {}K; off CPU ", total.root_work.div_ceil(1024))?;
+        self.write_delay(formatter, " us", |it| it.off_cpu_nanoseconds / 1000)?;
+        let Delays { waits, preemptions, .. } = total.delays;
+        write!(formatter, ", waits {waits}, preemptions {preemptions}, page faults ")?;
+        self.write_delay(formatter, "", |it| it.page_faults.into())
     }
 }
 
@@ -112,6 +141,8 @@ pub struct Meter<'a> {
     pub started: Instant,
     stage: Stage,
     since: Instant,
+    /// The last one, if delays are measured.
+    reading: Option<Reading>,
     /// Of the present stage.
     pub cost: Cost,
     pub costs: Costs,
@@ -124,8 +155,10 @@ fn nanoseconds(time: Duration) -> u64 {
 
 impl<'a> Meter<'a> {
     pub fn start(spans: &'a Spans) -> Self {
-        let (now, (cost, costs)) = (Instant::now(), Default::default());
-        Self { spans, started: now, stage: Stage::Stop, since: now, cost, costs }
+        let (reading, (cost, costs)) =
+            (spans.wants_delays().then(Reading::take).flatten(), Default::default());
+        let now = reading.map_or_else(Instant::now, |reading| reading.at);
+        Self { spans, started: now, stage: Stage::Stop, since: now, reading, cost, costs }
     }
 
     pub fn stage_name(&self) -> &'static str {
@@ -134,10 +167,26 @@ impl<'a> Meter<'a> {
 
     /// Ends the present stage, and returns the time.
     pub fn enter(&mut self, next: Stage) -> Instant {
-        let (start, end) = (self.since, Instant::now());
+        self.end_stage(next, READING_INTERVAL)
+    }
+
+    /// Ends the last stage, and returns the time.
+    pub fn finish(&mut self) -> Instant {
+        self.end_stage(Stage::Stop, Duration::ZERO)
+    }
+
+    fn end_stage(&mut self, next: Stage, reading_interval: Duration) -> Instant {
+        let (start, mut end) = (self.since, Instant::now());
+        if let Some(last) = self.reading.as_mut().filter(|last| end - last.at >= reading_interval)
+            && let Some(reading) = Reading::take()
+        {
+            (self.cost.delays, end) = (reading.since(last), reading.at);
+            *last = reading;
+        }
         let cost = Cost { nanoseconds: nanoseconds(end - start), ..std::mem::take(&mut self.cost) };
         self.costs[self.stage] += cost;
-        self.spans.add(Span { track: Track::Pauses, name: self.stage_name(), start, end, work: cost.work });
+        let (name, work, delays) = (self.stage_name(), cost.work, Some(cost.delays));
+        self.spans.add(Span { track: Track::Pauses, name, start, end, work, delays });
         (self.stage, self.since) = (next, end);
         end
     }

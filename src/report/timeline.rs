@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
+use super::delays::Delays;
 use super::{CollectionEvent, Costs, Output, Pause, Result, Span, Track};
 
 const END: &str = "\n]\n";
@@ -38,6 +39,16 @@ fn slice(name: &str, track: Track, start: Duration, end: Duration, args: Value) 
     let mut slice = record("X", name, track, start, args);
     slice["dur"] = (micros(end) - micros(start)).into();
     slice
+}
+
+fn with_delays(mut args: Value, delays: Option<Delays>) -> Value {
+    if let Some(delays) = delays {
+        args["off_cpu_us"] = (delays.off_cpu_nanoseconds / 1000).into();
+        args["waits"] = delays.waits.into();
+        args["preemptions"] = delays.preemptions.into();
+        args["page_faults"] = delays.page_faults.into();
+    }
+    args
 }
 
 fn metadata(what: &str, track: Track, name: &str) -> Value {
@@ -96,6 +107,7 @@ impl Timeline {
             records.push(metadata("thread_name", track, &name));
         }
         let (start, end) = (event.started, event.started + event.pause);
+        let total = costs.total();
         let figures = json!({
             "index": event.index,
             "reason": event.reason.to_string_lossy(),
@@ -104,9 +116,11 @@ impl Timeline {
             "last_resort": event.kind == Pause::Fallback,
             "survived": event.survived,
             "promoted": event.promoted,
-            "work": costs.total().work,
-            "serial_work": costs.total().serial_work,
+            "work": total.work,
+            "serial_work": total.serial_work,
+            "host_root_work": total.root_work,
         });
+        let figures = with_delays(figures, Some(total.delays));
         records.extend([
             slice(&format!("gen {}", event.generation), Track::Pauses, start, end, figures),
             heap_size(start, event.before),
@@ -115,10 +129,10 @@ impl Timeline {
         ]);
         // Readers nest an empty slice in its neighbour, or leave it outside its pause.
         let spans = spans.iter().filter(|it| micros(it.start - born) != micros(it.end - born));
-        records
-            .extend(spans.map(|it| {
-                slice(it.name, it.track, it.start - born, it.end - born, json!({"work": it.work}))
-            }));
+        records.extend(spans.map(|it| {
+            let figures = with_delays(json!({"work": it.work}), it.delays);
+            slice(it.name, it.track, it.start - born, it.end - born, figures)
+        }));
         let end = self.provisional_end();
         self.output.write(|out| {
             if !end.is_empty() {

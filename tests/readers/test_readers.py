@@ -88,7 +88,8 @@ class Leak(Program):
         pauses = [(str(it["args"]["index"]), it["name"], it["args"]["reason"]) for it in threads["pauses"]]
         self.assertEqual(pauses, logged)
         records = json.loads((self.folder / "timeline").read_text())
-        written = [it["name"] for it in records if (it["ph"], it["tid"], [*it["args"]]) == ("X", 1, ["work"])]
+        slices = [it for it in records if (it["ph"], it["tid"]) == ("X", 1)]
+        written = [it["name"] for it in slices if "index" not in it["args"]]
         self.assertEqual([phase for pause in threads["pauses"] for phase in pause["phases"]], written)
         self.assertLessEqual({"stop", "roots", "trace", "sweep", "defragment"}, set(written))
         helped = {it["name"] for it in threads["helper 1"]}

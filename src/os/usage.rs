@@ -1,0 +1,34 @@
+//! What the kernel has counted for the calling thread.
+
+use std::time::Duration;
+
+/// All since the thread began.
+#[derive(Clone, Copy)]
+pub struct ThreadUsage {
+    /// In user and in kernel mode.
+    pub cpu_time: Duration,
+    /// How often it gave up the CPU to wait for something.
+    pub waits: u64,
+    /// How often it lost or yielded the CPU while it could have run.
+    pub preemptions: u64,
+    pub page_faults: u64,
+}
+
+impl ThreadUsage {
+    /// Takes two system calls: the times of `getrusage` may be a tick behind. `None` if either is refused.
+    pub fn now() -> Option<Self> {
+        // SAFETY: both are structs of integers, for which zero is a value.
+        let (mut time, mut usage): (libc::timespec, libc::rusage) = unsafe { std::mem::zeroed() };
+        // SAFETY: each call writes only the struct that it is given.
+        let is_read = unsafe {
+            libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) == 0
+                && libc::getrusage(libc::RUSAGE_THREAD, &mut usage) == 0
+        };
+        is_read.then(|| Self {
+            cpu_time: Duration::new(time.tv_sec as u64, time.tv_nsec as u32),
+            waits: usage.ru_nvcsw as u64,
+            preemptions: usage.ru_nivcsw as u64,
+            page_faults: (usage.ru_minflt + usage.ru_majflt) as u64,
+        })
+    }
+}
