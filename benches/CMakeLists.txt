@@ -18,3 +18,11 @@ add_workloads(shapes extra/shapes.c --sections shapes)
 add_workloads(stalls extra/stalls.c --workloads cache-1x)
 add_workloads(exports extra/exports.c --sections exports)
 add_workloads(scaling extra/scaling.c --workloads live-1x)
+
+add_executable(floor extra/floor.c)
+target_link_libraries(floor PRIVATE clrheap_warnings)
+add_test(NAME benches.floor COMMAND floor 1000 20)
+add_test(NAME benches.pauses
+    COMMAND Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/run.py"
+            --peers --add clrheap=./workloads --runs 1 --sections pauses --workloads buffers-uninit)
+add_test(NAME benches.runner COMMAND Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/test_runner.py")

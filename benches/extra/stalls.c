@@ -1,5 +1,7 @@
-/* The `cache` workload at three sizes, with the whole distribution of its stalls. */
+/* The `cache` workload at three sizes, with the time of every batch. */
 #include "suite.h"
+
+#include "batches.h"
 
 #ifdef CLRHEAP_H
 static long full_collections(gc_thread *t) { return (long)ClrCollectionCount(t, 2); }
@@ -7,23 +9,6 @@ static long full_collections(gc_thread *t) { return (long)ClrCollectionCount(t, 
 /* The other adapters have no generations. */
 static long full_collections(gc_thread *t) { return gc_collections(); }
 #endif
-
-static void report_stalls(double *stalls, size_t count) {
-    double stalled = 0, over_1 = 0, over_10 = 0;
-    for (size_t i = 0; i < count; i++) {
-        if (stalls[i] > 1) stalled += stalls[i];
-        over_1 += stalls[i] > 1;
-        over_10 += stalls[i] > 10;
-    }
-    report_figure("p50_ms", quantile(stalls, count, 0.5));
-    report_figure("p99_ms", quantile(stalls, count, 0.99));
-    report_figure("p999_ms", quantile(stalls, count, 0.999));
-    report_figure("p9999_ms", quantile(stalls, count, 0.9999));
-    report_figure("max_ms", stalls[count - 1]);
-    report_figure("over_1ms", over_1);
-    report_figure("over_10ms", over_10);
-    report_figure("stalled_ms", stalled);
-}
 
 static uint64_t scaled_cache(gc_thread *t, uint32_t entries, size_t batches) {
     uint64_t sum = 0, rng = 3, id = entries;
@@ -61,7 +46,7 @@ static uint64_t scaled_cache(gc_thread *t, uint32_t entries, size_t batches) {
     }
     at_stop = take_sample();
     report_figure("full_gcs", (double)(full_collections(t) - full_before));
-    report_stalls(stalls, batches);
+    report_batches(stalls, batches);
     free(stalls);
     gc_pop(t, 3);
     return sum;

@@ -2,11 +2,11 @@
 
 import subprocess
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Callable, Optional
 
-from .peers import Builder, Command
+from .peers import Builder, Command, original
 from .results import UNSUPPORTED, Outcome, Results
 from .workloads import CHECKSUMS
 
@@ -21,7 +21,10 @@ class Job:
     workloads: list[str]
     runs: int
     timeout: float
-    clrheap_only: tuple[str, ...]  # workloads that the other peers sit out
+    heavy: Mapping[str, Collection[str]]  # workloads that only some of the peers run
+
+    def includes(self, workload: str, peer: str) -> bool:
+        return workload not in self.heavy or original(peer) in self.heavy[workload]
 
 
 def run_once(command: Command, timeout: float, checksum: Optional[str] = None) -> Outcome:
@@ -44,8 +47,7 @@ def run_once(command: Command, timeout: float, checksum: Optional[str] = None) -
 def interleave(job: Job, peers: Collection[str], run: Callable[[str, str], Outcome]) -> Results:
     """Calls `run(workload, peer)` in rounds, so that a drift in the machine's speed falls on all alike."""
     results: Results = {
-        workload: {peer: [] for peer in peers if peer == "clrheap" or workload not in job.clrheap_only}
-        for workload in job.workloads
+        workload: {peer: [] for peer in peers if job.includes(workload, peer)} for workload in job.workloads
     }
     for turn in range(job.runs):
         print(f"round {turn + 1} of {job.runs}: {' '.join(results)}", file=sys.stderr)

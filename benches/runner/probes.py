@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from .measure import Job, interleave, run_once
-from .peers import LIBRARY, PEERS, ROOT
+from .peers import LIBRARY, ROOT
 from .results import Outcome, Results
 from .workloads import SUITE
 
@@ -71,5 +71,5 @@ def time_compiler(job: Job) -> Results:
         words = [*generator.compiler_command(), f"-out:{folder}/Generated.dll"]
         command = [*variables, "dotnet", *map(str, words + generator.write_sources(Path(folder)))]
         return interleave(
-            job, peers, lambda _, peer: run_once([*PEERS[peer].variables, *command], job.timeout)
+            job, peers, lambda _, peer: run_once([*job.builder.variables(peer), *command], job.timeout)
         )

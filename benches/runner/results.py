@@ -1,6 +1,8 @@
 """The figures of runs, and their Markdown."""
 
+import math
 import statistics
+from collections.abc import Sequence
 from typing import Optional, Union
 
 Figures = dict[str, float]
@@ -8,6 +10,11 @@ Outcome = Union[Figures, str]  # a word says why there are no figures
 Runs = list[Outcome]
 Results = dict[str, dict[str, Runs]]  # by workload, then by peer
 UNSUPPORTED = "unsupported"
+
+
+def quantile(ordered: Sequence[float], share: float) -> float:
+    """The least of the values that `share` of them do not exceed."""
+    return ordered[math.ceil(len(ordered) * share) - 1]
 
 
 def series(runs: Runs, key: str) -> list[float]:

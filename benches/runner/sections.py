@@ -1,9 +1,10 @@
 """The sections of the report: what each runs, on which peers and how often."""
 
+from collections.abc import Collection, Mapping
 from functools import partial
 from typing import Callable, NamedTuple
 
-from . import probes, tables, workloads
+from . import pauses, probes, stalls, tables, workloads
 from .measure import Job, run_program
 from .peers import PEERS
 from .results import Results
@@ -18,7 +19,7 @@ class Section(NamedTuple):
     default_peers: list[str]
     baseline: str
     runs: int
-    heavy: tuple[str, ...] = ()  # workloads that only clrheap runs by default
+    heavy: Mapping[str, Collection[str]] = {}  # workloads that only some of the default peers run
 
 
 def peers_of(*kinds: str) -> list[str]:
@@ -32,7 +33,7 @@ SECTIONS = {
         list(workloads.SUITE),
         partial(run_program, "workloads"),
         tables.throughput,
-        able_peers=list(PEERS),
+        able_peers=C_PEERS + peers_of("dotnet", "java"),
         default_peers=["clrheap", "dotnet", "dotnet-clrheap", "boehm", "mimalloc"],
         baseline="dotnet",
         runs=3,
@@ -50,13 +51,26 @@ SECTIONS = {
     "stalls": Section(
         "Stalls",
         list(workloads.STALLS),
-        partial(run_program, "stalls"),
+        stalls.measure,
         tables.stalls,
-        able_peers=C_PEERS + peers_of("dotnet"),
-        default_peers=["clrheap", "dotnet", "dotnet-clrheap", "boehm"],
+        able_peers=C_PEERS + peers_of("dotnet", "floor"),
+        default_peers=["clrheap", "dotnet", "dotnet-clrheap", "boehm", "floor"],
         baseline="dotnet",
-        runs=1,
-        heavy=("cache-10x",),
+        runs=3,
+        heavy={
+            "cache-10x": ["clrheap", "dotnet", "dotnet-clrheap", "floor"],
+            "cache-10x-limit": ["clrheap", "floor"],
+        },
+    ),
+    "pauses": Section(
+        "The pause goal",
+        [*workloads.SUITE, *workloads.SHAPES],
+        pauses.measure,
+        tables.pauses,
+        able_peers=peers_of("clrheap"),
+        default_peers=["clrheap"],
+        baseline="clrheap",
+        runs=3,
     ),
     "exports": Section(
         "Exported calls",

@@ -1,11 +1,17 @@
 """Each section's results as Markdown."""
 
 import statistics
+from collections.abc import Iterator
+from typing import Optional
 
-from .results import Results, cell, failure, median, ratio, shown, spread, table
+from .pauses import AT_LOW_GOAL, DEFAULT_GOAL_MS
+from .peers import uses_clrheap
+from .results import UNSUPPORTED, Results, Runs, cell, failure, median, ratio, series, shown, spread, table
+from .utilisation import WINDOW_MS
+from .workloads import STALLS, TENTH_OF
 
-# What makes a variant of `cache` worth its name.
-LEAST_FULL_COLLECTIONS = {"cache-long": 5, "cache-10x": 1}
+Column = tuple[str, str, str]  # a heading, a key and a format
+MMU: Column = (f"MMU, {WINDOW_MS} ms", "mmu", ".0%")
 
 
 def by_workload(results: Results, baseline: str, caption: str, key: str, style: str = ".0f") -> str:
@@ -19,15 +25,29 @@ def by_workload(results: Results, baseline: str, caption: str, key: str, style: 
     return table(f"{caption}{ratios}:", ["Workload", *peers], rows)
 
 
-def by_peer(results: Results, baseline: str, caption: str, columns: list[tuple[str, str, str]]) -> str:
-    """The only workload, with a row for each peer. A column is a heading, a key and a format."""
+def by_peer(results: Results, baseline: str, caption: str, columns: list[Column]) -> str:
+    """The only workload, with a row for each peer."""
     (peers,) = results.values()
     rows = [
         [peer, *(cell(runs, key, style, peers.get(baseline)) for _, key, style in columns)]
         for peer, runs in peers.items()
     ]
     ratios = f" In brackets is the ratio to {baseline}." if baseline in peers else ""
-    return table(caption + ratios, ["Peer", *(heading for heading, _, _ in columns)], rows)
+    return table(caption + ratios, ["Peer", *headings_of(columns)], rows)
+
+
+def measured(results: Results) -> Iterator[tuple[str, str, Runs]]:
+    """Each workload and peer with its runs, unless the peer cannot run it."""
+    for workload, peers in results.items():
+        yield from ((workload, peer, runs) for peer, runs in peers.items() if runs != [UNSUPPORTED])
+
+
+def cells(runs: Runs, columns: list[Column]) -> list[str]:
+    return [cell(runs, key, style) for _, key, style in columns]
+
+
+def headings_of(columns: list[Column]) -> list[str]:
+    return [heading for heading, _, _ in columns]
 
 
 def summary(results: Results, baseline: str) -> str:
@@ -56,37 +76,95 @@ def throughput(results: Results, baseline: str) -> list[str]:
     return blocks
 
 
+def longest_stalls(results: Results, baseline: str) -> str:
+    rows = []
+    for workload, peer, runs in measured(results):
+        each = series(runs, "max_ms")
+        extremes = f"{min(each):.1f}-{max(each):.1f}" if len(each) > 1 else "-"
+        share = None if peer == baseline else ratio(runs, results[workload].get(baseline, []), "max_ms")
+        growth = ratio(runs, results.get(TENTH_OF.get(workload, ""), {}).get(peer, []), "max_ms")
+        ratios = [shown(share, ".3f"), shown(growth, ".2f")]
+        rows.append([workload, peer, cell(runs, "max_ms", ".2f"), extremes, *ratios, *cells(runs, [MMU])])
+    headings = ["Workload", "Peer", "Longest", "Range of runs", f"Over {baseline}", "10x over 1x", MMU[0]]
+    return table("The longest stall in ms, and the minimum mutator utilisation:", headings, rows)
+
+
+def batch_times(results: Results) -> str:
+    columns = [
+        ("Median", "p50_ms", ".2f"),
+        ("p99", "p99_ms", ".2f"),
+        ("p99.9", "p999_ms", ".2f"),
+        ("p99.99", "p9999_ms", ".2f"),
+        ("Over 1 ms", "over_1ms", ".0f"),
+        ("Over 10 ms", "over_10ms", ".0f"),
+        ("Full collections", "full_gcs", ".0f"),
+        ("Wall ms", "wall_ms", ".0f"),
+        ("RSS MB", "rss_mb", ".0f"),
+    ]
+    rows = [[workload, peer, *cells(runs, columns)] for workload, peer, runs in measured(results)]
+    return table(
+        "The time of a batch of 64 operations in ms:", ["Workload", "Peer", *headings_of(columns)], rows
+    )
+
+
 def stalls(results: Results, baseline: str) -> list[str]:
-    quantiles = {"Median": "p50_ms", "p99": "p99_ms", "p99.9": "p999_ms", "p99.99": "p9999_ms"}
-    totals = {
-        "Over 1 ms": "over_1ms",
-        "Over 10 ms": "over_10ms",
-        "Full collections": "full_gcs",
-        "Wall ms": "wall_ms",
-        "RSS MB": "rss_mb",
-    }
-    rows, notes = [], []
-    for workload, peers in results.items():
-        for peer, runs in peers.items():
-            times = [cell(runs, key, ".2f") for key in quantiles.values()]
-            longest = cell(runs, "max_ms", ".1f", peers.get(baseline))
-            rows.append(
-                [workload, peer, *times, longest, *(cell(runs, key, ".0f") for key in totals.values())]
-            )
-            full, least = median(runs, "full_gcs"), LEAST_FULL_COLLECTIONS.get(workload, 0)
-            if "clrheap" in peer and full is not None and full < least:
-                notes.append(
-                    f"On `{workload}`, {peer} ran {full:.0f} full collections of the {least} intended."
-                )
-    caption = f"The time of a batch of 64 operations in ms, and in brackets the ratio to {baseline}:"
-    blocks = [table(caption, ["Workload", "Peer", *quantiles, "Longest", *totals], rows), *notes]
-    for peer, runs in results.get("cache-10x", {}).items():
-        growth = ratio(runs, results.get("cache-1x", {}).get(peer, []), "max_ms")
-        if growth and "clrheap" in peer:
-            blocks.append(
-                f"At ten times the live data, the longest stall of {peer} is {growth:.1f} times as long."
-            )
+    if not any(measured(results)):
+        return ["None of the chosen peers can run these workloads."]
+    blocks = [longest_stalls(results, baseline), batch_times(results)]
+    for workload, peer, runs in measured(results):
+        full, least = median(runs, "full_gcs"), STALLS[workload].full_collections
+        if uses_clrheap(peer) and full is not None and full < least:
+            blocks.append(f"On `{workload}`, {peer} ran {full:.0f} full collections of the {least} intended.")
     return blocks
+
+
+def cost_of_goal(peers: dict[str, Runs], peer: str) -> Optional[float]:
+    """Wall time at the low goal over the same peer's at the default."""
+    default = peer.removesuffix(AT_LOW_GOAL)
+    return None if peer == default else ratio(peers[peer], peers[default], "wall_ms")
+
+
+def pause_summary(results: Results) -> str:
+    rows = []
+    for peer in next(iter(results.values())):
+        met = {w: share for w, peers in results.items() if (share := median(peers[peer], "met")) is not None}
+        costs = {w: cost for w, peers in results.items() if (cost := cost_of_goal(peers, peer))}
+        worst = min(met, key=met.__getitem__, default=None)
+        dearest = max(costs, key=costs.__getitem__, default=None)
+        rows.append(
+            [
+                peer,
+                f"{sum(share >= 0.99 for share in met.values())} of {len(results)}",
+                f"{met[worst]:.2%} ({worst})" if worst else "-",
+                f"{statistics.geometric_mean(costs.values()):.2f}" if costs else "-",
+                f"{costs[dearest]:.2f} ({dearest})" if dearest else "-",
+            ]
+        )
+    headings = ["Peer", "99% met the goal", "Least share", "Time over default, mean", "Most"]
+    return table("Over the workloads. The mean is geometric:", headings, rows)
+
+
+def pauses(results: Results, _baseline: str) -> list[str]:
+    columns = [
+        ("Pauses", "pauses", ".0f"),
+        ("Met the goal", "met", ".2%"),
+        ("p99", "p99_pause_ms", ".2f"),
+        ("Longest", "max_pause_ms", ".2f"),
+        MMU,
+        ("Asked", "asked", ".0f"),
+        ("Longest asked", "max_asked_ms", ".1f"),
+        ("Wall", "wall_ms", ".0f"),
+    ]
+    rows = [
+        [workload, peer, *cells(runs, columns), shown(cost_of_goal(results[workload], peer), ".2f")]
+        for workload, peer, runs in measured(results)
+    ]
+    caption = (
+        f"Times are in ms, and the default goal is {DEFAULT_GOAL_MS}. "
+        "Pauses that the program asked for count only in their own columns:"
+    )
+    headings = ["Workload", "Peer", *headings_of(columns), "Over default"]
+    return [table(caption, headings, rows), pause_summary(results)]
 
 
 def exports(results: Results, baseline: str) -> list[str]:

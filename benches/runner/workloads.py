@@ -1,5 +1,25 @@
 """Every workload by its program, with the checksum that it must give."""
 
+from typing import NamedTuple
+
+# Averaged over their lengths: an entry, its key, its payload and its slot in the table.
+ENTRY_BYTES = 40 + 80 + 75 + 8
+
+
+class Cache(NamedTuple):
+    """A variant of `cache`, as the stalls programs run it."""
+
+    argument: str
+    checksum: str
+    entries: int
+    full_collections: int = 0  # fewer would not make it worth its name
+    limit: int = 0
+
+    def limited(self) -> "Cache":
+        """Under a hard limit of 1.5 times the live data."""
+        return self._replace(limit=self.entries * ENTRY_BYTES * 3 // 2)
+
+
 SUITE = {
     "small": "000b5e5d48322680",
     "trees": "fae2de4cf69553ff",
@@ -18,7 +38,16 @@ SHAPES = {
     "phases": "3f26d8c50ba8be7f",
     "fragmented": "d9d41d0f3c12b079",
 }
-STALLS = {"cache-1x": SUITE["cache"], "cache-long": "a5ebf0ffd79039c4", "cache-10x": "552288f39a2338fd"}
+CACHE_1X = Cache("cache-1x", SUITE["cache"], 1 << 20)
+CACHE_10X = Cache("cache-10x", "552288f39a2338fd", 10 << 20, full_collections=1)
+STALLS = {
+    "cache-1x": CACHE_1X,
+    "cache-long": Cache("cache-long", "a5ebf0ffd79039c4", 1 << 20, full_collections=5),
+    "cache-10x": CACHE_10X,
+    "cache-1x-limit": CACHE_1X.limited(),
+    "cache-10x-limit": CACHE_10X.limited(),
+}
+TENTH_OF = {"cache-10x": "cache-1x", "cache-10x-limit": "cache-1x-limit"}
 EXPORTS = {
     "string-1-16": "68dab2d2c673b1de",
     "string-1-200": "bc1f7e41868dc757",
@@ -26,4 +55,5 @@ EXPORTS = {
     "array-16-1039": "2566aee874fb9bd4",
 }
 SCALING = {"live-1x": "1f582617fe02de7f", "live-10x": "a8a943ceb108f07f"}
-CHECKSUMS = {**SUITE, **SHAPES, **STALLS, **EXPORTS, **SCALING}
+CHECKSUMS = {**SUITE, **SHAPES, **EXPORTS, **SCALING}
+NAMES = [*CHECKSUMS, *STALLS]

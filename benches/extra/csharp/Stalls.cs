@@ -1,6 +1,7 @@
 // The `cache` workload at three sizes, statement for statement as in ../stalls.c.
 using System.Diagnostics;
 using System.Runtime.CompilerServices;
+using System.Runtime.InteropServices;
 
 static class Stalls
 {
@@ -29,15 +30,6 @@ static class Stalls
         var payload = new byte[16 + Below(ref rng, 64)];
         payload[0] = (byte)id;
         return new Entry { Key = key, Payload = payload, Id = id };
-    }
-
-    static string Distribution(double[] stalls)
-    {
-        Array.Sort(stalls);
-        double Quantile(double share) => stalls[(int)(stalls.Length * share)];
-        return $"p50_ms={Quantile(0.5):F4} p99_ms={Quantile(0.99):F4} p999_ms={Quantile(0.999):F4} " +
-               $"p9999_ms={Quantile(0.9999):F4} max_ms={stalls[^1]:F4} over_1ms={stalls.Count(ms => ms > 1)} " +
-               $"over_10ms={stalls.Count(ms => ms > 10)} stalled_ms={stalls.Where(ms => ms > 1).Sum():F1}";
     }
 
     static void ScaledCache(int entries, int batches)
@@ -70,7 +62,9 @@ static class Stalls
         }
         int full = GC.CollectionCount(2) - fullBefore;
         Console.WriteLine($"checksum={sum:x16} wall_ms={before - start:F1} rss_mb={PeakRssMb():F1} " +
-                          $"full_gcs={full} {Distribution(stalls)}");
+                          $"full_gcs={full} max_ms={stalls.Max():F4}");
+        if (Environment.GetEnvironmentVariable("BATCH_TIMES") is string path)
+            File.WriteAllBytes(path, MemoryMarshal.AsBytes(stalls.AsSpan()));
     }
 
     static int Main(string[] args)
