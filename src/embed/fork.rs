@@ -41,6 +41,7 @@ unsafe fn start_child() {
     hosts::admit_first();
     for vm in registry::listed() {
         vm.heap.forget_threads();
+        vm.heap.space.free_blank_runs();
         vm.heap.space.inherit_old_regions();
         vm.remove_threads(|thread| !thread.presence.is_own());
     }

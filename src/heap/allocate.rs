@@ -5,9 +5,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::{Heap, Reason, State};
 use crate::host::{AllocContext, Host};
 use crate::object::{Address, Extension, Scraps, Span, TypeRef, WORD};
-use crate::pacing::steps::{MAX_CACHED_GAPS, next_piece, scraps_to_waste};
+use crate::pacing::steps::{BYTES_BETWEEN_SAFEPOINTS, MAX_CACHED_GAPS, next_piece, scraps_to_waste};
 use crate::report::{Error, Result};
-use crate::space::{Account, Generation, REGION_SIZE, Region, RegionFlags, shares_region};
+use crate::space::{Account, BlankRun, Generation, REGION_SIZE, RegionFlags, shares_region};
 
 #[derive(Clone, Copy)]
 pub struct Request<'a> {
@@ -54,7 +54,7 @@ impl Request<'_> {
 enum Grant<'a> {
     Piece { piece: Span, scraps: (Scraps, usize), needs_zeroing: bool },
     Object(Span),
-    Run(Region<'a>),
+    Run(BlankRun<'a>),
 }
 
 enum Refusal {
@@ -116,16 +116,8 @@ impl Heap {
                 span
             }
             Grant::Run(run) => {
-                let start = run.run_object().start();
-                // SAFETY: the run is ours, and its object has not been handed out.
-                let span = unsafe { Span::new(start, start + request.size) };
-                if request.zeroed {
-                    run.zero_new_run();
-                } else {
-                    self.mask_old_bytes(&span);
-                }
-                span.zero_head();
-                span
+                self.prepare_run(host, &run, request.zeroed);
+                self.admit_run(run, request)
             }
         };
         if request.account == Account::Pinned && request.has_references {
@@ -253,7 +245,9 @@ impl Heap {
                 piece.map(|(piece, scraps)| Grant::Piece { piece, scraps, needs_zeroing })
             }
             Account::Pinned if is_small => self.take_pinned(state, request).map(Grant::Object),
-            _ => self.take_run(state, request).map(Grant::Run),
+            _ => space
+                .take_run(request.padding_at(space.base()), request.size, request.account)
+                .map(Grant::Run),
         };
         let grant = grant.ok_or(Refusal::NoMemory)?;
         let size = if let Grant::Piece { piece, scraps, .. } = &grant {
@@ -296,12 +290,23 @@ impl Heap {
         Some(span)
     }
 
+    /// Pauses pass a blank run by, so they need not wait for a big one.
+    fn prepare_run(&self, host: &dyn Host, run: &BlankRun, zeroed: bool) {
+        let mut prepare = || if zeroed { run.zero() } else { self.mask_old_bytes(run.object()) };
+        if run.object().size() > BYTES_BETWEEN_SAFEPOINTS {
+            host.blocking(&mut prepare)
+        } else {
+            prepare()
+        }
+        run.object().zero_head();
+    }
+
     /// Big objects are born young, so that a short-lived buffer dies in a young collection.
-    fn take_run(&self, state: &mut State, request: &Request) -> Option<Region<'_>> {
+    fn admit_run(&self, run: BlankRun, request: &Request) -> Span {
         let generation =
             if request.account == Account::Pinned { Generation::OLD } else { Generation::NURSERY };
-        let offset = request.padding_at(self.space.base());
-        let run = self.space.take_run(offset, request.size, request.account, generation)?;
+        let mut state = self.state();
+        let (run, object) = run.enter_service(generation);
         if request.has_references {
             run.set(RegionFlags::REFERENCES);
         }
@@ -309,7 +314,7 @@ impl Heap {
             run.trim_run();
         }
         state.watch_filling(run);
-        Some(run)
+        object
     }
 
     /// Takes back what a running thread's context has not used, as when the thread ends.

@@ -28,6 +28,9 @@ pub fn scraps_to_waste(size: usize) -> usize {
     if size <= 128 { usize::MAX } else { size }
 }
 
+/// The bytes that a call of the library zeroes, copies or converts while a pause may be waiting for it.
+pub const BYTES_BETWEEN_SAFEPOINTS: usize = 256 << 10;
+
 /// The bytes of marking that a thread does for one allocation.
 pub const ASSIST: RangeInclusive<usize> = 16 << 10..=512 << 10;
 /// It waits no longer for others to do that marking.

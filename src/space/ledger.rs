@@ -41,6 +41,8 @@ pub struct Ledger {
     account_limits: [AtomicUsize; 3],
     occupied: [AtomicUsize; 5],
     used: [AtomicUsize; 5],
+    /// What blank runs take of each account. They are in no generation yet.
+    blank: [AtomicUsize; 3],
 }
 
 impl Ledger {
@@ -85,7 +87,8 @@ impl Ledger {
             Account::Large => 3..4,
             Account::Pinned => 4..5,
         };
-        self.occupied[generations].iter().map(|bytes| bytes.load(Relaxed)).sum()
+        let parts = self.occupied[generations].iter().chain([&self.blank[account as usize]]);
+        parts.map(|bytes| bytes.load(Relaxed)).sum()
     }
 
     /// By reported generation.
@@ -108,6 +111,15 @@ impl Ledger {
     pub(super) fn refund(&self, bytes: usize) {
         let before = self.committed.fetch_sub(bytes, Relaxed);
         debug_assert!(bytes <= before, "more is refunded than was charged");
+    }
+
+    pub(super) fn tally_blank(&self, account: Account, bytes: isize) {
+        self.blank[account as usize].fetch_add(bytes as usize, Relaxed);
+    }
+
+    /// Returns whether there were any blank runs.
+    pub(super) fn forget_blank(&self) -> bool {
+        self.blank.iter().map(|bytes| bytes.swap(0, Relaxed)).sum::<usize>() != 0
     }
 
     pub(super) fn tally(&self, generation: usize, occupied: isize, used: isize) {

@@ -15,6 +15,7 @@ mod arena;
 mod barrier;
 mod bitmap;
 mod bitmap_pages;
+mod blank;
 mod ceilings;
 mod filling;
 mod holes;
@@ -42,6 +43,7 @@ mod young;
 
 pub use arena::{Arena, GrowingTable};
 pub use bitmap::{BLOCK_SIZE, Bitmap};
+pub use blank::BlankRun;
 pub use filling::FillingObject;
 pub use holes::{Destinations, HoleAllocator, HoleLists, Promotion, Reuse};
 pub use huge::HugePages;

@@ -21,8 +21,6 @@ const SMALL_REGION_COST: usize = REGION_SIZE + TABLE_BYTES + 2 * BITMAP_BYTES;
 /// Regions are opened this many at a time, so that a huge page can back them.
 const OPEN_STEP: usize = 128;
 const WARMED_TOGETHER: usize = 32;
-/// Zeroing this many takes far longer than asking the kernel whether they are resident.
-const SAMPLED_TOGETHER: usize = 16;
 
 pub(super) struct Pool {
     pub taken: RegionSet,
@@ -106,32 +104,6 @@ impl Region<'_> {
         unsafe { Span::new(self.start(), self.start() + REGION_SIZE) }
     }
 
-    /// Zeroes a run that has just been taken, skipping the pages that come fresh from the OS. Where a big one's last
-    /// owner has left most pages untouched, it drops the rest instead of touching them all.
-    pub fn zero_new_run(self) {
-        let (space, indices) = (self.space, self.indices());
-        let end = self.run_object().start() + self.used();
-        let soiled = |region: Region| {
-            region.start()..end.min(region.start() + region.info().soiled.load(Relaxed) as usize)
-        };
-        for first in indices.clone().step_by(SAMPLED_TOGETHER) {
-            let part = first..indices.end.min(first + SAMPLED_TOGETHER);
-            let (range, dirty) = (space.addresses_of(&part), space.regions_at(part.clone()).map(soiled));
-            let dirty_bytes = || dirty.clone().map(|it| it.end - it.start).sum::<usize>();
-            // SAFETY: the run is ours, and its object has not been handed out.
-            unsafe {
-                if part.len() == SAMPLED_TOGETHER
-                    && dirty_bytes() != 0
-                    && space.reservation.resident_bytes(range.clone()) < dirty_bytes() / 8
-                {
-                    space.reservation.discard(range);
-                } else {
-                    dirty.for_each(|it| Span::new(it.start, it.end).zero());
-                }
-            }
-        }
-    }
-
     /// Charges for all of a region from `Space::claim`, whatever the limit. Returns whether that took memory.
     pub fn back(self) -> bool {
         let was_cold = self.committed() < REGION_SIZE;
@@ -158,32 +130,19 @@ impl Space {
         Some(region.enter_service(Kind::Small, account, generation))
     }
 
-    /// A run for an object of `size` bytes that begins `offset` bytes into it.
-    pub fn take_run(
-        &self,
-        offset: usize,
-        size: usize,
-        account: Account,
-        age: Generation,
-    ) -> Option<Region<'_>> {
-        let head = self.take(Kind::Run, (offset + size).next_multiple_of(self.page_size), account, true)?;
-        head.info().offset.store(offset as u32, Relaxed);
-        head.info().used.store(size, Relaxed);
-        head.enter_service(Kind::Run, account, age);
-        for index in head.indices().skip(1) {
-            self.regions[index].offset.store((index - head.index) as u32, Relaxed);
-            self.regions[index].kind.store(Kind::RunTail as u8, Relaxed);
-        }
-        Some(head)
-    }
-
     /// The addresses of an old small region, whatever the limit. Only its bitmaps are charged until `Region::back`.
     pub fn claim(&self) -> Option<Region<'_>> {
         let region = self.take(Kind::Small, REGION_SIZE, Account::Small, false)?;
         Some(region.enter_service(Kind::Small, Account::Small, Generation::OLD))
     }
 
-    fn take(&self, kind: Kind, bytes: usize, account: Account, charged: bool) -> Option<Region<'_>> {
+    pub(super) fn take(
+        &self,
+        kind: Kind,
+        bytes: usize,
+        account: Account,
+        charged: bool,
+    ) -> Option<Region<'_>> {
         let pool = &mut *lock(&self.pool);
         if charged && bytes > self.ledger.room_in(account) {
             return None;
@@ -411,7 +370,7 @@ impl Pool {
         self.warm_bytes -= cost(region.committed());
     }
 
-    fn deposit(&mut self, region: Region) {
+    pub(super) fn deposit(&mut self, region: Region) {
         self.taken.assign(region.index, false);
         self.warm.assign(region.index, region.committed() != 0);
         self.warm_bytes += cost(region.committed());
@@ -423,7 +382,7 @@ impl Pool {
 }
 
 impl Region<'_> {
-    fn enter_service(self, kind: Kind, account: Account, generation: Generation) -> Self {
+    pub(super) fn enter_service(self, kind: Kind, account: Account, generation: Generation) -> Self {
         self.info().kind.store(kind as u8, Relaxed);
         self.info().account.store(account as u8, Relaxed);
         self.write_generation(generation);

@@ -51,6 +51,10 @@ fn steps(range: Range<Address>, step: usize) -> impl Iterator<Item = Address> {
     (range.start.0..range.end.0).step_by(step).map(Address)
 }
 
+fn old_run(space: &Space, size: usize, account: Account) -> Option<Region<'_>> {
+    Some(space.take_run(0, size, account)?.enter_service(Generation::OLD).0)
+}
+
 #[test]
 fn a_bitmap_gives_the_object_of_each_word_and_the_holes_between() {
     for_each_seed(20, |space, rng| {
@@ -157,7 +161,7 @@ fn the_pool_gives_the_lowest_free_regions_and_the_ledger_adds_up() {
                     (Account::ALL[rng.usize(..3)], rng.usize(3..5 * REGION_SIZE / WORD) * WORD);
                 let (region, count) = match rng.bool() {
                     true => (space.take_small(account, Generation::OLD), 1),
-                    false => (space.take_run(0, size, account, Generation::OLD), size.div_ceil(REGION_SIZE)),
+                    false => (old_run(space, size, account), size.div_ceil(REGION_SIZE)),
                 };
                 let first = is_taken.windows(count).position(|row| !row.contains(&true)).unwrap();
                 assert_eq!(region.unwrap().indices(), first..first + count);
@@ -195,14 +199,14 @@ fn a_limit_is_never_passed_and_leaves_the_collector_a_reserve() {
 
     // The run fits in none of the gaps, so their memory must go back to pay for it.
     held.into_iter().step_by(2).for_each(|region| space.free(region));
-    assert!(space.take_run(0, 8 * REGION_SIZE, Account::Large, Generation::OLD).is_some());
+    assert!(old_run(&space, 8 * REGION_SIZE, Account::Large).is_some());
     assert!(space.ledger.committed() <= 2 * MIB);
 }
 
 #[test]
 fn only_small_regions_pay_for_bitmaps() {
     let space = space();
-    let run = || space.take_run(0, REGION_SIZE, Account::Large, Generation::OLD).unwrap();
+    let run = || old_run(&space, REGION_SIZE, Account::Large).unwrap();
     space.free(run());
     let without_bitmaps = space.ledger.committed();
     assert!(without_bitmaps < REGION_SIZE + 256);
@@ -370,4 +374,18 @@ fn the_check_names_each_fault() {
         let fault = space.check(stopped).expect_err(name);
         assert!(fault.contains(name), "{fault}, and not {name}");
     }
+}
+
+#[test]
+fn a_blank_run_is_hidden_but_counts_against_its_limit_until_a_fork_frees_it() {
+    let space = Space::reserve(16 << 20, false).unwrap();
+    space.ledger.set_limits(0, [0, 12 * REGION_SIZE, 0]);
+    let take = || space.take_run(0, 8 * REGION_SIZE, Account::Large);
+    let start = take().unwrap().object().start();
+    assert!(take().is_none());
+    assert_eq!(space.regions_in_use().count(), 0);
+    assert_eq!(space.object_at(Stopped::for_test(), start + REGION_SIZE), None);
+    space.free_blank_runs();
+    let (run, object) = take().unwrap().enter_service(Generation::OLD);
+    assert_eq!((object.start(), space.ledger.occupied_by(Account::Large)), (start, run.extent()));
 }
