@@ -813,7 +813,8 @@ struct ClrObject *ClrAllocateUninitializedArray(struct ClrThread *thread,
 struct ClrObject *ClrAllocateString(struct ClrThread *thread, int32_t length, bool pinned);
 
 // `Array.Resize`: a new array, not pinned, with the fields and the host's header bytes of `array`, as many of its
-// elements as fit, and then zeros. If `array` has that length, it is returned itself. May collect.
+// elements as fit, and then zeros. If `array` has that length, it is returned itself. May collect, also
+// during a long copy, unless the type has a trace callback.
 //
 // Fails like `AllocateNewArray`, and with CLR_ARGUMENT for a type with a finalizer or a release callback.
 struct ClrObject *ClrResizeArray(struct ClrThread *thread,
@@ -859,7 +860,7 @@ struct ClrObject *ClrNewStringSlow(struct ClrThread *thread,
                                    uint32_t abiVersion);
 
 // Copies `count` slots with the write barrier, each whole. The two ranges may overlap, and either may lie outside
-// the heap. Never collects.
+// the heap. Other threads' collections wait for the whole copy, so cut up a long one with `ClrPoll`. Never collects.
 //
 // Fails with CLR_ARGUMENT for a misaligned address, and CLR_ARGUMENT_OUT_OF_RANGE for a count that no memory
 // holds.

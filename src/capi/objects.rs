@@ -59,7 +59,8 @@ pub extern "C" fn ClrAllocateString(
 }
 
 /// `Array.Resize`: a new array, not pinned, with the fields and the host's header bytes of `array`, as many of its
-/// elements as fit, and then zeros. If `array` has that length, it is returned itself. May collect.
+/// elements as fit, and then zeros. If `array` has that length, it is returned itself. May collect, also
+/// during a long copy, unless the type has a trace callback.
 ///
 /// Fails like `AllocateNewArray`, and with CLR_ARGUMENT for a type with a finalizer or a release callback.
 #[unsafe(no_mangle)]
@@ -144,7 +145,7 @@ pub extern "C" fn ClrNewStringSlow(
 }
 
 /// Copies `count` slots with the write barrier, each whole. The two ranges may overlap, and either may lie outside
-/// the heap. Never collects.
+/// the heap. Other threads' collections wait for the whole copy, so cut up a long one with `ClrPoll`. Never collects.
 ///
 /// Fails with CLR_ARGUMENT for a misaligned address, and CLR_ARGUMENT_OUT_OF_RANGE for a count that no memory
 /// holds.

@@ -47,6 +47,7 @@ mod roots;
 mod running;
 mod stack;
 mod standing;
+mod steps;
 mod stragglers;
 pub mod strings;
 mod switching;

@@ -1,5 +1,7 @@
 //! What a host may do to any object: pin it for life, hash it, resize it, and say that it has changed.
 
+use std::cell::Cell;
+use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::allocate::AllocFlags;
@@ -9,7 +11,7 @@ use super::types::{definition_of, extension_of};
 use crate::object::{Extension, ObjectRef, SyncBits, TypeFlags, WORD};
 use crate::os::random_seed;
 use crate::report::{Error, Result};
-use crate::space::RegionFlags;
+use crate::space::{Generation, RegionFlags};
 
 /// The low bits of the sync word, as in the CLR.
 const HASH_BITS: u32 = 26;
@@ -58,10 +60,43 @@ impl Running {
         }
         self.with_roots([array], |[array]| {
             let resized = self.allocate_array(ty, length, AllocFlags::empty())?;
-            // SAFETY: both are of one type, and nobody else has the new one yet, which needs no barrier.
-            unsafe { resized.copy_contents(array.get()) };
-            Ok(resized)
+            Ok(self.with_roots([resized], |[resized]| self.copy_into_new(resized, array)))
         })
+    }
+
+    /// Both are roots, and of one type. Returns the new one, which is still as good as just allocated.
+    fn copy_into_new(&self, new: &Cell<ObjectRef>, source: &Cell<ObjectRef>) -> ObjectRef {
+        let (heap, ty) = (self.heap(), new.get().ty());
+        let count = new.get().length().min(source.get().length());
+        let needs_barrier =
+            || ty.needs_scanning() && heap.space.generation_of(new.get().address()) != Generation::NURSERY;
+        let has_slots = extension_of(&ty).is_none_or(|extension| !extension.element_slots.is_empty());
+        let copy = |part: Range<usize>| {
+            let (to, from) = (new.get().element(part.start), source.get().element(part.start));
+            let bytes = part.len() * ty.element_size();
+            // SAFETY: both arrays have these elements, and nobody else has the new one. Elements with slots are whole words.
+            unsafe {
+                if needs_barrier() && has_slots {
+                    heap.space.copy_slots(to, from, bytes / WORD, heap.traits.encoding.address_mask);
+                } else {
+                    to.pointer::<u8>().copy_from_nonoverlapping(from.pointer(), bytes);
+                }
+            }
+        };
+        // SAFETY: nobody else has the new one yet.
+        unsafe { new.get().copy_head(source.get()) };
+        // A trace callback is promised objects that are all zeros or whole.
+        if extension_of(&ty).is_some_and(|extension| extension.trace.is_some()) {
+            copy(0..count);
+        } else {
+            self.in_steps(count, ty.element_size(), copy);
+        }
+        if needs_barrier() {
+            // It has aged, yet the host's first stores need no barrier.
+            self.object_barrier(new.get());
+        }
+        self.set_newest(new.get().address());
+        new.get()
     }
 }
 

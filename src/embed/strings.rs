@@ -1,5 +1,7 @@
 //! Operations on strings.
 
+use std::cell::Cell;
+use std::ops::Range;
 use std::sync::atomic::AtomicUsize;
 
 use once_cell::race::OnceBox;
@@ -9,6 +11,10 @@ use super::running::Running;
 use super::types::{definition_of, string_type};
 use crate::object::{Address, ObjectRef, WORD};
 use crate::report::{Error, Result};
+use crate::space::Kind;
+
+/// Decoding a byte of UTF-8 takes about as long as copying this many.
+const DECODING_COST: usize = 8;
 
 /// A reference to a string.
 #[derive(Clone, Copy)]
@@ -59,25 +65,48 @@ impl Str {
     }
 }
 
+/// The root of a string that nobody else has yet.
+struct NewString<'a>(&'a Cell<ObjectRef>);
+
+impl NewString<'_> {
+    /// Lends its units from `at` on to `write`, which must not collect.
+    fn write<T>(&self, at: usize, write: impl FnOnce(&mut [u16]) -> T) -> T {
+        let string = self.0.get();
+        // SAFETY: the string has this many units, and only its builder can reach them.
+        write(&mut unsafe { std::slice::from_raw_parts_mut(string.chars().pointer(), string.length()) }[at..])
+    }
+}
+
 /// All of these may collect.
 impl Running {
-    /// A string of `length` units that `fill` writes, given `sources` as they are after the allocation.
+    /// A string of `length` units that `fill` writes, given roots of the `sources`.
     fn build_string<const N: usize>(
         &self,
         length: usize,
-        sources: [Str; N],
-        fill: impl FnOnce(&mut [u16], [Str; N]),
+        sources: [ObjectRef; N],
+        fill: impl FnOnce(&NewString, &[Cell<ObjectRef>; N]),
     ) -> Result<ObjectRef> {
         if length == 0 {
             return Ok(Str::empty());
         }
-        self.with_roots(sources.map(|source| source.0), |sources| {
+        self.with_roots(sources, |sources| {
             let string = self.allocate_string(length as i64, AllocFlags::ZEROING_OPTIONAL)?;
-            // SAFETY: the new string has this many units, and nobody else has it yet.
-            let units = unsafe { std::slice::from_raw_parts_mut(string.chars().pointer(), length) };
-            fill(units, sources.each_ref().map(|source| Str(source.get())));
+            let string = self.with_roots([string], |[string]| {
+                fill(&NewString(string), sources);
+                string.get()
+            });
+            self.set_newest(string.address());
             Ok(string)
         })
+    }
+
+    /// Copies the `units` of a string that is a root to the index `at`.
+    fn copy_units(&self, to: &NewString, at: usize, source: &Cell<ObjectRef>, units: Range<usize>) {
+        self.in_steps(units.len(), size_of::<u16>(), |part| {
+            to.write(at + part.start, |places| {
+                places[..part.len()].copy_from_slice(&Str(source.get()).units()[units.start..][part]);
+            });
+        });
     }
 
     pub fn substring(&self, source: Str, start: i32, length: i32) -> Result<ObjectRef> {
@@ -97,8 +126,8 @@ impl Running {
         if count == whole && count != 0 {
             return Ok(source.0);
         }
-        self.build_string(count, [source], |units, [source]| {
-            units.copy_from_slice(&source.units()[from..][..count])
+        self.build_string(count, [source.0], |string, [source]| {
+            self.copy_units(string, 0, source, from..from + count)
         })
     }
 
@@ -106,23 +135,76 @@ impl Running {
         match (first.0.length(), second.0.length()) {
             (1.., 0) => Ok(first.0),
             (0, 1..) => Ok(second.0),
-            (head, tail) => self.build_string(head + tail, [first, second], |units, [first, second]| {
-                units[..head].copy_from_slice(first.units());
-                units[head..].copy_from_slice(second.units());
+            (head, tail) => self.build_string(head + tail, [first.0, second.0], |string, [first, second]| {
+                self.copy_units(string, 0, first, 0..head);
+                self.copy_units(string, head, second, 0..tail);
             }),
         }
     }
 
     /// Invalid sequences become U+FFFD.
     pub fn string_from_utf8(&self, bytes: &[u8]) -> Result<ObjectRef> {
-        let mut text = String::from_utf8_lossy(bytes);
-        if self.heap().space.contains(Address::of(text.as_ptr())) {
-            // The allocation may move the object that holds the bytes.
-            text.to_mut();
+        let (space, start) = (&self.heap().space, Address::of(bytes.as_ptr()));
+        if bytes.is_empty() || !space.contains(start) {
+            return self.decode_utf8(bytes);
         }
-        let length = if text.is_ascii() { text.len() } else { text.encode_utf16().count() };
-        self.build_string(length, [], |units, []| {
-            units.iter_mut().zip(text.encode_utf16()).for_each(|(place, unit)| *place = unit);
+        // A run stays where it is for as long as it lives. A small object may move.
+        match space.region_of(start).head() {
+            run if run.kind() == Kind::Run => {
+                self.with_roots([run.run_object()], |_| self.decode_utf8(bytes))
+            }
+            _ => self.decode_utf8(&Vec::from(bytes)),
+        }
+    }
+
+    /// The bytes must outlast collections.
+    fn decode_utf8(&self, bytes: &[u8]) -> Result<ObjectRef> {
+        let whole_characters =
+            |part: Range<usize>| &bytes[boundary(bytes, part.start)..boundary(bytes, part.end)];
+        let mut length = 0;
+        self.in_steps(bytes.len(), DECODING_COST, |part| {
+            length += match whole_characters(part) {
+                ascii if ascii.is_ascii() => ascii.len(),
+                text => String::from_utf8_lossy(text).encode_utf16().count(),
+            };
+        });
+        self.build_string(length, [], |string, []| {
+            let mut at = 0;
+            self.in_steps(bytes.len(), DECODING_COST, |part| {
+                at += string.write(at, |places| match whole_characters(part) {
+                    ascii if ascii.is_ascii() => put(places, ascii.iter().map(|&byte| byte.into())),
+                    text => put(places, String::from_utf8_lossy(text).encode_utf16()),
+                });
+            });
         })
+    }
+}
+
+/// Returns how many of the `units` it has found places for.
+fn put(places: &mut [u16], units: impl Iterator<Item = u16>) -> usize {
+    places.iter_mut().zip(units).map(|(place, unit)| *place = unit).count()
+}
+
+/// The nearest index up to `index` at which UTF-8, valid or not, can be cut with no change in how it decodes.
+fn boundary(bytes: &[u8], index: usize) -> usize {
+    let starts_character =
+        |&index: &usize| index == 0 || bytes.get(index).is_none_or(|byte| byte & 0xC0 != 0x80);
+    // No character has more than three bytes that continue it.
+    (index.saturating_sub(3)..=index).rfind(starts_character).unwrap_or(index)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn any_text_decodes_the_same_when_it_is_cut_at_a_boundary() {
+        const BYTES: [u8; 7] = [b'a', 0x80, 0xA0, 0xC3, 0xE2, 0xF0, 0xFF];
+        for number in 0..7usize.pow(6) {
+            let text: [u8; 6] = std::array::from_fn(|digit| BYTES[number / 7usize.pow(digit as u32) % 7]);
+            for index in 0..=text.len() {
+                let (head, tail) = text.split_at(super::boundary(&text, index));
+                let joined = String::from_utf8_lossy(head) + String::from_utf8_lossy(tail);
+                assert_eq!(joined, String::from_utf8_lossy(&text), "{text:x?} at {index}");
+            }
+        }
     }
 }

@@ -260,19 +260,23 @@ impl ObjectRef {
         self.instance().size()
     }
 
-    /// Copies the host's half of the header, the fields, and the elements that both have.
+    /// Copies the host's half of the header, and all else that comes before the elements but the length.
     ///
     /// # Safety
     /// The two must be distinct instances of one type with elements, and this one the caller's alone.
-    pub unsafe fn copy_contents(self, source: ObjectRef) {
+    pub unsafe fn copy_head(self, source: ObjectRef) {
         const LENGTH_END: usize = 12;
-        let end = self.ty().unrounded_size_of(self.length().min(source.length())) - WORD;
+        let (to, from) = (self.address() + LENGTH_END, source.address() + LENGTH_END);
         // SAFETY: both objects reach this far.
         unsafe {
             self.start().write(source.start().read::<u32>());
-            let (to, from) = (self.address() + LENGTH_END, source.address() + LENGTH_END);
-            to.pointer::<u8>().copy_from_nonoverlapping(from.pointer(), end - LENGTH_END);
+            to.pointer::<u8>().copy_from_nonoverlapping(from.pointer(), self.element(0) - to);
         }
+    }
+
+    /// Where an element of an array lies.
+    pub fn element(self, index: usize) -> Address {
+        self.start() + self.ty().unrounded_size_of(index)
     }
 
     /// The upper half of the header. Its bits are independent flags, so relaxed order serves.
