@@ -115,10 +115,14 @@ class Interpreter(unittest.TestCase):
         for base in self.BASES:
             for variants in [
                 ["hold=array", "hold=tagged", "hold=interior", "hold=traced", "type=traced", "pin=heap"],
+                ["nodes=64 nulls=1", "nodes=64 type=own"],
                 [f"hold={root}" for root in generator.ROOTS if root not in ("handles", "pinned")],
                 ["hold=handles", "hold=pinned"],
                 ["weak=short", "weak=long"],
                 ["type=release", "type=finalizer"],
+                ["type=weakfield swaps=1", "type=tagbyte swaps=1"],
+                ["hold=ephemerons"],
+                ["hold=dependents"],
             ]:
                 with self.subTest(base=base, variants=variants):
                     steps = ["full", "inplace", "exact"]

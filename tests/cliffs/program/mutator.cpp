@@ -23,6 +23,7 @@ class PhaseRun {
           dice(share.index + 1), items(thread, phase, dice, sharedClass),
           places(makePlaces(thread, recipe.hold, phase.places, variables)),
           pins(makePlaces(thread, holdFor(recipe.pin), passingPins, pinningLocals)),
+          nulls(share.plan.nulls ? makePlaces(thread, Hold::array, share.plan.nulls) : nullptr),
           weakTable(phase.items ? makeWeakTable(thread, recipe.weak, phase.items) : nullptr),
           structure(makeStructure(thread, phase, *places, dice)) {}
 
@@ -51,6 +52,7 @@ class PhaseRun {
             if (made >= phase.firstGarbage)
                 for (size_t count = phase.garbageNodes; count; count--) items.makeNode(count);
             if (phase.mutatePercent && held && dice.below(100) < phase.mutatePercent) mutate();
+            for (size_t count = held ? phase.swaps : 0; count; count--) swap();
             Pin pin = made % itemsPerPin ? Pin::none : recipe.pin;
             if (pin == Pin::locals || pin == Pin::handles)
                 pins->set(made / itemsPerPin % passingPins, items.makeNode(made));
@@ -67,6 +69,14 @@ class PhaseRun {
         Node *one = structure->pick(), *other = structure->pick();
         thread.store(other, other->data, one->data);
         thread.store(one, one->data, fresh);
+    }
+
+    // Two old items exchange their bodies, which takes no allocation and dirties no card.
+    void swap() {
+        Node *one = structure->pick(), *other = structure->pick();
+        void *body = one->data;
+        thread.store(one, one->data, other->data);
+        thread.store(other, other->data, body);
     }
 
     Node *enterWeakly(Node *newItem) {
@@ -108,7 +118,7 @@ class PhaseRun {
     const size_t passingPins;
     Dice dice;
     Items items;
-    const std::unique_ptr<Places> places, pins;
+    const std::unique_ptr<Places> places, pins, nulls;
     const std::unique_ptr<WeakTable> weakTable;
     const std::unique_ptr<Structure> structure;
     size_t made = 0, held = 0, deaths = 0, falls = 0, weakIndex = 0;

@@ -27,6 +27,7 @@ bool hasPlaceForEach(const Phase &phase) {
 }
 
 size_t placeBytes(Hold hold) {
+    if (isChain(hold)) return 2 * nodeBytes + (hold == Hold::dependents ? handleBytes : 2 * wordBytes);
     if (hold == Hold::handles || hold == Hold::pinned) return handleBytes;
     if (hold == Hold::tagByte) return 2 * wordBytes;
     return isRoot(hold) ? 0 : wordBytes;
@@ -44,6 +45,7 @@ size_t weakEntryBytes(Weak weak) {
 
 size_t typeBytes(Type type) {
     if (type == Type::aligned) return 16; // the padding to a multiple of 32
+    if (type == Type::weakField || type == Type::tagByte) return wordBytes;
     return type == Type::finalizer || type == Type::release ? handleBytes : 0;
 }
 
@@ -82,7 +84,8 @@ size_t mostAlive(const Recipe &recipe, const PhasePlan &phase) {
 size_t rootWordsOf(const Recipe &recipe, const PhasePlan &phase) {
     bool weakOutside =
         recipe.weak != Weak::none && recipe.weak != Weak::slots && recipe.weak != Weak::ephemerons;
-    return recipe.threads * ((isRoot(recipe.hold) ? phase.places : 0) + (weakOutside ? phase.items : 0));
+    bool holdsOutside = isRoot(recipe.hold) || recipe.hold == Hold::dependents;
+    return recipe.threads * ((holdsOutside ? phase.places : 0) + (weakOutside ? phase.items : 0));
 }
 
 // No heap works in a few regions, whatever share of them is alive.
@@ -90,7 +93,9 @@ size_t leastHeadroom(const Recipe &recipe) { return 4 * MB + recipe.threads * 12
 
 } // namespace
 
-Plan::Plan(const Recipe &recipe) : recipe(recipe), depth(recipe.depth / 10 / recipe.threads * recipe.tenths) {
+Plan::Plan(const Recipe &recipe)
+    : recipe(recipe), depth(recipe.depth / 10 / recipe.threads * recipe.tenths),
+      nulls(size_t(recipe.nullsMb * MB / wordBytes / 10 / recipe.threads) * recipe.tenths) {
     for (const Phase &each : recipe.phases) {
         const PhasePlan &phase = phases.emplace_back(planPhase(recipe, each));
         mostPlaces = std::max(mostPlaces, phase.places);
@@ -103,6 +108,9 @@ Plan::Plan(const Recipe &recipe) : recipe(recipe), depth(recipe.depth / 10 / rec
     size_t pins = passingPins * recipe.threads, frames = depth * recipe.threads;
     allocatedBytes += frames * (1 + garbageNodesPerFrame) * nodeBytes;
     liveBytes += (frames + pins) * nodeBytes;
+    size_t nullBytes = nulls * recipe.threads * wordBytes;
+    allocatedBytes += nullBytes * phases.size();
+    liveBytes += nullBytes;
     rootWords += frames * frameWords + pins;
     if (recipe.limit)
         limitBytes = std::max<size_t>(recipe.limit * liveBytes, liveBytes + leastHeadroom(recipe));

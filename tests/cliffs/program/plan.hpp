@@ -16,7 +16,7 @@ struct Plan {
     const Recipe &recipe;
     // For each thread
     std::vector<PhasePlan> phases;
-    size_t depth, mostPlaces = 0, passingPins = 0;
+    size_t depth, nulls, mostPlaces = 0, passingPins = 0;
     // For all threads
     size_t allocatedBytes = 0, liveBytes = 0, limitBytes = 0;
     size_t rootWords = 0; // outside the heap, of stacks, roots, handles and weak tables

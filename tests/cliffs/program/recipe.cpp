@@ -51,6 +51,7 @@ void set(Phase &phase, Word key, Word value) {
     else if (key == "size") phase.payload = payload(key, value);
     else if (key == "garbage") phase.garbage = number(key, value);
     else if (key == "mutate") phase.mutatePercent = std::min(number(key, value), 100.0);
+    else if (key == "swaps") phase.swaps = number(key, value);
     else refuse(key, value);
     // clang-format on
 }
@@ -66,17 +67,19 @@ void setPhases(std::vector<Phase> &phases, Word key, Word values) {
 }
 
 void set(Recipe &recipe, Word key, Word value) {
-    const char *holds = "array tagged tagbyte interior traced "
+    const char *holds = "array tagged tagbyte interior traced ephemerons dependents "
                         "locals globals block singles conservative hook fibers handles pinned";
     const char *weaks = "none slots ephemerons short long dependent intern";
+    const char *types = "plain traced release finalizer aligned weakfield tagbyte own";
     const char *pins = "none locals handles call heap";
     // clang-format off
     if (key == "live") recipe.liveMb = number(key, value);
     else if (key == "alloc") recipe.allocMb = number(key, value, 1);
     else if (key == "limit") recipe.limit = number(key, value, 1);
+    else if (key == "nulls") recipe.nullsMb = number(key, value);
     else if (key == "hold") recipe.hold = named<Hold>(key, value, holds);
     else if (key == "weak") recipe.weak = named<Weak>(key, value, weaks);
-    else if (key == "type") recipe.type = named<Type>(key, value, "plain traced release finalizer aligned");
+    else if (key == "type") recipe.type = named<Type>(key, value, types);
     else if (key == "class") recipe.classPin = named<Pin>(key, value, pins);
     else if (key == "pin") recipe.pin = named<Pin>(key, value, pins);
     else if (key == "step") recipe.step = named<Step>(key, value, "moving full inplace exact");
@@ -108,7 +111,7 @@ Recipe parseRecipe(int count, char **words) {
     recipe.phases.resize(commas + 1);
     for (auto &[key, value] : values) set(recipe, key, value);
     for (Phase &phase : recipe.phases)
-        if (phase.mutatePercent && !phase.payload.most && phase.nodes == 1)
+        if ((phase.mutatePercent || phase.swaps) && !phase.payload.most && phase.nodes == 1)
             phase.nodes = 2; // a body to replace
     return recipe;
 }

@@ -12,7 +12,7 @@ enum class Life { random, brief, fifo, skewed, lifo, grow };
 enum class Shape { table, graph, queue, chain, splay };
 enum class Body { tree, list };
 enum class Weak { none, slots, ephemerons, shortHandles, longHandles, dependent, intern };
-enum class Type { plain, traced, release, finalizer, aligned };
+enum class Type { plain, traced, release, finalizer, aligned, weakField, tagByte, own };
 enum class Pin { none, locals, handles, call, heap };
 enum class Step { moving, full, inPlace, exact };
 enum class Hold {
@@ -22,6 +22,9 @@ enum class Hold {
     tagByte,
     interior,
     traced,
+    // In the keys of a chain
+    ephemerons,
+    dependents,
     // In roots
     locals,
     globals,
@@ -34,6 +37,7 @@ enum class Hold {
     pinned,
 };
 
+constexpr bool isChain(Hold hold) { return hold == Hold::ephemerons || hold == Hold::dependents; }
 constexpr bool isRoot(Hold hold) { return hold >= Hold::locals; }
 
 struct Range {
@@ -47,12 +51,12 @@ struct Phase {
     size_t nodes = 1;
     Range payload;
     double garbage = 0;
-    size_t mutatePercent = 0;
+    size_t mutatePercent = 0, swaps = 0;
 };
 
 struct Recipe {
     std::vector<Phase> phases;
-    double liveMb = 20, allocMb = 240, limit = 0;
+    double liveMb = 20, allocMb = 240, limit = 0, nullsMb = 0;
     Hold hold = Hold::array;
     Weak weak = Weak::none;
     Type type = Type::plain;

@@ -60,8 +60,8 @@ class Thread {
 // As benches/c/adapter_boehm.h configures it. The port's step means nothing here, and there is no limit.
 inline void startCollector(const Plan &plan) {
     const Recipe &recipe = plan.recipe;
-    if (recipe.hold == Hold::fibers || recipe.type == Type::aligned || recipe.weak == Weak::ephemerons ||
-        recipe.weak == Weak::dependent || recipe.audited())
+    if (recipe.hold == Hold::fibers || isChain(recipe.hold) || recipe.type == Type::aligned ||
+        recipe.weak == Weak::ephemerons || recipe.weak == Weak::dependent || recipe.audited())
         stop(Exit::unsupported, "Boehm's collector has no equivalent");
     GC_set_all_interior_pointers(0);
     GC_set_finalize_on_demand(1);

@@ -8,12 +8,20 @@ namespace {
 
 const ClrSlots nodeSlots = slots(3, CLR_SLOT_REFERENCE, offsetof(Node, left));
 
+// The last word is a weak reference to the node itself, or the tag of `data`.
+struct WideNode {
+    Node node;
+    uintptr_t last;
+};
+
 const ClrType *defineNode(const char *name, Type type) {
     ClrTypeDescriptor descriptor = describe(name, sizeof(Node));
     descriptor.fields = &nodeSlots;
     descriptor.fieldCount = 1;
+    ClrSlots wideSlots[2] = {nodeSlots, slots(1, CLR_SLOT_WEAK, offsetof(WideNode, last))};
     switch (type) {
-    case Type::plain: break;
+    case Type::plain:
+    case Type::own: break;
     case Type::traced:
         descriptor.fieldCount = 0;
         descriptor.trace = [](ClrObject *node, ClrVisitor *visitor) {
@@ -25,6 +33,17 @@ const ClrType *defineNode(const char *name, Type type) {
     case Type::aligned:
         descriptor.alignment = 32;
         descriptor.alignedOffset = offsetof(Node, id);
+        break;
+    case Type::tagByte:
+        wideSlots[0].count = 2;
+        wideSlots[1] = slots(1, CLR_SLOT_REFERENCE, offsetof(Node, data));
+        wideSlots[1].tagOffset = offsetof(WideNode, last) - offsetof(Node, data);
+        wideSlots[1].tagMask = wideSlots[1].tagBits = 1;
+        [[fallthrough]];
+    case Type::weakField:
+        descriptor.instanceSize = sizeof(WideNode);
+        descriptor.fields = wideSlots;
+        descriptor.fieldCount = 2;
         break;
     }
     return define(descriptor);
@@ -67,6 +86,18 @@ Thread::Thread(const Recipe &recipe)
     : clr(attach()), barriers(recipe.step != Step::full), exactRoots(recipe.step == Step::exact),
       type(recipe.type), audited(recipe.audited()), nodeType(types.node), headType(types.head),
       bytesType(types.bytes) {}
+
+Node *Thread::newRareHead(bool pinned) {
+    if (type == Type::own) {
+        const ClrType *own = defineNode("Own", type);
+        Node *head = newOf(own, pinned);
+        requireOk(ClrReleaseType(own));
+        return head;
+    }
+    Node *head = newOf(headType, pinned);
+    reinterpret_cast<WideNode *>(head)->last = type == Type::tagByte ? 1 : reinterpret_cast<uintptr_t>(head);
+    return head;
+}
 
 // Making a handle never collects, so at a limit that is the host's job.
 ClrHandle *Thread::newHandle(uint32_t kind) {

@@ -34,9 +34,7 @@ class Thread {
 
     // A node of the recipe's type.
     Node *newHead(bool pinned) {
-        return allocate<Node>([&] {
-            return pinned ? asNode(ClrAllocateObject(clr, headType, true)) : CLR_NEW(clr, headType, Node);
-        });
+        return type >= Type::weakField ? newRareHead(pinned) : newOf(headType, pinned);
     }
 
     // Not zeroed.
@@ -91,6 +89,14 @@ class Thread {
     const bool barriers, exactRoots;
 
   private:
+    Node *newOf(const ClrType *of, bool pinned) {
+        return allocate<Node>(
+            [&] { return pinned ? asNode(ClrAllocateObject(clr, of, true)) : CLR_NEW(clr, of, Node); });
+    }
+
+    // One that takes more than an allocation.
+    Node *newRareHead(bool pinned);
+
     template <class T, class Attempt> T *allocate(Attempt attempt) {
         void *object = attempt();
         return static_cast<T *>(CLR_UNLIKELY(!object) ? retry(attempt) : object);

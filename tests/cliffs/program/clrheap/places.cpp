@@ -3,6 +3,7 @@
 
 #include "fibers.hpp"
 #include "holders.hpp"
+#include "rooted.hpp"
 
 namespace cliffs {
 namespace {
@@ -150,6 +151,41 @@ class StrongHandles : public Places {
     Handles handles;
 };
 
+// Only the first key is held. Each key's value refers to the next key, which comes earlier in the table.
+class ChainedKeys : public Places {
+  public:
+    ChainedKeys(Thread &thread, size_t count, Weak weak)
+        : thread(thread), first(makePlaces(thread, Hold::array, 1)),
+          table(makeWeakTable(thread, weak, count)) {
+        Rooted<Node> key(thread, thread.newNode());
+        first->set(0, key);
+        while (count--) {
+            Rooted<Node> next(thread, thread.newNode());
+            Node *value = thread.newNode();
+            value->left = key;
+            value->right = next;
+            table->set(count, key, value);
+            key = value->right;
+        }
+    }
+
+    Node *get(size_t index) override { return asNode(keyAt(index)->data); }
+    void set(size_t index, Node *node) override {
+        thread.storeWord(&keyAt(index)->data, reinterpret_cast<uintptr_t>(node));
+    }
+
+  private:
+    Node *keyAt(size_t index) {
+        Node *key = table->get(index);
+        if (!key) stop(Exit::broken, "a chain of ephemerons has lost a key");
+        return key;
+    }
+
+    Thread &thread;
+    const std::unique_ptr<Places> first;
+    const std::unique_ptr<WeakTable> table;
+};
+
 } // namespace
 
 std::unique_ptr<Places> makePlaces(Thread &thread, Hold hold, size_t count, Node **variables) {
@@ -160,6 +196,8 @@ std::unique_ptr<Places> makePlaces(Thread &thread, Hold hold, size_t count, Node
     case Hold::interior: return make_unique<Slots>(thread, count, CLR_SLOT_INTERIOR, offsetof(Node, id));
     case Hold::tagByte: return make_unique<SlotsWithTagBytes>(thread, count);
     case Hold::traced: return make_unique<TracedPages>(thread, count);
+    case Hold::ephemerons: return make_unique<ChainedKeys>(thread, count, Weak::ephemerons);
+    case Hold::dependents: return make_unique<ChainedKeys>(thread, count, Weak::dependent);
     case Hold::locals: return make_unique<Locals>(thread, variables, count);
     case Hold::globals:
         if (thread.exactRoots) return make_unique<Registered>(thread, variables, count, count);
