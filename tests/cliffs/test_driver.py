@@ -6,9 +6,9 @@ import unittest
 from pathlib import Path
 from xml.etree import ElementTree
 
-from driver import chart, generator
-from driver.bounds import GB, MB
-from driver.checks import NEVER, Checker, judge
+from driver import chart, generator, pauses
+from driver.bounds import GB, MB, SLICE
+from driver.checks import NEVER, Checker, judge, judge_pauses
 from driver.comparison import Comparison
 from driver.programs import BadRecipe, Exit, Run, run
 from driver.recipes import Recipe, parse, spell
@@ -25,6 +25,11 @@ def healthy(tenths: int, **changes: int) -> Run:
     figures |= {"settled_work": 30_000, "settled_cards": 0, "settled_nursery": MB}
     figures |= {"committed_at_drop": 50 * MB, "dead_after": GB, "shrunk_after": 2 * GB}
     return Run(Exit.DONE, figures | {name: tenths * value for name, value in scaled.items()} | changes)
+
+
+def paced(tenths: int, slices: float = 1, **changes: int) -> Run:
+    figures = {"live": tenths * 6 * MB, "limit": 0, "blocking_work": 0, "fallbacks": 0}
+    return Run(Exit.DONE, figures | {"pause_work": int(slices * SLICE)} | changes)
 
 
 def timed(milliseconds: int, megabytes: int, checksum: int = 1) -> list[Run]:
@@ -74,6 +79,35 @@ class DoctoredCounters(unittest.TestCase):
         self.assertIn("work.growth", judge({}, healthy(10), healthy(100, work=2800 * MB)).breaches)
 
 
+class DoctoredPauses(unittest.TestCase):
+    def test_each_check_fails_alone(self) -> None:
+        for checks, small, large in [
+            ([], paced(1, 2), paced(10, 2.9)),
+            (["pause.slice"], paced(1, 2.5), paced(10, 3.1)),
+            (["pause.slice"], paced(1, 3.1), paced(10)),
+            (["pause.slice"], paced(1, 2.5), paced(10, blocking_work=9 * MB)),
+            (["pause.growth"], paced(1), paced(10, 1.6)),
+            (["pause.fallback"], paced(1), paced(10, fallbacks=1)),
+            (["pause.fallback"], paced(1), paced(10, fallbacks=1, limit=76 * MB)),
+            (["memory.limit"], paced(1), Run(Exit.OUT_OF_MEMORY, {})),
+        ]:
+            with self.subTest(checks):
+                self.assertEqual(list(judge_pauses(small, large)), checks)
+
+    def test_a_nearly_full_limit_excuses_only_blocking_collections(self) -> None:
+        blocked = paced(10, limit=74 * MB, fallbacks=9, blocking_work=60 * MB)
+        self.assertFalse(judge_pauses(paced(1), blocked))
+        self.assertIn("pause.slice", judge_pauses(paced(1), paced(10, 4, limit=74 * MB)))
+
+    def test_growth_is_judged_from_a_whole_slice_and_a_heap_of_several(self) -> None:
+        self.assertFalse(judge_pauses(paced(1, 0.1), paced(10, 1.4)))
+        self.assertFalse(judge_pauses(paced(1, live=2 * MB), paced(10, 2.9)))
+
+    def test_only_a_host_without_barriers_is_exempt(self) -> None:
+        steps = ["full", "inplace", "moving", "exact"]
+        self.assertEqual([step for step in steps if not pauses.is_promised({"step": step})], ["full"])
+
+
 class RealFaults(unittest.TestCase):
     checker = Checker(OURS, TIMEOUT)
 
@@ -92,6 +126,23 @@ class RealFaults(unittest.TestCase):
 
     def test_a_limit_under_the_live_data_fails_an_allocation(self) -> None:
         self.assertIn("memory.limit", self.breaches("life=grow live=400 alloc=400", GCHeapHardLimit="16M"))
+
+    def test_without_concurrency_pauses_follow_the_heap_and_the_trace_is_blamed(self) -> None:
+        recipe = parse("life=grow shape=chain live=60 alloc=60")
+        runs = (self.checker.measure_pauses(recipe, tenths, ConcurrentGC="0") for tenths in (1, 10))
+        breaches = judge_pauses(*runs)
+        self.assertRegex(breaches["pause.slice"], r"#\d+ gen 2 \(budget\), trace ")
+        self.assertIn("pause.growth", breaches)
+
+    def test_the_hosts_roots_are_not_held_against_a_pause(self) -> None:
+        result = self.checker.measure_pauses(parse("hold=block life=grow live=48 alloc=48"), 10)
+        self.assertGreater(8 * result["root_words"], 2 * SLICE)
+        self.assertLess(pauses.longest(result).work, 2 * SLICE)
+
+    def test_an_array_that_fits_only_once_the_last_is_freed_brings_a_fallback(self) -> None:
+        recipe = parse("life=brief,brief nulls=20 live=0 alloc=100")
+        result = self.checker.measure_pauses(recipe, 10, GCHeapHardLimit="30M", ConcurrentGC="0")
+        self.assertIn("no room", judge_pauses(result, result)["pause.fallback"])
 
     def test_an_audit_that_runs_out_of_patience_says_never(self) -> None:
         result = run(OURS, parse("life=grow live=2 alloc=2 patience=0.001 rest=1"), TIMEOUT)

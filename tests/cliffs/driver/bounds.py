@@ -63,6 +63,22 @@ def allocation_to_die(heap: int) -> float:
     return 1.25 * max(64 * heap, min(128 * heap, 2 * GB), 128 * MB)
 
 
+# ---- Pause, as the work of one that the program did not ask for, less that of the host's roots ----
+
+# In milliseconds. It is the least that can be set, so that a small heap is many slices big.
+PAUSE_GOAL = 1
+# The most that the policy allows a pause: it aims at 0.7 of the goal, and prices a byte at 0.25 ns or more.
+SLICE = PAUSE_GOAL * 1e6 * 0.7 / 0.25
+# One for the young generations and one for a cycle. The third is for a young budget that was set before more
+# began to survive.
+SLICES_PER_PAUSE = 3
+# Ten times the program has ten times as many pauses to take the longest of.
+PAUSE_GROWTH = 1.5
+# With less than this alive, no pause need fill its slice, so the small run says nothing of the large.
+MANY_SLICES = 2 * SLICE
+# From this share of a hard limit on, the live data leaves a cycle no room to run in.
+NEARLY_FULL = 0.8
+
 # ---- Against Boehm's collector ----
 
 TIME_RATIO = 1.3

@@ -1,11 +1,12 @@
-"""Judges the counters of a recipe's two runs by the promises."""
+"""Judges the counters of a recipe's runs by the promises."""
 
+import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Optional
 
-from . import bounds
+from . import bounds, pauses
 from .bounds import MB
 from .programs import Exit, Run, run
 from .recipes import Recipe
@@ -28,10 +29,19 @@ class Verdict:
     small: Run
     large: Run
     breaches: dict[str, str]
+    # The small and the large run again, with a low pause goal.
+    paced: Optional[tuple[Run, Run]] = None
 
     @property
     def finished(self) -> bool:
         return self.small.exit == self.large.exit == Exit.DONE
+
+    @property
+    def longest_pauses(self) -> list[int]:
+        """The work of the small run's and of the large run's, if both have ended."""
+        if not self.paced or any(each.exit != Exit.DONE for each in self.paced):
+            return []
+        return [pauses.longest(each).work for each in self.paced]
 
 
 def megabytes(size: float) -> str:
@@ -118,9 +128,13 @@ def check_drop(recipe: Recipe, run: Run) -> Iterator[Breach]:
         yield "memory.drop", f"{megabytes(run['committed_at_drop'])} go back {late}"
 
 
+def failure_of(run: Run) -> Breach:
+    return CHECK_OF_EXIT.get(run.exit, "run.broken"), run.message
+
+
 def check_run(recipe: Recipe, run: Run) -> Iterator[Breach]:
     if run.exit != Exit.DONE:
-        yield CHECK_OF_EXIT.get(run.exit, "run.broken"), run.message
+        yield failure_of(run)
         return
     yield from check_work(recipe, run)
     yield from check_progress(recipe, run)
@@ -137,6 +151,16 @@ def judge(recipe: Recipe, small: Run, large: Run) -> Verdict:
     return verdict
 
 
+def judge_pauses(small: Run, large: Run) -> dict[str, str]:
+    breaches: dict[str, str] = {}
+    for size, each in (("small", small), ("large", large)):
+        found = pauses.check_run(each) if each.exit == Exit.DONE else [failure_of(each)]
+        breaches.update((check, f"{seen} ({size} run, low goal)") for check, seen in found)
+    if small.exit == large.exit == Exit.DONE:
+        breaches.update(pauses.check_growth(small, large))
+    return breaches
+
+
 @dataclass
 class Checker:
     program: Path
@@ -147,11 +171,25 @@ class Checker:
     def measure(self, recipe: Recipe, tenths: int, **settings: str) -> Run:
         options = {
             "tenths": str(tenths),
-            "maxwork": str(bounds.HOPELESS * work_bound(recipe)),
             "patience": str(bounds.PATIENCE // MB),
             "rest": str(bounds.MEMORY_AT_REST // MB),
         }
-        return run(self.program, {**recipe, **options}, self.timeout, {"GCCountedTime": "1", **settings})
+        words = {"maxwork": str(bounds.HOPELESS * work_bound(recipe)), **recipe, **options}
+        return run(self.program, words, self.timeout, {"GCCountedTime": "1", **settings})
+
+    def measure_pauses(self, recipe: Recipe, tenths: int, **settings: str) -> Run:
+        """The bounds on work are for the default goal, so no `maxwork` ends this run."""
+        with tempfile.NamedTemporaryFile("r", suffix=".log") as log:
+            settings = {"GCPauseGoal": str(bounds.PAUSE_GOAL), "GCLog": log.name, **settings}
+            result = self.measure({**recipe, "maxwork": "0"}, tenths, **settings)
+            pauses.quote_log(result, log.read())
+        return result
 
     def check(self, recipe: Recipe) -> Verdict:
-        return judge(recipe, self.measure(recipe, self.size), self.measure(recipe, 10 * self.size))
+        sizes = self.size, 10 * self.size
+        verdict = judge(recipe, *(self.measure(recipe, tenths) for tenths in sizes))
+        if pauses.is_promised(recipe):
+            small, large = (self.measure_pauses(recipe, tenths) for tenths in sizes)
+            verdict.paced = small, large
+            verdict.breaches = {**judge_pauses(small, large), **verdict.breaches}
+        return verdict

@@ -2,7 +2,7 @@
 
 import os
 import subprocess
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
 from pathlib import Path
 from typing import Optional
@@ -32,6 +32,8 @@ class Run:
     exit: Exit
     figures: dict[str, int]
     message: str = ""
+    # The log's lines of the collections that figures name, by those figures.
+    lines: dict[str, str] = field(default_factory=dict)
 
     def __getitem__(self, name: str) -> int:
         return self.figures[name]

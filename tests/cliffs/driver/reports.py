@@ -28,6 +28,9 @@ def describe_verdict(name: str, verdict: Verdict) -> str:
             f"{large['full_collections']} full; "
             f"{megabytes(large['peak_committed'])} for {megabytes(large['live'])}"
         )
+    if verdict.longest_pauses:
+        before, after = (work / bounds.SLICE for work in verdict.longest_pauses)
+        lines.append(f"longest pause {before:.1f} then {after:.1f} slices")
     return "\n     ".join(lines + [f"{check}: {seen}" for check, seen in verdict.breaches.items()])
 
 
@@ -63,6 +66,9 @@ def summarise_verdicts(verdicts: list[Verdict]) -> str:
         "Work for each byte, small run": [work_per_byte(small) for small, _ in pairs],
         "Work for each byte, large run": [work_per_byte(large) for _, large in pairs],
         "Peak over live data, large run": [large["peak_committed"] / large["live"] for _, large in pairs],
+        "Longest pause in slices, large run": [
+            each.longest_pauses[1] / bounds.SLICE for each in verdicts if each.longest_pauses
+        ],
     }
     return spread(f"{passed} of {len(verdicts)} recipes keep every promise{tally}.", rows)
 

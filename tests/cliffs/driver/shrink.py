@@ -36,7 +36,7 @@ def simpler(recipe: Recipe, key: str) -> Iterator[Recipe]:
 
 
 def shrink(recipe: Recipe, fails: Callable[[Recipe], bool], seconds: float = SECONDS) -> Recipe:
-    """Tries each phase and each key once, since a try takes two runs, and starts none after `seconds`."""
+    """Tries each phase and each key once, since a try takes four runs, and starts none after `seconds`."""
     deadline = time.monotonic() + seconds
 
     def still_fails(candidate: Recipe) -> bool:

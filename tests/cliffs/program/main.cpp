@@ -110,6 +110,7 @@ int main(int count, char **words) {
     size_t globalsEach = shareOutGlobals(thread, plan);
     uint64_t checksum = alone ? runAlone(plan) : runWorkers(thread, plan, globalsEach);
     report("wall_us", (std::chrono::steady_clock::now() - start) / std::chrono::microseconds(1));
+    reportPauses();
     report("resident", peakResidentBytes());
     report("checksum", checksum >> 1);
     stop(Exit::done);

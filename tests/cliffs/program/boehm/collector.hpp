@@ -71,5 +71,6 @@ inline void startCollector(const Plan &plan) {
 
 inline void auditSurvivors(Thread &, const Recipe &) {}
 inline void auditDrop(Thread &, const Recipe &) {}
+inline void reportPauses() {}
 
 } // namespace cliffs

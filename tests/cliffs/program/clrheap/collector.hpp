@@ -126,4 +126,7 @@ void auditSurvivors(Thread &thread, const Recipe &recipe);
 // Makes garbage once the program has dropped its data, and reports how much it took to get the memory back.
 void auditDrop(Thread &thread, const Recipe &recipe);
 
+// Comes last, so that the pauses of the audits count too.
+void reportPauses();
+
 } // namespace cliffs
