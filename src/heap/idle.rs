@@ -56,7 +56,7 @@ impl Heap {
             host.blocking(&mut || {});
             let mut state = self.state();
             self.review(&mut state, 0);
-            let is_due = !has_paused && state.policy.is_worth_idle_time();
+            let is_due = !has_paused && (state.policy.is_worth_idle_time() || host.wants_pause());
             let task = deadline.and_then(|_| state.quiet_task()).or(state.cycle_task());
             let Some(task) = task.or(is_due.then_some(Task::Pause)).filter(|_| !state.no_gc.is_open()) else {
                 return Ok(false);

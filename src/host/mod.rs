@@ -96,6 +96,11 @@ pub unsafe trait Host {
         None
     }
 
+    /// Whether it has work for the end of a collection that is worth one in idle time.
+    fn wants_pause(&self) -> bool {
+        false
+    }
+
     /// Called after the restart of a collection that left objects waiting for their finalizers.
     fn finalizers_ready(&self) {}
 
