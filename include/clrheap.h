@@ -766,9 +766,9 @@ ClrStatus ClrVisitSlots(struct ClrVisitor *visitor,
 const struct ClrType *ClrDefineType(const struct ClrTypeDescriptor *descriptor);
 
 // Gives a type up: the host will allocate no more instances. It is freed once each heap has been destroyed, or a
-// full collection there has left none. A concurrent one counts only while 4,096 or more released types wait for that
-// heap, and one on the library's own thread only with CLR_HEAP_CALLBACKS_ON_ANY_THREAD. Any thread may call this;
-// never collects.
+// full collection there has left none. A blocking one frees it at once. After a concurrent one, allocation and
+// `ClrCollectIdle` search the heap in steps, and then each collection frees up to 512 types. The library's own thread
+// frees none without CLR_HEAP_CALLBACKS_ON_ANY_THREAD. Any thread may call this; never collects.
 //
 // Fails with CLR_ARGUMENT for a type that has been released, and for the type of strings.
 ClrStatus ClrReleaseType(const struct ClrType *type);
@@ -1054,10 +1054,10 @@ ClrStatus ClrCollect(struct ClrThread *thread,
                      uint32_t mode);
 
 // Uses up to `nanoseconds`, such as the rest of a frame, for work that would otherwise stall the threads later:
-// the concurrent cycle, a collection that is nearly due and is expected to fit, and giving back what a quiet program
-// has dropped. That last may take one blocking collection, however long. Returns 1 if work is left, 0 if none is or
-// only a pause that would not fit in so short a time or would need a signal, and -1 on failure. A time too short for
-// any work, such as 0, just asks whether some is due. May collect.
+// the concurrent cycle, freeing released types after it, a collection that is nearly due and is expected to fit, and
+// giving back what a quiet program has dropped. That last may take one blocking collection, however long. Returns 1 if
+// work is left, 0 if none is or only a pause that would not fit in so short a time or would need a signal, and -1 on
+// failure. A time too short for any work, such as 0, just asks whether some is due. May collect.
 //
 // Fails with CLR_INVALID_OPERATION like `ClrCollect`, and with CLR_ARGUMENT_OUT_OF_RANGE for a negative time.
 int32_t ClrCollectIdle(struct ClrThread *thread,

@@ -62,10 +62,10 @@ pub extern "C" fn ClrCollect(thread: Arg<*mut ClrThread>, generation: i32, mode:
 }
 
 /// Uses up to `nanoseconds`, such as the rest of a frame, for work that would otherwise stall the threads later:
-/// the concurrent cycle, a collection that is nearly due and is expected to fit, and giving back what a quiet program
-/// has dropped. That last may take one blocking collection, however long. Returns 1 if work is left, 0 if none is or
-/// only a pause that would not fit in so short a time or would need a signal, and -1 on failure. A time too short for
-/// any work, such as 0, just asks whether some is due. May collect.
+/// the concurrent cycle, freeing released types after it, a collection that is nearly due and is expected to fit, and
+/// giving back what a quiet program has dropped. That last may take one blocking collection, however long. Returns 1 if
+/// work is left, 0 if none is or only a pause that would not fit in so short a time or would need a signal, and -1 on
+/// failure. A time too short for any work, such as 0, just asks whether some is due. May collect.
 ///
 /// Fails with CLR_INVALID_OPERATION like `ClrCollect`, and with CLR_ARGUMENT_OUT_OF_RANGE for a negative time.
 #[unsafe(no_mangle)]
@@ -75,7 +75,7 @@ pub extern "C" fn ClrCollectIdle(thread: Arg<*mut ClrThread>, nanoseconds: i64) 
         let negative =
             |_| Error::ArgumentOutOfRange(format!("nanoseconds is {nanoseconds}, but must not be negative"));
         let deadline = Instant::now() + Duration::from_nanos(nanoseconds.try_into().map_err(negative)?);
-        thread.unscanned(|| thread.heap().collect_idle(thread.host(), Some(deadline))).map(i32::from)
+        thread.unscanned(|| thread.collect_idle(deadline)).map(i32::from)
     })
 }
 

@@ -142,9 +142,9 @@ pub extern "C" fn ClrDefineType(descriptor: Arg<*const ClrTypeDescriptor>) -> *c
 }
 
 /// Gives a type up: the host will allocate no more instances. It is freed once each heap has been destroyed, or a
-/// full collection there has left none. A concurrent one counts only while 4,096 or more released types wait for that
-/// heap, and one on the library's own thread only with CLR_HEAP_CALLBACKS_ON_ANY_THREAD. Any thread may call this;
-/// never collects.
+/// full collection there has left none. A blocking one frees it at once. After a concurrent one, allocation and
+/// `ClrCollectIdle` search the heap in steps, and then each collection frees up to 512 types. The library's own thread
+/// frees none without CLR_HEAP_CALLBACKS_ON_ANY_THREAD. Any thread may call this; never collects.
 ///
 /// Fails with CLR_ARGUMENT for a type that has been released, and for the type of strings.
 #[unsafe(no_mangle)]

@@ -121,6 +121,7 @@ impl Running {
 
     fn place(&self, ty: TypeRef, length: usize, size: usize, flags: AllocFlags) -> Result<ObjectRef> {
         self.poll();
+        self.help_unloading();
         let account = match size {
             _ if flags.contains(AllocFlags::PINNED) => Account::Pinned,
             size if size >= self.heap().loh_threshold() => Account::Large,

@@ -173,6 +173,10 @@ unsafe impl Host for Thread {
         fault.or((self.vm.deferrals.load(Relaxed) != 0).then_some("collections are deferred"))
     }
 
+    fn wants_pause(&self) -> bool {
+        types::any_unused()
+    }
+
     fn finalizers_ready(&self) {
         self.tell(News::FinalizersReady);
     }
@@ -191,6 +195,7 @@ unsafe impl Host for Thread {
 
     fn pass(&self, stopped: Stopped, milestone: Milestone, condemned: usize) {
         match milestone {
+            Milestone::Starting { ends_cycle } => self.vm.guard_census(stopped, ends_cycle),
             Milestone::BeforeRoots if self.heap().verifies() && !self.vm.flags.scans_stacks => {
                 lock(&self.vm.globals_check).run(stopped, self);
             }
@@ -198,9 +203,7 @@ unsafe impl Host for Thread {
                 self.vm.fibers.relist(stopped, self.heap());
                 self.vm.guests.forget_destroyed();
                 self.vm.world.for_each_thread(|thread| thread.remember_newest(stopped));
-                if condemned == 2 && self.may_call_host() {
-                    types::take_census(stopped, &self.vm);
-                }
+                self.unload_types(stopped, condemned == 2);
             }
             _ => {}
         }

@@ -17,6 +17,7 @@
 pub mod abi;
 mod allocate;
 mod attach;
+mod census;
 mod cover;
 mod current;
 mod diagnostics;
@@ -54,6 +55,7 @@ mod switching;
 mod thread;
 pub mod types;
 mod unattended;
+mod unloading;
 mod unregistered;
 mod world;
 

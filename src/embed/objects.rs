@@ -96,6 +96,7 @@ impl Running {
             self.object_barrier(new.get());
         }
         self.set_newest(new.get().address());
+        self.vm.note_copy(new.get());
         new.get()
     }
 }

@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
 use super::abi::ClrThread;
+use super::census::Census;
 use super::encoding;
 use super::fibers::{FiberId, Fibers};
 use super::globals::{Globals, GlobalsCheck};
@@ -41,6 +42,7 @@ pub struct Vm {
     pub(super) world: World<Thread>,
     pub(super) fibers: Fibers,
     pub(super) guests: Guests,
+    pub(super) census: Census,
     pub(super) flags: Flags,
     /// Only running threads and the one with the turn take these two locks, so a fork finds them free.
     pub(super) impatience: Lock<Impatience, { rank::IMPATIENCE }>,
@@ -69,6 +71,7 @@ impl Vm {
             world: World::default(),
             fibers: Fibers::new(options.flags.skips_idle_fibers),
             guests: Guests::default(),
+            census: Census::default(),
             flags: options.flags,
             impatience: Lock::default(),
             news: Lock::default(),
@@ -102,6 +105,8 @@ pub struct Thread {
     pub(super) fibers: Cell<Option<(FiberId, FiberId)>>,
     pub(super) deferrals: Cell<usize>,
     pub(super) hash_state: Cell<u64>,
+    /// The steps of a census that its allocation had come to when it last looked.
+    pub(super) census_steps: Cell<usize>,
     /// It is running, but in a hook that may not touch the heap.
     pub(super) is_in_hook: Cell<bool>,
 }

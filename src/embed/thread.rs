@@ -73,6 +73,7 @@ impl Thread {
             fibers: Cell::new(None),
             deferrals: Cell::new(0),
             hash_state: Cell::new(0),
+            census_steps: Cell::new(0),
             is_in_hook: Cell::new(false),
         })
     }

@@ -30,6 +30,7 @@ impl Vm {
         declare_ours();
         // SAFETY: the heap's own thread runs in no other.
         let Ok(thread) = (unsafe { attach(self.id) }) else { return false };
+        thread.finish_census(None);
         let collect = || self.heap.collect_for_idleness(&*thread) == Ok(true);
         let (has_collected, warnings) =
             if thread.may_call_host() { (aside(collect), vec![]) } else { aside(|| log::withhold(collect)) };

@@ -4,7 +4,7 @@
 //! taken to be the least that has been held since. The counters take no lock, since a host may release memory
 //! inside a pause. They only steer and guard no other memory, so all accesses are relaxed.
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use super::Heap;
 use crate::pacing::{Budget, External};
@@ -19,6 +19,8 @@ pub(super) struct Pressure {
     least_since_collection: AtomicUsize,
     least_since_full: AtomicUsize,
     young_budget: AtomicUsize,
+    /// The young budget counts as used up until the next collection.
+    is_hastened: AtomicBool,
 }
 
 impl Pressure {
@@ -28,7 +30,8 @@ impl Pressure {
 
     /// The part of the young budget that what was added since the last collection has used.
     pub fn budget_used(&self) -> usize {
-        Budget::share_of_outside(self.young(), self.young_budget.load(Relaxed))
+        let budget = self.young_budget.load(Relaxed);
+        if self.is_hastened.load(Relaxed) { budget } else { Budget::share_of_outside(self.young(), budget) }
     }
 
     fn young(&self) -> usize {
@@ -47,6 +50,7 @@ impl Pressure {
     pub fn start_cycle(&self, young_budget: usize, after_full: bool) {
         let held = self.held.load(Relaxed);
         self.young_budget.store(young_budget, Relaxed);
+        self.is_hastened.store(false, Relaxed);
         self.least_since_collection.store(held, Relaxed);
         if after_full {
             self.least_since_full.store(held, Relaxed);
@@ -55,6 +59,13 @@ impl Pressure {
 }
 
 impl Heap {
+    /// Has the next allocation that needs more memory collect, as if it were over budget.
+    pub fn hasten_collection(&self) {
+        self.pressure.is_hastened.store(true, Relaxed);
+        // That shuts the tap.
+        drop(self.state());
+    }
+
     /// Counts `delta` more bytes as held outside the heap. It never collects or waits, and any thread may call it
     /// at any time. It returns true if the next allocation to take the slow path will collect: `retire_context`
     /// makes that the caller's next one.

@@ -11,6 +11,12 @@ impl Heap {
         Graph::new(&self.space, scanner, &self.handles)
     }
 
+    /// Runs `work` beside the program, while no region is taken, swept or freed. Threads that need memory wait for it.
+    pub fn with_regions_fixed<T>(&self, work: impl FnOnce() -> T) -> T {
+        let _state = self.state();
+        work()
+    }
+
     /// Runs `look` with the threads stopped. Nothing is collected, but another thread's collection may come first.
     pub fn look_inside(&self, host: &dyn Host, mut look: impl FnMut(&Graph) -> Result<()>) -> Result<()> {
         let mut outcome = Ok(());

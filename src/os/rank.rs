@@ -30,6 +30,9 @@ ranks! {
     GLOBALS_EXCLUDED,
     HOOKS,
 
+    // Held while a heap is searched for instances of released types.
+    CENSUS,
+
     // The process's lists.
     HEAPS,
     RETIRED_TYPES,

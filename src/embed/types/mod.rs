@@ -10,7 +10,7 @@ pub(super) use definition::{any_is_traced, extension_of, is_type, prefix_of, rel
 pub use definition::{define, definition_of, string_type};
 pub use descriptor::{Descriptor, Finalizer, FreedFn, ReleaseFn};
 pub use retired::retire;
-pub(super) use retired::{forget_heap, take_census};
+pub(super) use retired::{TYPE_BYTES, acquit, any_unused, forget_heap, free_unused, note_instances};
 
 pub(super) fn hold() -> Held<'static> {
     Box::new((retired::hold(), definition::hold()))
