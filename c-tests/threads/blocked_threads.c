@@ -1,5 +1,6 @@
 /* A thread that blocks outside native mode is stopped by a signal. One that is not shows as a time-out. */
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
 #include <semaphore.h>
@@ -183,6 +184,30 @@ TEST(the_young_budget_pays_for_the_signals) {
     start_worker(thread, make_garbage);
     join();
     CHECK_LT(ClrCollectionCount(thread, 0), 300);
+}
+
+static atomic_int looks_at_threads;
+
+/* The library opens its files through this. */
+int open64(const char *path, int flags, ...) {
+    looks_at_threads += strstr(path, "/proc/self/task/") == path;
+    CHECK(!(flags & O_CREAT));
+    return openat(AT_FDCWD, path, flags);
+}
+
+static void collect_until_no_file_is_read(ClrThread *thread) {
+    for (int tries = 0, before = -1; looks_at_threads != before; tries++) {
+        CHECK_LT(tries, 1000);
+        before = looks_at_threads;
+        collect(thread, 0);
+        nap();
+    }
+    CHECK_GT(looks_at_threads, 0);
+}
+
+TEST(once_it_is_known_to_block_a_pause_reads_no_file_about_it) {
+    start_worker(start_exact_heap(""), collect_until_no_file_is_read);
+    join();
 }
 
 /* ---- Which signal, and when ---- */

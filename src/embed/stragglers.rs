@@ -31,7 +31,10 @@ impl Vm {
         self.bury_the_dead();
         self.world.begin_stop();
         if may_signal && lock(&self.impatience).is_complete() {
-            self.hold_sleepers(urgency, |thread| thread.straggler.grip.get() == Grip::Released);
+            // A thread that was held last time has had signals anyway, so it is not worth a file to be sure that it sleeps.
+            self.hold_sleepers(urgency, |it| {
+                it.straggler.grip.get() == Grip::Released && it.presence.holdable.stands_still()
+            });
         }
         let is_stopped = self.world.is_stopped_soon() || self.await_stragglers(urgency, may_signal);
         self.world.for_each_thread(Thread::settle_grip);
@@ -75,25 +78,24 @@ impl Vm {
             }
             any_asleep = self.world.any_thread(|it| it.holds_up() && it.presence.holdable.is_asleep());
             if any_asleep && may_signal && lock(&self.impatience).is_complete() {
-                self.hold_sleepers(urgency, |_| true);
+                self.hold_sleepers(urgency, |it| it.presence.holdable.is_asleep());
             } else {
                 nap = (2 * nap).min(*NAPS.end());
             }
         }
     }
 
-    fn hold_sleepers(&self, urgency: Urgency, is_suspect: impl Fn(&Thread) -> bool) {
-        let hold = || self.signal_and_await(is_suspect);
+    fn hold_sleepers(&self, urgency: Urgency, sleeps: impl Fn(&Thread) -> bool) {
+        let hold = || self.signal_and_await(sleeps);
         if urgency == Urgency::Fork { signals::keeping_streams_listed(hold) } else { hold() }
     }
 
     /// All are signalled before any is waited for.
-    fn signal_and_await(&self, is_suspect: impl Fn(&Thread) -> bool) {
+    fn signal_and_await(&self, sleeps: impl Fn(&Thread) -> bool) {
         self.world.for_each_thread(|thread| {
             let holdable = &thread.presence.holdable;
             let is_asked = thread.straggler.grip.get() == Grip::Asked;
-            if !is_asked && thread.holds_up() && is_suspect(thread) && holdable.is_asleep() && holdable.ask()
-            {
+            if !is_asked && thread.holds_up() && sleeps(thread) && holdable.ask() {
                 thread.straggler.grip.set(Grip::Asked);
             }
         });

@@ -89,14 +89,15 @@ impl Holdable {
         before
     }
 
-    /// Whether it sleeps in the kernel with no shield. Without /proc, a thread that is on no CPU is taken to sleep.
-    pub fn is_asleep(&self) -> bool {
+    /// Whether it is on no CPU, and has no shield. It may only be waiting for one.
+    pub fn stands_still(&self) -> bool {
         let is_shielded = || self.post.is_shielded.load(Relaxed);
-        let stands_still = || {
-            let before = cpu_time_of(self.id());
-            cpu_time_of(self.id()) == before
-        };
-        !is_shielded() && signals::is_asleep(self.id()).unwrap_or_else(stands_still) && !is_shielded()
+        !is_shielded() && cpu_time_of(self.id()) == cpu_time_of(self.id()) && !is_shielded()
+    }
+
+    /// Whether it also sleeps in the kernel, which takes reading a file. Without /proc, it is taken to.
+    pub fn is_asleep(&self) -> bool {
+        self.stands_still() && signals::is_asleep(self.id()).unwrap_or(true) && self.stands_still()
     }
 
     /// Signals the thread. If this returns true, the caller must `let_go`, whatever the answer.
