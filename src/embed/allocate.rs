@@ -148,9 +148,7 @@ impl Running {
         self.with_roots([object], |[object]| {
             // If no collection may run, the second attempt names the real cause.
             let _ = self.heap().make_room(self.host());
-            // It may be old now, yet its first stores need no barrier.
-            self.object_barrier(object.get());
-            self.set_newest(object.get().address());
+            self.renew(object.get());
             self.register_instance(object.get()).map(|()| object.get())
         })
     }

@@ -60,23 +60,21 @@ impl Running {
         }
         self.with_roots([array], |[array]| {
             let resized = self.allocate_array(ty, length, AllocFlags::empty())?;
-            Ok(self.with_roots([resized], |[resized]| self.copy_into_new(resized, array)))
+            Ok(self.copy_into_new(resized, array))
         })
     }
 
-    /// Both are roots, and of one type. Returns the new one, which is still as good as just allocated.
-    fn copy_into_new(&self, new: &Cell<ObjectRef>, source: &Cell<ObjectRef>) -> ObjectRef {
-        let (heap, ty) = (self.heap(), new.get().ty());
-        let count = new.get().length().min(source.get().length());
-        let needs_barrier =
-            || ty.needs_scanning() && heap.space.generation_of(new.get().address()) != Generation::NURSERY;
-        let has_slots = extension_of(&ty).is_none_or(|extension| !extension.element_slots.is_empty());
-        let copy = |part: Range<usize>| {
-            let (to, from) = (new.get().element(part.start), source.get().element(part.start));
+    /// `source` is a root, and both are of one type. Returns the new one.
+    fn copy_into_new(&self, new: ObjectRef, source: &Cell<ObjectRef>) -> ObjectRef {
+        let (heap, ty, count) = (self.heap(), new.ty(), new.length().min(source.get().length()));
+        let extension = extension_of(&ty);
+        let has_slots = extension.map_or(ty.needs_scanning(), |it| !it.element_slots.is_empty());
+        let copy = |[new]: [ObjectRef; 1], part: Range<usize>| {
+            let (to, from) = (new.element(part.start), source.get().element(part.start));
             let bytes = part.len() * ty.element_size();
             // SAFETY: both arrays have these elements, and nobody else has the new one. Elements with slots are whole words.
             unsafe {
-                if needs_barrier() && has_slots {
+                if has_slots && part.start != 0 && heap.space.generation_of(to) != Generation::NURSERY {
                     heap.space.copy_slots(to, from, bytes / WORD, heap.traits.encoding.address_mask);
                 } else {
                     to.pointer::<u8>().copy_from_nonoverlapping(from.pointer(), bytes);
@@ -84,24 +82,28 @@ impl Running {
             }
         };
         // SAFETY: nobody else has the new one yet.
-        unsafe { new.get().copy_head(source.get()) };
+        unsafe { new.copy_head(source.get()) };
         // A trace callback is promised objects that are all zeros or whole.
-        if extension_of(&ty).is_some_and(|extension| extension.trace.is_some()) {
-            copy(0..count);
+        let [new] = if extension.is_some_and(|it| it.trace.is_some()) {
+            copy([new], 0..count);
+            [new]
         } else {
-            self.in_steps(count, ty.element_size(), copy);
-        }
-        if needs_barrier() {
-            // It has aged, yet the host's first stores need no barrier.
-            self.object_barrier(new.get());
-        }
-        self.set_newest(new.get().address());
-        self.vm.note_copy(new.get());
-        new.get()
+            self.in_steps([new], (count, ty.element_size()), copy)
+        };
+        self.vm.note_copy(new);
+        new
     }
 }
 
 impl Thread {
+    /// For a new object that may have lived through a collection. The host's first stores into it still need no barrier.
+    pub(super) fn renew(&self, object: ObjectRef) {
+        if self.heap().space.generation_of(object.address()) != Generation::NURSERY {
+            self.object_barrier(object);
+        }
+        self.set_newest(object.address());
+    }
+
     /// Has the next collection look at all of `object` again.
     pub fn object_barrier(&self, object: ObjectRef) {
         let ty = object.ty();

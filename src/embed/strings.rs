@@ -1,5 +1,6 @@
 //! Operations on strings.
 
+use std::borrow::Cow;
 use std::cell::Cell;
 use std::ops::Range;
 use std::sync::atomic::AtomicUsize;
@@ -65,48 +66,44 @@ impl Str {
     }
 }
 
-/// The root of a string that nobody else has yet.
-struct NewString<'a>(&'a Cell<ObjectRef>);
-
-impl NewString<'_> {
-    /// Lends its units from `at` on to `write`, which must not collect.
-    fn write<T>(&self, at: usize, write: impl FnOnce(&mut [u16]) -> T) -> T {
-        let string = self.0.get();
-        // SAFETY: the string has this many units, and only its builder can reach them.
-        write(&mut unsafe { std::slice::from_raw_parts_mut(string.chars().pointer(), string.length()) }[at..])
-    }
+/// # Safety
+/// Nobody else may have the string, and the result must not outlast a safepoint.
+unsafe fn units_of_new<'a>(string: ObjectRef) -> &'a mut [u16] {
+    // SAFETY: a string has this many units, and the caller promises the rest.
+    unsafe { std::slice::from_raw_parts_mut(string.chars().pointer(), string.length()) }
 }
 
 /// All of these may collect.
 impl Running {
-    /// A string of `length` units that `fill` writes, given roots of the `sources`.
+    /// A string of `length` units that `fill` writes and returns, given roots of the `sources`.
     fn build_string<const N: usize>(
         &self,
         length: usize,
         sources: [ObjectRef; N],
-        fill: impl FnOnce(&NewString, &[Cell<ObjectRef>; N]),
+        fill: impl FnOnce([ObjectRef; 1], &[Cell<ObjectRef>; N]) -> [ObjectRef; 1],
     ) -> Result<ObjectRef> {
         if length == 0 {
             return Ok(Str::empty());
         }
         self.with_roots(sources, |sources| {
-            let string = self.allocate_string(length as i64, AllocFlags::ZEROING_OPTIONAL)?;
-            let string = self.with_roots([string], |[string]| {
-                fill(&NewString(string), sources);
-                string.get()
-            });
-            self.set_newest(string.address());
-            Ok(string)
+            Ok(fill([self.allocate_string(length as i64, AllocFlags::ZEROING_OPTIONAL)?], sources)[0])
         })
     }
 
-    /// Copies the `units` of a string that is a root to the index `at`.
-    fn copy_units(&self, to: &NewString, at: usize, source: &Cell<ObjectRef>, units: Range<usize>) {
-        self.in_steps(units.len(), size_of::<u16>(), |part| {
-            to.write(at + part.start, |places| {
-                places[..part.len()].copy_from_slice(&Str(source.get()).units()[units.start..][part]);
-            });
-        });
+    /// Copies the `units` of a string that is a root to the index `at` of a `new` one.
+    #[inline(always)]
+    fn copy_units(
+        &self,
+        new: [ObjectRef; 1],
+        at: usize,
+        source: &Cell<ObjectRef>,
+        units: Range<usize>,
+    ) -> [ObjectRef; 1] {
+        self.in_steps(new, (units.len(), size_of::<u16>()), |[new], part| {
+            // SAFETY: the string is new, and a step has no safepoint.
+            let places = unsafe { &mut units_of_new(new)[at..][part.clone()] };
+            places.copy_from_slice(&Str(source.get()).units()[units.start..][part]);
+        })
     }
 
     pub fn substring(&self, source: Str, start: i32, length: i32) -> Result<ObjectRef> {
@@ -136,8 +133,7 @@ impl Running {
             (1.., 0) => Ok(first.0),
             (0, 1..) => Ok(second.0),
             (head, tail) => self.build_string(head + tail, [first.0, second.0], |string, [first, second]| {
-                self.copy_units(string, 0, first, 0..head);
-                self.copy_units(string, head, second, 0..tail);
+                self.copy_units(self.copy_units(string, 0, first, 0..head), head, second, 0..tail)
             }),
         }
     }
@@ -159,23 +155,29 @@ impl Running {
 
     /// The bytes must outlast collections.
     fn decode_utf8(&self, bytes: &[u8]) -> Result<ObjectRef> {
-        let whole_characters =
-            |part: Range<usize>| &bytes[boundary(bytes, part.start)..boundary(bytes, part.end)];
-        let mut length = 0;
-        self.in_steps(bytes.len(), DECODING_COST, |part| {
-            length += match whole_characters(part) {
-                ascii if ascii.is_ascii() => ascii.len(),
-                text => String::from_utf8_lossy(text).encode_utf16().count(),
-            };
+        let decode = |part: Range<usize>| {
+            String::from_utf8_lossy(&bytes[boundary(bytes, part.start)..boundary(bytes, part.end)])
+        };
+        let (all, mut text, mut length) = ((bytes.len(), DECODING_COST), Cow::default(), 0);
+        self.in_steps([], all, |[], part| {
+            text = decode(part);
+            length += if text.is_ascii() { text.len() } else { text.encode_utf16().count() };
         });
         self.build_string(length, [], |string, []| {
             let mut at = 0;
-            self.in_steps(bytes.len(), DECODING_COST, |part| {
-                at += string.write(at, |places| match whole_characters(part) {
-                    ascii if ascii.is_ascii() => put(places, ascii.iter().map(|&byte| byte.into())),
-                    text => put(places, String::from_utf8_lossy(text).encode_utf16()),
-                });
-            });
+            self.in_steps(string, all, |[string], part| {
+                // A short text has been decoded already.
+                if part.len() != bytes.len() {
+                    text = decode(part);
+                }
+                // SAFETY: the string is new, and a step has no safepoint.
+                let places = unsafe { &mut units_of_new(string)[at..] };
+                at += if text.is_ascii() {
+                    put(places, text.bytes().map(u16::from))
+                } else {
+                    put(places, text.encode_utf16())
+                };
+            })
         })
     }
 }
