@@ -116,6 +116,12 @@
 // with elements.
 #define CLR_TYPE_CRITICAL_FINALIZABLE 2
 
+// A flag of a descriptor: its trace callback may run on any thread, beside the program and beside other calls of itself,
+// so that marking its instances needs no pauses. It must bear the object being changed meanwhile. Slots that it reports
+// must stay valid until `ClrVisitSlots` returns, and hold NULL or a reference all that time. It may take a lock for that,
+// but only one that no thread holds while it polls, allocates or is in native mode.
+#define CLR_TYPE_CONCURRENT_TRACE 4
+
 // A kind of handle: cleared as soon as its target is found dead, before any finalization.
 #define CLR_HANDLE_WEAK 0
 
@@ -346,7 +352,8 @@ typedef struct ClrSlots {
 // It also meets objects that are still all zeros. After a store into such a slot, call `ClrObjectBarrier`.
 //
 // Like every callback of the collector, it runs on the thread that collects while the others are stopped, so a
-// heap's callbacks never overlap. It must return normally, and calls that touch a heap fail in it.
+// heap's callbacks never overlap, unless the type has CLR_TYPE_CONCURRENT_TRACE. It must return normally, and make no
+// call that touches a heap: on a thread that collects, those fail.
 typedef void (*ClrTraceFunc)(struct ClrObject *object, struct ClrVisitor *visitor);
 
 // Frees what `object` owns outside the heap. It is called once, after any finalization, when the object is gone
@@ -380,7 +387,7 @@ typedef struct ClrTypeDescriptor {
     size_t elementSlotCount;
     // The host's own, readable inline as `type->hostWord`.
     void *hostWord;
-    // CLR_TYPE_FINALIZABLE or CLR_TYPE_CRITICAL_FINALIZABLE.
+    // CLR_TYPE_FINALIZABLE or CLR_TYPE_CRITICAL_FINALIZABLE, and CLR_TYPE_CONCURRENT_TRACE.
     uint32_t flags;
     // A power of two up to 64. The byte at `alignedOffset` is aligned to it wherever an instance moves.
     uint32_t alignment;
@@ -437,7 +444,7 @@ typedef struct ClrCollectionEvent {
     bool beginsCycle;
     // Whether it ended one. What that found dead in generation 2 is still counted in `usedAfterBytes`.
     bool endsCycle;
-    // Whether it was a full collection that stopped the threads throughout because time or memory had run out.
+    // Whether it was a full collection that stopped the threads throughout because memory had run out.
     bool fallback;
     // When its pause began, since the heap was made.
     int64_t startNanoseconds;
@@ -460,6 +467,8 @@ typedef struct ClrCollectionEvent {
     // The part of the pause's work that went to the host's roots: threads, stacks, globals, registered ranges and hooks,
     // with the objects that they refer to directly. Handles are not among them.
     int64_t rootWorkBytes;
+    // The part that went to the weak references, finalizers and release callbacks of what a cycle has found dead.
+    int64_t dyingWorkBytes;
 } ClrCollectionEvent;
 
 // A heap's callbacks. All but `sampled` run on the thread that collects, and they never overlap. That is one of the

@@ -128,9 +128,9 @@ TEST(a_loop_over_idle_time_ends_when_no_pause_fits) {
     CHECK_EQ(ClrCollectionCount(thread, 0), 2);
 }
 
-TEST(a_cycle_that_is_outgrown_ends_in_a_counted_blocking_collection) {
+TEST(a_cycle_that_is_outgrown_ends_with_no_blocking_collection) {
     enum { BOXES = 200000 };
-    ClrThread *thread = ENTER_BOX_HEAP(CLR_HEAP_NO_THREADS, "GCPauseGoal=1", "GCgen0size=1M");
+    ClrThread *thread = ENTER_BOX_HEAP(CLR_HEAP_NO_THREADS, "GCPauseGoal=1", "GCgen0size=1M", "GCCountedTime=1");
     /* Only pauses can mark these, a few in each. */
     Box *list = NULL;
     ClrPushRoot(thread, &list);
@@ -142,11 +142,12 @@ TEST(a_cycle_that_is_outgrown_ends_in_a_counted_blocking_collection) {
     collect(thread, 2);
     start_cycle(thread);
     ClrMemoryInfo before = last_collection(thread);
-    while (is_marking(thread)) CHECK(ClrAllocateUninitializedArray(thread, bytes_type, 32 * MIB, true));
-    ClrMemoryInfo after = last_of_kind(thread, CLR_COLLECTION_FULL_BLOCKING);
-    CHECK(after.index > before.index && !after.concurrent);
-    CHECK_EQ(after.fallbackCount, before.fallbackCount + 1);
-    CHECK_EQ(after.backgroundCount, before.backgroundCount);
+    int objects = 0;
+    for (; is_marking(thread); objects++) CHECK(ClrAllocateUninitializedArray(thread, bytes_type, 32 * MIB, true));
+    CHECK_LE(objects, 3);
+    CHECK_LT(last_of_kind(thread, CLR_COLLECTION_FULL_BLOCKING).index, before.index);
+    CHECK_EQ(last_collection(thread).fallbackCount, before.fallbackCount);
+    CHECK_EQ(last_collection(thread).backgroundCount, before.backgroundCount + 1);
     for (int i = BOXES; i-- > 0; list = box_at(list, 0)) check_box(list, i);
 }
 

@@ -23,7 +23,7 @@ pub struct ClrCollectionEvent {
     pub begins_cycle: bool,
     /// Whether it ended one. What that found dead in generation 2 is still counted in `usedAfterBytes`.
     pub ends_cycle: bool,
-    /// Whether it was a full collection that stopped the threads throughout because time or memory had run out.
+    /// Whether it was a full collection that stopped the threads throughout because memory had run out.
     pub fallback: bool,
     /// When its pause began, since the heap was made.
     pub start_nanoseconds: i64,
@@ -46,6 +46,8 @@ pub struct ClrCollectionEvent {
     /// The part of the pause's work that went to the host's roots: threads, stacks, globals, registered ranges and hooks,
     /// with the objects that they refer to directly. Handles are not among them.
     pub root_work_bytes: i64,
+    /// The part that went to the weak references, finalizers and release callbacks of what a cycle has found dead.
+    pub dying_work_bytes: i64,
 }
 
 pub(super) fn describe_collection(event: &CollectionEvent) -> ClrCollectionEvent {
@@ -67,6 +69,7 @@ pub(super) fn describe_collection(event: &CollectionEvent) -> ClrCollectionEvent
         work_bytes: event.work as i64,
         pause_work_bytes: event.pause_work as i64,
         root_work_bytes: event.root_work as i64,
+        dying_work_bytes: event.dying_work as i64,
     }
 }
 

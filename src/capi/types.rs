@@ -16,13 +16,19 @@ pub const CLR_TYPE_FINALIZABLE: u32 = 1;
 /// A flag of a descriptor: the same, but instances come out of the queue after all ordinary ones. Not for a type
 /// with elements.
 pub const CLR_TYPE_CRITICAL_FINALIZABLE: u32 = 2;
+/// A flag of a descriptor: its trace callback may run on any thread, beside the program and beside other calls of itself,
+/// so that marking its instances needs no pauses. It must bear the object being changed meanwhile. Slots that it reports
+/// must stay valid until `ClrVisitSlots` returns, and hold NULL or a reference all that time. It may take a lock for that,
+/// but only one that no thread holds while it polls, allocates or is in native mode.
+pub const CLR_TYPE_CONCURRENT_TRACE: u32 = 4;
 
 /// Reports, through `ClrVisitSlots`, the slots of `object` that data cannot describe. It may read the object and
 /// memory outside the heap, but no other object, and must report the same slots each time that a collection asks.
 /// It also meets objects that are still all zeros. After a store into such a slot, call `ClrObjectBarrier`.
 ///
 /// Like every callback of the collector, it runs on the thread that collects while the others are stopped, so a
-/// heap's callbacks never overlap. It must return normally, and calls that touch a heap fail in it.
+/// heap's callbacks never overlap, unless the type has CLR_TYPE_CONCURRENT_TRACE. It must return normally, and make no
+/// call that touches a heap: on a thread that collects, those fail.
 pub type ClrTraceFunc = Option<unsafe extern "C" fn(object: *mut ClrObject, visitor: *mut ClrVisitor)>;
 
 /// Frees what `object` owns outside the heap. It is called once, after any finalization, when the object is gone
@@ -57,7 +63,7 @@ pub struct ClrTypeDescriptor {
     pub element_slot_count: usize,
     /// The host's own, readable inline as `type->hostWord`.
     pub host_word: *mut c_void,
-    /// CLR_TYPE_FINALIZABLE or CLR_TYPE_CRITICAL_FINALIZABLE.
+    /// CLR_TYPE_FINALIZABLE or CLR_TYPE_CRITICAL_FINALIZABLE, and CLR_TYPE_CONCURRENT_TRACE.
     pub flags: u32,
     /// A power of two up to 64. The byte at `alignedOffset` is aligned to it wherever an instance moves.
     pub alignment: u32,
@@ -86,13 +92,14 @@ impl Arg<'_, *const ClrTypeDescriptor> {
                 .map(|it: &ClrSlots| it.to_nonempty_run(false))
                 .collect::<Result<_>>()
         };
-        let finalizer = match given.flags {
+        let finalizer = match given.flags & !CLR_TYPE_CONCURRENT_TRACE {
             0 => Finalizer::None,
             CLR_TYPE_FINALIZABLE => Finalizer::Ordinary,
             flags if flags & !CLR_TYPE_FINALIZABLE == CLR_TYPE_CRITICAL_FINALIZABLE => Finalizer::Critical,
-            flags => {
+            _ => {
                 return Err(Error::Argument(format!(
-                    "descriptor->flags is {flags}, which has unknown flags"
+                    "descriptor->flags is {}, which has unknown flags",
+                    given.flags
                 )));
             }
         };
@@ -117,6 +124,7 @@ impl Arg<'_, *const ClrTypeDescriptor> {
                         with_visitor(visitor, |lent| trace(it.address().pointer(), lent))
                     })
                 }),
+                traces_concurrently: given.flags & CLR_TYPE_CONCURRENT_TRACE != 0,
                 release: given
                     .release
                     .map(|release| -> ReleaseFn { Box::new(move |it| release(it.address().pointer())) }),

@@ -12,8 +12,8 @@
 //!    then trims the pages behind the last object of each region.
 //!
 //! A stage is made of bags of tasks for any worker (`work`), and `trace` has what the workers do. Only calls of the host
-//! stay with the leader. A `concurrent` cycle marks generation 2 between pauses, and ends in a full collection that goes on
-//! from its marks.
+//! stay with the leader. A `concurrent` cycle collects generation 2 with no full collection: it marks between pauses, and
+//! leaves the sweep to the program's threads.
 //!
 //! Nothing here calls malloc or can fail. Where memory runs out, objects stay in place and work is done again.
 
@@ -24,16 +24,15 @@ mod tests;
 mod trace;
 mod work;
 
-use crate::handles::{Handles, Scope};
+use crate::handles::{HandleKind, Handles, Scope};
 use crate::host::Stopped;
 use crate::object::MIN_OBJECT_SIZE;
 use crate::os::{Lock, rank};
 use crate::pacing::{Outcome, Plan};
 use crate::report::Stage;
 use crate::space::{Areas, Generation, HoleLists, Nursery, Promotion, Space};
-use concurrent::Marking;
 pub use stages::{BITMAP_WORK, adopt_new_objects, sweep_lazily};
-use trace::{Crew, Goal, Trace};
+use trace::{Crew, Goal, Tally, Trace};
 pub use trace::{Scene, survivor_of};
 pub use work::{Gang, Helpers, Shelves};
 
@@ -43,16 +42,13 @@ struct Collection<'a> {
     handles: (&'a Handles, Scope),
     stopped: Stopped<'a>,
     plan: &'a Plan,
-    /// The concurrent cycle that this is the last pause of.
-    cycle: Option<&'a Marking>,
     nursery: Lock<&'a mut Nursery, { rank::AREAS }>,
     promotion: &'a Promotion,
     pinned_holes: &'a HoleLists,
 }
 
 impl<'a> Collection<'a> {
-    /// `audit` is called once all that is strongly reachable has been found.
-    fn run(&self, crew: &mut Crew<'a, '_>, audit: impl FnOnce()) {
+    fn run(&self, crew: &mut Crew<'a, '_>) {
         crew.enter(Stage::Condemn);
         let young = self.condemn(crew);
         crew.leader.tally.work += lookup_work(self.space);
@@ -67,7 +63,7 @@ impl<'a> Collection<'a> {
         crew.enter(Stage::Trace);
         crew.trace();
         crew.enter(Stage::Weak);
-        self.settle_weak(crew, audit);
+        self.settle_weak(crew);
         crew.enter(Stage::Sweep);
         self.sweep(crew, young);
         if self.plan.is_full() {
@@ -77,7 +73,10 @@ impl<'a> Collection<'a> {
             crew.enter(Stage::Sweep);
             self.list_holes(crew);
         }
-        self.relist_handles(crew);
+        if self.handles.0.groups_with(HandleKind::IN_USE) != 0 {
+            crew.enter(Stage::Weak);
+            self.relist_handles(crew);
+        }
     }
 }
 
@@ -86,44 +85,48 @@ fn lookup_work(space: &Space) -> usize {
     space.take_indexed_count() * MIN_OBJECT_SIZE
 }
 
-/// Carries out `plan`. A `cycle` must be one that the plan finishes.
-pub fn collect(
-    Scene { space, handles, scanner, helpers, meter }: Scene,
-    plan: &Plan,
-    areas: &mut Areas,
-    shelves: &mut Shelves,
-    cycle: Option<&Marking>,
-    audit: impl FnOnce(),
-) -> Outcome {
-    let Areas { nursery, promotion, pinned_holes, pinned, unswept } = areas;
-    let recycled = std::mem::take(nursery).recycled;
+/// Carries out `plan`.
+pub fn collect(scene: Scene, plan: &Plan, areas: &mut Areas, shelves: &mut Shelves) -> Outcome {
+    let recycled = std::mem::take(&mut areas.nursery).recycled;
     if plan.condemned != Generation::NURSERY {
-        promotion.forget(Generation::SURVIVOR);
+        areas.promotion.forget(Generation::SURVIVOR);
     }
     if plan.is_full() {
-        // The holes are about to change, so survivors go to fresh regions.
-        promotion.forget(Generation::OLD);
-        (*pinned_holes, *pinned) = Default::default();
+        areas.forget_old_holes();
     }
     // What the verifier or a walk of the heap has indexed is no work of this collection.
-    space.take_indexed_count();
+    scene.space.take_indexed_count();
+    let scope = if plan.is_full() { Scope::All } else { Scope::Young };
+    let Tally { copied: [copied_young, copied_old], outcome, .. } =
+        run_stages(scene, (plan, scope), areas, shelves, |collection, crew| collection.run(crew));
+    let survived = outcome.survived + copied_young + copied_old + outcome.adopted;
+    Outcome { copied_young, copied_old, survived, recycled, ..outcome }
+}
 
-    let (stopped, scope) = (scanner.stopped, if plan.is_full() { Scope::All } else { Scope::Young });
-    let (handles, nursery, goal) = ((handles, scope), Lock::new(nursery), Goal::Collect(promotion));
-    let collection = Collection { space, handles, stopped, plan, cycle, nursery, promotion, pinned_holes };
-    // The tasks that a cycle has left are simply carried on with.
-    let tasks = cycle.map_or(&*shelves, Marking::shelves);
-    let trace = Trace::new(space, scanner.traits, tasks, goal, Some(stopped));
+/// Empties the candidates of a cycle that has just ended. Returns whether it has emptied any.
+fn evacuate(scene: Scene, plan: &Plan, areas: &mut Areas, shelves: &mut Shelves) -> bool {
+    let tally = run_stages(scene, (plan, Scope::Pending), areas, shelves, |collection, crew| {
+        collection.evacuate(crew)
+    });
+    tally.outcome.compacted
+}
+
+fn run_stages(
+    Scene { space, handles, scanner, helpers, meter }: Scene,
+    (plan, scope): (&Plan, Scope),
+    Areas { nursery, promotion, pinned_holes, .. }: &mut Areas,
+    shelves: &mut Shelves,
+    stages: impl for<'a> FnOnce(&Collection<'a>, &mut Crew<'a, '_>),
+) -> Tally {
+    let (stopped, handles, nursery) = (scanner.stopped, (handles, scope), Lock::new(nursery));
+    let collection = Collection { space, handles, stopped, plan, nursery, promotion, pinned_holes };
+    let trace = Trace::new(space, scanner.traits, shelves, Goal::Collect(promotion), Some(stopped));
     let mut crew = Crew::new(trace, scanner, helpers, plan.help, meter);
-    collection.run(&mut crew, audit);
+    stages(&collection, &mut crew);
     crew.meter_work(false);
-    let ([copied_young, copied_old], outcome) = (crew.leader.tally.copied, crew.leader.tally.outcome);
+    let tally = crew.leader.tally;
     drop(crew);
     // SAFETY: the workers, which held all that the shelves gave out, are gone.
     unsafe { shelves.reset() };
-    if cycle.is_some() {
-        *unswept = space.region_count();
-    }
-    let survived = outcome.survived + copied_young + copied_old + outcome.adopted;
-    Outcome { copied_young, copied_old, survived, recycled, ..outcome }
+    tally
 }

@@ -237,7 +237,8 @@ pub static KEYS: &[Key] = &[
         default: 4,
         range: 1..=60_000,
         description: "The milliseconds that a pause should take at most. It bounds the young budget while \
-                      much survives, and how much one concurrent cycle defragments.",
+                      much survives, and what a pause does for a concurrent cycle. Unless it is set, a small \
+                      heap in which most survives may take twice as long, since that halves the work.",
         get: |settings| settings.pause_goal_ms.into(),
         set: Effect::Number(|settings, goal| settings.pause_goal_ms = goal),
         ..COUNT

@@ -46,6 +46,7 @@ pub struct Settings {
     pub eager_threads: bool,
     pub concurrent: bool,
     pub pause_goal_ms: usize,
+    pub has_set_pause_goal: bool,
     pub counts_time: bool,
 
     pub heap_verify: bool,
@@ -80,6 +81,7 @@ impl Settings {
         settings.forbids_huge_pages = !settings.large_pages && requests.get("GCLargePages").is_some();
         settings.bounds_gen0 =
             ["GCgen0size", "GCGen0MaxBudget"].iter().any(|key| requests.get(key).is_some());
+        settings.has_set_pause_goal = requests.get("GCPauseGoal").is_some();
         settings.resolve_limits(machine)?;
         settings.resolve_threads(machine)?;
         settings.gen0_max_budget = settings.gen0_max_budget.max(settings.gen0_size);

@@ -1,13 +1,26 @@
 //! The events that traces and `EventListener` get for each collection. The runtime drops those nobody wants.
 
 use std::cell::Cell;
-use std::sync::atomic::Ordering::Relaxed;
+use std::ffi::c_void;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::Gc;
 use crate::heap::CollectionKind;
 
 const FOR_ALLOCATION: u32 = 0;
 const INDUCED: u32 = 1;
+
+/// The keyword and the level of the heap's sizes.
+const GC_KEYWORD: i32 = 1;
+const INFORMATIONAL: i32 = 4;
+
+/// Those take a count of the handles, which a pause is spared unless someone listens. It guards nothing.
+static WANTS_SIZES: AtomicBool = AtomicBool::new(false);
+
+/// The runtime says what its listeners want, also before the heap is initialised.
+pub extern "C" fn control(_: *const c_void, keywords: i32, level: i32) {
+    WANTS_SIZES.store(keywords & GC_KEYWORD != 0 && level >= INFORMATIONAL, Relaxed);
+}
 
 thread_local! {
     static REASON: Cell<u32> = const { Cell::new(FOR_ALLOCATION) };
@@ -43,7 +56,7 @@ impl Gc {
     /// Describes the heap after the last collection, once.
     pub(super) fn announce_sizes(&self) {
         let last = self.heap.statistics.last(CollectionKind::Any);
-        if self.announced.swap(last.index, Relaxed) == last.index {
+        if self.announced.swap(last.index, Relaxed) == last.index || !WANTS_SIZES.load(Relaxed) {
             return;
         }
         let [size0, size1, size2, large, pinned] = last.after.map(|usage| usage.occupied);

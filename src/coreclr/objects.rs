@@ -19,7 +19,8 @@ pub extern "C" fn is_young(gc: This, object: ObjectRef) -> bool {
 
 /// Whether the running collection has reached `object`.
 pub extern "C" fn is_reached(gc: This, object: Option<ObjectRef>) -> bool {
-    object.is_none_or(|object| survivor_of(object, &gc.heap.space).is_some())
+    let space = &gc.heap.space;
+    object.is_none_or(|object| survivor_of(object, space).is_some() && !space.awaits_sweep(object))
 }
 
 pub extern "C" fn condemned_generation(gc: This) -> u32 {

@@ -1,7 +1,7 @@
 //! `IGCHeap`. Where a slot has a fixed answer, the comment gives the runtime's name for it.
 
 use super::interface::{Method, no, nothing, vtable, yes, zero};
-use super::{allocation, configuration, control, counters, no_gc, objects, start, suspension};
+use super::{allocation, configuration, control, counters, events, no_gc, objects, start, suspension};
 
 pub static HEAP: [Method; 89] = vtable![
     0 yes, // IsValidSegmentSize: this and the next three served hosting APIs that are gone
@@ -80,7 +80,7 @@ pub static HEAP: [Method; 89] = vtable![
     73 objects::add_frozen_segment,
     74 objects::remove_frozen_segment,
     75 objects::is_frozen,
-    76 nothing, // ControlEvents: the runtime filters them itself
+    76 events::control, // ControlEvents
     77 nothing, // ControlPrivateEvents
     78 objects::generation_with_range,
     79 counters::total_pause,

@@ -20,7 +20,7 @@ use crate::host::{Host, Stopped};
 use crate::object::{Address, ObjectRef};
 use crate::os::lock;
 use crate::report::Result;
-use crate::space::{REGION_SIZE, Region, RegionFlags};
+use crate::space::{REGION_SIZE, Region};
 
 /// A step searches a region or goes through this many types, which takes some tens of microseconds at most.
 const TYPES_IN_STEP: usize = 256;
@@ -76,7 +76,7 @@ impl Vm {
             Stage::Searching(0) => Stage::Acquitting(Address::NULL),
             Stage::Searching(end) => {
                 let region = self.heap.space.regions_in_use_at(end - 1..end).next();
-                if region.is_some_and(|region| region.has(RegionFlags::UNSWEPT)) {
+                if region.is_some_and(Region::is_unswept) {
                     return false;
                 }
                 region.into_iter().for_each(|region| self.search(region));

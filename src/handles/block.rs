@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 
 use super::handle::{Handle, HandleKind};
 use crate::space::Zeroed;
@@ -42,6 +42,32 @@ impl Bits {
     }
 }
 
+/// A set that markers empty while others add to it. A bit is added after the change that it stands for, and taken before
+/// that is read. Sequential consistency sees to it that a bit which `insert` finds there has yet to be taken.
+#[derive(Default)]
+pub(super) struct SharedBits(AtomicU64);
+
+impl SharedBits {
+    pub fn get(&self) -> u64 {
+        self.0.load(SeqCst)
+    }
+
+    pub fn add(&self, bits: u64) {
+        self.0.fetch_or(bits, SeqCst);
+    }
+
+    /// For a change that is itself an `add`.
+    pub fn insert(&self, index: usize) {
+        if self.get() >> index & 1 == 0 {
+            self.add(1 << index);
+        }
+    }
+
+    pub fn take(&self) -> u64 {
+        self.0.swap(0, SeqCst)
+    }
+}
+
 pub(super) fn ones(mut bits: u64) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
         let index = (bits != 0).then(|| bits.trailing_zeros() as usize);
@@ -58,6 +84,8 @@ pub(super) struct Block {
     pub state: AtomicU64,
     /// At least the handles that refer to a young object.
     pub young: Bits,
+    /// While a cycle is marking, at least those that it has seen and is not done with, and those that have changed.
+    pub pending: SharedBits,
 }
 
 /// Each set has a bit for each of its blocks.
@@ -66,6 +94,7 @@ pub(super) struct Group {
     /// The free kind has the blocks that no other has. A finalizable block may also count as ready.
     pub of_kind: [Bits; HandleKind::ALL.len()],
     pub young: Bits,
+    pub pending: SharedBits,
     /// Those that are worth moving on to. A free block is, unless its group is vacated.
     pub roomy: Bits,
 }

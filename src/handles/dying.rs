@@ -75,6 +75,10 @@ impl<'a> Dying<'a> {
         Batch { dying: self, links: [0; BATCH_LENGTH], length: 0 }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.count.load(Relaxed) == 0
+    }
+
     fn room(&self) -> &'a [AtomicU64] {
         self.handles.notes.entries().as_flattened()
     }

@@ -2,7 +2,7 @@
 //! release is a handle too.
 //!
 //! They lie in *blocks* of one kind each, and a *group* of blocks has a bit for each that says which kind it holds and
-//! whether it refers to anything young. So a pass of a collection looks only at the handles that it is about, and
+//! whether it refers to anything young or matters to a concurrent cycle. So a pass of a collection looks only at the handles that it is about, and
 //! workers share it out by group.
 //!
 //! Making and freeing a handle changes one word of its block. The lock is only for moving on to another block.
@@ -16,6 +16,7 @@ mod sort;
 mod table;
 #[cfg(test)]
 mod tests;
+mod tidy;
 
 pub use dying::Dying;
 pub use handle::{Handle, HandleKind};

@@ -1,21 +1,32 @@
-//! Visiting the handles that a collection needs, a range of groups at a time, and tidying the table afterwards.
+//! Visiting the handles that a collection needs, a range of groups at a time.
 
 use std::ops::Range;
-use std::sync::atomic::Ordering::Relaxed;
 
-use super::block::{Block, GROUP_LENGTH, blocks_in, ones};
+use super::block::{Bits, Block, GROUP_LENGTH, SharedBits, ones};
 use super::handle::{Handle, HandleKind};
 use super::table::Handles;
 use crate::host::Stopped;
 use crate::object::Address;
-use crate::os::lock;
 use crate::space::Space;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Scope {
     /// At least those that refer to a young object.
     Young,
+    /// At least those that a concurrent cycle is not done with, once it has sifted them all.
+    Pending,
     All,
+}
+
+impl Scope {
+    #[inline(always)]
+    fn pick(self, young: &Bits, pending: &SharedBits) -> u64 {
+        match self {
+            Self::Young => young.get(),
+            Self::Pending => pending.get(),
+            Self::All => u64::MAX,
+        }
+    }
 }
 
 impl Handles {
@@ -25,7 +36,7 @@ impl Handles {
     }
 
     /// The blocks of `group` that have a bit in `bits`.
-    fn blocks_of(&self, group: usize, bits: u64) -> impl Iterator<Item = (usize, &Block)> {
+    pub(super) fn blocks_of(&self, group: usize, bits: u64) -> impl Iterator<Item = (usize, &Block)> {
         ones(bits).filter_map(move |bit| Some((bit, self.blocks.entries().get(group * GROUP_LENGTH + bit)?)))
     }
 
@@ -37,14 +48,13 @@ impl Handles {
         kinds: &[HandleKind],
         mut visit: impl FnMut(&'a Handle),
     ) -> usize {
-        let (wanted, all, mut seen) =
-            (HandleKind::set_of(kinds), if scope == Scope::All { u64::MAX } else { 0 }, 0);
+        let (wanted, mut seen) = (HandleKind::set_of(kinds), 0);
         for (number, group) in groups.clone().zip(&self.groups.entries()[groups]) {
             let of_kinds = || ones(wanted).fold(0, |blocks, kind| blocks | group.of_kind[kind].get());
-            let in_scope = group.young.get() | all;
+            let in_scope = scope.pick(&group.young, &group.pending);
             for (_, block) in self.blocks_of(number, if in_scope == 0 { 0 } else { in_scope & of_kinds() }) {
-                for handle in
-                    ones(block.used() & (block.young.get() | all)).map(|index| &block.handles[index])
+                for handle in ones(block.used() & scope.pick(&block.young, &block.pending))
+                    .map(|index| &block.handles[index])
                 {
                     seen += 1;
                     if wanted >> handle.kind() as u32 & 1 != 0 {
@@ -52,6 +62,31 @@ impl Handles {
                     }
                 }
             }
+        }
+        seen
+    }
+
+    /// The first of `groups` that may have a handle in `scope`.
+    pub fn find_group(&self, mut groups: Range<usize>, scope: Scope) -> Option<usize> {
+        let entries = self.groups.entries();
+        groups.find(|&number| scope.pick(&entries[number].young, &entries[number].pending) != 0)
+    }
+
+    /// Visits the handles of a group for a cycle, and leaves those pending for which that returns true. Other threads may
+    /// be changing them. Returns how many it has looked at.
+    pub fn sift(&self, number: usize, scope: Scope, mut is_pending: impl FnMut(&Handle) -> bool) -> usize {
+        let (group, mut seen) = (&self.groups.entries()[number], 0);
+        let all = if scope == Scope::All { u64::MAX } else { 0 };
+        let assigned = !group.of_kind[HandleKind::Free as usize].get();
+        for (bit, block) in self.blocks_of(number, group.pending.take() | all & assigned) {
+            let taken = (block.pending.take() | all) & block.used();
+            let left = ones(taken).filter(|&index| is_pending(&block.handles[index]));
+            let left = left.fold(0, |bits, index| bits | 1 << index);
+            if left != 0 {
+                block.pending.add(left);
+                group.pending.insert(bit);
+            }
+            seen += taken.count_ones() as usize;
         }
         seen
     }
@@ -99,72 +134,21 @@ impl Handles {
         seen
     }
 
+    /// The same if nothing is young any more.
+    pub fn forget_young(&self, _: Stopped) {
+        for (number, group) in self.groups.entries().iter().enumerate().filter(|(_, it)| it.young.get() != 0)
+        {
+            self.blocks_of(number, group.young.get()).for_each(|(_, block)| block.young.set(0));
+            group.young.set(0);
+        }
+    }
+
     /// Once the queue has been drained, a pass over the ready need not look among the finalizable.
     pub fn forget_drained(&self, _: Stopped) {
         if self.ready_count() == 0 {
             let groups = &self.groups.entries()[..self.groups_with(&[HandleKind::Ready])];
             groups.iter().for_each(|group| group.of_kind[HandleKind::Ready as usize].set(0));
             self.kinds.remove(HandleKind::Ready as usize);
-        }
-    }
-
-    /// Lets any kind have the blocks that are empty.
-    pub fn free_empty_blocks(&self, _: Stopped, groups: Range<usize>) {
-        for (number, group) in groups.clone().zip(&self.groups.entries()[groups]) {
-            let is_empty =
-                |(_, block): &(usize, &Block)| block.used() == 0 && block.kind() != HandleKind::Free;
-            let mut first_roomy = None;
-            // Even reading a vacated block would cost a page fault.
-            let assigned = !group.of_kind[HandleKind::Free as usize].get();
-            for (bit, block) in self.blocks_of(number, assigned).filter(is_empty) {
-                let first = &mut first_roomy.get_or_insert_with(|| lock(&self.first_roomy))
-                    [HandleKind::Free as usize];
-                if block.change_kind(block.kind(), HandleKind::Free) {
-                    group.of_kind.iter().for_each(|blocks| blocks.remove(bit));
-                    [&group.of_kind[HandleKind::Free as usize], &group.roomy]
-                        .iter()
-                        .for_each(|it| it.insert(bit));
-                    *first = number.min(*first);
-                }
-            }
-        }
-    }
-
-    /// Gives back the memory of the free blocks at the end, of the groups that are all free, and of the notes
-    /// that no block needs.
-    pub fn trim(&self, _: Stopped, space: &Space) {
-        let (_unchanging, blocks) = (lock(&self.first_roomy), self.blocks.entries());
-        let length =
-            blocks.iter().rposition(|block| block.kind() != HandleKind::Free).map_or(0, |last| last + 1);
-        let groups = self.groups.entries();
-        let vacated = (length / GROUP_LENGTH..groups.len()).filter(|&number| groups[number].is_vacated());
-        self.blocks.truncate_over_vacated(length, vacated.map(blocks_in), space);
-        for (group, bit) in (length..blocks.len()).map(|block| self.group_of(block)) {
-            [&group.of_kind[HandleKind::Free as usize], &group.roomy].iter().for_each(|it| it.remove(bit));
-        }
-        self.vacate_free_groups(space);
-        let blocks_with =
-            |kind: usize| groups.iter().map(|it| it.of_kind[kind].get().count_ones() as usize).sum();
-        let (mut kinds, mut notes) = (0, 0);
-        for kind in ones(self.kinds.get()) {
-            let count: usize = blocks_with(kind);
-            kinds |= u64::from(count != 0) << kind;
-            notes += if HandleKind::ALL[kind].is_registration() { count } else { 0 };
-        }
-        self.kinds.set(kinds);
-        self.notes.truncate(notes, space);
-    }
-
-    /// The caller holds the lock, without which no free block gets a kind.
-    fn vacate_free_groups(&self, space: &Space) {
-        for (number, group) in self.groups.entries().iter().enumerate() {
-            if group.is_free() && !group.is_vacated() {
-                group.roomy.set(0);
-                // Or `relist` would write to its blocks.
-                group.young.set(0);
-                self.blocks.vacate(blocks_in(number), space);
-                self.first_vacated.fetch_min(number as u32, Relaxed);
-            }
         }
     }
 }

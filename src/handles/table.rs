@@ -64,6 +64,11 @@ impl Handles {
         Box::new((lock(&self.first_roomy), self.queues.hold()))
     }
 
+    /// In bytes, with the free blocks that have yet to be given back.
+    pub fn size(&self) -> usize {
+        size_of_val(self.blocks.entries())
+    }
+
     /// The entry at `address`, free or not, if it is one of this table's.
     pub fn at(&self, address: Address) -> Option<&Handle> {
         let (block, index) = self.position(address);
@@ -103,7 +108,7 @@ impl Handles {
         handle.write_target(target);
         handle.extra.store(extra, Release);
         handle.kind.store(kind as u8, Release);
-        self.list_if_young(handle, target, space);
+        self.note_store(handle, target, space);
         Ok(handle)
     }
 
@@ -210,14 +215,14 @@ impl Handles {
 
     pub fn store(&self, handle: &Handle, target: Option<ObjectRef>, space: &Space) {
         handle.write_target(target);
-        self.list_if_young(handle, target, space);
+        self.note_store(handle, target, space);
     }
 
     /// For a dependent handle.
     pub fn store_secondary(&self, handle: &Handle, secondary: Option<ObjectRef>, space: &Space) {
         assert!(handle.kind() != HandleKind::WeakInterior);
         handle.extra.store(ObjectRef::address_of(secondary).0, Release);
-        self.list_if_young(handle, secondary, space);
+        self.note_store(handle, secondary, space);
     }
 
     /// Stores `new` if the handle holds `expected`. Returns what it held.
@@ -229,16 +234,24 @@ impl Handles {
         space: &Space,
     ) -> Option<ObjectRef> {
         let seen = handle.exchange_target(expected, new);
-        self.list_if_young(handle, new, space);
+        self.note_store(handle, new, space);
         seen
     }
 
-    fn list_if_young(&self, handle: &Handle, stored: Option<ObjectRef>, space: &Space) {
-        if stored.is_some_and(|object| space.is_young(object)) {
-            let (block, index) = self.position(Address::of(handle));
-            let (group, bit) = self.group_of(block);
-            self.blocks.entries()[block].young.insert(index);
-            group.young.insert(bit);
+    /// The barrier of handles.
+    fn note_store(&self, handle: &Handle, stored: Option<ObjectRef>, space: &Space) {
+        let is_young = stored.is_some_and(|object| space.is_young(object));
+        if is_young || stored.is_some() && space.is_marking() {
+            let (number, index) = self.position(Address::of(handle));
+            let (block, (group, bit)) = (&self.blocks.entries()[number], self.group_of(number));
+            if is_young {
+                block.young.insert(index);
+                group.young.insert(bit);
+            }
+            if space.is_marking() {
+                block.pending.add(1 << index);
+                group.pending.insert(bit);
+            }
         }
     }
 }

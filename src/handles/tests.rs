@@ -54,8 +54,8 @@ impl Table {
     fn tidy(&self) {
         let (stopped, groups) = (Stopped::for_test(), 0..self.handles.groups_with(HandleKind::IN_USE));
         self.handles.relist(stopped, groups.clone(), &self.space);
-        self.handles.free_empty_blocks(stopped, groups);
-        self.handles.trim(stopped, &self.space);
+        self.handles.free_empty_blocks(groups);
+        self.handles.trim(&self.space);
     }
 }
 

@@ -5,7 +5,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::{Heap, Reason, State};
 use crate::host::{AllocContext, Host};
 use crate::object::{Address, Extension, Scraps, Span, TypeRef, WORD};
-use crate::pacing::steps::{BYTES_BETWEEN_SAFEPOINTS, MAX_CACHED_GAPS, next_piece, scraps_to_waste};
+use crate::pacing::steps::{
+    BYTES_BETWEEN_SAFEPOINTS, MAX_CACHED_GAPS, SWEPT_TOGETHER, next_piece, scraps_to_waste,
+};
+use crate::pacing::{Remedies, Remedy};
 use crate::report::{Error, Result};
 use crate::space::{Account, BlankRun, Generation, REGION_SIZE, RegionFlags, shares_region};
 
@@ -158,8 +161,7 @@ impl Heap {
     /// Takes memory, with ever more thorough collections until there is some.
     fn obtain(&self, host: &dyn Host, context: &AllocContext, request: &Request) -> Result<Grant<'_>> {
         let mut within_budget = true;
-        let mut remedies = [Reason::NoRoom, Reason::LastResort].into_iter();
-        let mut has_tended = false;
+        let (mut remedies, mut has_tended, mut has_paid) = (Remedies::default(), false, false);
         loop {
             let seen = Some(self.statistics.collections(0));
             let mut state = self.state();
@@ -170,10 +172,17 @@ impl Heap {
                 self.tend(host);
                 continue;
             }
-            let mut attempt = self.try_obtain(&mut state, context, request, within_budget);
-            if matches!(attempt, Err(Refusal::NoMemory)) && state.areas.unswept != 0 {
-                host.aside(&mut || _ = self.sweep(&mut state, usize::MAX));
-                attempt = self.try_obtain(&mut state, context, request, within_budget);
+            if state.cycle.is_under_way() && !std::mem::replace(&mut has_paid, true) {
+                drop(state);
+                let last_piece = if request.takes_piece() { context.piece_size() } else { 0 };
+                self.pay_for_cycle(host, request.size.max(last_piece));
+                continue;
+            }
+            let attempt = self.try_obtain(&mut state, context, request, within_budget);
+            if matches!(attempt, Err(Refusal::NoMemory)) && state.cycle.is_sweeping() {
+                self.sweep_aside(state, host, SWEPT_TOGETHER);
+                host.blocking(&mut || {});
+                continue;
             }
             let (has_spent, callback_is_due) = (state.policy.budget.spent != 0, state.no_gc.take_news());
             if matches!(attempt, Ok(Grant::Piece { .. }))
@@ -181,26 +190,30 @@ impl Heap {
             {
                 self.open_tap(&mut state);
             }
-            if attempt.is_ok() && state.lent.is_none() && state.cycle.is_under_way() {
-                self.pay_for_cycle(state, host, request.size);
-            } else {
-                drop(state);
-            }
+            let is_marking = state.cycle.marking().is_some();
+            drop(state);
             if callback_is_due {
                 host.finalizers_ready();
             }
-            let reason = match attempt {
+            let remedy = match attempt {
                 Ok(grant) => return Ok(grant),
-                Err(Refusal::OverBudget) => Some(Reason::Budget),
+                Err(Refusal::OverBudget) => Some(Remedy::Collect(Reason::Budget)),
                 Err(Refusal::NoMemory) if self.can_never_hold(request.size, request.account) => None,
-                // Other threads may have taken what the last resort freed.
-                Err(Refusal::NoMemory) => remedies.next().or(has_spent.then_some(Reason::LastResort)),
+                Err(Refusal::NoMemory) => remedies.next(is_marking, has_spent),
             };
             within_budget = false;
-            let reason = reason.ok_or_else(|| self.no_memory(request, None))?;
-            match self.collect_for(host, reason, seen.filter(|_| reason != Reason::LastResort)) {
+            let remedy = remedy.ok_or_else(|| self.no_memory(request, None))?;
+            let result = match remedy {
+                Remedy::Collect(reason) => {
+                    self.collect_for(host, reason, seen.filter(|_| reason != Reason::LastResort))
+                }
+                Remedy::FinishMarking => self.finish_marking(host),
+            };
+            match result {
                 // Over budget, a host that will not have a collection now gets a bigger heap instead.
-                Err(veto) if reason != Reason::Budget => return Err(self.no_memory(request, Some(veto))),
+                Err(veto) if remedy != Remedy::Collect(Reason::Budget) => {
+                    return Err(self.no_memory(request, Some(veto)));
+                }
                 _ if self.state().policy.thrashing.take() => {
                     let why = Error::out_of_memory("full collections keep freeing next to nothing");
                     return Err(self.no_memory(request, Some(why)));
@@ -221,6 +234,8 @@ impl Heap {
         let needs_zeroing = self.traits.zeroed_contexts
             || state.areas.nursery.inherited() + state.areas.nursery.recycled.holes > MAX_CACHED_GAPS;
         let wanted = self.next_piece_size(context, needs_zeroing).min(self.sampler.piece_limit(context));
+        let wanted =
+            wanted.min(state.cycle.piece_limit(state.policy.budget.spent, state.policy.budget.limit));
         // An object that is too big for the next scraps goes elsewhere by itself.
         let (is_alone, takes_scraps) = (context.has_scraps(), !self.counts_each_piece(state));
         if request.takes_piece() && !is_alone {
@@ -309,6 +324,7 @@ impl Heap {
         let (run, object) = run.enter_service(generation);
         if request.has_references {
             run.set(RegionFlags::REFERENCES);
+            state.policy.budget.references += request.size;
         }
         if generation == Generation::OLD {
             run.trim_run();

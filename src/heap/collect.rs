@@ -3,8 +3,9 @@
 use super::{CollectMode, CollectionInfo, Heap, NoGcLoss, Reason, State};
 use crate::collect::{Scene, adopt_new_objects, collect};
 use crate::host::{Host, Milestone, Pause, Scanner, Stopped};
-use crate::inspect::{MarkAudit, Moment, Verifier};
+use crate::inspect::{Moment, Verifier};
 use crate::os::lock;
+use crate::pacing::steps::RELEASED_TOGETHER;
 use crate::pacing::{CycleStep, Outcome, Plan, Receipt};
 use crate::report::{Error, Meter, Result, Stage};
 use crate::space::Generation;
@@ -42,6 +43,9 @@ impl Heap {
     ) -> Result<()> {
         let mut veto = host.veto();
         if veto.is_none() {
+            if matches!(reason, Reason::Asked(Generation::OLD, _)) {
+                self.finish_sweep(host);
+            }
             self.in_turn(host, &mut || {
                 if seen.is_none_or(|seen| seen == self.statistics.collections(0)) && self.prepare(reason) {
                     veto = self.pause_for(host, reason, afterwards);
@@ -68,23 +72,50 @@ impl Heap {
         let (veto, mut finalizers_ready) = (host.veto(), false);
         let info = veto.is_none().then(|| {
             let state = &mut *self.state();
-            let helpers = &lock(&self.gang).helpers();
+            // A helper that had to share its CPU would hold the others up.
+            let helpers = &lock(&self.gang).helpers().without(usize::from(state.background.is_fetching()));
             let scanner = Scanner { host, traits: self.traits, stopped: pause.stopped() };
-            let info = self.collect_stopped(state, Scene { space, handles, scanner, helpers, meter }, reason);
+            let (info, kept) =
+                self.collect_stopped(state, Scene { space, handles, scanner, helpers, meter }, reason);
+            // What a no-GC region is promised is reckoned in this pause.
+            if matches!(reason, Reason::NoGcRegion { .. }) {
+                self.give_back(kept);
+            }
             finalizers_ready = state.no_gc.take_news() || info.outcome.queued_for_finalization != 0;
             if self.picture_if_due(scanner, &info) {
                 self.drop_nursery_index(scanner.stopped);
             }
             afterwards(state);
-            info
+            (info, kept)
         });
         drop(pause);
+        let info = info.map(|(mut info, kept)| {
+            self.trim_work_memory(reason);
+            self.give_back(kept);
+            self.statistics.amend_committed(&mut info, space);
+            info
+        });
         self.resume_background(host, reason);
         if finalizers_ready {
             host.finalizers_ready();
         }
         info.iter().for_each(|info| self.report_collection(host, info, &meter.costs));
         veto
+    }
+
+    /// Gives free memory back to the OS until `kept` bytes are left, in steps, since running threads need its lock.
+    fn give_back(&self, kept: usize) {
+        // Poison that went back would read as zero.
+        let surplus = if self.space.poisons { 0 } else { self.space.warm_bytes().saturating_sub(kept) };
+        for step in (0..surplus.div_ceil(RELEASED_TOGETHER)).rev() {
+            self.statistics
+                .count_work_beside(self.space.release(kept + step * RELEASED_TOGETHER) / RELEASED_PART);
+        }
+    }
+
+    fn trim_work_memory(&self, reason: Reason) {
+        let state = self.state();
+        state.shelves.trim(state.policy.work_memory_to_keep(reason));
     }
 
     /// Runs `work` while no other thread can start a pause. It may wait for one.
@@ -143,7 +174,13 @@ impl Heap {
         });
     }
 
-    fn collect_stopped(&self, state: &mut State, mut scene: Scene, reason: Reason) -> CollectionInfo {
+    /// Also returns how much free memory to keep.
+    fn collect_stopped(
+        &self,
+        state: &mut State,
+        mut scene: Scene,
+        reason: Reason,
+    ) -> (CollectionInfo, usize) {
         let (space, host) = (scene.space, scene.scanner.host);
         scene.meter.enter(Stage::Plan);
         self.find_sampled_types(host);
@@ -156,59 +193,79 @@ impl Heap {
         let beside = state.cycle.marking().map(|marking| marking.take_cost_beside()).unwrap_or_default();
         self.statistics.count_work_beside(beside.work);
         let figures = self.figures(state);
-        let (preludes, plan) = state.policy.plan(reason, &figures);
+        let (prelude, plan) = state.policy.plan(reason, &figures);
         state.policy.begin(&plan, &figures);
-        if reason.is_for_allocation() && (plan.is_full() || plan.cycle != CycleStep::None) {
+        if reason.is_for_allocation() && (plan.is_full() || matches!(plan.cycle, CycleStep::Start(_))) {
             self.notifier.observe(0);
         }
         let before = self.statistics.begin_collection(plan.condemned.number(), space);
         if reason == Reason::Stress {
             space.rewind();
         }
-        for prelude in preludes.iter().flatten() {
-            self.run_plan(state, scene.again(), prelude);
+        if let Some(prelude) = prelude {
+            self.run_plan(state, scene.again(), &prelude);
         }
-        let outcome = self.run_plan(state, scene.again(), &plan);
+        let (plan, outcome) = self.run_plan(state, scene.again(), &plan);
         let [began, ended] =
             [scene.meter.started, scene.meter.enter(Stage::Release)].map(|it| it - self.statistics.born());
         let running = began.saturating_sub(std::mem::replace(&mut state.resumed, ended));
         let receipt = Receipt { outcome, stages: scene.meter.costs, beside, running, threads };
         let kept = state.policy.observe(reason, &plan, &receipt, &self.figures(state));
         state.areas.nursery.reuse = state.policy.reuse();
-        self.pace_cycle(state, &outcome);
-        // Poison that went back to the OS would read as zero.
-        if !space.poisons {
-            scene.meter.count_serial(space.release(kept) / RELEASED_PART);
-        }
+        self.pace_cycle(state);
         self.pressure.start_cycle(state.policy.budget.limit, plan.is_full());
-        let (reason, load) = (reason.refined(&plan, figures.cycle), state.gauge.read(space));
+        let load = state.gauge.read(space);
         let info = self.statistics.end_collection(reason, (&plan, outcome), load, before, scene.meter, space);
         if plan.is_full() {
             self.notifier.full_collection_ended();
         } else {
             self.notifier.observe(state.policy.old_percent_left());
         }
-        info
+        (info, kept)
     }
 
-    fn run_plan(&self, state: &mut State, mut scene: Scene, plan: &Plan) -> Outcome {
-        let (scanner, condemned) = (scene.scanner, plan.condemned.number());
-        let (Scanner { host, stopped, .. }, ends_cycle) = (scanner, plan.cycle == CycleStep::Finish);
+    /// Returns the plan as it has turned out.
+    fn run_plan(&self, state: &mut State, mut scene: Scene, plan: &Plan) -> (Plan, Outcome) {
+        let (scanner, mut is_complete) = (scene.scanner, false);
+        let mut outcome = self.for_host(state, scene.again(), plan, |state, mut scene| {
+            if plan.is_full() {
+                self.drop_cycle(state, scanner);
+            }
+            let mut outcome = collect(scene.again(), plan, &mut state.areas, &mut state.shelves);
+            if plan.cycle != CycleStep::None || state.cycle.marking().is_some() {
+                scene.meter.enter(Stage::Cycle);
+                is_complete = self.advance_cycle(state, scene, plan, &mut outcome);
+            }
+            outcome
+        });
+        if !is_complete {
+            return (*plan, outcome);
+        }
+        if !plan.is_prelude {
+            self.statistics.count_as_full();
+        }
+        let ending = plan.as_ending();
+        outcome.add_ending(
+            &self.for_host(state, scene, &ending, |state, scene| self.end_cycle(state, scene, &ending)),
+        );
+        (ending, outcome)
+    }
+
+    /// Runs `work` as one collection, in the eyes of the host and the verifier.
+    fn for_host(
+        &self,
+        state: &mut State,
+        mut scene: Scene,
+        plan: &Plan,
+        work: impl FnOnce(&mut State, Scene) -> Outcome,
+    ) -> Outcome {
+        let (Scanner { host, stopped, .. }, condemned) = (scene.scanner, plan.condemned.number());
+        let ends_cycle = plan.is_full() && !plan.is_blocking();
         host.pass(stopped, Milestone::Starting { ends_cycle }, condemned);
-        self.verify(state, scene.again(), Moment::BeforeCollection);
-        let audit =
-            (self.verifies && ends_cycle).then(|| MarkAudit::new(scene.space, scanner, scene.handles));
-        let cycle = plan.is_full().then(|| self.end_marking(state, scene.again(), plan)).flatten();
-        let (State { areas, shelves, .. }, audit) = (&mut *state, || audit.iter().for_each(MarkAudit::check));
-        let mut outcome = collect(scene.again(), plan, areas, shelves, cycle.as_deref(), audit);
-        if let Some(marking) = cycle {
-            outcome.survived += marking.progress().marked;
-            marking.reset(stopped, false);
+        if !ends_cycle {
+            self.verify(state, scene.again(), Moment::BeforeCollection);
         }
-        if plan.cycle != CycleStep::None || state.cycle.is_under_way() {
-            scene.meter.enter(Stage::Cycle);
-            self.advance_cycle(state, scene.again(), plan, &outcome);
-        }
+        let outcome = work(state, scene.again());
         self.verify(state, scene.again(), Moment::AfterCollection);
         host.pass(stopped, Milestone::Finished, condemned);
         self.drop_nursery_index(stopped);

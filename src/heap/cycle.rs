@@ -3,20 +3,33 @@
 
 use std::sync::Arc;
 
-use super::{Heap, State};
+use super::{Heap, Reason, State};
 use crate::collect::concurrent::Marking;
 use crate::collect::{BITMAP_WORK, Scene, sweep_lazily};
 use crate::config::Settings;
+use crate::handles::HandleKind;
 use crate::host::{Host, Scanner};
+use crate::inspect::MarkAudit;
 use crate::os::Guard;
-use crate::pacing::steps::{ASSIST, MAX_WAIT, regions_to_sweep};
-use crate::pacing::{CycleStatus, CycleStep, MarkPacer, Outcome, Plan};
+use crate::pacing::steps::{ASSIST, FIRST_PIECE, MAX_WAIT, SWEPT_TOGETHER, regions_to_sweep};
+use crate::pacing::{CycleStatus, CycleStep, MarkPacer, Outcome, Plan, Slice};
+use crate::report::Result;
 use crate::space::REGION_SIZE;
+
+/// Tidying a group of handles takes about as long as sweeping this many regions.
+const REGIONS_PER_GROUP: usize = 4;
 
 enum Phase {
     Idle,
     Marking(MarkPacer),
-    Sweeping(MarkPacer),
+    Sweeping(Sweep),
+}
+
+struct Sweep {
+    /// What has been promoted during the cycle.
+    promoted: usize,
+    /// The groups of handles that have yet to be tidied.
+    groups: usize,
 }
 
 pub(super) struct Cycle {
@@ -31,14 +44,12 @@ impl Cycle {
     }
 
     /// Only in a pause is it final.
-    pub fn status(&self, allowance: usize) -> CycleStatus {
+    pub fn status(&self) -> CycleStatus {
         match (&self.marking, &self.phase) {
             (None, _) => CycleStatus::Unavailable,
             (_, Phase::Idle) => CycleStatus::Idle,
             (_, Phase::Sweeping(_)) => CycleStatus::Sweeping,
-            (Some(marking), Phase::Marking(pacer)) => CycleStatus::Marking {
-                is_ready: pacer.is_ready(marking.is_dry(), marking.progress(), allowance),
-            },
+            (Some(marking), Phase::Marking(_)) => CycleStatus::Marking { is_dry: marking.is_dry() },
         }
     }
 
@@ -46,13 +57,27 @@ impl Cycle {
         !matches!(self.phase, Phase::Idle)
     }
 
+    pub fn is_sweeping(&self) -> bool {
+        matches!(self.phase, Phase::Sweeping(_))
+    }
+
     /// Whether threads will have a share of it to do by the time that they have `spent` that much of the `budget`.
     pub fn is_owed(&self, spent: usize, budget: usize) -> bool {
         match (&self.marking, &self.phase) {
             (Some(marking), Phase::Marking(pacer)) => {
-                pacer.debt(marking.progress(), spent, budget) >= *ASSIST.start()
+                pacer.debt(marking.progress(), spent, budget) >= *ASSIST.start() && !marking.is_dry()
             }
             _ => self.is_under_way(),
+        }
+    }
+
+    /// The most that a thread should get at a time, so that it pays in small steps.
+    pub fn piece_limit(&self, spent: usize, budget: usize) -> usize {
+        match &self.phase {
+            Phase::Marking(pacer) if self.is_owed(spent + REGION_SIZE, budget) => {
+                pacer.bytes_per_step(budget).next_multiple_of(FIRST_PIECE)
+            }
+            _ => usize::MAX,
         }
     }
 
@@ -60,13 +85,21 @@ impl Cycle {
     pub fn marking(&self) -> Option<&Arc<Marking>> {
         self.marking.as_ref().filter(|_| matches!(self.phase, Phase::Marking(_)))
     }
+
+    /// Comes once the sweep is over, or the marks have been dropped.
+    fn rest(&mut self) {
+        self.phase = Phase::Idle;
+        // SAFETY: markers work only while the phase is that of marking, and none from the pause that ends it.
+        self.marking.iter().for_each(|marking| unsafe { marking.reset() });
+    }
 }
 
 impl Heap {
     /// Gets what a cycle needs from the OS, before the pause that may start one. Returns whether one can.
     pub(super) fn prepare_cycle(&self, cycle: &mut Cycle, workers: usize) -> bool {
         if cycle.is_enabled && cycle.marking.is_none() {
-            cycle.marking = Marking::new(self.space.clone(), self.traits, workers).ok().map(Arc::new);
+            let marking = Marking::new(self.space.clone(), self.handles.clone(), self.traits, workers);
+            cycle.marking = marking.ok().map(Arc::new);
         }
         cycle.marking.is_some()
     }
@@ -76,92 +109,151 @@ impl Heap {
         host.watch_writes(stopped, marking);
     }
 
-    /// Comes before a full collection. Returns the marks that it is to go on from.
-    pub(super) fn end_marking(&self, state: &mut State, scene: Scene, plan: &Plan) -> Option<Arc<Marking>> {
-        let scanner = scene.scanner;
+    /// Comes before a blocking full collection.
+    pub(super) fn drop_cycle(&self, state: &mut State, scanner: Scanner) {
         self.sweep(state, usize::MAX);
-        let marking = state.cycle.marking()?.clone();
-        self.set_marking(scanner, false);
-        let phase = std::mem::replace(&mut state.cycle.phase, Phase::Idle);
-        if let (CycleStep::Finish, Phase::Marking(pacer)) = (plan.cycle, phase) {
-            state.cycle.phase = Phase::Sweeping(pacer);
-            return Some(marking);
+        if let Some(marking) = state.cycle.marking() {
+            self.set_marking(scanner, false);
+            marking.abandon(scanner.stopped);
+            state.cycle.rest();
         }
-        marking.reset(scanner.stopped, true);
-        None
     }
 
-    /// Comes after any collection, while its host is still in it.
-    pub(super) fn advance_cycle(&self, state: &mut State, mut scene: Scene, plan: &Plan, outcome: &Outcome) {
-        let stopped = scene.scanner.stopped;
-        // Under stress, what has died is poisoned at once.
-        if plan.cycle != CycleStep::None && (self.stress != 0 || plan.cycle != CycleStep::Finish) {
+    /// Comes after any collection, while its host is still in it. Returns whether the marks are complete, and then
+    /// `end_cycle` must follow in the same pause.
+    pub(super) fn advance_cycle(
+        &self,
+        state: &mut State,
+        scene: Scene,
+        plan: &Plan,
+        outcome: &mut Outcome,
+    ) -> bool {
+        if let CycleStep::Start(_) = plan.cycle {
             self.sweep(state, usize::MAX);
         }
-        let State { cycle: Cycle { marking: Some(marking), phase, .. }, areas, policy, .. } = state else {
-            return;
-        };
-        if let Phase::Marking(pacer) = phase {
-            let is_round_over = pacer.round_is_over(marking.is_dry());
-            pacer.observe_young(outcome, self.space.absorb_watch(stopped));
-            if is_round_over {
-                pacer.begin_round(marking.progress());
-                marking.begin_round(scene.again(), plan.help);
-            }
+        let (State { cycle, areas, policy, .. }, scanner) = (state, scene.scanner);
+        let Some(marking) = &cycle.marking else { return false };
+        if let Phase::Marking(pacer) = &mut cycle.phase {
+            let slice =
+                if plan.cycle == CycleStep::End { Slice::ENDLESS } else { pacer.slice(policy.slice()) };
+            let may_end = plan.cycle == CycleStep::End
+                || plan.cycle == CycleStep::TryToEnd && pacer.is_past_first_round();
+            let advance = marking.advance(scene, plan.help, slice, may_end);
+            pacer.observe(policy.budget.spent, outcome, advance, may_end);
+            outcome.queued_for_finalization += advance.queued_for_finalization;
+            return advance.is_complete;
         } else if let CycleStep::Start(evacuation) = plan.cycle {
-            *phase = Phase::Marking(MarkPacer::new(self.space.ledger.old_bytes()));
-            self.set_marking(scene.scanner, true);
-            marking.choose_candidates(stopped, evacuation, &areas.promotion);
-            marking.begin_round(scene.again(), plan.help);
+            cycle.phase = Phase::Marking(MarkPacer::new(self.space.ledger.old_bytes()));
+            self.set_marking(scanner, true);
+            // Under stress all is marked at once, so that any store that the barrier misses is lost.
+            marking.start(scene, plan.help, evacuation, &areas.promotion, self.stress != 0);
         }
-        let Phase::Marking(pacer) = phase else { return };
-        // Under stress all is marked at once, so that any store that the barrier misses is lost.
-        let budget = if self.stress != 0 {
-            marking.assist(usize::MAX);
-            usize::MAX
-        } else {
-            policy.marking_in_pause(pacer.quota())
+        false
+    }
+
+    pub(super) fn end_cycle(&self, state: &mut State, scene: Scene, plan: &Plan) -> Outcome {
+        let State { cycle: Cycle { marking: Some(marking), phase, .. }, areas, shelves, .. } = state else {
+            unreachable!("a cycle has marks")
         };
-        pacer.set_pause_work_done(marking.work_in_pause(scene, budget));
+        let Phase::Marking(MarkPacer { promoted, .. }) = *phase else { unreachable!("it is marking") };
+        *phase = Phase::Sweeping(Sweep { promoted, groups: self.handles.groups_with(HandleKind::IN_USE) });
+        self.set_marking(scene.scanner, false);
+        let audit = self.verifies.then(|| MarkAudit::new(scene.space, scene.scanner, scene.handles));
+        marking.end(scene, plan, (areas, shelves), || audit.iter().for_each(MarkAudit::check))
     }
 
     /// Comes once the next budgets are known.
-    pub(super) fn pace_cycle(&self, state: &mut State, outcome: &Outcome) {
-        if let Cycle { marking: Some(marking), phase: Phase::Marking(pacer), .. } = &mut state.cycle {
-            let (budget, runway) = (state.policy.budget.limit, state.policy.old_runway());
-            pacer.set_quota(marking.progress(), budget, outcome.promoted(), runway);
+    pub(super) fn pace_cycle(&self, state: &mut State) {
+        if state.cycle.marking().is_some() {
+            let figures = self.figures(state);
+            if let Cycle { marking: Some(marking), phase: Phase::Marking(pacer), .. } = &mut state.cycle {
+                state.policy.pace(pacer, marking.progress(), &figures);
+            }
         }
     }
 
-    /// Sweeps up to `regions`. Returns whether more are left.
+    /// Sweeps up to `regions`, and tidies some handles. Returns whether more are left.
     pub(super) fn sweep(&self, state: &mut State, regions: usize) -> bool {
-        let Phase::Sweeping(MarkPacer { promoted, .. }) = state.cycle.phase else { return false };
-        self.statistics.count_work_beside(regions.min(state.areas.unswept) * BITMAP_WORK);
+        let Phase::Sweeping(Sweep { promoted, groups }) = &mut state.cycle.phase else { return false };
+        self.statistics.count_work_beside(regions.min(self.space.unswept_count()) * BITMAP_WORK);
         sweep_lazily(regions, &self.space, &mut state.areas);
-        if state.areas.unswept == 0 {
-            state.cycle.phase = Phase::Idle;
-            state.policy.observe_sweep(promoted, &self.figures(state));
-            self.statistics.amend_background(&self.space);
+        let untidied = groups.saturating_sub(regions.div_ceil(REGIONS_PER_GROUP));
+        self.handles.free_empty_blocks(untidied..std::mem::replace(groups, untidied));
+        if self.space.unswept_count() + untidied != 0 {
+            return true;
         }
-        state.areas.unswept != 0
+        let promoted = *promoted;
+        self.handles.trim(&self.space);
+        state.cycle.rest();
+        state.policy.observe_sweep(promoted, &self.figures(state));
+        self.statistics.amend_background(&self.space);
+        false
     }
 
-    /// Does a running thread's share of the cycle, for an allocation of `size` bytes.
-    pub(super) fn pay_for_cycle(&self, mut state: Guard<State>, host: &dyn Host, size: usize) {
-        let size = size.max(REGION_SIZE);
+    /// Does all that is left of the sweep, and lets other threads have the lock and pause meanwhile.
+    pub(super) fn finish_sweep(&self, host: &dyn Host) {
+        while self.state().cycle.is_sweeping() {
+            self.sweep_aside(self.state(), host, SWEPT_TOGETHER);
+            host.blocking(&mut || {});
+        }
+    }
+
+    /// Sweeps on a running thread.
+    pub(super) fn sweep_aside(&self, mut state: Guard<State>, host: &dyn Host, regions: usize) {
+        host.aside(&mut || _ = self.sweep(&mut state, regions));
+    }
+
+    /// Does a running thread's share of the cycle, before it allocates `size` bytes. For a big object that takes several
+    /// steps, so it may collect.
+    pub(super) fn pay_for_cycle(&self, host: &dyn Host, size: usize) {
+        let mut unpaid = size;
+        while let Some(paid) = self.pay_step(host, unpaid).filter(|&paid| paid < unpaid) {
+            unpaid -= paid;
+            host.blocking(&mut || {});
+        }
+    }
+
+    /// Returns the bytes that it has paid for, unless nothing is owed.
+    fn pay_step(&self, host: &dyn Host, size: usize) -> Option<usize> {
+        let (seen, state) = (self.statistics.collections(0), self.state());
         let (spent, budget) = (state.policy.budget.spent, state.policy.budget.limit);
-        match &state.cycle {
-            Cycle { marking: Some(marking), phase: Phase::Marking(pacer), .. } => {
-                let (debt, marking) = (pacer.debt(marking.progress(), spent + size, budget), marking.clone());
-                drop(state);
-                if debt >= *ASSIST.start() {
-                    host.aside(&mut || marking.pay(debt.min(size.max(*ASSIST.end())), MAX_WAIT));
-                }
+        let (marking, pacer) = match &state.cycle {
+            Cycle { marking: Some(marking), phase: Phase::Marking(pacer), .. } => (marking.clone(), pacer),
+            Cycle { phase: Phase::Sweeping(_), .. } => {
+                let (regions, paid) = regions_to_sweep(size);
+                self.sweep_aside(state, host, regions);
+                return Some(paid);
             }
-            _ => {
-                let regions = regions_to_sweep(state.areas.unswept, size, spent, budget);
-                host.aside(&mut || _ = self.sweep(&mut state, regions));
+            _ => return None,
+        };
+        // An object that takes several budgets pays for each, with its pause if the cycle waits for one.
+        let is_big = size > budget.max(REGION_SIZE) && !state.no_gc.is_open();
+        let debt = if is_big { *ASSIST.end() } else { pacer.debt(marking.progress(), spent + size, budget) };
+        let paid = 2 * pacer.bytes_per_step(budget);
+        drop(state);
+        if marking.is_dry() {
+            return (is_big && self.collect_for(host, Reason::Budget, Some(seen)).is_ok()).then_some(budget);
+        }
+        (debt >= *ASSIST.start()).then(|| {
+            host.aside(&mut || marking.pay(debt.min(*ASSIST.end()), MAX_WAIT));
+            paid
+        })
+    }
+
+    /// For a thread that has found no memory: it marks until the cycle ends, while the others may go on. It fails only if
+    /// the host vetoes a pause.
+    pub(super) fn finish_marking(&self, host: &dyn Host) -> Result<()> {
+        let cycles = self.statistics.cycles();
+        while self.statistics.cycles() == cycles {
+            let seen = self.statistics.collections(0);
+            let Some(marking) = self.state().cycle.marking().cloned() else { break };
+            if marking.is_dry() {
+                self.collect_for(host, Reason::NoRoom, Some(seen))?;
+            } else {
+                host.aside(&mut || marking.pay(*ASSIST.end(), MAX_WAIT));
+                host.blocking(&mut || {});
             }
         }
+        Ok(())
     }
 }

@@ -22,7 +22,8 @@ impl Heap {
         Figures {
             now: self.statistics.age(),
             external: self.pressure.by_age(),
-            cycle: state.cycle.status(state.policy.allowance()),
+            handles: self.handles.size(),
+            cycle: state.cycle.status(),
             has_recycled: state.areas.nursery.recycled.holes != 0,
             around_pins: state.areas.promotion.old_holes.around_pins(),
             ..of_space(&self.space, &state.gauge)

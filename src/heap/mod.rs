@@ -4,7 +4,7 @@
 //! the lock of the heap's `State`, where the policy charges it to the *budget*: the bytes allowed between collections.
 //!
 //! When that is spent, the thread takes the *turn*, which is the right to stop the others, and leads a `collect`ion. From its
-//! `figures`, the policy makes a *plan* for that, which may come after *preludes*: smaller collections in the same pause. Each pause also
+//! `figures`, the policy makes a *plan* for that, which may come after a *prelude*: a smaller collection in the same pause. Each pause also
 //! advances the concurrent `cycle`, if there is one. A heap whose program has gone quiet is collected by the clock (`idle`).
 
 mod allocate;
@@ -61,9 +61,9 @@ use reports::Reports;
 use sampling::Sampler;
 
 pub struct Heap {
-    /// Shared with the thread that marks in the background.
+    /// These two are shared with the thread that marks in the background.
     pub space: Arc<Space>,
-    pub handles: Handles,
+    pub handles: Arc<Handles>,
     pub statistics: Statistics,
     pub traits: Traits,
     settings: Lock<Settings, { rank::SETTINGS }>,
@@ -147,7 +147,7 @@ impl Heap {
         let pressure = Pressure::default();
         pressure.start_cycle(state.policy.budget.limit, true);
         let heap = Self {
-            handles: Handles::new(&space, traits.charges_handles)?,
+            handles: Arc::new(Handles::new(&space, traits.charges_handles)?),
             statistics: Statistics::new(born, state.gauge.read(&space)),
             space,
             traits,

@@ -66,8 +66,8 @@ impl CollectionInfo {
             generation: self.generation,
             reason: reason.name(),
             kind: match () {
-                () if self.generation == 2 && reason.is_fallback() => Pause::Fallback,
                 () if self.first_pause.is_some() => Pause::EndsCycle,
+                () if self.generation == 2 && reason.is_fallback() => Pause::Fallback,
                 () if self.begins_cycle => Pause::BeginsCycle,
                 () => Pause::Plain,
             },
@@ -81,6 +81,7 @@ impl CollectionInfo {
             work: self.work,
             pause_work: in_pause.work,
             root_work: in_pause.root_work,
+            dying_work: in_pause.dying_work,
         }
     }
 }

@@ -175,7 +175,7 @@ impl Statistics {
         lock(&self.last).cycles
     }
 
-    /// How many full collections have stopped the threads throughout, unasked, for want of time or memory.
+    /// How many full collections have stopped the threads throughout, unasked, for want of memory.
     pub fn fallbacks(&self) -> u64 {
         lock(&self.last).fallbacks
     }
@@ -183,7 +183,7 @@ impl Statistics {
     /// Only the sweep shows what a cycle has left of the old generations.
     pub(super) fn amend_background(&self, space: &Space) {
         let (usage, after) = (space.ledger.usage(), &mut lock(&self.last).background.after);
-        (after[2], after[4]) = (usage[2], usage[4]);
+        after[2..].copy_from_slice(&usage[2..]);
     }
 
     /// The load at the last collection or change of limits.
@@ -228,6 +228,21 @@ impl Statistics {
         before
     }
 
+    /// The running collection has turned out to end a cycle.
+    pub(super) fn count_as_full(&self) {
+        self.collections[2].fetch_add(1, Relaxed);
+    }
+
+    /// Memory goes back once the threads are running again.
+    pub(super) fn amend_committed(&self, info: &mut CollectionInfo, space: &Space) {
+        info.committed = space.ledger.committed();
+        let History { young, blocking, background, .. } = &mut *lock(&self.last);
+        [young, blocking, background]
+            .into_iter()
+            .filter(|it| it.index == info.index)
+            .for_each(|it| it.committed = info.committed);
+    }
+
     pub(super) fn end_collection(
         &self,
         reason: Reason,
@@ -241,7 +256,7 @@ impl Statistics {
         self.pause_nanoseconds.fetch_add((now - started).as_nanos() as u64, Relaxed);
         self.set_memory_bounds(load);
         let history = &mut *lock(&self.last);
-        let is_background = plan.cycle == CycleStep::Finish && !reason.is_fallback();
+        let is_background = plan.cycle == CycleStep::End;
         let info = CollectionInfo {
             index: self.collections(0),
             generation: plan.condemned.number(),
@@ -265,7 +280,7 @@ impl Statistics {
         } = info;
         history.costs = meter.costs;
         history.cycles += u64::from(is_background);
-        history.fallbacks += u64::from(plan.is_full() && reason.is_fallback());
+        history.fallbacks += u64::from(plan.is_blocking() && reason.is_fallback());
         if info.begins_cycle {
             history.cycle_began = info.pause;
         }

@@ -32,6 +32,18 @@ impl Traits {
         }
     }
 
+    /// Whether the host knows slots of an instance that `ty` does not describe.
+    #[inline(always)]
+    pub fn calls_host(&self, ty: TypeRef) -> bool {
+        self.extension_of(ty).map_or(ty.has(TypeFlags::SPECIAL), |extension| extension.trace.is_some())
+    }
+
+    /// Whether each slot of an instance can be traced without it.
+    #[inline(always)]
+    pub fn has_lone_slots(&self, ty: TypeRef) -> bool {
+        self.extension_of(ty).map_or(!ty.has(TypeFlags::SPECIAL), |extension| extension.has_lone_slots)
+    }
+
     /// Visits the slots that the type describes: all, or at least those in `window`.
     #[inline(always)]
     pub fn scan(&self, instance: Instance, window: Option<Range<Address>>, visitor: impl Visitor) {

@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 
-use crate::collect::survivor_of;
 use crate::handles::HandleKind::{Pinned, Ready, Strong};
 use crate::handles::{Handles, Scope};
 use crate::host::{RootPass, Scanner};
@@ -22,7 +21,7 @@ pub struct MarkAudit<'a> {
 }
 
 impl<'a> MarkAudit<'a> {
-    /// Marks the heap, before the cycle's last pause changes anything.
+    /// Marks the heap, once the cycle takes its own marks to be complete.
     pub fn new(space: &'a Space, scanner: Scanner<'a>, handles: &Handles) -> Self {
         let (reached, unscanned, incoming) = Default::default();
         let mut audit = Self { space, scanner, reached, unscanned, holder: None, incoming };
@@ -46,13 +45,9 @@ impl<'a> MarkAudit<'a> {
 
     /// Ends the process unless the cycle has found all of that too, and every slot that defragmenting must update.
     pub fn check(&self) {
-        let is_lost = |object: ObjectRef| survivor_of(object, self.space).is_none();
+        let is_lost = |object: ObjectRef| self.space.awaits_sweep(object);
         let name = |object: ObjectRef| {
-            format!(
-                "the {:?} at {:?}",
-                self.scanner.host.type_name(object.instance_during_collection().ty()),
-                object.address()
-            )
+            format!("the {:?} at {:?}", self.scanner.host.type_name(object.ty()), object.address())
         };
         let mut lost = self.reached.values().filter(|(object, _)| is_lost(*object));
         let first_lost = lost.find(|(_, holder)| !holder.is_some_and(is_lost)).copied();

@@ -74,7 +74,7 @@ impl<'a> Verifier<'a> {
             size
         };
         if region.kind() == Kind::Run {
-            check(region.run_object(), region.used(), region.used());
+            region.occupant().into_iter().for_each(|it| _ = check(it, region.used(), region.used()));
         } else if !region.is_indexed() {
             let range = region.range();
             // SAFETY: each size is checked against the object's type.

@@ -130,6 +130,8 @@ pub struct Extension {
     pub aligned_offset: usize,
     pub trace: Option<TraceFn>,
     pub scanning: Scanning,
+    /// Its slots are all described, strong and exact, so each can be traced without its object.
+    pub has_lone_slots: bool,
     /// Set if all its slots are strong values in a row, as is usual in a dynamic language.
     pub values: Option<ValueRow>,
 }
@@ -173,23 +175,10 @@ impl ValueRow {
 pub enum Scanning {
     /// Any collector thread, even beside the host's.
     Concurrent,
-    /// Any collector thread, in a pause: a slot and its tag do not change together.
-    Tagged,
-    /// Likewise, and it has weak or interior slots, which cannot be traced without their object.
+    /// Any collector thread, in a pause: a slot and its tag do not change together, and an interior pointer needs a search.
     Paused,
-    /// Only the thread that stopped the others, since the host must be called.
+    /// Only the thread that stopped the others, since the host must be called there.
     ByLeader,
-}
-
-impl Scanning {
-    pub fn of<'a>(runs: impl Iterator<Item = &'a SlotRun>, has_trace: bool) -> Self {
-        let of_run = |run: &SlotRun| match run {
-            _ if run.strength != Strength::Strong || run.form == Form::Interior => Self::Paused,
-            SlotRun { tag: Some(_), .. } => Self::Tagged,
-            _ => Self::Concurrent,
-        };
-        runs.map(of_run).chain(has_trace.then_some(Self::ByLeader)).max().unwrap_or(Self::Concurrent)
-    }
 }
 
 /// Reports the slots of an object that data cannot describe.
@@ -226,6 +215,15 @@ impl SlotRun {
 
     pub fn is_plain(&self) -> bool {
         self.form == Form::Plain && self.strength == Strength::Strong && self.tag.is_none()
+    }
+
+    /// Who may scan these slots.
+    pub fn scanning(&self) -> Scanning {
+        if self.tag.is_some() || self.form == Form::Interior {
+            Scanning::Paused
+        } else {
+            Scanning::Concurrent
+        }
     }
 
     /// Only the slots at these indices.

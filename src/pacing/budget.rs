@@ -12,6 +12,8 @@ pub struct Budget {
     /// The parts of that which went to large and to pinned objects.
     pub(super) large: usize,
     pub(super) pinned: usize,
+    /// The big objects with references, which the next collection would scan whole.
+    pub references: usize,
     /// What memory outside the heap had used up besides, when the collection began.
     pub(super) outside: usize,
 }

@@ -16,6 +16,9 @@ const INTERVAL: (f64, f64) = (6.0, 48.0);
 /// may cut it further. It falls slowly, since the costs that it has spared no longer show.
 const STEP: (f64, f64) = (31.0 / 32.0, 2.0);
 
+/// It starts again from this part when a phase has ended.
+const DOUBT: f64 = 8.0;
+
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Course {
     /// The cheapest, and what the next collection will do.
@@ -49,8 +52,9 @@ impl Course {
         }
     }
 
-    /// Has the next sample come at once.
+    /// Has the next sample come at once, and with a budget that is safe should far more survive.
     pub fn doubt(&mut self) {
+        self.young_budget = MIN_BUDGET.max(self.young_budget / DOUBT);
         (self.unsampled, self.interval) = (INTERVAL.0, INTERVAL.0);
     }
 

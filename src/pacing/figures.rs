@@ -12,7 +12,8 @@ pub enum CycleStatus {
     Unavailable,
     Idle,
     Marking {
-        is_ready: bool,
+        /// The markers have nothing left to do before the next pause.
+        is_dry: bool,
     },
     Sweeping,
 }
@@ -50,6 +51,8 @@ pub struct Figures {
     /// The free memory that needs no page faults.
     pub warm: usize,
     pub external: External,
+    /// The size of the table of handles.
+    pub handles: usize,
     pub cycle: CycleStatus,
     /// Some new objects lie among old ones.
     pub has_recycled: bool,
@@ -114,6 +117,12 @@ impl Outcome {
         add!(pinned cards roots_visited handles_visited ephemerons_visited);
         self.helpers = self.helpers.max(other.helpers);
         self.compacted |= other.compacted;
+    }
+
+    /// Takes in what the end of a cycle has found in the same pause.
+    pub fn add_ending(&mut self, ending: &Self) {
+        self.add(ending);
+        self.resurrected += ending.resurrected;
     }
 
     pub fn copied(&self) -> usize {

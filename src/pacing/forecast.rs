@@ -13,6 +13,7 @@ const COPIED: Price = Price::new(1.0, (0.05, 4.0), 1 << 20);
 const KEPT: Price = Price::new(0.6, (0.01, 4.0), 1 << 20);
 const MARKED: Price = Price::new(0.25, (0.01, 4.0), 1 << 20);
 const CARDED: Price = Price::new(0.3, (0.02, 2.0), 1 << 20);
+const ADOPTED: Price = Price::new(0.2, (0.01, 4.0), 1 << 20);
 /// Nothing is made faster than a cache is filled. A slow program may be asleep, which must not make the collector's time look cheap.
 /// It is followed slowly, through the page faults of a growing heap.
 const PROGRAM: Price = Price::new(0.4, (0.02, 1.0), 32 << 20);
@@ -28,9 +29,12 @@ const COUNTED_SCAN: f64 = 0.25;
 const RECENCY: f64 = 0.4;
 /// In nanoseconds a byte: the most of the roots' time that is put down to the survivors that they refer to.
 const MAX_REACHING: f64 = 2.0;
+/// And of the time of handles, for each byte allocated, whatever the clock says.
+const MAX_HANDLES: f64 = 8.0;
 
-/// The stages whose cost comes again with each pause, and those that a full collection adds to.
-const FIXED_STAGES: [Stage; 5] = [Stage::Stop, Stage::Plan, Stage::Pin, Stage::Roots, Stage::Weak];
+/// The stages that go through the host's roots, which come again with each pause, and through handles and weak slots. Of
+/// those, a young collection sees only the new.
+const ROOT_STAGES: [Stage; 3] = [Stage::Pin, Stage::Roots, Stage::Weak];
 const OTHER_STAGES: [Stage; 4] = [Stage::Condemn, Stage::Cards, Stage::Trace, Stage::Sweep];
 
 #[derive(Clone, Copy, Debug)]
@@ -42,6 +46,8 @@ pub(super) struct Forecast {
     kept: Price,
     pub marked: Price,
     pub carded: Price,
+    /// For each byte that becomes old untraced.
+    pub adopted: Price,
     /// The nanoseconds that a pause takes with no survivor, and the bytes that it reads.
     pub fixed: Median,
     pub roots: usize,
@@ -49,6 +55,8 @@ pub(super) struct Forecast {
     /// In bytes for each one allocated: what cards cover, and big or pinned objects that become old.
     pub cards: f64,
     pub big: f64,
+    /// The nanoseconds for each byte allocated that go to handles and weak slots.
+    pub handles: f64,
     /// Likewise, while new objects fill old holes: what the residents' cards cover, and how many scraps are used.
     pub residents: f64,
     pub scraps: f64,
@@ -76,11 +84,13 @@ impl Forecast {
             kept: KEPT,
             marked: MARKED,
             carded: CARDED,
+            adopted: ADOPTED,
             fixed: Median::default(),
             roots: 0,
             threads: 1,
             cards: 0.0,
             big: 0.0,
+            handles: 0.0,
             // As if the holes were half of each region, and 1 KB long.
             residents: 1.0,
             scraps: 1e-3,
@@ -112,13 +122,19 @@ impl Forecast {
     pub fn observe_marking(&mut self, plan: &Plan, receipt: &Receipt, rules: &Rules) {
         let (clock, outcome) = (Clock { receipt, rules }, &receipt.outcome);
         let beside = clock.read(receipt.beside, COUNTED_SCAN) / rules.workers.min(2) as f64;
-        self.in_cycle = (self.in_cycle.0 + beside, self.in_cycle.1 + receipt.beside.work);
+        self.in_cycle.0 += beside + clock.of(Stage::Cycle);
+        self.in_cycle.1 += receipt.beside.work + receipt.stages[Stage::Cycle].work;
+        if !plan.is_blocking() {
+            self.adopted.observe(outcome.untraced(), clock.of(Stage::Condemn));
+        }
         if plan.is_full() {
             let (time, work) = std::mem::take(&mut self.in_cycle);
-            let pause =
-                clock.fixed() + OTHER_STAGES.map(|it| clock.of(it)).iter().sum::<f64>() - self.fixed.get();
+            let stages = ROOT_STAGES.into_iter().chain(OTHER_STAGES).map(|it| clock.of(it));
+            let pause = clock.stopping() + stages.sum::<f64>() - self.fixed.get();
             // What a cycle has scanned again says nothing of the price.
-            let once = (outcome.survived as f64 / (work + receipt.stages.total().work) as f64).min(1.0);
+            let once = (outcome.survived as f64
+                / (work + receipt.stages.total().work - receipt.stages[Stage::Cycle].work) as f64)
+                .min(1.0);
             self.marked
                 .observe(outcome.survived, if plan.is_blocking() { pause } else { (time + pause) * once });
         }
@@ -166,9 +182,12 @@ impl Forecast {
     }
 
     fn observe_roots(&mut self, clock: &Clock) {
-        let work: usize = FIXED_STAGES.iter().map(|&stage| clock.receipt.stages[stage].work).sum();
-        self.roots = work.saturating_sub(clock.receipt.outcome.reached_from_roots);
-        self.fixed.observe(self.roots, clock.fixed() - clock.reaching());
+        let (stages, reached) = (&clock.receipt.stages, clock.receipt.outcome.reached_from_roots);
+        let all: usize = [Stage::Pin, Stage::Roots].iter().map(|&stage| stages[stage].work).sum();
+        let hosts = stages[Stage::Pin].root_work + stages[Stage::Roots].root_work;
+        let reached = (reached as f64 * hosts as f64 / all.max(1) as f64) as usize;
+        self.roots = stages.total().root_work.saturating_sub(reached + stages[Stage::Cycle].root_work);
+        self.fixed.observe(self.roots, clock.stopping() + clock.at_roots().0);
     }
 
     fn observe_young(&mut self, plan: &Plan, clock: &Clock, allocated: f64, fills_holes: bool) {
@@ -177,6 +196,9 @@ impl Forecast {
         let price = if outcome.copied() > outcome.kept() { &mut self.copied } else { &mut self.kept };
         price.observe(survivors, clock.of(Stage::Trace) + clock.reaching());
         self.carded.observe(outcome.cards * PLACE_SIZE, clock.of(Stage::Cards));
+
+        let (_, handles) = clock.at_roots();
+        follow(&mut self.handles, (handles / allocated).min(MAX_HANDLES), self.recency);
 
         let residents = if fills_holes { outcome.residents } else { 0 };
         follow(
@@ -223,14 +245,25 @@ impl Clock<'_> {
         self.read(self.receipt.stages[stage], if is_copy { COUNTED_TRACE } else { COUNTED_SCAN })
     }
 
-    fn fixed(&self) -> f64 {
-        let stopping = COUNTED_THREAD * self.receipt.threads.saturating_sub(1) as f64;
-        FIXED_STAGES.map(|it| self.of(it)).iter().sum::<f64>()
-            + stopping * f64::from(self.rules.counts_time)
-            + UNMETERED
+    /// What a pause takes before and around its work.
+    fn stopping(&self) -> f64 {
+        let threads = COUNTED_THREAD * self.receipt.threads.saturating_sub(1) as f64;
+        self.of(Stage::Stop) + self.of(Stage::Plan) + threads * f64::from(self.rules.counts_time) + UNMETERED
     }
 
-    /// The part of that which went into the survivors that roots refer to.
+    /// The time of the host's roots, and that of handles and weak slots, without the survivors that they refer to.
+    fn at_roots(&self) -> (f64, f64) {
+        let direct = self.of(Stage::Pin) + self.of(Stage::Roots);
+        let looking = 1.0 - self.reaching() / direct.max(f64::MIN_POSITIVE);
+        ROOT_STAGES.into_iter().fold((0.0, 0.0), |(hosts, others), stage| {
+            let (cost, time) = (self.receipt.stages[stage], self.of(stage));
+            let time = if stage == Stage::Weak { time } else { looking * time };
+            let share = (cost.work - cost.root_work.min(cost.work)) as f64 / cost.work.max(1) as f64;
+            (hosts + time * (1.0 - share), others + time * share)
+        })
+    }
+
+    /// The time that went into the survivors that roots and handles refer to.
     fn reaching(&self) -> f64 {
         let (stages, reached) = ([Stage::Pin, Stage::Roots], self.receipt.outcome.reached_from_roots as f64);
         let work: usize = stages.iter().map(|&stage| self.receipt.stages[stage].work).sum();

@@ -16,9 +16,7 @@ const BASE_FOOTPRINT: f64 = 16.0 * MIB;
 /// In nanoseconds a byte: what writing new objects loses to the caches when their memory grows by a factor of e.
 /// But that is no more than this share of the program's time, since a faster one cannot be writing them all.
 const MISSES: (f64, f64) = (0.008, 0.08);
-/// In nanoseconds a byte: stepping over objects to adopt them, and the page faults that follow when a big one is promoted,
-/// which gives back its spare pages.
-const ADOPTED: f64 = 0.1;
+/// In nanoseconds a byte: the page faults that follow when a big object is promoted, which gives back its spare pages.
 const PROMOTED_BIG: f64 = 0.25;
 /// What the program loses if garbage becomes old, and if survivors are not packed with each parent near its children.
 const NEPOTISM: f64 = 0.01;
@@ -36,9 +34,13 @@ const THREAD_BUDGET: f64 = MIB;
 /// The share of what lasting survivors cost that a bigger budget is hoped to save: none lasts for ever.
 const HOPE: f64 = 0.25;
 /// Pauses vary, and have a fixed part, so the part that follows the budget aims at this share of the goal.
-pub(super) const AIM: f64 = 0.7;
+pub(super) const AIM: f64 = 0.3;
 /// But it may always be this many times the fixed part, which a smaller budget only multiplies.
 pub(super) const MIN_YIELD: f64 = 2.0;
+/// In nanoseconds a byte. A lower price is that of long leaves, and says nothing of other objects.
+pub(super) const LEAST_PAUSE_PRICE: f64 = 0.25;
+/// The survivors that any budget has may take this share.
+const MAX_PASSING: f64 = 0.75;
 /// Cards are taken to grow with the budget, yet a program may dirty the same ones at any. So this bounds the bytes scanned
 /// for each one allocated. It is what three stores for each object of the least size come to.
 const MAX_CARDS: f64 = 32.0;
@@ -173,16 +175,23 @@ impl Market<'_> {
         let (residents, scraps) = (in_holes * self.forecast.residents, in_holes * self.forecast.scraps);
 
         // A pause takes the first, and the second for each byte of the budget.
-        let constant = self.forecast.fixed.get() + passing * traced;
-        let proportional = traces * lasting * traced + (cards + residents) * self.forecast.carded.get();
+        let fixed = self.forecast.fixed.get();
+        let constant = fixed + passing * traced;
+        let proportional = traces * lasting * traced
+            + (cards + residents) * self.forecast.carded.get()
+            + self.forecast.handles;
         let promoted = |budget: f64| (passing_promoted / budget + lasting + big).min(1.0);
         let old = self.price_of_old(promoted(self.budget));
         let hoped = HOPE * ((traces * traced + old) * lasting + cards * self.forecast.carded.get())
             + (old + PROMOTED_BIG) * big;
 
         let wanted = self.buy(constant + passing_promoted * old + hoped * self.budget, 1.0);
-        let useful = (AIM * self.rules.pause_goal).max(MIN_YIELD * constant);
-        let ceiling = (useful / proportional).min(self.between_pauses(lasting + big));
+        let ceiling = (self.aim_beside(fixed) / proportional).min(self.between_pauses(lasting + big));
+        // With a budget below their size, passing survivors last, and are spread over many pauses.
+        let is_passing_too_long =
+            passing * traced > (MAX_PASSING * self.rules.pause_goal).max(MIN_YIELD * fixed);
+        let ceiling =
+            if is_passing_too_long { ceiling.min(self.aim_beside(fixed) / traced) } else { ceiling };
         let ceiling = ceiling.max(cards * self.budget / MAX_CARDS);
         let budget = self.bound(wanted.min(ceiling));
         let price = constant / budget
@@ -206,17 +215,20 @@ impl Market<'_> {
         if !self.is_concurrent() {
             return Offer { way: Way::Skip, budget: room, ceiling: room, promoted: 1.0, price };
         }
-        // The last pause of a cycle may have to mark two budgets.
-        let markable =
-            (AIM * self.rules.pause_goal).max(MIN_YIELD * fixed) / (2.0 * self.forecast.marked.get());
-        let budget = self.bound(markable.min(self.between_pauses(1.0)));
+        let ceiling = self.aim_beside(fixed) / self.forecast.adopted.get().max(LEAST_PAUSE_PRICE);
+        let budget = self.bound(ceiling.min(self.between_pauses(1.0)));
         Offer {
             way: Way::Skip,
             budget,
-            ceiling: markable,
+            ceiling,
             promoted: 1.0,
-            price: price + ADOPTED + fixed / budget,
+            price: price + self.forecast.adopted.get() + fixed / budget,
         }
+    }
+
+    /// What the part of a pause that follows the budget should take, if the roots take `fixed`.
+    fn aim_beside(&self, fixed: f64) -> f64 {
+        (AIM * self.rules.pause_goal).max(MIN_YIELD * fixed)
     }
 
     /// The greatest budget with which generation 2 does not overshoot its room, if it gets that share. But a pause that is

@@ -1,22 +1,32 @@
-//! How fast a concurrent cycle must mark, and when it is ready for its last pause.
+//! How fast a concurrent cycle must mark, and how it comes to an end with no long pause. Sizes and work are in bytes.
 //!
-//! A cycle goes in rounds. The first marks the heap, and each later one what has changed during the one before.
+//! A cycle goes in rounds. The first marks the heap, and each later one what has changed during the one before. It ends with
+//! a round that fits in one pause. Threads are slowed for that in three ways, each only as far as the last did not suffice:
+//!
+//! 1. They mark for what they allocate, at a *rate* that rises as the runway shortens, and that outpaces their stores.
+//! 2. Their budget shrinks, so that rounds get shorter and what needs a pause gets more of them.
+//! 3. The slice of a pause grows.
 
 use std::time::Duration;
 
 use super::Outcome;
+use super::steps::ASSIST;
 
-/// By then the threads are changing the heap as fast as it can be rescanned.
-const MAX_ROUNDS: u32 = 6;
-/// The first round is to end this many pauses before the room does, since the later ones and the last pause need them.
-const LATER_PAUSES: usize = 2;
-/// The most marking that is asked for, as a multiple of what is allocated meanwhile.
-const MAX_WORK_PER_BYTE: usize = 8;
-/// In bytes: threads leave a small debt unpaid, so a smaller quota might never be worked on.
-const MIN_QUOTA: usize = 32 << 10;
-
-/// In bytes: a young object that is bigger is not scanned for a cycle until it is promoted.
-pub const MAX_SHADED_SIZE: usize = 256 << 10;
+/// The first round is to end this many pauses before the room does, since the later ones need them.
+const LATER_PAUSES: f64 = 2.0;
+/// The least rate: even with nothing promoted, a cycle without a thread of its own must end some time.
+const MIN_RATE: f64 = 1.0 / 8.0;
+/// The most that is asked for to keep generation 2 within its room, and to keep it within its bounds.
+const MAX_SOFT_RATE: f64 = 8.0;
+const MAX_RATE: f64 = 256.0;
+/// The marking is to end this many times as soon as the bounds would be reached.
+const MARGIN: f64 = 2.0;
+/// Each round is to last for this part of what was allocated in the one before.
+const SHRINKING: usize = 4;
+/// Threads leave a small debt unpaid, so a smaller quota might never be worked on.
+const MIN_QUOTA: usize = 2 * *ASSIST.start();
+/// A smaller budget would not last a thread for more than its first pieces.
+const LEAST_BUDGET: usize = 16 << 10;
 
 /// A quarter of the workers mark in the background, and the program keeps the other cores.
 pub fn markers_among(workers: usize) -> usize {
@@ -29,92 +39,153 @@ pub fn running_time(elapsed: Duration, work: usize) -> usize {
     (elapsed.as_nanos() as usize).min(8 * work)
 }
 
-/// A marker's counts so far, in bytes.
+/// The markers' counts so far.
 #[derive(Clone, Copy, Default)]
 pub struct Progress {
     pub marked: usize,
+    /// Some objects are looked at more than once.
     pub work: usize,
+    /// The work of one more look at the weak slots and the handles that this round has left waiting.
+    pub waiting: usize,
 }
 
+/// The work that a pause does for a cycle: between `least` and `most`, as `time` allows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Slice {
+    pub least: usize,
+    pub most: usize,
+    pub time: Option<SliceTime>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SliceTime {
+    /// From the start of the pause.
+    pub end: Duration,
+    /// However late it begins.
+    pub least: Duration,
+}
+
+impl Slice {
+    pub const ENDLESS: Self = Self { least: usize::MAX, most: usize::MAX, time: None };
+}
+
+/// What came of a slice.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Advance {
+    /// How much it did of what needs a pause, if that was not all.
+    pub pause_work: Option<usize>,
+    /// What had become grey or was waiting, if it began a round.
+    pub backlog: Option<usize>,
+    /// It got through that round, so the cycle is to end.
+    pub is_complete: bool,
+    pub queued_for_finalization: usize,
+}
+
+/// What may be allocated until generation 2 has used up its room, and until it reaches its bounds.
+#[derive(Clone, Copy, Debug)]
+pub struct Runway {
+    pub soft: f64,
+    pub hard: f64,
+}
+
+/// What has happened in a round.
+#[derive(Default)]
+struct Round {
+    allocated: usize,
+    /// What became old unmarked.
+    untraced: usize,
+    /// The highest rate that the bounds have asked for. One that fell again would end the round only at the bounds.
+    hard_rate: f64,
+}
+
+#[derive(Default)]
 pub struct MarkPacer {
     /// The size of generation 2 at the start, which is the most that there can be to mark.
     size: usize,
-    round: u32,
-    marked_before_round: usize,
-    /// The bytes that have become grey since this round began, and those that it began with.
+    round: Round,
+    is_past_first_round: bool,
+    /// The work that the last round has left to this one, and what may be allocated while that is done.
     backlog: usize,
-    round_size: usize,
-    /// The last pause left nothing that only a pause can do.
-    pause_work_is_done: bool,
+    span: Option<usize>,
+    pause_work: Option<usize>,
+    /// The last pause has failed to end the cycle, and how often the slice has been doubled.
+    has_failed: bool,
+    stretch: u32,
     /// The work that is due by the next young collection, and the count at the last.
     quota: usize,
     work_before: usize,
+    /// What has become old during the cycle and outlives it. Much of what is not traced as it does so is swept too.
     pub promoted: usize,
 }
 
 impl MarkPacer {
     pub fn new(size: usize) -> Self {
-        let [marked_before_round, backlog, round_size, quota, work_before, promoted] = [0; 6];
-        let (round, pause_work_is_done) = (0, false);
-        Self {
-            size,
-            round,
-            marked_before_round,
-            backlog,
-            round_size,
-            pause_work_is_done,
-            quota,
-            work_before,
-            promoted,
+        Self { size, ..Self::default() }
+    }
+
+    /// The first leaves the next all that has changed in a long time, and much waiting that has been marked since.
+    pub fn is_past_first_round(&self) -> bool {
+        self.is_past_first_round
+    }
+
+    pub fn slice(&self, usual: Slice) -> Slice {
+        let stretched = |work: usize| work.saturating_mul(1 << self.stretch);
+        let time = usual.time.map(|time| SliceTime { least: time.least * (1 << self.stretch), ..time });
+        Slice { least: stretched(usual.least), most: stretched(usual.most), time }
+    }
+
+    /// Learns from a pause that came after `allocated` bytes, and that `might_have_ended` the cycle.
+    pub fn observe(&mut self, allocated: usize, outcome: &Outcome, advance: Advance, might_have_ended: bool) {
+        self.promoted += outcome.tenured() + outcome.untraced() / 2;
+        self.pause_work = advance.pause_work;
+        self.round.allocated += allocated;
+        self.round.untraced += outcome.untraced();
+        if let Some(backlog) = advance.backlog {
+            let round = std::mem::take(&mut self.round);
+            self.is_past_first_round = true;
+            self.backlog = backlog + round.untraced;
+            self.span = Some(round.allocated / SHRINKING);
+            self.has_failed = might_have_ended;
         }
     }
 
-    pub fn round_is_over(&self, is_dry: bool) -> bool {
-        is_dry && self.pause_work_is_done
-    }
-
-    /// Whether the last pause is likely to find no more than `allowance` unmarked.
-    pub fn is_ready(&self, is_dry: bool, progress: Progress, allowance: usize) -> bool {
-        let found_little = progress.marked - self.marked_before_round <= allowance;
-        self.round_is_over(is_dry) && self.round != 0 && (found_little || self.round >= MAX_ROUNDS)
-    }
-
-    /// Learns that a young collection has found some bytes `changed`. Little of what it has traced is grey.
-    pub fn observe_young(&mut self, outcome: &Outcome, changed: usize) {
-        self.promoted += outcome.promoted();
-        self.backlog += outcome.tenured() / 8 + outcome.adopted + changed;
-    }
-
-    pub fn begin_round(&mut self, progress: Progress) {
-        self.round += 1;
-        (self.marked_before_round, self.round_size) = (progress.marked, std::mem::take(&mut self.backlog));
-    }
-
-    pub fn set_pause_work_done(&mut self, is_done: bool) {
-        self.pause_work_is_done = is_done;
-    }
-
-    /// Sets the work that is due during the next `budget` of allocation, so that marking ends before generation 2
-    /// has grown by `runway`, at `promoted` bytes a collection.
-    pub fn set_quota(&mut self, progress: Progress, budget: usize, promoted: usize, runway: usize) {
-        let unmarked = self.size.saturating_sub(progress.marked) + self.backlog;
-        let needed = unmarked / (runway / promoted.max(1)).saturating_sub(LATER_PAUSES).max(1);
-        let wanted = if self.round == 0 { needed } else { needed.max(2 * self.round_size) };
-        // Even with nothing promoted, a cycle without a thread of its own must end some time.
-        self.quota = wanted.clamp(budget / 8, budget.saturating_mul(MAX_WORK_PER_BYTE)).max(MIN_QUOTA);
+    /// Sets the work that is due until the next pause, and returns the budget for that: `usual`, or less.
+    pub fn set_pace(&mut self, progress: Progress, usual: usize, threads: usize, runway: Runway) -> usize {
+        let unmarked =
+            (self.size.saturating_sub(progress.marked) + self.backlog + self.round.untraced) as f64;
+        let rate_within = |runway: f64| unmarked / runway.max(1.0);
+        let soft_rate = rate_within(runway.soft - LATER_PAUSES * usual as f64).min(MAX_SOFT_RATE);
+        self.round.hard_rate = self.round.hard_rate.max(MARGIN * rate_within(runway.hard));
+        let least = usual.min(LEAST_BUDGET * threads);
+        if std::mem::take(&mut self.has_failed) && self.span.is_some_and(|span| 2 * span <= least) {
+            self.stretch = (self.stretch + 1).min(u32::BITS / 2);
+        }
+        let span = self.span.unwrap_or(usize::MAX).max(least);
+        let needed = self.round.hard_rate.max(self.backlog as f64 / span as f64).clamp(MIN_RATE, MAX_RATE);
+        // No thread can help with what needs a pause.
+        let between_slices = self.pause_work.map_or(usize::MAX, |work| (work as f64 / needed) as usize);
+        // A round that outlasts its span has found more to mark, and gains nothing from more pauses.
+        let budget = usual.min(span.max(self.round.allocated / 2)).min(between_slices).max(least);
+        self.quota = ((needed.max(soft_rate) * budget as f64) as usize).max(MIN_QUOTA);
         self.work_before = progress.work;
+        budget
     }
 
-    pub fn quota(&self) -> usize {
-        self.quota
+    /// The work that is due once that much of the `budget` is spent. None is at first, which gives a background thread its
+    /// head start.
+    pub fn due(&self, spent: usize, budget: usize) -> usize {
+        let paying = (budget - budget / 4).max(1);
+        (self.quota as u128 * spent.saturating_sub(budget / 8).min(paying) as u128 / paying as u128) as usize
     }
 
-    /// The work that an allocating thread should do now. The quota falls due over the middle half of the budget,
-    /// which gives a background thread its head start.
+    /// The part of that which has yet to be done.
     pub fn debt(&self, progress: Progress, spent: usize, budget: usize) -> usize {
-        let part = spent.saturating_sub(budget / 4).min(budget / 2) as u128;
-        let due = self.quota as u128 * part / (budget / 2).max(1) as u128;
-        (due as usize).saturating_sub(progress.work - self.work_before)
+        self.due(spent, budget).saturating_sub(progress.work - self.work_before)
+    }
+
+    /// What a thread may allocate for one step of marking.
+    pub fn bytes_per_step(&self, budget: usize) -> usize {
+        (*ASSIST.end() as u128 * (budget / 2) as u128 / self.quota.max(1) as u128).max(1) as usize
     }
 }
 
@@ -123,25 +194,58 @@ mod tests {
     use super::*;
 
     const MIB: usize = 1 << 20;
+    const SLICE: Slice = Slice { least: 0, most: MIB, time: None };
 
-    #[test]
-    fn a_marker_that_keeps_up_needs_no_help() {
-        let mut pacer = MarkPacer::new(100 * MIB);
-        pacer.set_quota(Progress::default(), 8 * MIB, 2 * MIB, 24 * MIB);
-        let debt = |work, spent| pacer.debt(Progress { marked: work, work }, spent, 8 * MIB);
-        assert_eq!([debt(0, 2 * MIB), debt(0, 4 * MIB), debt(0, 8 * MIB)], [0, 5 * MIB, 10 * MIB]);
-        assert_eq!([debt(5 * MIB, 4 * MIB), debt(9 * MIB, 8 * MIB)], [0, MIB]);
+    fn runway(soft: usize, hard: usize) -> Runway {
+        Runway { soft: soft as f64, hard: hard as f64 }
+    }
+
+    /// The budget and the quota.
+    fn pace(pacer: &mut MarkPacer, runway: Runway) -> (usize, usize) {
+        let budget = pacer.set_pace(Progress::default(), 8 * MIB, 1, runway);
+        (budget, pacer.due(budget, budget))
     }
 
     #[test]
-    fn a_cycle_is_ready_after_a_later_round_that_found_little() {
-        let (mut pacer, marked) = (MarkPacer::new(100 * MIB), |marked| Progress { marked, work: marked });
-        pacer.set_pause_work_done(true);
-        assert!(!pacer.is_ready(true, marked(0), MIB));
-        pacer.begin_round(marked(50 * MIB));
-        assert!(
-            !pacer.is_ready(true, marked(60 * MIB), MIB) && !pacer.is_ready(false, marked(50 * MIB), MIB)
-        );
-        assert!(pacer.is_ready(true, marked(51 * MIB), MIB));
+    fn a_marker_that_keeps_up_needs_no_help() {
+        let mut pacer = MarkPacer::new(120 * MIB);
+        pace(&mut pacer, runway(96 * MIB, usize::MAX));
+        let debt = |work, spent| pacer.debt(Progress { work, ..Progress::default() }, spent, 8 * MIB);
+        assert_eq!([debt(0, MIB), debt(0, 4 * MIB), debt(0, 8 * MIB)], [0, 6 * MIB, 12 * MIB]);
+        assert_eq!([debt(6 * MIB, 4 * MIB), debt(11 * MIB, 8 * MIB)], [0, MIB]);
+    }
+
+    #[test]
+    fn only_the_bounds_raise_the_rate_past_the_soft_one_and_the_steps_stay_small() {
+        let mut pacer = MarkPacer::new(1024 * MIB);
+        assert_eq!(pace(&mut pacer, runway(0, usize::MAX)), (8 * MIB, 64 * MIB));
+        assert_eq!(pace(&mut pacer, runway(0, 64 * MIB)), (8 * MIB, 256 * MIB));
+        assert_eq!(pacer.bytes_per_step(8 * MIB), ASSIST.end() / 64);
+    }
+
+    #[test]
+    fn work_that_needs_pauses_brings_them_sooner() {
+        let mut pacer = MarkPacer::new(1024 * MIB);
+        let advance = Advance { pause_work: Some(2 * MIB), ..Advance::default() };
+        pacer.observe(8 * MIB, &Outcome::default(), advance, true);
+        assert_eq!(pace(&mut pacer, runway(0, 512 * MIB)).0, MIB / 2);
+    }
+
+    #[test]
+    fn rounds_that_fail_get_shorter_and_only_then_does_the_slice_grow() {
+        let (mut pacer, mut budget, mut seen) = (MarkPacer::new(0), 8 * MIB, Vec::new());
+        for _ in 0..7 {
+            pacer.observe(
+                budget,
+                &Outcome::default(),
+                Advance { backlog: Some(MIB), ..Advance::default() },
+                true,
+            );
+            let quota;
+            (budget, quota) = pace(&mut pacer, runway(usize::MAX, usize::MAX));
+            assert_eq!(quota, MIB);
+            seen.push((budget >> 10, pacer.slice(SLICE).most / MIB));
+        }
+        assert_eq!(seen, [(2048, 1), (512, 1), (128, 1), (32, 1), (16, 2), (16, 4), (16, 8)]);
     }
 }

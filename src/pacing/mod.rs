@@ -21,6 +21,7 @@ mod policy;
 mod price;
 mod quiet;
 mod reason;
+mod remedies;
 mod retention;
 mod rules;
 #[cfg(test)]
@@ -32,10 +33,11 @@ mod thrashing;
 
 pub use budget::Budget;
 pub use figures::{CycleStatus, External, Figures, Outcome, Receipt};
-pub use marking::{MAX_SHADED_SIZE, MarkPacer, Progress, markers_among, running_time};
+pub use marking::{Advance, MarkPacer, Progress, Slice, markers_among, running_time};
 pub use plan::{Compaction, CycleStep, Evacuation, Help, Plan, Tenure, Way, is_sparse, is_worth_reuse};
 pub use policy::Policy;
 pub use quiet::{Quiet, QuietStage};
 pub use reason::{CollectMode, Reason};
+pub use remedies::{Remedies, Remedy};
 pub use retention::MIN_LIMIT_FOR_HUGE_PAGES;
 pub use rules::{LatencyMode, LohCompaction, Rules};

@@ -120,9 +120,10 @@ impl OldPacer {
         self.growth_in_cycle.map_or(budget / 3, |growth| (growth + growth / 2).clamp(budget / 8, budget / 2))
     }
 
-    /// Whether it has run so far past its budget that a cycle under way can be waited for no longer.
-    pub fn is_overrun(&self, size: usize, young_budget: usize) -> bool {
-        size > self.size_at_start.max(self.live + self.budget()) + self.budget().max(8 * young_budget)
+    /// The bytes by which it may grow from `size` while a cycle is under way: past its budget by as much again.
+    pub fn leeway(&self, size: usize, young_budget: usize) -> usize {
+        let bound = self.size_at_start.max(self.live + self.budget()) + self.budget().max(8 * young_budget);
+        bound.saturating_sub(size)
     }
 
     /// Whether enough has been allocated since the last full collection to pay for another.

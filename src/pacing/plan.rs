@@ -36,6 +36,8 @@ impl Tenure {
     pub(super) const USUAL: Self = Self { region: 3, run: 6, run_with_references: 2 };
     /// As hosts expect of the collections that they ask for.
     pub(super) const STEPWISE: Self = Self { run: 2, ..Self::USUAL };
+    /// Before a round of a cycle, which would scan in its pause what stays young.
+    pub(super) const BEFORE_ROUND: Self = Self { run_with_references: 0, ..Self::USUAL };
     pub(super) const NONE: Self = Self { region: 0, run: 0, run_with_references: 0 };
 
     pub fn of_run(self, has_references: bool) -> u8 {
@@ -139,15 +141,17 @@ pub enum CycleStep {
     None,
     /// Start one afterwards.
     Start(Evacuation),
-    /// Finish it. Any other full collection drops it.
-    Finish,
+    /// End it afterwards, if one slice of work suffices. A full collection drops it.
+    TryToEnd,
+    /// End it, whatever that takes.
+    End,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Plan {
     /// The oldest generation to collect.
     pub condemned: Generation,
-    /// Never `Skip` in a full collection.
+    /// Never `Skip` in a blocking one.
     pub way: Way,
     pub tenure: Tenure,
     /// False if a prelude has done the aging.
@@ -182,8 +186,13 @@ impl Plan {
         self.condemned == Generation::OLD
     }
 
+    /// What a young collection counts as once it has ended a cycle.
+    pub fn as_ending(self) -> Self {
+        Self { condemned: Generation::OLD, cycle: CycleStep::End, ..self }
+    }
+
     /// Whether it marks all of generation 2 in its pause.
-    pub(super) fn is_blocking(&self) -> bool {
-        self.is_full() && self.cycle != CycleStep::Finish
+    pub fn is_blocking(&self) -> bool {
+        self.is_full() && self.cycle != CycleStep::End
     }
 }

@@ -2,7 +2,6 @@
 
 use std::ffi::CStr;
 
-use super::{CycleStatus, CycleStep, Plan};
 use crate::space::Generation;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,8 +34,6 @@ pub enum Reason {
     LowerLimit,
     /// The host has time to spare.
     Idle,
-    /// Generation 2 grew too far for the concurrent cycle to be waited for.
-    Overrun,
 }
 
 impl Reason {
@@ -51,7 +48,6 @@ impl Reason {
             Self::NoGcRegion { .. } => c"no-GC region",
             Self::LowerLimit => c"lower limit",
             Self::Idle => c"idle",
-            Self::Overrun => c"cycle overrun",
         }
     }
 
@@ -59,14 +55,8 @@ impl Reason {
         matches!(self, Self::Budget | Self::NoRoom | Self::LastResort)
     }
 
-    /// The reason to report for a `plan` that was made while the `cycle` stood so.
-    pub fn refined(self, plan: &Plan, cycle: CycleStatus) -> Self {
-        let is_early = plan.cycle == CycleStep::Finish && cycle == CycleStatus::Marking { is_ready: false };
-        if is_early && self != Self::NoRoom { Self::Overrun } else { self }
-    }
-
-    /// Whether a full collection for this reason is one that the heap would rather have done without.
+    /// Whether a blocking full collection for this reason is one that the heap would rather have done without.
     pub fn is_fallback(self) -> bool {
-        matches!(self, Self::NoRoom | Self::LastResort | Self::Overrun)
+        matches!(self, Self::NoRoom | Self::LastResort)
     }
 }

@@ -51,6 +51,8 @@ pub struct Rules {
     pub eager_threads: bool,
     /// In nanoseconds.
     pub pause_goal: f64,
+    /// That was set, so it holds however much work it costs.
+    pub is_strict: bool,
     /// In bytes.
     pub fixed_budget: Option<usize>,
     pub max_budget: usize,
@@ -74,6 +76,7 @@ impl Rules {
             workers: settings.collector_threads,
             eager_threads: settings.eager_threads,
             pause_goal: settings.pause_goal_ms as f64 * 1e6,
+            is_strict: settings.has_set_pause_goal,
             fixed_budget: Some(settings.gen0_size).filter(|&size| size != 0),
             max_budget: settings.gen0_max_budget,
             is_bounded: settings.bounds_gen0,

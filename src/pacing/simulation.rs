@@ -5,7 +5,7 @@
 use std::time::Duration;
 
 use super::{
-    CollectMode, CycleStatus, CycleStep, Figures, MarkPacer, Outcome, Plan, Policy, Progress, Reason,
+    Advance, CollectMode, CycleStatus, CycleStep, Figures, MarkPacer, Plan, Policy, Progress, Reason,
     Receipt, Rules, Way,
 };
 use crate::report::{Cost, Stage};
@@ -132,8 +132,9 @@ impl Simulation {
         let (_, plan) = self.policy.plan(reason, &figures);
         self.policy.begin(&plan, &figures);
         receipt.stages[Stage::Stop].nanoseconds = times(threads, STOPPING) as u64;
-        receipt.stages[Stage::Roots] = cost(roots, SCANNING);
+        receipt.stages[Stage::Roots] = Cost { root_work: roots, ..cost(roots, SCANNING) };
         self.collect_young(&plan, allocated, &mut receipt);
+        let plan = if self.complete_marks(&plan, &mut receipt) { plan.as_ending() } else { plan };
         self.collect_old(&plan, &mut receipt);
 
         let pause = receipt.stages.total().nanoseconds as f64;
@@ -141,12 +142,12 @@ impl Simulation {
         (self.clock)(&mut receipt);
         self.now += receipt.running + Duration::from_nanos(receipt.stages.total().nanoseconds);
         self.policy.observe(reason, &plan, &receipt, &self.figures());
+        let figures = self.figures();
         if let Cycle::Marking(Marking { pacer, progress, .. }) = &mut self.cycle {
-            let (budget, runway) = (self.policy.budget.limit, self.policy.old_runway());
-            pacer.set_quota(*progress, budget, receipt.outcome.promoted(), runway);
+            self.policy.pace(pacer, *progress, &figures);
         }
-        // A full collection says `InPlace` for `Skip` too. Only the young ones before it tell which it is.
-        let is_skipping = plan.is_full() && plan.way == Way::InPlace && self.way != Way::InPlace;
+        // A blocking collection says `InPlace` for `Skip` too. Only the young ones before it tell which it is.
+        let is_skipping = plan.is_blocking() && plan.way == Way::InPlace && self.way != Way::InPlace;
         self.way = if is_skipping { Way::Skip } else { plan.way };
         Period {
             plan,
@@ -163,9 +164,7 @@ impl Simulation {
         let cycle = match &self.cycle {
             Cycle::Unavailable => CycleStatus::Unavailable,
             Cycle::Idle => CycleStatus::Idle,
-            Cycle::Marking(Marking { pacer, progress, grey, .. }) => CycleStatus::Marking {
-                is_ready: pacer.is_ready(*grey == 0, *progress, self.policy.allowance()),
-            },
+            Cycle::Marking(Marking { grey, .. }) => CycleStatus::Marking { is_dry: *grey == 0 },
             Cycle::Sweeping(..) => CycleStatus::Sweeping,
         };
         let (now, has_limit) = (self.now, self.limit.is_some());
@@ -179,9 +178,10 @@ impl Simulation {
     fn advance_cycle(&mut self) -> Cost {
         match &mut self.cycle {
             Cycle::Marking(Marking { pacer, progress, grey, .. }) => {
-                let work = pacer.quota().min(*grey);
+                let work = pacer.due(self.policy.budget.limit, self.policy.budget.limit).min(*grey);
                 *grey -= work;
-                *progress = Progress { marked: progress.marked + work, work: progress.work + work };
+                *progress =
+                    Progress { marked: progress.marked + work, work: progress.work + work, waiting: 0 };
                 return cost(work, self.program.marking);
             }
             &mut Cycle::Sweeping(promoted, garbage) => {
@@ -225,6 +225,31 @@ impl Simulation {
         self.old.occupied = self.old.occupied.max(self.old.used);
     }
 
+    /// What a pause does for the cycle. Returns whether that has got through a whole round.
+    fn complete_marks(&mut self, plan: &Plan, Receipt { outcome, stages, .. }: &mut Receipt) -> bool {
+        let Cycle::Marking(Marking { pacer, grey, changed, .. }) = &mut self.cycle else { return false };
+        let (mut advance, may_end) =
+            (Advance::default(), plan.cycle == CycleStep::TryToEnd && pacer.is_past_first_round());
+        *changed += outcome.tenured() / 8 + outcome.untraced();
+        if *grey == 0 {
+            let (slice, price) = (pacer.slice(self.policy.slice()), self.program.marking);
+            let young = Duration::from_nanos(stages.total().nanoseconds);
+            let time = slice.time.map(|time| time.end.saturating_sub(young).max(time.least));
+            let most =
+                time.map_or(slice.most, |it| times(it.as_nanos() as usize, 1.0 / price).min(slice.most));
+            let work = if may_end { most.min(*changed) } else { 0 };
+            stages[Stage::Cycle] = cost(work, price);
+            *grey = std::mem::take(changed) - work;
+            advance = Advance {
+                backlog: Some(outcome.tenured() / 8),
+                is_complete: may_end && *grey == 0,
+                ..advance
+            };
+        }
+        pacer.observe(self.policy.budget.spent, outcome, advance, may_end);
+        advance.is_complete
+    }
+
     fn collect_old(&mut self, plan: &Plan, Receipt { outcome, stages, .. }: &mut Receipt) {
         let Program { live, passing, marking: price, copying, .. } = self.program;
         // What this pause has promoted is alive, and its lasting part is among the live data.
@@ -233,8 +258,7 @@ impl Simulation {
             let (garbage, marked) = (self.old.used - alive, alive.saturating_sub(outcome.tenured()));
             outcome.survived += marked;
             match &self.cycle {
-                Cycle::Marking(Marking { pacer, grey, changed, .. }) if plan.cycle == CycleStep::Finish => {
-                    stages[Stage::Trace] += cost(grey + changed, price);
+                Cycle::Marking(Marking { pacer, .. }) if plan.cycle == CycleStep::End => {
                     self.cycle = Cycle::Sweeping(pacer.promoted, garbage.saturating_sub(pacer.promoted));
                     return;
                 }
@@ -248,11 +272,8 @@ impl Simulation {
                 stages[Stage::Defragment] = cost(holes.min(alive), copying);
                 (self.old.occupied, outcome.compacted) = (alive, true);
             }
-        } else if let Cycle::Marking(marking) = &mut self.cycle {
-            marking.observe(outcome);
         } else if let CycleStep::Start(_) = plan.cycle {
-            let (mut pacer, progress) = (MarkPacer::new(self.old.used), Progress::default());
-            pacer.set_pause_work_done(true);
+            let (pacer, progress) = (MarkPacer::new(self.old.used), Progress::default());
             self.cycle = Cycle::Marking(Marking { pacer, progress, grey: alive, changed: 0 });
         }
     }
@@ -261,16 +282,5 @@ impl Simulation {
     fn free(&mut self, garbage: usize) {
         self.old.used -= garbage;
         self.old.occupied -= garbage / 2;
-    }
-}
-
-impl Marking {
-    fn observe(&mut self, outcome: &Outcome) {
-        self.pacer.observe_young(outcome, 0);
-        self.changed += outcome.tenured() / 8 + outcome.adopted;
-        if self.pacer.round_is_over(self.grey == 0) {
-            self.pacer.begin_round(self.progress);
-            self.grey = std::mem::take(&mut self.changed);
-        }
     }
 }

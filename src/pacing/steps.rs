@@ -6,7 +6,7 @@ use std::time::Duration;
 use crate::space::{REGION_SIZE, Tap};
 
 /// In bytes: a thread's pieces double from this size after each collection, so idle threads hold little of the budget.
-const FIRST_PIECE: usize = 4 << 10;
+pub const FIRST_PIECE: usize = 4 << 10;
 /// A piece that is zeroed in advance should still be in the first-level cache when it is used.
 const MAX_ZEROED_PIECE: usize = 16 << 10;
 /// With more than this in gaps and holes, the nursery is taken to have left the cache. Cold gaps defeat the prefetcher,
@@ -31,18 +31,24 @@ pub fn scraps_to_waste(size: usize) -> usize {
 /// The bytes that a call of the library zeroes, copies or converts while a pause may be waiting for it.
 pub const BYTES_BETWEEN_SAFEPOINTS: usize = 256 << 10;
 
-/// The bytes of marking that a thread does for one allocation.
-pub const ASSIST: RangeInclusive<usize> = 16 << 10..=512 << 10;
+/// The bytes of marking that a thread does in one step.
+pub const ASSIST: RangeInclusive<usize> = 16 << 10..=256 << 10;
 /// It waits no longer for others to do that marking.
 pub const MAX_WAIT: Duration = Duration::from_micros(250);
-/// The regions that it sweeps.
-const SWEPT: RangeInclusive<usize> = 16..=512;
+/// The most regions that it sweeps in one step.
+pub const SWEPT_TOGETHER: usize = 128;
+/// And the bytes for each one that it allocates. So the holes come faster than they are filled, and wherever the garbage
+/// lies, the heap grows by no more than this part of its size meanwhile.
+const SWEEP_RATE: usize = 32;
 
-/// The regions to sweep for an allocation of `size` bytes, so that the holes are known before the next survivors need them.
-pub fn regions_to_sweep(unswept: usize, size: usize, spent: usize, budget: usize) -> usize {
-    let refills_left = budget.saturating_sub(spent).max(budget / 4) / size + 1;
-    (unswept / refills_left).clamp(*SWEPT.start(), *SWEPT.end())
+/// The regions to sweep next for an allocation of `size` bytes, and how many of those that pays for.
+pub fn regions_to_sweep(size: usize) -> (usize, usize) {
+    let regions = size.div_ceil(REGION_SIZE / SWEEP_RATE).clamp(SWEEP_RATE / 2, SWEPT_TOGETHER);
+    (regions, regions * (REGION_SIZE / SWEEP_RATE))
 }
+
+/// The bytes that go back to the OS under one hold of the lock that threads take regions under.
+pub const RELEASED_TOGETHER: usize = 2 << 20;
 
 // Idle work between two looks at the clock, which takes some tens of microseconds.
 pub const IDLY_MARKED_BYTES: usize = 32 << 10;

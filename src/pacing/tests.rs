@@ -20,6 +20,7 @@ const USUAL: Rules = Rules {
     fixed_budget: None,
     max_budget: 32 * MIB,
     is_bounded: false,
+    is_strict: false,
     thrift: 1.0,
     retains_memory: false,
     verifies: false,

@@ -2,7 +2,7 @@
 
 use super::{Figures, Reason};
 
-/// It is thrashing when this many full collections in a row each came after less than this part of it was allocated,
+/// It is thrashing when this many blocking full collections in a row each came after less than this part of it was allocated,
 /// and left less than that free.
 const MAX_FUTILE: u32 = 4;
 const FUTILE_PART: usize = 16;
@@ -15,9 +15,9 @@ pub struct Thrashing {
 }
 
 impl Thrashing {
-    pub(super) fn observe(&mut self, reason: Reason, is_full: bool, allocated: usize, figures: &Figures) {
+    pub(super) fn observe(&mut self, reason: Reason, is_blocking: bool, allocated: usize, figures: &Figures) {
         self.allocated += allocated;
-        if is_full && reason.is_for_allocation() {
+        if is_blocking && reason.is_for_allocation() {
             let allocated = std::mem::take(&mut self.allocated);
             let occupied: usize = figures.usage.iter().map(|usage| usage.occupied).sum();
             let holes = if reason == Reason::LastResort {

@@ -11,7 +11,7 @@ pub enum Pause {
     Plain,
     BeginsCycle,
     EndsCycle,
-    /// A full collection that stopped the threads throughout, because time or memory had run out.
+    /// A full collection that stopped the threads throughout, because memory had run out.
     Fallback,
 }
 
@@ -36,6 +36,7 @@ pub struct CollectionEvent {
     /// The part of that in the pause, and the part of this that went to the host's roots.
     pub pause_work: usize,
     pub root_work: usize,
+    pub dying_work: usize,
 }
 
 impl CollectionEvent {

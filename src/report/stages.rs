@@ -54,6 +54,8 @@ pub struct Cost {
     pub serial_work: usize,
     /// The part of the work that went to the host's roots, and to the objects that they refer to directly.
     pub root_work: usize,
+    /// And the part that went to the weak references and the registrations of what a cycle has found dead.
+    pub dying_work: usize,
     pub nanoseconds: u64,
     /// The part of the time that was spent in bags of tasks.
     pub shared_nanoseconds: u64,
@@ -66,6 +68,7 @@ impl AddAssign for Cost {
         self.work += other.work;
         self.serial_work += other.serial_work;
         self.root_work += other.root_work;
+        self.dying_work += other.dying_work;
         self.nanoseconds += other.nanoseconds;
         self.shared_nanoseconds += other.shared_nanoseconds;
         self.delays += other.delays;

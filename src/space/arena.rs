@@ -47,7 +47,7 @@ impl Arena {
         self.used == 0
     }
 
-    /// The next `size` bytes, which are zero unless a `truncate` has kept them.
+    /// The next `size` bytes, which are zero unless they have been given out before.
     pub fn grow(&mut self, size: usize, space: &Space) -> Option<Address> {
         let end = self.used + size;
         if end > self.charged {
@@ -74,19 +74,25 @@ impl Arena {
         true
     }
 
-    /// Takes back all after the first `used` bytes, and gives back the memory after the first `kept`.
+    /// Takes back all that it has given out, and keeps the memory.
+    ///
+    /// # Safety
+    /// None of that may be used again.
+    pub unsafe fn rewind(&mut self) {
+        self.used = 0;
+    }
+
+    /// Gives back the memory after the first `kept` bytes that is not in use.
+    pub fn trim(&mut self, kept: usize, space: &Space) {
+        // SAFETY: it takes nothing back.
+        unsafe { self.truncate_over_vacated(self.used, kept, 0, space) };
+    }
+
+    /// Takes back all after the first `used` bytes, and gives back the memory after the first `kept`, of which `vacated`
+    /// bytes have been refunded already.
     ///
     /// # Safety
     /// Nothing that it takes back may be used again.
-    pub unsafe fn truncate(&mut self, used: usize, kept: usize, space: &Space) {
-        // SAFETY: the caller's promise.
-        unsafe { self.truncate_over_vacated(used, kept, 0, space) };
-    }
-
-    /// Of the memory that goes back, `vacated` bytes have been refunded already.
-    ///
-    /// # Safety
-    /// As for `truncate`.
     unsafe fn truncate_over_vacated(&mut self, used: usize, kept: usize, vacated: usize, space: &Space) {
         let kept = kept.max(used).next_multiple_of(page_size());
         if self.charged > kept {

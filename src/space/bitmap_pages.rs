@@ -34,6 +34,16 @@ impl Space {
         }
     }
 
+    /// Takes the page faults for `regions`, whose pages have been charged.
+    pub(super) fn populate_bitmaps(&self, regions: Range<usize>) {
+        let groups =
+            self.first_of_group(regions.start)..regions.end.next_multiple_of(self.regions_in_group());
+        for bitmap in [&self.live, &self.marks] {
+            let table = bitmap.words.start().0;
+            self.reservation.populate(table + groups.start * BITMAP_BYTES..table + groups.end * BITMAP_BYTES);
+        }
+    }
+
     /// Gives back the pages of `cold` regions, unless a neighbour uses them or is likely to.
     pub(super) fn discard_cold_bitmaps(&self, pool: &mut Pool, cold: Range<usize>) {
         self.discard_bitmaps(pool, cold, |pool, index| pool.warm.contains(index));

@@ -39,7 +39,7 @@ impl Region<'_> {
     fn check(self) -> Result<(), &'static str> {
         let (space, is_old) = (self.space, self.generation() == Generation::OLD);
         let may_have_marks =
-            is_old && space.is_marking() || self.has(RegionFlags::UNSWEPT | RegionFlags::RECYCLED);
+            is_old && space.is_marking() || self.is_unswept() || self.has(RegionFlags::RECYCLED);
         let is_counted = self.kind() == Kind::Small && self.generation() != Generation::NURSERY;
         let has_marks = self.has(RegionFlags::MARKED) || space.marks.object_bytes(self.range()) != 0;
         Err(match () {
@@ -53,7 +53,7 @@ impl Region<'_> {
             () if is_counted && space.live.object_bytes(self.room()) != self.used() => {
                 "an object lies in what was trimmed"
             }
-            () if self.has(RegionFlags::UNSWEPT) && !space.live.covers(&space.marks, self.range()) => {
+            () if self.is_unswept() && !space.live.covers(&space.marks, self.range()) => {
                 "what is no object is marked"
             }
             () => return Ok(()),

@@ -45,12 +45,14 @@ pub struct Space {
     /// Slots that may refer to a region that is to be defragmented.
     pub incoming: Places,
     pub(super) relocations: Table<Relocation>,
-    /// What the barrier has seen written since the last pause, while a cycle is marking.
+    /// What the barrier has seen written during the present round of a cycle.
     pub(super) watch: Table<AtomicU64>,
     pub cycle: CyclePlaces,
     /// Workers that look for objects in one nursery region take turns.
     pub(super) indexing: [Lock<(), { rank::NURSERY_INDEX }>; 16],
     pub(super) marking: AtomicBool,
+    /// No region at or above this index awaits the sweep of a cycle. The heap's lock orders the relaxed accesses.
+    pub(super) unswept: AtomicUsize,
     pub ledger: Ledger,
     /// For the timeline. It is here because every collector thread has the space.
     pub spans: Spans,
@@ -136,7 +138,7 @@ impl Space {
         let space = unsafe {
             let [live, marks] = [(); 2].map(|()| Bitmap::new(base, carver.table(size / BLOCK_SIZE)));
             let relocations = carver.table(count);
-            let [cards, unscanned, deferred, incoming, grey, for_pause, weak, waiting] = [(); 8].map(|()| {
+            let [cards, unscanned, deferred, incoming, grey, waiting] = [(); 6].map(|()| {
                 Places::new(base, carver.table(size / GROUP_SIZE), carver.table(size >> BUNDLE_SHIFT))
             });
             Self {
@@ -154,9 +156,10 @@ impl Space {
                 incoming,
                 relocations,
                 watch: carver.table(size / WATCHED_SIZE / 64),
-                cycle: CyclePlaces { grey, for_pause, weak, waiting },
+                cycle: CyclePlaces { grey, waiting },
                 indexing: Default::default(),
                 marking: AtomicBool::new(false),
+                unswept: AtomicUsize::new(0),
                 ledger: Ledger::default(),
                 spans: Spans::default(),
                 pool: Lock::new(Pool::new([(); 3].map(|()| carver.table(count.div_ceil(64))))),

@@ -8,6 +8,10 @@ use crate::host::Stopped;
 use crate::object::{Address, Edge, Form, ObjectRef, Span, ValueEncoding, WORD};
 use crate::os::lock;
 
+/// How many holes, and how many bytes, are fetched before their objects are stepped over.
+const HOLES_AHEAD: usize = 8;
+const INDEXED_AHEAD: usize = 1024;
+
 impl Space {
     /// The object that `pointer` points into or just past. Any word may be asked about.
     pub fn object_at(&self, stopped: Stopped, pointer: Address) -> Option<ObjectRef> {
@@ -19,7 +23,7 @@ impl Space {
         let region = self.region_of(inside).head();
         match region.kind() {
             Kind::Free | Kind::RunTail => None,
-            Kind::Run => Some(region.run_object()).filter(|object| inside - object.start() < region.used()),
+            Kind::Run => region.occupant().filter(|object| inside - object.start() < region.used()),
             Kind::Small => {
                 // A clear bit is the header of the object that the next word belongs to, or a hole.
                 let next = if inside + WORD == region.range().end { inside } else { inside + WORD };
@@ -68,19 +72,38 @@ impl<'a> Region<'a> {
     /// The bitmap that shows the objects that were alive at the end of the last collection, or have come since.
     #[inline(always)]
     pub fn objects(self) -> &'a Bitmap {
-        if self.has(RegionFlags::UNSWEPT) { &self.space.marks } else { &self.space.live }
+        if self.is_unswept() { &self.space.marks } else { &self.space.live }
     }
 
-    pub(super) fn index_within(self, stopped: Stopped, starts: Range<Address>) {
+    fn index_within(self, stopped: Stopped, starts: Range<Address>) {
         self.set(RegionFlags::HAS_BITS);
+        self.space.indexed_objects.fetch_add(self.index_range(stopped, starts), Relaxed);
+    }
+
+    /// The same for all that is not indexed yet. Each object's size leads to the next, so only their starts can be fetched ahead.
+    pub(super) fn index_holes(self, stopped: Stopped) {
+        let (mut later, mut objects) = (self.holes(), 0);
+        let mut fetch = || later.next().inspect(|hole| hole.start.prefetch_object());
+        let mut ahead: [_; HOLES_AHEAD] = std::array::from_fn(|_| fetch());
+        for turn in (0..HOLES_AHEAD).cycle() {
+            let Some(hole) = std::mem::replace(&mut ahead[turn], fetch()) else { break };
+            objects += self.index_range(stopped, hole);
+        }
+        self.space.indexed_objects.fetch_add(objects, Relaxed);
+    }
+
+    /// Returns how many objects there are.
+    #[inline(always)]
+    fn index_range(self, stopped: Stopped, starts: Range<Address>) -> usize {
         let mut objects = 0;
         self.walk_nursery(stopped, starts, |object| {
             let size = object.instance_during_collection().size();
             self.space.live.set_object(object.address(), size);
+            (object.address() + INDEXED_AHEAD).prefetch();
             objects += 1;
             size
         });
-        self.space.indexed_objects.fetch_add(objects, Relaxed);
+        objects
     }
 
     /// Steps through the objects of a nursery region. `visit` returns each one's size.
@@ -108,16 +131,11 @@ impl<'a> Region<'a> {
 
     /// Visits the objects of this small region or run that overlap `window`, as far as `bitmap` knows them.
     #[inline(always)]
-    pub fn for_each_object_in(
-        self,
-        window: Range<Address>,
-        bitmap: &Bitmap,
-        mut visit: impl FnMut(ObjectRef),
-    ) {
+    pub fn for_each_object_in(self, window: Range<Address>, bitmap: &Bitmap, visit: impl FnMut(ObjectRef)) {
         let head = self.head();
         match head.kind() {
             Kind::Small => bitmap.for_each_object(window, visit),
-            Kind::Run => visit(head.run_object()),
+            Kind::Run => head.occupant().into_iter().for_each(visit),
             Kind::Free | Kind::RunTail => {}
         }
     }

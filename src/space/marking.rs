@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::sync::atomic::fence;
 
-use super::places::stretches;
+use super::places::GROUP_SIZE;
 use super::{Fate, Generation, Kind, Places, Region, Space};
 use crate::host::Stopped;
 use crate::object::{Address, ObjectRef};
@@ -17,18 +17,20 @@ pub(super) const WATCHED_SIZE: usize = 1 << (WATCH_SHIFT - 3);
 pub struct CyclePlaces {
     /// Its marked objects have changed, or have not been scanned.
     pub grey: Places,
-    /// It has marked objects that can be scanned only in a pause.
-    pub for_pause: Places,
-    /// It has weak slots whose targets were not marked.
-    pub weak: Places,
-    /// It has ephemerons whose keys were not marked.
+    /// It has weak slots or ephemerons whose targets or keys were not marked.
     pub waiting: Places,
 }
 
 impl CyclePlaces {
-    pub fn all(&self) -> [&Places; 4] {
-        [&self.grey, &self.for_pause, &self.weak, &self.waiting]
+    pub fn all(&self) -> [&Places; 2] {
+        [&self.grey, &self.waiting]
     }
+}
+
+/// Each bit twice in a row, since the watch is half as fine as a set of places.
+fn doubled(bits: u32) -> u64 {
+    let spread = |bits: u64, shift: u32| (bits | bits << shift) & (u64::MAX / ((1 << shift) + 1));
+    3 * [16, 8, 4, 2, 1].into_iter().fold(bits.into(), spread)
 }
 
 impl Space {
@@ -54,7 +56,7 @@ impl Space {
     }
 
     /// Does what the barrier does for stores into `range` while a cycle is marking.
-    pub(super) fn watch(&self, range: Range<Address>) {
+    pub fn watch(&self, range: Range<Address>) {
         for part in
             (range.start - self.base()) / WATCHED_SIZE..(range.end - self.base()).div_ceil(WATCHED_SIZE)
         {
@@ -64,7 +66,7 @@ impl Space {
         }
     }
 
-    /// Makes the old places that have been written to since the last pause grey, and returns their size.
+    /// Makes the old places that have been written to since this was last called grey, and returns their size.
     pub fn absorb_watch(&self, _: Stopped) -> usize {
         let mut parts = 0;
         for (index, word) in
@@ -74,7 +76,8 @@ impl Space {
             if bits != 0 {
                 word.store(0, Relaxed);
                 if self.generation_of(start) == Generation::OLD {
-                    stretches(bits, start, WATCHED_SIZE).for_each(|range| self.cycle.grey.add_range(range));
+                    self.cycle.grey.add_group(start, doubled(bits as u32));
+                    self.cycle.grey.add_group(start + GROUP_SIZE, doubled((bits >> 32) as u32));
                     parts += bits.count_ones() as usize;
                 }
             }

@@ -39,6 +39,7 @@ mod tap;
 #[cfg(test)]
 mod tests;
 mod trim;
+mod unswept;
 mod young;
 
 pub use arena::{Arena, GrowingTable};
@@ -77,6 +78,12 @@ pub struct Areas {
     /// The small objects of the pinned heap.
     pub pinned_holes: HoleLists,
     pub pinned: HoleAllocator,
-    /// No region at or above this index awaits the sweep of a concurrent cycle.
-    pub unswept: usize,
+}
+
+impl Areas {
+    /// For when the holes of generation 2 are about to change.
+    pub fn forget_old_holes(&mut self) {
+        self.promotion.forget(Generation::OLD);
+        (self.pinned_holes, self.pinned) = Default::default();
+    }
 }

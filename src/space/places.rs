@@ -82,6 +82,15 @@ impl Places {
         is_new
     }
 
+    /// Adds those of the 64 places from `start` on that have a bit in `places`. No other thread may be using the set.
+    pub(super) fn add_group(&self, start: Address, places: u64) {
+        if places != 0 {
+            let group = &self.groups[(start - self.base) / GROUP_SIZE];
+            group.store(group.load(Relaxed) | places, Relaxed);
+            self.bundles[(start - self.base) >> BUNDLE_SHIFT].store(0xFF, Relaxed);
+        }
+    }
+
     /// Removes the places of whole regions.
     pub fn remove(&self, regions: Range<Address>) {
         let groups =

@@ -307,13 +307,14 @@ impl Space {
     pub fn warm_up(&self) -> Option<usize> {
         let indices = self.charge_cold_regions(&mut lock(&self.pool))?;
         self.reservation.populate(self.addresses_of(&indices));
+        self.populate_bitmaps(indices.clone());
         Some(indices.len() * REGION_SIZE)
     }
 
     fn charge_cold_regions(&self, pool: &mut Pool) -> Option<Range<usize>> {
         // Pages that were given back meanwhile would come in uncharged, as only huge pages may under a limit.
         let is_allowed = self.ledger.limit().is_none() || self.has_huge_pages();
-        let fits = self.ledger.committed() + cost(REGION_SIZE) * WARMED_TOGETHER
+        let fits = self.ledger.committed() + SMALL_REGION_COST * WARMED_TOGETHER
             <= self.ledger.ceiling(Spender::Objects);
         if !is_allowed || !fits {
             return None;
@@ -330,6 +331,7 @@ impl Space {
         self.ask_for_huge_pages(pool, first..end, Kind::Small);
         for region in self.regions_at(first..end) {
             region.set_committed(REGION_SIZE);
+            self.charge_bitmaps(pool, region.index);
             pool.deposit(region);
         }
         Some(first..end)

@@ -43,7 +43,7 @@ impl Region<'_> {
     pub fn adopt(self, stopped: Stopped) -> usize {
         let old = if self.reported_generation() == 2 { self.used() } else { 0 };
         if self.generation() != Generation::SURVIVOR {
-            self.holes().for_each(|hole| self.index_within(stopped, hole));
+            self.index_holes(stopped);
         }
         if self.has(RegionFlags::RECYCLED) {
             self.space.marks.clear(self.range());

@@ -135,8 +135,8 @@ bitflags! {
         const REFERENCES = 16;
         /// Some of this nursery region's bits in the live bitmap may be set.
         const HAS_BITS = 32;
-        /// A concurrent cycle has ended, and only the marked objects of this old region are alive.
-        const UNSWEPT = 2;
+        /// The sweep of a concurrent cycle has yet to come here, but has nothing to do.
+        const SWEPT = 2;
         /// A trace has reached the object of this run.
         const MARKED = 64;
         /// This region was old when the process was forked, and nothing has been put in it since.
@@ -233,6 +233,9 @@ impl<'a> Region<'a> {
     }
 
     pub(super) fn write_generation(self, generation: Generation) {
+        if generation == Generation::OLD {
+            self.spare_sweep();
+        }
         for index in self.indices() {
             self.space.generations[index].store(generation.0, Relaxed);
             self.space.fates[index].store(Fate::new(Action::Stay, generation).0, Relaxed);

@@ -355,8 +355,8 @@ fn the_check_names_each_fault() {
             region.info().trimmed.store(BLOCK_SIZE as u32, Relaxed);
         }),
         ("miscounted", |_, region| region.set_used(MIN_OBJECT_SIZE)),
-        ("no object is marked", |_, region| {
-            region.set(RegionFlags::UNSWEPT);
+        ("no object is marked", |space, region| {
+            space.begin_sweep(Stopped::for_test());
             mark(region);
         }),
         ("the ledger", |space, _| space.ledger.tally(2, 0, 8)),

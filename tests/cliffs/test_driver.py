@@ -28,7 +28,7 @@ def healthy(tenths: int, **changes: int) -> Run:
 
 
 def paced(tenths: int, slices: float = 1, **changes: int) -> Run:
-    figures = {"live": tenths * 6 * MB, "limit": 0, "blocking_work": 0, "fallbacks": 0}
+    figures = {"live": tenths * 6 * MB, "limit": 0, "blocking_work": 0, "fallback_work": 0}
     return Run(Exit.DONE, figures | {"pause_work": int(slices * SLICE)} | changes)
 
 
@@ -87,15 +87,15 @@ class DoctoredPauses(unittest.TestCase):
             (["pause.slice"], paced(1, 3.1), paced(10)),
             (["pause.slice"], paced(1, 2.5), paced(10, blocking_work=9 * MB)),
             (["pause.growth"], paced(1), paced(10, 1.6)),
-            (["pause.fallback"], paced(1), paced(10, fallbacks=1)),
-            (["pause.fallback"], paced(1), paced(10, fallbacks=1, limit=76 * MB)),
+            (["pause.fallback"], paced(1), paced(10, fallback_work=3 * MB)),
+            (["pause.fallback"], paced(1), paced(10, fallback_work=3 * MB, limit=76 * MB)),
             (["memory.limit"], paced(1), Run(Exit.OUT_OF_MEMORY, {})),
         ]:
             with self.subTest(checks):
                 self.assertEqual(list(judge_pauses(small, large)), checks)
 
     def test_a_nearly_full_limit_excuses_only_blocking_collections(self) -> None:
-        blocked = paced(10, limit=74 * MB, fallbacks=9, blocking_work=60 * MB)
+        blocked = paced(10, limit=74 * MB, fallback_work=60 * MB, blocking_work=60 * MB)
         self.assertFalse(judge_pauses(paced(1), blocked))
         self.assertIn("pause.slice", judge_pauses(paced(1), paced(10, 4, limit=74 * MB)))
 

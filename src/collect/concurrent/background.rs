@@ -30,6 +30,8 @@ struct Desk {
     changed: Condvar,
     /// Only hurries the thread along to the lock, so relaxed order serves.
     halting: AtomicBool,
+    /// A hint, likewise.
+    is_fetching: AtomicBool,
 }
 
 pub struct Background {
@@ -76,6 +78,11 @@ impl Background {
         self.thread.is_some()
     }
 
+    /// Whether it has a CPU although it may have been halted.
+    pub fn is_fetching(&self) -> bool {
+        self.desk.is_fetching.load(Relaxed)
+    }
+
     pub fn has_alarm(&self) -> bool {
         self.alarm.is_some()
     }
@@ -101,7 +108,7 @@ impl Background {
 
     /// Returns once it has put its tasks on the shelves. A page fault under way is not waited for.
     pub fn halt(&self) {
-        let Desk { orders, changed, halting } = &*self.desk;
+        let Desk { orders, changed, halting, .. } = &*self.desk;
         let mut given = lock(orders);
         halting.store(true, Relaxed);
         (given.shortfall, given.marking) = (None, None);
@@ -139,9 +146,11 @@ impl Desk {
                 return;
             } else if let Some(mut left) = orders.shortfall.take() {
                 drop(orders);
+                self.is_fetching.store(true, Relaxed);
                 while left != 0 && !is_halted() {
                     left = space.warm_up().map_or(0, |bytes| left.saturating_sub(bytes));
                 }
+                self.is_fetching.store(false, Relaxed);
             } else if let Some((marking, helpers)) = orders.marking.take() {
                 orders.at_work = Some(marking.clone());
                 drop(orders);

@@ -13,7 +13,10 @@ const STEP: usize = REGION_SIZE / 32;
 
 impl Marking {
     /// Picks regions that hold about as much as the pause may move.
-    pub fn choose_candidates(&self, _: Stopped, evacuation: Evacuation, promotion: &Promotion) {
+    pub(super) fn choose_candidates(&self, _: Stopped, evacuation: Evacuation, promotion: &Promotion) {
+        if evacuation.work == 0 {
+            return;
+        }
         let is_eligible = |region: &Region| {
             region.is_old_and_small() && is_sparse(region.used()) && !region.has(RegionFlags::IMMOVABLE)
         };
@@ -31,7 +34,7 @@ impl Marking {
             if let Some(rest) = quota.checked_sub(cost(region)) {
                 *quota = rest;
                 region.make_candidate();
-                self.incoming_room.store(evacuation.places(), Relaxed);
+                self.notes.incoming_room.store(evacuation.places(), Relaxed);
             }
         }
         if self.has_candidates() {
@@ -40,7 +43,12 @@ impl Marking {
     }
 
     /// False also once more places refer to them than a pause could update.
-    pub fn has_candidates(&self) -> bool {
-        self.incoming_room.load(Relaxed) != 0
+    pub(super) fn has_candidates(&self) -> bool {
+        self.notes.incoming_room.load(Relaxed) != 0
+    }
+
+    /// For a cycle that has given them up. The sweep resets their fates.
+    pub(super) fn drop_candidates(&self) {
+        self.space.incoming.take_all(self.space.frontier(), drop);
     }
 }

@@ -1,115 +1,160 @@
-//! What the markers of a cycle share, and what they do between pauses and in them.
+//! What the markers of a cycle share, and what they do beside the program.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use crate::collect::trace::{Crew, Goal, Pass, Scene, Trace, Worker};
+use crate::collect::trace::{CycleNotes, Goal, Trace, Unreached, Worker};
 use crate::collect::work::{Bag, Helpers, Shelves};
-use crate::handles::HandleKind::{Dependent, Pinned, Ready, Strong};
-use crate::handles::Scope;
-use crate::host::{RootPass, Stopped, Traits};
+use crate::handles::{Handles, Scope};
+use crate::host::{Stopped, Traits};
 use crate::object::Address;
-use crate::pacing::{Help, MAX_SHADED_SIZE, Progress, markers_among, running_time};
+use crate::pacing::{Progress, markers_among, running_time};
 use crate::report::{Cost, Result, Track};
-use crate::space::{Action, Generation, Region, Space};
+use crate::space::{Action, Generation, Places, RegionFlags, Space};
 
 /// The work between two looks at whether to halt: a few tens of microseconds.
 const STEP: usize = 16 << 10;
-const TASKS: usize = 64;
+pub(super) const TASKS: usize = 64;
 
-/// The counters only share out work, or are read in a pause, so all accesses are relaxed.
-pub struct Marking {
-    pub(super) space: Arc<Space>,
-    traits: Traits,
-    shelves: Shelves,
-    /// How many more places may be noted as incoming. Zero without candidates.
-    pub(super) incoming_room: AtomicUsize,
-    /// The chunks that this round has yet to search for grey places. One that followed the heap's growth might never end.
-    grey_chunks: Bag,
-    /// Those that pauses have yet to search for what needs one.
-    pause_chunks: Bag,
-    /// The object that the host was last asked about in that search.
-    last_asked: AtomicUsize,
+/// Whether a marker is to leave the rest of a chunk.
+pub(super) type IsOver<'a> = &'a dyn Fn(&Worker) -> bool;
+
+/// What a round has yet to search, in the order in which it does: groups of handles, and chunks of places. They are fixed
+/// as it begins, since a round that followed the heap's growth might never end.
+#[derive(Default)]
+pub(super) struct Searches {
+    pub all_handles: Bag,
+    pub grey: Bag,
+    pub pending_handles: Bag,
+    pub waiting: Bag,
+}
+
+/// They only share out work, or are read in a pause, so all accesses are relaxed.
+#[derive(Default)]
+pub(super) struct Counters {
+    /// The rounds that have ended.
+    pub round: AtomicUsize,
+    /// The object that the host was last asked about in this round.
+    pub last_asked: AtomicUsize,
     assists: AtomicUsize,
-    /// The bytes of the objects marked, and those that have been looked at, some more than once.
+    /// As in `Progress`.
     marked: AtomicUsize,
     work: AtomicUsize,
+    pub waiting: AtomicUsize,
+    /// What was marked when the first objects were queued for finalization, if any have been.
+    pub strongly_marked: AtomicUsize,
     /// What has been done beside the program since that was last asked.
     work_beside: AtomicUsize,
     nanoseconds_beside: AtomicUsize,
 }
 
+pub struct Marking {
+    pub(super) space: Arc<Space>,
+    pub(super) handles: Arc<Handles>,
+    traits: Traits,
+    shelves: Shelves,
+    pub(super) notes: CycleNotes,
+    pub(super) searches: Searches,
+    pub(super) counters: Counters,
+    /// The last pause found weak slots with unmarked targets among the roots or the young objects.
+    pub(super) has_weak_roots: AtomicBool,
+}
+
 impl Marking {
-    pub fn new(space: Arc<Space>, traits: Traits, workers: usize) -> Result<Self> {
+    pub fn new(space: Arc<Space>, handles: Arc<Handles>, traits: Traits, workers: usize) -> Result<Self> {
         let shelves = Shelves::new(space.clone(), workers)?;
-        let (
-            [incoming_room, last_asked, assists, marked, work, work_beside, nanoseconds_beside],
-            [grey_chunks, pause_chunks],
-        ) = Default::default();
-        Ok(Self {
-            space,
-            traits,
-            shelves,
-            incoming_room,
-            grey_chunks,
-            pause_chunks,
-            last_asked,
-            assists,
-            marked,
-            work,
-            work_beside,
-            nanoseconds_beside,
-        })
+        let (notes, searches, counters, has_weak_roots) = Default::default();
+        Ok(Self { space, handles, traits, shelves, notes, searches, counters, has_weak_roots })
     }
 
     pub fn progress(&self) -> Progress {
-        Progress { marked: self.marked.load(Relaxed), work: self.work.load(Relaxed) }
+        let Counters { marked, work, waiting, .. } = &self.counters;
+        Progress { marked: marked.load(Relaxed), work: work.load(Relaxed), waiting: waiting.load(Relaxed) }
     }
 
     pub fn take_cost_beside(&self) -> Cost {
-        let [work, nanoseconds] = [&self.work_beside, &self.nanoseconds_beside].map(|it| it.swap(0, Relaxed));
+        let Counters { work_beside, nanoseconds_beside, .. } = &self.counters;
+        let [work, nanoseconds] = [work_beside, nanoseconds_beside].map(|it| it.swap(0, Relaxed));
         Cost { work, nanoseconds: nanoseconds as u64, ..Cost::default() }
-    }
-
-    pub(in crate::collect) fn shelves(&self) -> &Shelves {
-        &self.shelves
     }
 
     /// Whether the markers have nothing left that they can do before the next pause.
     pub fn is_dry(&self) -> bool {
-        self.grey_chunks.left().is_empty() && self.shelves.is_finished()
+        self.has_searched_all() && self.shelves.awaits_leader_at_most()
     }
 
-    fn trace<'a>(&'a self, stopped: Option<Stopped<'a>>) -> Trace<'a> {
-        Trace::new(&self.space, self.traits, &self.shelves, Goal::MarkForCycle(&self.incoming_room), stopped)
+    pub(super) fn has_searched_all(&self) -> bool {
+        let Searches { all_handles, grey, pending_handles, waiting } = &self.searches;
+        [all_handles, grey, pending_handles, waiting].iter().all(|bag| bag.left().is_empty())
+    }
+
+    /// In the first round most keys have yet to be marked, and waiting for them would be a waste.
+    pub(super) fn trace<'a>(&'a self, stopped: Option<Stopped<'a>>) -> Trace<'a> {
+        let trace =
+            Trace::new(&self.space, self.traits, &self.shelves, Goal::MarkForCycle(&self.notes), stopped);
+        let is_first = self.counters.round.load(Relaxed) == 0;
+        Trace { unreached: if is_first { Unreached::Defer } else { Unreached::Await }, ..trace }
+    }
+
+    /// Runs `work`, and adds what `marker` does in it to the progress. Returns its result, and its bytes of work.
+    pub(super) fn count<'a, T>(
+        &self,
+        marker: &mut Worker<'a>,
+        work: impl FnOnce(&mut Worker<'a>) -> T,
+    ) -> (T, usize) {
+        let (counters, before) = (&self.counters, (marker.tally.work, marker.tally.marked));
+        marker.revisited.0 = Address(counters.last_asked.load(Relaxed));
+        let result = work(marker);
+        counters.last_asked.store(marker.revisited.0.0, Relaxed);
+        counters.work.fetch_add(marker.tally.work - before.0, Relaxed);
+        counters.marked.fetch_add(marker.tally.marked - before.1, Relaxed);
+        counters.waiting.fetch_add(std::mem::take(&mut marker.tally.waiting), Relaxed);
+        (result, marker.tally.work - before.0)
+    }
+
+    /// Does a few tasks, or finds more. Returns false if there are none.
+    pub(super) fn step(&self, marker: &mut Worker, is_over: IsOver) -> bool {
+        let (searches, places) = (&self.searches, &self.space.cycle);
+        marker.drain(TASKS)
+            || marker.stack.refill()
+            || self.sift(marker, &searches.all_handles, Scope::All)
+            || rescan(marker, &places.grey, &searches.grey, is_over)
+            || self.sift(marker, &searches.pending_handles, Scope::Pending)
+            || rescan(marker, &places.waiting, &searches.waiting, is_over)
+    }
+
+    fn sift(&self, marker: &mut Worker, groups: &Bag, scope: Scope) -> bool {
+        let Some(group) = groups.take_first(|left| self.handles.find_group(left, scope)) else {
+            return false;
+        };
+        let seen = self.handles.sift(group, scope, |handle| marker.settle_handle(handle));
+        marker.count_handles(seen);
+        true
     }
 
     /// Does about `budget` bytes of work. Returns false if it found none left.
     fn mark(&self, marker: &mut Worker, budget: usize) -> bool {
-        let (mut has_more, before) = (true, (marker.tally.work, marker.tally.marked));
-        let started = Instant::now();
-        let rescan = |marker: &mut Worker| {
-            let has_chunks = !self.grey_chunks.left().is_empty();
-            marker.revisit(&self.space.cycle.grey, &self.grey_chunks, Pass::Scan) || has_chunks
-        };
-        while has_more && marker.tally.work - before.0 < budget {
-            has_more = marker.drain(TASKS) || marker.stack.refill() || rescan(marker);
-        }
+        let (started, end) = (Instant::now(), marker.tally.work.saturating_add(budget));
+        let (has_more, work) = self.count(marker, |marker| {
+            while marker.tally.work < end {
+                if !self.step(marker, &|_| false) {
+                    return false;
+                }
+            }
+            true
+        });
         marker.stack.share();
-        self.work.fetch_add(marker.tally.work - before.0, Relaxed);
-        self.work_beside.fetch_add(marker.tally.work - before.0, Relaxed);
-        self.nanoseconds_beside
-            .fetch_add(running_time(started.elapsed(), marker.tally.work - before.0), Relaxed);
-        self.marked.fetch_add(marker.tally.marked - before.1, Relaxed);
+        self.counters.work_beside.fetch_add(work, Relaxed);
+        self.counters.nanoseconds_beside.fetch_add(running_time(started.elapsed(), work), Relaxed);
         has_more
     }
 
     /// The same on a running thread.
     pub fn assist(&self, budget: usize) -> bool {
-        let mut marker = Worker::new(self.trace(None), self.assists.fetch_add(1, Relaxed), None);
+        let mut marker = Worker::new(self.trace(None), self.counters.assists.fetch_add(1, Relaxed), None);
         let has_more = self.mark(&mut marker, budget);
-        marker.rest();
+        self.count(&mut marker, Worker::rest);
         has_more
     }
 
@@ -126,10 +171,11 @@ impl Marking {
 
     /// Marks until nothing is left or `is_halted` says so. Whoever halts it calls `wake`.
     pub(super) fn work_in_background(&self, helpers: &Helpers, is_halted: impl Fn() -> bool + Sync) {
+        let is_over = || is_halted() || self.shelves.awaits_leader_at_most();
         let mark_all = |number| {
             let mut marker = Worker::new(self.trace(None), number, None);
-            while !is_halted() && (self.mark(&mut marker, STEP) || marker.stack.await_refill(&is_halted)) {}
-            marker.rest();
+            while !is_halted() && (self.mark(&mut marker, STEP) || marker.stack.await_refill(is_over)) {}
+            self.count(&mut marker, Worker::rest);
             marker.tally.work
         };
         let (spans, markers) = (&self.space.spans, markers_among(helpers.count + 1));
@@ -146,92 +192,39 @@ impl Marking {
         self.shelves.changed.ring();
     }
 
-    /// Starts a pass over the roots, the young objects and the grey places.
-    pub fn begin_round(&self, Scene { space, handles, scanner, helpers, meter }: Scene, help: Help) {
-        let (host, stopped, cycle) = (scanner.host, scanner.stopped, &space.cycle);
-        self.grey_chunks.refill(cycle.grey.chunks_below(space.frontier()));
-        cycle.waiting.take_all(space.frontier(), |places| cycle.for_pause.add_range(places));
-        let mut crew = Crew::new(self.trace(Some(stopped)), scanner, helpers, help, meter);
-        crew.at_host_roots(|crew| host.scan_pins(stopped, 2, crew));
-        crew.at_host_roots(|crew| host.scan_roots(stopped, RootPass::Update, 2, crew));
-        crew.for_each_handle((handles, Scope::All), &[Strong, Pinned, Ready, Dependent], |marker, handle| {
-            match (handle.target(), handle.secondary()) {
-                (Some(key), Some(value)) => marker.depend(key, value),
-                (Some(target), None) if handle.kind() != Dependent => _ = marker.reach(target),
-                _ => {}
-            }
-        });
-        let (young, needs_host) = (space.young_regions(stopped), AtomicBool::new(false));
-        let is_shaded = |region: &Region| region.used() <= MAX_SHADED_SIZE;
-        crew.for_each(young.count(), 4, |marker, part| {
-            for region in young.part(part).filter(is_shaded) {
-                region.for_each_object(stopped, |object| {
-                    if marker.scan_young(object) && !needs_host.load(Relaxed) {
-                        needs_host.store(true, Relaxed);
-                    }
-                });
-            }
-        });
-        for region in young.iter().filter(|it| needs_host.load(Relaxed) && is_shaded(it)) {
-            region.for_each_object(stopped, |object| crew.leader.ask_host_about_young(object));
-        }
-        crew.leader.rest();
-        crew.meter_work(false);
-    }
-
-    /// Does about `budget` bytes of what cannot be done beside the threads. Returns whether it got through.
-    pub fn work_in_pause(&self, Scene { space, scanner, meter, .. }: Scene, budget: usize) -> bool {
-        let (places, chunks) = (&space.cycle.for_pause, &self.pause_chunks);
-        let all = places.chunks_below(space.frontier());
-        if chunks.left().is_empty() {
-            let Some(first) = places.find_chunk(all.clone()) else { return true };
-            chunks.refill(first..all.end);
-            self.last_asked.store(0, Relaxed);
-        }
-        let mut marker = Worker::new(self.trace(Some(scanner.stopped)), 0, Some(scanner));
-        marker.revisited.0 = Address(self.last_asked.load(Relaxed));
-        let find = |left| places.find_chunk(left);
-        while marker.tally.work < budget
-            && let Some(chunk) = chunks.take_first(find)
-        {
-            places.take(chunk, |window| {
-                if marker.tally.work >= budget {
-                    chunks.refill(chunk..chunks.left().end);
-                    return places.add_range(window);
-                }
-                let least = marker.tally.work + (window.end - window.start);
-                marker.revisit_window(window, None);
-                marker.tally.work = marker.tally.work.max(least);
-                while marker.tally.work < budget && marker.drain(TASKS) {}
-            });
-        }
-        marker.rest();
-        self.last_asked.store(marker.revisited.0.0, Relaxed);
-        meter.count_serial(marker.tally.work);
-        self.work.fetch_add(marker.tally.work, Relaxed);
-        self.marked.fetch_add(marker.tally.marked, Relaxed);
-        // A pass that took several pauses has left behind it what was added meanwhile.
-        marker.tally.work < budget && places.find_chunk(all).is_none()
-    }
-
-    /// Makes ready for the next cycle. With `is_abandoned`, no collection has used what this one found.
-    pub fn reset(&self, stopped: Stopped, is_abandoned: bool) {
+    /// Drops all that the cycle has found. `reset` must follow.
+    pub fn abandon(&self, stopped: Stopped) {
         let space = &*self.space;
-        if is_abandoned {
-            for region in space.regions_in_use().filter(|region| region.generation() == Generation::OLD) {
-                region.clear_marks();
-                region.set_fate(Action::Stay, Generation::OLD);
-            }
-            space.absorb_watch(stopped);
+        for region in space.regions_in_use().filter(|region| region.generation() == Generation::OLD) {
+            region.clear_marks();
+            region.take(RegionFlags::PINNED);
+            region.set_fate(Action::Stay, Generation::OLD);
         }
+        space.absorb_watch(stopped);
         for places in space.cycle.all().into_iter().chain([&space.incoming]) {
             places.take_all(space.frontier(), drop);
         }
-        // SAFETY: no marker works in a pause, and the collection is over.
-        unsafe { self.shelves.reset() };
-        self.pause_chunks.refill(0..0);
-        [&self.incoming_room, &self.marked, &self.work]
-            .into_iter()
-            .for_each(|counter| counter.store(0, Relaxed));
     }
+
+    /// Makes ready for the next cycle, and gives the memory of this one back.
+    ///
+    /// # Safety
+    /// No marker may be at work.
+    pub unsafe fn reset(&self) {
+        self.notes.awaited.clear();
+        // SAFETY: the caller's promise.
+        unsafe { self.shelves.reset() };
+        self.shelves.trim(0);
+        let Counters { round, marked, work, waiting, strongly_marked, .. } = &self.counters;
+        for counter in [round, marked, work, waiting, strongly_marked, &self.notes.incoming_room] {
+            counter.store(0, Relaxed);
+        }
+    }
+}
+
+/// Scans the marked objects in a few `chunks` of `places`. Returns false if there were none.
+fn rescan(marker: &mut Worker, places: &Places, chunks: &Bag, is_over: IsOver) -> bool {
+    let has_chunks = !chunks.left().is_empty();
+    marker.rescan(places, chunks, is_over);
+    has_chunks
 }

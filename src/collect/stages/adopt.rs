@@ -24,10 +24,12 @@ impl<'a> Collection<'a> {
                 }
             }
         });
+        // So the later stages find none to visit. A cycle has left them pending.
+        self.handles.0.forget_young(self.stopped);
         // They are left unmarked, so a cycle must come back to the slots that may refer to them.
         space.cards.take_all(space.frontier(), |places| {
             if space.is_marking() {
-                space.cycle.grey.add_range(places);
+                space.watch(places);
             }
         });
     }

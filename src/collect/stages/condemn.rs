@@ -1,7 +1,6 @@
 //! Giving each region its fate before the trace.
 
 use crate::collect::Collection;
-use crate::collect::concurrent::Marking;
 use crate::collect::trace::{Crew, Worker};
 use crate::pacing::Way;
 use crate::space::{Action, Generation, Kind, Region, RegionFlags, Regions};
@@ -34,16 +33,11 @@ impl<'a> Collection<'a> {
     }
 
     fn condemn_old(&self, region: Region) {
-        let is_candidate = region.fate().is_candidate() && self.cycle.is_some_and(Marking::has_candidates);
         region.set_fate(
             if region.kind() == Kind::Run { Action::MarkRun } else { Action::Mark },
             Generation::OLD,
         );
-        if is_candidate {
-            region.make_candidate();
-        } else if self.cycle.is_none() {
-            self.space.cards.remove(region.whole_range());
-        }
+        self.space.cards.remove(region.whole_range());
     }
 
     fn condemn_young(&self, worker: &mut Worker, region: Region) {

@@ -10,6 +10,7 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use super::sweep::{BITMAP_WORK, keep_marked};
 use crate::collect::Collection;
 use crate::collect::trace::{Crew, Pass, Worker};
 use crate::handles::HandleKind;
@@ -17,7 +18,9 @@ use crate::host::RootPass;
 use crate::object::{Address, ObjectRef, Span, SyncBits, WORD};
 use crate::os::{Lock, lock, rank};
 use crate::pacing::Compaction;
-use crate::space::{Action, BLOCK_SIZE, Generation, Kind, REGION_SIZE, Region, RegionFlags, RegionList};
+use crate::space::{
+    Action, BLOCK_SIZE, Fate, Generation, Kind, REGION_SIZE, Region, RegionFlags, RegionList,
+};
 
 const MAX_ALIGNMENT: usize = 64;
 
@@ -25,23 +28,43 @@ impl<'a> Collection<'a> {
     pub fn defragment(&self, crew: &mut Crew<'a, '_>) {
         let Some(max_used) = self.sparseness_worth_emptying(crew) else { return };
         self.space.with_relocations(|| {
-            crew.for_each_region(|worker, regions| regions.for_each(|it| self.choose(worker, it, max_used)));
-            // Each worker may take a region before it gives one back.
-            match self.space.headroom() < 2 * REGION_SIZE * self.promotion.destinations.len() {
-                true => crew.alone(|crew| self.move_candidates(crew)),
-                false => self.move_candidates(crew),
-            }
-            if crew.leader.tally.outcome.compacted {
+            crew.for_each_region(|worker, regions| {
+                let sparse = regions.filter(|&region| self.is_sparse(region, max_used));
+                sparse.filter(|&region| self.may_be_emptied(worker, region)).for_each(Region::make_candidate);
+            });
+            if self.move_candidates(crew) {
+                crew.for_each_region(|_, regions| regions.for_each(note_all_slots));
                 self.follow_moves(crew);
             }
         });
     }
 
+    /// The same for the candidates of a cycle, which have yet to be swept. It has not noted the slots of young objects.
+    pub fn evacuate(&self, crew: &mut Crew<'a, '_>) {
+        let space = self.space;
+        space.with_relocations(|| {
+            crew.for_each_fated(Fate::is_candidate, |worker, candidates| {
+                for candidate in candidates {
+                    if !self.may_be_emptied(worker, candidate) {
+                        keep(candidate);
+                        continue;
+                    }
+                    worker.tally.work += BITMAP_WORK;
+                    keep_marked(candidate);
+                    candidate.spare_sweep();
+                }
+            });
+            if self.move_candidates(crew) {
+                space.young_regions(self.stopped).iter().for_each(note_all_slots);
+                self.follow_moves(crew);
+            }
+        });
+        space.incoming.take_all(space.frontier(), drop);
+        crew.leader.rest();
+    }
+
     /// The most bytes that a region may hold and still be emptied, if any is to be.
     fn sparseness_worth_emptying(&self, crew: &mut Crew<'a, '_>) -> Option<usize> {
-        if let Some(cycle) = self.cycle {
-            return cycle.has_candidates().then_some(REGION_SIZE);
-        }
         let (max_used, min_gain) = self.plan.compaction.terms(self.space.ledger.usage()[2].used)?;
         let gain = AtomicUsize::new(0);
         if self.space.ledger.usage()[2].fragmentation() >= min_gain {
@@ -60,16 +83,8 @@ impl<'a> Collection<'a> {
         region.is_old_and_small() && used <= max_used && !(is_optional && region.is_best_left_shared())
     }
 
-    fn choose(&self, worker: &mut Worker, region: Region, max_used: usize) {
-        let is_sparse = self.cycle.is_none() && self.is_sparse(region, max_used);
-        if !is_sparse && !region.fate().is_candidate() {
-            return;
-        }
-        if worker.trace.traits.may_move && !region.has(RegionFlags::PINNED) && !self.holds_immovable(region) {
-            region.make_candidate();
-        } else if !is_sparse {
-            keep(region);
-        }
+    fn may_be_emptied(&self, worker: &Worker, region: Region) -> bool {
+        worker.trace.traits.may_move && !region.has(RegionFlags::PINNED) && !self.holds_immovable(region)
     }
 
     /// Checks a region's flag, which may have outlived the object that it was set for.
@@ -84,16 +99,28 @@ impl<'a> Collection<'a> {
         region.has(RegionFlags::IMMOVABLE)
     }
 
-    fn move_candidates(&self, crew: &mut Crew<'a, '_>) {
+    /// Returns whether any has been emptied.
+    fn move_candidates(&self, crew: &mut Crew<'a, '_>) -> bool {
+        // Each worker may take a region before it gives one back.
+        match self.space.headroom() < 2 * REGION_SIZE * self.promotion.destinations.len() {
+            true => crew.alone(|crew| self.pack(crew)),
+            false => self.pack(crew),
+        }
+        crew.leader.tally.outcome.compacted
+    }
+
+    fn pack(&self, crew: &mut Crew<'a, '_>) {
         // The regions that have been begun, for the next task to go on with.
         let (space, begun) = (self.space, Lock::<RegionList, { rank::HOLES }>::default());
-        crew.for_each_region(|worker, regions| {
-            let mut candidates = regions.filter(|region| region.fate().is_candidate()).peekable();
+        // A cycle moves too little to be worth system calls in its pause, unless memory is short.
+        let gives_back = self.plan.is_blocking() || space.is_near_a_limit();
+        crew.for_each_fated(Fate::is_candidate, |worker, candidates| {
+            let mut candidates = candidates.peekable();
             let Some(home) = candidates.peek().map(|_| lock(&begun).pop(space)) else { return };
             let rest_of =
                 |home: Region| space.live.holes(home.range()).find(|hole| hole.end == home.range().end);
             let free = home.and_then(rest_of).unwrap_or_default();
-            let mut packer = Packer { worker, home, free, spare: None };
+            let mut packer = Packer { worker, home, free, spare: None, gives_back };
             candidates.for_each(|candidate| packer.empty(candidate));
             packer.spare.into_iter().for_each(|spare| space.free(spare));
             packer.home.into_iter().for_each(|home| lock(&begun).push(home));
@@ -104,27 +131,30 @@ impl<'a> Collection<'a> {
 
     fn follow_moves(&self, crew: &mut Crew<'a, '_>) {
         let (space, host) = (self.space, crew.host());
-        self.update_handles(crew, HandleKind::IN_USE);
+        crew.update_handles(self.handles, HandleKind::IN_USE);
         crew.at_host_roots(|crew| host.scan_roots(self.stopped, RootPass::Update, 2, crew));
-        if self.cycle.is_none() {
-            crew.for_each_region(|_, regions| {
-                let has_slots =
-                    |it: &Region| it.kind() == Kind::Small || it.run_object().ty().needs_scanning();
-                let stay = regions.filter(|region| !region.fate().is(Action::Relocate));
-                stay.filter(has_slots).for_each(|region| space.incoming.add_range(region.whole_range()));
-            });
-        }
         crew.revisit(&space.incoming, Pass::Scan);
         crew.trace();
-        self.sweep_weak_tables(crew);
-        crew.for_each_region(|worker, regions| {
-            let mut emptied = RegionList::default();
-            for region in regions.filter(|region| region.fate().is(Action::Relocate)) {
-                space.live.clear(region.range());
-                self.add_to_free(worker, region, &mut emptied);
-            }
-            space.free_all(emptied);
-        });
+        crew.sweep_weak_tables(Generation::OLD);
+        crew.for_each_fated(
+            |fate| fate.is(Action::Relocate),
+            |worker, regions| {
+                let mut emptied = RegionList::default();
+                for region in regions {
+                    space.live.clear(region.range());
+                    self.add_to_free(worker, region, &mut emptied);
+                }
+                space.free_all(emptied);
+            },
+        );
+    }
+}
+
+/// For a region whose slots may refer to any candidate. Those of the candidates themselves go with their objects.
+fn note_all_slots(region: Region) {
+    let has_slots = region.kind() == Kind::Small || region.run_object().ty().needs_scanning();
+    if has_slots && !region.fate().is(Action::Relocate) {
+        region.space().incoming.add_range(region.whole_range());
     }
 }
 
@@ -151,6 +181,8 @@ struct Packer<'w, 'a> {
     free: Range<Address>,
     /// One fresh region is enough for any candidate, since nothing lands further into it than it lay before.
     spare: Option<Region<'a>>,
+    /// A candidate's memory goes back to the OS for each fresh region.
+    gives_back: bool,
 }
 
 impl Packer<'_, '_> {
@@ -196,7 +228,8 @@ impl Packer<'_, '_> {
         candidate.set_fate(Action::Relocate, Generation::OLD);
         self.worker.tally.work += candidate.used();
         self.worker.tally.outcome.compacted = true;
-        if (took_memory || space.ledger.is_overdrawn()) && (!space.poisons || space.ledger.limit().is_some())
+        if (took_memory && self.gives_back || space.ledger.is_overdrawn())
+            && (!space.poisons || space.ledger.limit().is_some())
         {
             // SAFETY: its objects have been copied, and are found through side tables alone.
             unsafe { candidate.discard() };

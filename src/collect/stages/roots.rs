@@ -3,7 +3,7 @@
 use crate::collect::Collection;
 use crate::collect::trace::{Crew, Lookahead, Pass, Worker};
 use crate::handles::Handle;
-use crate::handles::HandleKind::{self, Conditional, Finalizable, Pinned, Ready, Strong};
+use crate::handles::HandleKind::{self, Finalizable, Pinned, Ready, Strong};
 use crate::host::{Milestone, RootPass};
 
 impl<'a> Collection<'a> {
@@ -17,7 +17,7 @@ impl<'a> Collection<'a> {
     }
 
     pub fn reach_roots(&self, crew: &mut Crew<'a, '_>) {
-        let (host, (handles, scope)) = (crew.host(), self.handles);
+        let (host, handles) = (crew.host(), self.handles.0);
         crew.at_host_roots(|crew| {
             host.scan_roots(self.stopped, RootPass::Trace, self.plan.condemned.number(), crew)
         });
@@ -27,14 +27,7 @@ impl<'a> Collection<'a> {
             crew,
             if self.plan.is_prelude { &[Strong, Ready, Finalizable] } else { &[Strong, Ready] },
         );
-        // These are updated with the weak ones. The host reads the target's type, which one that has been reached may
-        // have lost to a forwarding pointer.
-        let visited =
-            handles.visit(0..handles.groups_with(&[Conditional]), scope, &[Conditional], |handle| {
-                let is_held = |&target: &_| crew.leader.is_unreached(target) && host.holds_strongly(target);
-                handle.target().filter(is_held).into_iter().for_each(|target| _ = crew.leader.reach(target));
-            });
-        crew.leader.count_handles(visited);
+        crew.reach_conditional(self.handles);
     }
 
     /// Keeps the targets of the handles of `kinds` alive.
@@ -66,12 +59,7 @@ impl<'a> Collection<'a> {
 
     /// A card is dirtied again only where a slot still refers to something younger.
     pub fn gather_cards(&self, crew: &mut Crew<'a, '_>) {
-        if self.cycle.is_some() {
-            self.space.absorb_watch(self.stopped);
-            self.space.cycle.all().into_iter().for_each(|places| crew.revisit(places, Pass::Gather));
-        }
-        // The objects that a cycle has marked are not scanned again, so their cards still count.
-        if !self.plan.is_full() || self.cycle.is_some() {
+        if !self.plan.is_full() {
             crew.revisit(&self.space.cards, Pass::GatherCards);
         }
     }

@@ -22,7 +22,7 @@ impl<'a> Collection<'a> {
             crew.for_each_region(|worker, regions| {
                 let mut dead = RegionList::default();
                 for region in regions.filter(|it| it.generation() == Generation::OLD).filter(is_condemned) {
-                    self.sweep_old(worker, region, &mut dead);
+                    worker.tally.outcome.survived += self.sweep_region(worker, region, &mut dead);
                 }
                 self.space.free_all(dead);
             });
@@ -46,21 +46,6 @@ impl<'a> Collection<'a> {
             }
             self.space.free_all(dead);
         });
-    }
-
-    /// A cycle leaves its small regions to `sweep_lazily`, unless they are about to be defragmented.
-    fn sweep_old(&self, worker: &mut Worker, region: Region, dead: &mut RegionList) {
-        if region.fate().is_candidate() {
-            match self.sweep_region(worker, region, dead) {
-                0 => worker.tally.outcome.compacted = true,
-                _ => region.make_candidate(),
-            }
-        } else if self.cycle.is_some() && region.kind() == Kind::Small {
-            region.set(RegionFlags::UNSWEPT);
-            region.set_fate(Action::Stay, Generation::OLD);
-        } else {
-            worker.tally.outcome.survived += self.sweep_region(worker, region, dead);
-        }
     }
 
     pub fn add_to_free(&self, worker: &mut Worker, region: Region, dead: &mut RegionList) {
@@ -150,14 +135,14 @@ impl<'a> Collection<'a> {
         holes_of(region).for_each(|gap| nursery.inherit(gap));
     }
 
-    /// Lists the old regions that have been swept and have room, so that about the lowest is filled first.
+    /// Lists the old regions that have room, so that about the lowest is filled first.
     pub fn list_holes(&self, crew: &mut Crew<'a, '_>) {
         self.promotion.forget(Generation::OLD);
         let count = self.space.region_count();
         crew.for_each(count, REGION_GRAIN, |_, part| {
             let regions = self.space.regions_in_use_at(count - part.end..count - part.start).rev();
             let is_old = |it: &Region| it.kind() == Kind::Small && it.generation() == Generation::OLD;
-            for region in regions.filter(is_old).filter(|region| !region.has(RegionFlags::UNSWEPT)) {
+            for region in regions.filter(is_old) {
                 region.set_fate(Action::Stay, Generation::OLD);
                 offer_holes(region, &self.promotion.old_holes, self.pinned_holes);
             }
@@ -171,29 +156,38 @@ impl<'a> Collection<'a> {
             worker.tally.work +=
                 handles.relist(self.stopped, groups.clone(), self.space) * size_of::<Handle>();
             if is_full {
-                handles.free_empty_blocks(self.stopped, groups);
+                handles.free_empty_blocks(groups);
             }
         });
         if is_full {
-            handles.trim(self.stopped, self.space);
+            handles.trim(self.space);
         }
     }
 }
 
 /// Sweeps up to `count` of the regions that a concurrent cycle has left, from the highest down.
 pub fn sweep_lazily(count: usize, space: &Space, areas: &mut Areas) {
-    let end = areas.unswept;
-    areas.unswept = end.saturating_sub(count);
-    for region in space.regions_at(areas.unswept..end).rev().filter(|it| it.take(RegionFlags::UNSWEPT)) {
-        region.set_used(space.marks.object_bytes(region.range()));
-        space.live.move_from(&space.marks, region.range());
-        if region.used() == 0 {
+    space.advance_sweep(count, |region| {
+        if region.kind() == Kind::Run {
+            if !region.take(RegionFlags::MARKED) {
+                space.free(region);
+            }
+        } else if keep_marked(region) == 0 {
             space.free(region);
         } else {
+            region.set_fate(Action::Stay, Generation::OLD);
             poison_holes(region);
             offer_holes(region, &areas.promotion.old_holes, &areas.pinned_holes);
         }
-    }
+    });
+}
+
+/// Makes the marked objects of a small old region its only ones, and returns their size.
+pub(super) fn keep_marked(region: Region) -> usize {
+    let space = region.space();
+    region.set_used(space.marks.object_bytes(region.range()));
+    space.live.move_from(&space.marks, region.range());
+    region.used()
 }
 
 fn holes_of(region: Region) -> impl Iterator<Item = Span> {

@@ -6,10 +6,10 @@ use crate::pacing::Compaction;
 use crate::space::{Generation, Kind};
 
 impl<'a> Collection<'a> {
-    /// Comes before the holes are listed. A cycle has left its regions unswept.
+    /// Comes before the holes are listed.
     pub fn trim(&self, crew: &mut Crew<'a, '_>) {
         let is_wanted = self.plan.compaction == Compaction::Thorough || self.space.is_near_a_limit();
-        if self.cycle.is_some() || !is_wanted {
+        if !is_wanted {
             return;
         }
         crew.for_each_region(|_, regions| {

@@ -1,29 +1,20 @@
 //! Settling what is weakly held, in the CLR's order.
 
 use crate::collect::Collection;
-use crate::collect::trace::{Crew, Left, Pass, Unreached, survivor_of};
-use crate::handles::HandleKind::{self, Conditional, Dependent, Finalizable, Ready, Release};
-use crate::handles::HandleKind::{WeakInterior, WeakLong, WeakShort};
-use crate::handles::{Dying, Handle};
+use crate::collect::trace::{Crew, Left, Pass, Unreached};
+use crate::handles::HandleKind::{Dependent, Finalizable, Ready, WeakShort};
 use crate::host::{Milestone, RootPass};
-use crate::object::{ObjectRef, SyncBits};
 
 impl<'a> Collection<'a> {
-    pub fn settle_weak(&self, crew: &mut Crew<'a, '_>, audit: impl FnOnce()) {
-        let (host, condemned) = (crew.host(), self.plan.condemned.number());
+    pub fn settle_weak(&self, crew: &mut Crew<'a, '_>) {
         self.trace_ephemerons(crew);
-        audit();
-        host.pass(self.stopped, Milestone::AfterRoots, condemned);
-        self.update_handles(crew, &[WeakShort]);
+        crew.host().pass(self.stopped, Milestone::AfterRoots, self.plan.condemned.number());
+        crew.update_handles(self.handles, &[WeakShort]);
         self.clear_unreached(crew, Left::WEAK_SLOTS, Unreached::ClearWeak);
 
-        // None is traced until all are queued, since that would bring others back to life.
-        let is_due = |dead| !host.finalize_eagerly(dead) && !dead.take(SyncBits::FINALIZER_SUPPRESSED);
-        let (queued, work) = self.find_dying(crew, Finalizable).queue(is_due);
-        crew.leader.tally.work += work;
-        if queued != 0 {
+        let dying = crew.find_dying(self.handles, Finalizable);
+        if crew.queue_finalizers(dying) {
             let alive = crew.leader.tally.reached();
-            crew.leader.tally.outcome.queued_for_finalization = queued;
             self.reach_handles(crew, &[Ready]);
             crew.trace();
             self.trace_ephemerons(crew);
@@ -31,51 +22,8 @@ impl<'a> Collection<'a> {
         }
 
         self.clear_unreached(crew, Left::WEAK_SLOTS | Left::EPHEMERONS, Unreached::ClearAll);
-        self.update_handles(crew, &[WeakLong, Conditional, Dependent, WeakInterior]);
-        let released = self.find_dying(crew, Release);
-        crew.leader.tally.work += released.release(|dead, extra| host.release(dead, extra));
-        self.sweep_weak_tables(crew);
+        crew.forget_the_dead(self.handles, self.plan.condemned);
         crew.leader.rest();
-    }
-
-    pub fn sweep_weak_tables(&self, crew: &mut Crew<'a, '_>) {
-        crew.at_host_roots(|crew| {
-            crew.host().sweep_weak_tables(self.stopped, self.plan.condemned.number(), &mut |object| {
-                crew.leader.tally.work += size_of::<Handle>();
-                self.new_address(object)
-            });
-        });
-    }
-
-    fn new_address(&self, object: ObjectRef) -> Option<ObjectRef> {
-        survivor_of(object, self.space).map(|(survivor, _)| survivor)
-    }
-
-    #[inline(always)]
-    pub fn update_handles(&self, crew: &mut Crew<'a, '_>, kinds: &[HandleKind]) {
-        crew.for_each_handle(self.handles, kinds, |_, handle| {
-            handle.update(self.stopped, |it| self.new_address(it))
-        });
-    }
-
-    /// Updates the registrations of `kind` whose objects live, and returns the others.
-    #[inline(always)]
-    fn find_dying(&self, crew: &mut Crew<'a, '_>, kind: HandleKind) -> Dying<'a> {
-        let dying = Dying::new(self.handles.0, self.stopped);
-        let (handles, scope) = self.handles;
-        crew.for_each_group(handles.groups_with(&[kind]), |worker, groups| {
-            let mut batch = dying.batch();
-            let visited = handles.visit(groups, scope, &[kind], |handle| {
-                handle.update(self.stopped, |object| {
-                    self.new_address(object).or_else(|| {
-                        batch.add(handle);
-                        Some(object)
-                    })
-                });
-            });
-            worker.count_handles(visited);
-        });
-        dying
     }
 
     fn trace_ephemerons(&self, crew: &mut Crew<'a, '_>) {

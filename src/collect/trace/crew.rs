@@ -13,12 +13,12 @@ use super::waiters::Waiters;
 use super::worker::Worker;
 use crate::collect::work::{Bag, Helpers};
 use crate::handles::{Handle, HandleKind, Handles, Scope};
-use crate::host::{Host, Scanner};
+use crate::host::{Host, Scanner, Stopped};
 use crate::object::{Address, Edge, RootScan, Runs, SLOT_GRAIN, Visitor};
 use crate::os::{Lock, lock, rank};
 use crate::pacing::Help;
 use crate::report::{Meter, Stage, Track};
-use crate::space::{Places, Region, Regions, Space};
+use crate::space::{Fate, Places, Region, Regions, Space};
 
 /// Between these many tasks a worker sees to it that others have something to steal.
 const STEPS: usize = 64;
@@ -78,6 +78,10 @@ impl<'a, 'm> Crew<'a, 'm> {
         self.host
     }
 
+    pub fn stopped(&self) -> Stopped<'a> {
+        self.leader.trace.stopped.expect("a crew works in a pause")
+    }
+
     pub fn enter(&mut self, stage: Stage) {
         self.meter_work(false);
         self.meter.enter(stage);
@@ -96,6 +100,16 @@ impl<'a, 'm> Crew<'a, 'm> {
         let before = self.leader.tally.all_work();
         scan(self);
         self.meter.cost.root_work += self.leader.tally.all_work() - before;
+    }
+
+    /// The work so far, apart from that of the host's roots in this stage.
+    pub fn own_work(&self) -> usize {
+        self.leader.tally.all_work().wrapping_sub(self.meter.cost.root_work)
+    }
+
+    /// Counts up to `most` of the work since `own_work` was `before` as that of what a cycle has found dead.
+    pub fn count_dying(&mut self, before: usize, most: usize) {
+        self.meter.cost.dying_work += self.own_work().wrapping_sub(before).min(most);
     }
 
     fn wants_help(&self) -> bool {
@@ -206,6 +220,19 @@ impl<'a, 'm> Crew<'a, 'm> {
         });
     }
 
+    /// The same for those whose fate is wanted, which takes no look at the others.
+    pub fn for_each_fated(
+        &mut self,
+        is_wanted: impl Fn(Fate) -> bool + Sync,
+        task: impl Fn(&mut Worker<'a>, Batch<'_, 'a>) + Sync,
+    ) {
+        let (space, count) = (self.leader.space, self.leader.space.region_count());
+        self.for_each(count, REGION_GRAIN, |worker, part| {
+            worker.tally.work += part.len();
+            task(worker, &mut space.regions_at(part).filter(|region| is_wanted(region.fate())));
+        });
+    }
+
     /// The same for the groups of the handle table.
     #[inline(always)]
     pub fn for_each_group(&mut self, groups: usize, task: impl Fn(&mut Worker<'a>, Range<usize>) + Sync) {
@@ -217,9 +244,9 @@ impl<'a, 'm> Crew<'a, 'm> {
     #[inline(always)]
     pub fn for_each_handle(
         &mut self,
-        (handles, scope): (&'a Handles, Scope),
+        (handles, scope): (&Handles, Scope),
         kinds: &[HandleKind],
-        visit: impl Fn(&mut Worker<'a>, &'a Handle) + Sync,
+        visit: impl Fn(&mut Worker<'a>, &Handle) + Sync,
     ) {
         self.for_each_group(handles.groups_with(kinds), |worker, groups| {
             let visited = handles.visit(groups, scope, kinds, |handle| visit(worker, handle));

@@ -7,7 +7,9 @@
 //! What cannot be done on the spot is noted in a set of places, and `revisit`ed. The `crew` runs all this on the workers of
 //! a pause.
 
+mod awaited;
 mod crew;
+mod handles;
 mod lookahead;
 mod nearby;
 mod reach;
@@ -24,6 +26,6 @@ pub use crew::{Crew, REGION_GRAIN, Scene};
 pub use lookahead::Lookahead;
 pub use revisit::Pass;
 pub use survivor::survivor_of;
-pub use tally::Left;
-pub use terms::{Goal, Trace, Unreached};
+pub use tally::{Left, Tally};
+pub use terms::{CycleNotes, Goal, Trace, Unreached};
 pub use worker::Worker;

@@ -5,7 +5,7 @@ use std::sync::atomic::fence;
 
 use super::survivor::{Survivor, least_age_in, survivor_of};
 use super::tally::Left;
-use super::terms::{Any, Goal, Known, Mode};
+use super::terms::{Any, CycleNotes, Goal, Known, Mode};
 use super::worker::Worker;
 use crate::collect::work::Task;
 use crate::object::{Address, Edge, Form, Header, Instance, ObjectRef, Span, SyncBits, WORD};
@@ -72,7 +72,7 @@ impl Worker<'_> {
     #[inline(never)]
     fn tell_markers(&self, slot: Address, target: Address, fate: Fate) {
         if fate.is_candidate() || !self.space.is_marked(target) {
-            self.place_of(slot).into_iter().for_each(|place| _ = self.space.cycle.grey.add(place));
+            self.place_of(slot).into_iter().for_each(|place| self.space.watch(place..place + WORD));
         }
     }
 
@@ -94,7 +94,7 @@ impl Worker<'_> {
         let Some(place) = self.place_of(slot).filter(|&place| !self.fates.of(place).is_candidate()) else {
             return;
         };
-        let Goal::MarkForCycle(room) = self.trace.goal else {
+        let Goal::MarkForCycle(CycleNotes { incoming_room: room, .. }) = self.trace.goal else {
             self.space.incoming.add(place);
             return;
         };
@@ -146,11 +146,14 @@ impl Worker<'_> {
 
     pub fn pin(&mut self, object: ObjectRef) {
         let fate = self.fates.of(object.address());
-        if fate.is(Action::Stay) {
-            self.reach(object);
+        let is_collected = match self.mode {
+            Mode::Cycle => self.space.old_fate_of(object.address()).is_some(),
+            _ => !fate.is(Action::Stay),
+        };
+        if !is_collected {
             return;
         }
-        if !fate.is(Action::MarkRun) && self.trace.traits.may_move {
+        if self.trace.traits.may_move && !self.is_in_run(object) {
             self.space.region_of(object.address()).set(RegionFlags::PINNED);
         }
         if !self.space.is_marked(object.address()) {
@@ -236,6 +239,9 @@ impl Worker<'_> {
         self.tally.work += if needs_scanning && size <= REGION_SIZE { size } else { size.min(LEAF_WORK) };
         if needs_scanning {
             self.push(Task::object(object));
+        }
+        if self.may_be_awaited::<M>(object) {
+            self.reach_values_of(object);
         }
     }
 

@@ -10,7 +10,7 @@ use super::lookahead::Lookahead;
 use super::terms::{Any, Mode};
 use super::worker::Worker;
 use crate::collect::work::{Bag, Slice, Task};
-use crate::object::{Address, Edge, Instance, ObjectRef, Scanning, Visitor, WORD};
+use crate::object::{Address, Edge, Instance, MIN_OBJECT_SIZE, ObjectRef, Visitor, WORD};
 use crate::space::{Action, FateMap, Generation, PLACE_SIZE, Places};
 
 /// A worker leaves no more tasks than this before they are traced: they can outnumber the survivors by far.
@@ -23,16 +23,46 @@ pub enum Pass {
     /// Gather the slots that refer to a young object.
     GatherCards,
     Gather,
-    /// Trace them on the spot: no target is left to reach, or the worker is alone, or it marks for a cycle.
+    /// Trace them on the spot: no target is left to reach, or the worker is alone.
     Scan,
 }
 
 impl<'a> Worker<'a> {
     /// Takes some `chunks` of `places`. Returns false if there are no more, or its tasks must be traced first.
     pub fn revisit(&mut self, places: &Places, chunks: &Bag, pass: Pass) -> bool {
-        let (space, mut ahead, mut bytes) = (self.space, Lookahead::new(), 0);
+        let space = self.space;
         let young = self.trace.stopped.filter(|_| pass == Pass::GatherCards).map(|it| space.young_fates(it));
         let gathered = (pass != Pass::Scan).then(|| young.unwrap_or(self.fates));
+        let bytes = self.take_windows(places, chunks, |worker, window| {
+            worker.tally.work += window.end - window.start;
+            worker.revisit_window(window, gathered);
+        });
+        if pass == Pass::GatherCards {
+            self.tally.outcome.cards += bytes / PLACE_SIZE;
+        }
+        bytes >= STEP_BYTES && self.revisited.1 < MAX_GATHERED
+    }
+
+    /// The same for a cycle. It puts back the places that it comes to once it `is_over`.
+    pub fn rescan(&mut self, places: &Places, chunks: &Bag, is_over: &dyn Fn(&Worker) -> bool) {
+        self.take_windows(places, chunks, |worker, window| {
+            if is_over(worker) {
+                return places.add_range(window);
+            }
+            worker.tally.work += window.end - window.start;
+            worker.revisit_window(window, None);
+        });
+    }
+
+    /// Returns the bytes of those that it has taken.
+    #[inline(always)]
+    fn take_windows(
+        &mut self,
+        places: &Places,
+        chunks: &Bag,
+        mut visit: impl FnMut(&mut Self, Range<Address>),
+    ) -> usize {
+        let (space, mut ahead, mut bytes) = (self.space, Lookahead::new(), 0);
         while bytes < STEP_BYTES
             && let Some(chunk) = chunks.take_first(|left| places.find_chunk(left))
         {
@@ -40,15 +70,11 @@ impl<'a> Worker<'a> {
                 bytes += window.end - window.start;
                 (0..PLACE_SIZE).step_by(64).for_each(|line| (window.start + line).prefetch());
                 Address::of(space.live.block(window.start)).prefetch();
-                ahead.pass(window).into_iter().for_each(|due| self.revisit_window(due, gathered));
+                ahead.pass(window).into_iter().for_each(|due| visit(self, due));
             });
         }
-        ahead.rest().for_each(|window| self.revisit_window(window, gathered));
-        self.tally.work += bytes;
-        if pass == Pass::GatherCards {
-            self.tally.outcome.cards += bytes / PLACE_SIZE;
-        }
-        bytes >= STEP_BYTES && (self.mode == Mode::Cycle || self.revisited.1 < MAX_GATHERED)
+        ahead.rest().for_each(|window| visit(self, window));
+        bytes
     }
 
     /// The next pass asks the host anew about each object.
@@ -91,24 +117,26 @@ impl<'a> Worker<'a> {
         let is_whole = || window.start <= instance.body().start && instance.body().end <= window.end;
         match gathered {
             _ if !instance.ty().needs_scanning() => {}
-            Some((fates, generation)) if scanning <= Scanning::Tagged => {
+            Some((fates, generation)) if traits.has_lone_slots(instance.ty()) => {
                 traits.scan(instance, Some(window.clone()), Gatherer { worker: self, fates, generation });
             }
-            None if scanning <= self.scanning => self.scan_window(instance, Some(window.clone())),
+            None if scanning <= self.scanning && !traits.calls_host(instance.ty()) => {
+                self.scan_window(instance, Some(window.clone()))
+            }
             None if self.scanner.is_some() && is_whole() => {
                 self.scan_slice::<Any>(instance, Slice::covering(instance.body()))
             }
-            _ => self.leave_slices(instance, window, scanning),
+            _ => self.leave_slices(instance, window),
         }
     }
 
     /// The host is asked once about an object, with its first slice. A collection runs that after the pass, since it reports
     /// slots in all the object's places, and one that it added any sooner might yet be taken.
     #[inline(never)]
-    fn leave_slices(&mut self, instance: Instance, window: &Range<Address>, scanning: Scanning) {
+    fn leave_slices(&mut self, instance: Instance, window: &Range<Address>) {
         let body = instance.body();
         let part = window.start.max(body.start)..window.end.min(body.end);
-        let is_new = scanning == Scanning::ByLeader
+        let is_new = self.trace.traits.calls_host(instance.ty())
             && std::mem::replace(&mut self.revisited.0, body.start) != body.start;
         if is_new && part.start > body.start {
             self.leave_slice(instance, Slice::covering(body.start..body.start + WORD));
@@ -135,13 +163,13 @@ impl<'a> Worker<'a> {
     /// is to ask the host about it.
     pub fn scan_young(&mut self, object: ObjectRef) -> bool {
         let instance = object.instance();
-        self.tally.work += instance.size();
+        self.tally.work += if instance.ty().needs_scanning() { instance.size() } else { MIN_OBJECT_SIZE };
         self.scan_window(instance, None);
-        self.trace.traits.scanning_of(instance.ty()) == Scanning::ByLeader
+        self.trace.traits.calls_host(instance.ty())
     }
 
     pub fn ask_host_about_young(&mut self, object: ObjectRef) {
-        if self.trace.traits.scanning_of(object.ty()) == Scanning::ByLeader {
+        if self.trace.traits.calls_host(object.ty()) {
             self.tally.work += object.size();
             self.ask_host::<Any>(object.instance(), Generation::NURSERY);
         }

@@ -2,8 +2,8 @@
 
 use super::terms::{Any, Mode, Unreached};
 use super::worker::Worker;
-use crate::handles::Handle;
-use crate::object::{Address, Edge, Form, Runs, Slot, SlotRun, Strength, Visitor, WORD};
+use crate::handles::{Handle, HandleKind};
+use crate::object::{Address, Edge, Form, ObjectRef, Runs, Slot, SlotRun, Strength, Visitor, WORD};
 use crate::space::{Action, Generation};
 
 /// The work of being told of a root, and of a run of them.
@@ -14,6 +14,25 @@ impl<'a> Worker<'a> {
     pub fn count_handles(&mut self, visited: usize) {
         self.tally.outcome.handles_visited += visited;
         self.tally.work += visited * size_of::<Handle>();
+    }
+
+    /// Does what a cycle can for a handle. Returns whether the handle must be looked at again: its object may yet die,
+    /// become old unmarked, or move.
+    pub fn settle_handle(&mut self, handle: &Handle) -> bool {
+        let (kind, Some(target), secondary) = (handle.kind(), handle.target(), handle.secondary()) else {
+            return false;
+        };
+        let mut may_die = false;
+        match kind {
+            HandleKind::Strong | HandleKind::Ready => _ = self.reach(target),
+            HandleKind::Pinned => self.pin(target),
+            _ => may_die = self.is_unreached(target),
+        }
+        secondary.into_iter().for_each(|value| self.depend(target, value));
+        let is_settled = |object: ObjectRef| self.fates.of(object.address()).is_settled();
+        let waits = may_die || !is_settled(target) || !secondary.is_none_or(is_settled);
+        self.tally.waiting += usize::from(waits) * size_of::<Handle>();
+        waits
     }
 
     /// Tells whether the trace has anything to do for a word of that form. It holds copies, which stay in registers.

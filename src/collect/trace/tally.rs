@@ -11,10 +11,12 @@ bitflags::bitflags! {
         const UNCOPIED = 2;
         const WEAK_SLOTS = 4;
         const EPHEMERONS = 8;
-        /// Some of those two are roots, which no place stands for.
+        /// No place stands for some of those two: they are roots, or young objects to a cycle.
         const WEAK_ROOTS = 16;
         /// An ephemeron found no memory to wait in.
         const UNAWAITED = 32;
+        /// Some ephemeron has an unreached value, which its key may yet keep alive.
+        const UNMARKED_VALUES = 64;
     }
 }
 
@@ -28,6 +30,8 @@ pub struct Tally {
     pub work: usize,
     /// The part of all work that only one worker at a time could do.
     pub serial_work: usize,
+    /// The work of looking again at the places and the handles that it has left waiting for a cycle.
+    pub waiting: usize,
     pub left: Left,
     pub outcome: Outcome,
 }
@@ -38,6 +42,7 @@ impl Tally {
         self.marked += other.marked;
         self.work += other.work;
         self.serial_work += other.serial_work;
+        self.waiting += other.waiting;
         self.left |= other.left;
         self.outcome.add(&other.outcome);
     }

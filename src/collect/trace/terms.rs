@@ -2,6 +2,7 @@
 
 use std::sync::atomic::AtomicUsize;
 
+use super::awaited::Awaited;
 use crate::collect::work::Shelves;
 use crate::host::{Stopped, Traits};
 use crate::space::{Promotion, Space};
@@ -12,7 +13,7 @@ pub enum Mode {
     Alone,
     /// In a pause, with others that may be reaching the same objects.
     Shared,
-    /// Marking generation 2 for a concurrent cycle. It writes to no object.
+    /// Marking generation 2 for a concurrent cycle. It writes to no object, but to clear weak slots at the end.
     Cycle,
 }
 
@@ -58,8 +59,15 @@ impl<'a> Trace<'a> {
 #[derive(Clone, Copy)]
 pub enum Goal<'a> {
     Collect(&'a Promotion),
-    /// With how many more places may be noted as incoming.
-    MarkForCycle(&'a AtomicUsize),
+    MarkForCycle(&'a CycleNotes),
+}
+
+/// What the markers of a cycle tell each other, besides marks and places.
+#[derive(Default)]
+pub struct CycleNotes {
+    /// How many more places may be noted as incoming. Zero without candidates.
+    pub incoming_room: AtomicUsize,
+    pub awaited: Awaited,
 }
 
 /// What to do with a weak slot or an ephemeron whose target has not been reached.

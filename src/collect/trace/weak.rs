@@ -3,11 +3,12 @@
 
 use super::survivor::survivor_of;
 use super::tally::Left;
-use super::terms::{Any, Mode, Unreached};
+use super::terms::{Any, Goal, Known, Mode, Unreached};
 use super::waiters::Waiter;
 use super::worker::Worker;
+use crate::collect::work::Task;
 use crate::object::{Edge, ObjectRef};
-use crate::space::Generation;
+use crate::space::{Generation, PLACE_SIZE};
 
 impl Worker<'_> {
     pub fn is_unreached(&self, object: ObjectRef) -> bool {
@@ -16,6 +17,15 @@ impl Worker<'_> {
                 self.space.old_fate_of(object.address()).is_some() && !self.space.is_marked(object.address())
             }
             _ => survivor_of(object, self.space).is_none(),
+        }
+    }
+
+    /// Where `object` is to be found from now on, unless it is unreached.
+    #[inline(always)]
+    pub fn survivor(&self, object: ObjectRef) -> Option<ObjectRef> {
+        match self.mode {
+            Mode::Cycle => Some(object).filter(|&it| !self.is_unreached(it)),
+            _ => survivor_of(object, self.space).map(|(survivor, _)| survivor),
         }
     }
 
@@ -55,12 +65,15 @@ impl Worker<'_> {
     }
 
     fn defer(&mut self, edge: Edge, kind: Left) {
-        let (space, is_weak) = (self.space, kind.contains(Left::WEAK_SLOTS));
-        match self.place_of(edge.slot.address()) {
-            None => self.tally.left |= Left::WEAK_ROOTS,
+        let space = self.space;
+        // A cycle may have passed the object's other places by the time that it asks the host, or may not.
+        let is_hosts = self.mode == Mode::Cycle && !self.holder.is_null();
+        match self.place_of(if is_hosts { self.holder } else { edge.slot.address() }) {
             Some(place) if self.mode != Mode::Cycle => _ = space.deferred.add(place),
-            Some(place) if space.old_fate_of(place).is_none() => {}
-            Some(place) => _ = if is_weak { &space.cycle.weak } else { &space.cycle.waiting }.add(place),
+            Some(place) if space.old_fate_of(place).is_some() => {
+                self.tally.waiting += PLACE_SIZE * usize::from(space.cycle.waiting.add(place));
+            }
+            _ => self.tally.left |= Left::WEAK_ROOTS,
         }
         self.tally.left |= kind;
     }
@@ -75,11 +88,31 @@ impl Worker<'_> {
     }
 
     fn await_key(&mut self, key: ObjectRef, value: ObjectRef) {
-        if self.trace.unreached == Unreached::Await {
-            self.tally.count_serial(size_of::<Waiter>());
-            if !self.waiters.add(key, value, self.trace.shelves) {
-                self.tally.left |= Left::UNAWAITED;
-            }
+        self.tally.left |= Left::UNMARKED_VALUES;
+        if self.trace.unreached != Unreached::Await {
+            return;
+        }
+        self.tally.count_serial(size_of::<Waiter>());
+        if let Goal::MarkForCycle(notes) = self.trace.goal {
+            self.tally.waiting += size_of::<Waiter>();
+            notes.awaited.add(key, value, self.trace.shelves);
+        } else if !self.waiters.add(key, value, self.trace.shelves) {
+            self.tally.left |= Left::UNAWAITED;
+        }
+    }
+
+    /// Whether a cycle may have ephemerons that wait for `object`, or for its neighbours.
+    #[inline(always)]
+    pub(super) fn may_be_awaited<M: Known>(&self, object: ObjectRef) -> bool {
+        self.mode::<M>() == Mode::Cycle
+            && matches!(self.trace.goal, Goal::MarkForCycle(notes) if notes.awaited.has_keys_near(object))
+    }
+
+    #[cold]
+    pub(super) fn reach_values_of(&mut self, key: ObjectRef) {
+        if let Goal::MarkForCycle(notes) = self.trace.goal {
+            // With no memory for a task, the ephemeron's place still stands for it.
+            notes.awaited.values_of(key).for_each(|value| _ = self.stack.push(Task::found(value)));
         }
     }
 }

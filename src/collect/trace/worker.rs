@@ -10,7 +10,7 @@ use super::terms::{Alone, Any, Cycle, Goal, Known, Mode, Shared, Trace};
 use super::waiters::Waiters;
 use crate::collect::work::{Job, Slice, Task, WorkStack};
 use crate::host::Scanner;
-use crate::object::{Address, Edge, Instance, ObjectRef, Scanning, Slot, TypeFlags, Visitor, WORD};
+use crate::object::{Address, Edge, Instance, ObjectRef, Runs, Scanning, Slot, TypeFlags, Visitor, WORD};
 use crate::os::lock;
 use crate::space::{Action, Bitmap, Destinations, FateMap, Generation, Kind, REGION_SIZE, Region, Space};
 
@@ -40,7 +40,7 @@ pub struct Worker<'a> {
     pub(super) no_room_for: usize,
     pub(super) is_marking: bool,
     /// The object that the host is being asked about.
-    holder: Address,
+    pub(super) holder: Address,
     pub(super) is_at_roots: bool,
     /// The last object for which a revisit has left a call of the host, and how many tasks it has left.
     pub revisited: (Address, usize),
@@ -168,12 +168,14 @@ impl<'a> Worker<'a> {
     fn scan<M: Known>(&mut self, instance: Instance) -> usize {
         let (object, traits) = (instance.object(), self.trace.traits);
         let fate = self.fates.of(object.address());
-        let is_beyond =
-            instance.ty().has(TypeFlags::SPECIAL) && traits.scanning_of(instance.ty()) > self.scanning;
-        if instance.size() > REGION_SIZE || is_beyond {
+        let ty = instance.ty();
+        let is_sliced =
+            ty.has(TypeFlags::SPECIAL) && (traits.calls_host(ty) || traits.scanning_of(ty) > self.scanning);
+        if instance.size() > REGION_SIZE || is_sliced {
             self.scan_slice::<M>(instance, Slice::covering(instance.body()));
         } else if (fate.is(Action::Mark) || self.mode::<M>() == Mode::Cycle && !self.is_in_run(object))
             && is_simple(instance)
+            && !self.may_be_awaited::<M>(object)
         {
             return 1 + self.mark_nearby::<M>(object, fate.generation()) / STEP_BYTES;
         } else {
@@ -198,7 +200,12 @@ impl<'a> Worker<'a> {
                 self.ahead.pass(object).into_iter().for_each(|due| _ = self.reach_as::<M>(due));
             }
             Job::Slice(slice) => {
-                self.scan_slice::<M>(self.holder_of(slice), slice);
+                let holder = self.holder_of(slice);
+                if self.mode::<M>() == Mode::Cycle && holder.size() <= REGION_SIZE {
+                    // It was counted as it was marked, but that may have been before this pause.
+                    self.tally.work += holder.size().min(SLICE_STEPS * STEP_BYTES / 2);
+                }
+                self.scan_slice::<M>(holder, slice);
                 return SLICE_STEPS;
             }
             Job::Object(_) => unreachable!("objects are scanned in the loop"),
@@ -209,7 +216,8 @@ impl<'a> Worker<'a> {
     /// The bitmap of the objects that are known to stay in a small region.
     #[inline(always)]
     pub(super) fn survivors_in(&self, region: Region<'a>) -> &'a Bitmap {
-        if region.fate().is(Action::Stay) { region.objects() } else { &self.space.marks }
+        let is_traced = self.mode == Mode::Cycle || !region.fate().is(Action::Stay);
+        if is_traced { &self.space.marks } else { region.objects() }
     }
 
     /// Size does not tell: inline code puts whatever fits in a small region, and .NET may call any object large.
@@ -233,17 +241,19 @@ impl<'a> Worker<'a> {
         marked
     }
 
+    /// In a cycle, that is for a pause.
+    fn pass_to_leader(&mut self, slice: Slice) {
+        if !self.stack.pass_to_leader(Task::slice(slice)) {
+            self.overflow(Task::slice(slice));
+        }
+    }
+
     /// Scans the first part of `slice`, or leaves it to whoever can. The host is asked with the object's first.
     #[inline(never)]
     pub(super) fn scan_slice<M: Known>(&mut self, instance: Instance, slice: Slice) {
         let (object, traits, end) = (instance.object(), self.trace.traits, instance.body().end);
         if traits.scanning_of(instance.ty()) > self.scanning && self.scanner.is_none() {
-            if self.mode::<M>() == Mode::Cycle {
-                self.space.cycle.for_pause.add_range(slice.up_to(end));
-            } else if !self.stack.pass_to_leader(Task::slice(slice)) {
-                self.overflow(Task::slice(slice));
-            }
-            return;
+            return self.pass_to_leader(slice);
         }
         let window = slice.split(end, |rest| self.push(rest));
         let generation = self.fates.of(object.address()).generation();
@@ -253,18 +263,24 @@ impl<'a> Worker<'a> {
             traits.scan(instance, Some(window.clone()), Prefetcher(self));
         }
         traits.scan(instance, Some(window), self.slots::<M>(generation));
-        if slice.start == object.address() && traits.scanning_of(instance.ty()) == Scanning::ByLeader {
+        if slice.start == object.address() && traits.calls_host(instance.ty()) {
             self.ask_host::<M>(instance, generation);
         }
     }
 
     pub(super) fn ask_host<M: Known>(&mut self, instance: Instance, generation: Generation) {
-        let (scanner, before) =
-            (self.scanner.expect("only the leader calls the host"), self.tally.all_work());
-        self.holder = instance.object().address();
-        scanner.ask_host(instance.object(), &mut self.slots::<M>(generation));
+        let (object, before) = (instance.object(), self.tally.all_work());
+        self.holder = object.address();
+        if let Some(extension) = self.trace.traits.extension_of(instance.ty())
+            && extension.scanning != Scanning::ByLeader
+        {
+            extension.trace.iter().for_each(|trace| trace(object, &mut self.slots::<M>(generation)));
+        } else {
+            let scanner = self.scanner.expect("only the leader calls the host about this type");
+            scanner.ask_host(object, &mut self.slots::<M>(generation));
+            self.tally.serial_work += self.tally.all_work() - before + instance.size().min(REGION_SIZE);
+        }
         self.holder = Address::NULL;
-        self.tally.serial_work += self.tally.all_work() - before + instance.size().min(REGION_SIZE);
     }
 
     /// Scans a part of an object that this worker can scan, on the spot.
@@ -298,6 +314,15 @@ impl<M: Known> Visitor for Slots<'_, '_, M> {
 
     fn ephemeron(&mut self, key: Edge, value: Edge, tombstone: usize) {
         self.worker.visit_ephemeron(key, value, tombstone, self.generation);
+    }
+
+    /// Only the host reports slots so.
+    fn runs(&mut self, runs: Runs) {
+        if runs.shape().scanning() > self.worker.scanning {
+            self.worker.pass_to_leader(Slice::covering(self.worker.holder..self.worker.holder + WORD));
+        } else {
+            runs.visit(self);
+        }
     }
 }
 

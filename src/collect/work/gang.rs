@@ -83,6 +83,10 @@ impl Drop for Gang {
 }
 
 impl Helpers {
+    pub fn without(self, count: usize) -> Self {
+        Self { count: self.count.saturating_sub(count), ..self }
+    }
+
     /// Runs `lead`, and beside it `help` on each helper that wakes in time. None is waited for that has not begun.
     pub fn run(&self, help: Help, lead: impl FnOnce()) {
         struct Call<'a>(&'a Door);
@@ -95,6 +99,11 @@ impl Helpers {
             }
         }
         let door = &*self.door;
+        let help: Help = &|number| {
+            if number <= self.count {
+                help(number);
+            }
+        };
         assert_eq!(door.help.swap(&raw const help as usize, Acquire), 0, "the helpers have two leaders");
         let _call = Call(door);
         door.state.fetch_add(CALL + OPEN, Release);

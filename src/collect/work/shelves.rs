@@ -13,7 +13,7 @@ use crate::report::Result;
 use crate::space::{Arena, Space};
 
 pub const PACKET_LENGTH: usize = 254;
-/// Work memory that stays charged between collections.
+/// Work memory that always stays charged.
 const KEPT_BYTES: usize = 32 << 10;
 
 struct Packet {
@@ -91,7 +91,7 @@ impl Shelves {
             return;
         }
         // SAFETY: the caller's promise, and the packets are forgotten next.
-        unsafe { memory.truncate(0, KEPT_BYTES, &self.space) };
+        unsafe { memory.rewind() };
         drop(memory);
         for shelf in &self.shelves {
             *lock(&shelf.packets) = Default::default();
@@ -100,8 +100,18 @@ impl Shelves {
         self.unfinished.store(0, Relaxed);
     }
 
+    /// Gives back the memory that is not in use, beyond `kept` bytes. Not in a pause, since it calls the OS.
+    pub fn trim(&self, kept: usize) {
+        lock(&self.memory).trim(kept.max(KEPT_BYTES), &self.space);
+    }
+
     pub fn is_finished(&self) -> bool {
         self.unfinished() == 0
+    }
+
+    /// Whether all is done that any worker but the leader can do.
+    pub fn awaits_leader_at_most(&self) -> bool {
+        self.unfinished() <= usize::from(self.is_stocked(self.workers()))
     }
 
     pub(super) fn unfinished(&self) -> usize {
@@ -114,7 +124,7 @@ impl Shelves {
     }
 
     pub(super) fn leave(&self) {
-        if self.unfinished.fetch_sub(1, Relaxed) == 1 {
+        if self.unfinished.fetch_sub(1, Relaxed) <= 1 + usize::from(self.is_stocked(self.workers())) {
             self.changed.ring();
         }
     }

@@ -115,7 +115,14 @@ impl<'a> WorkStack<'a> {
         self.length != 0
     }
 
-    /// The same, but it waits while others may still add something, unless `gives_up`. After false, the stack must
+    /// The same, with only the tasks that have been passed to the leader.
+    pub fn refill_as_leader(&mut self) -> bool {
+        debug_assert!(self.length == 0 && self.is_leaders);
+        self.length = self.shelves.take(self.shelves.workers(), &mut self.tasks).unwrap_or(0);
+        self.length != 0
+    }
+
+    /// The same as `refill`, but it waits while others may still add something, unless `gives_up`. After false, the stack must
     /// `rejoin` before it is used, and the others must have stopped waiting by then.
     pub fn await_refill(&mut self, gives_up: impl Fn() -> bool) -> bool {
         while !self.refill() {

@@ -11,7 +11,8 @@ use super::descriptor::{Descriptor, Finalizer, FreedFn, ReleaseFn};
 use super::gcdesc;
 use crate::embed::abi::{CLR_TYPE_NEEDS_ZEROING, ClrType};
 use crate::object::{
-    Address, Extension, MIN_OBJECT_SIZE, ObjectRef, Scanning, TypeFlags, TypeRef, ValueRow, WORD,
+    Address, Extension, Form, MIN_OBJECT_SIZE, ObjectRef, Scanning, SlotRun, Strength, TypeFlags, TypeRef,
+    ValueRow, WORD,
 };
 use crate::os::aside::aside;
 use crate::os::{Held, Lock, lock, rank};
@@ -26,7 +27,7 @@ const _: () = {
 };
 
 static TYPES: Lock<BTreeSet<Address>, { rank::TYPES }> = Lock::new(BTreeSet::new());
-/// How many have a trace callback. Stopping the thread that has made an instance orders it, so relaxed order serves.
+/// How many have a trace callback that must run on one of the host's threads. Stopping the thread that has made an instance orders it, so relaxed order serves.
 static TRACED: AtomicUsize = AtomicUsize::new(0);
 
 /// What a type's address points to. Its GCDesc lies below it.
@@ -132,9 +133,16 @@ pub fn define(descriptor: Descriptor) -> Result<TypeRef> {
 
     let Descriptor { name, fields, element_slots, trace, release, freed, .. } = descriptor;
     let has_slots = !fields.is_empty() || !element_slots.is_empty() || trace.is_some();
-    TRACED.fetch_add(trace.is_some().into(), Relaxed);
+    let runs = || fields.iter().chain(&element_slots);
+    let needs_leader = trace.is_some() && !descriptor.traces_concurrently;
+    let least = if needs_leader { Scanning::ByLeader } else { Scanning::Concurrent };
+    let scanning = runs().map(SlotRun::scanning).fold(least, Scanning::max);
+    let is_lone = |run: &SlotRun| run.strength == Strength::Strong && run.form != Form::Interior;
+    let has_lone_slots = trace.is_none() && runs().all(is_lone);
+    TRACED.fetch_add(needs_leader.into(), Relaxed);
     let extension = is_special.then(|| Extension {
-        scanning: Scanning::of(fields.iter().chain(&element_slots), trace.is_some()),
+        scanning,
+        has_lone_slots,
         values: ValueRow::of(&fields, &element_slots, descriptor.instance_size, descriptor.element_size)
             .filter(|_| trace.is_none()),
         fields: fields.into(),
@@ -179,6 +187,7 @@ pub(super) unsafe fn free(address: Address) {
         drop(Box::from_raw(std::ptr::slice_from_raw_parts_mut(start.pointer::<usize>(), length)));
         ty
     };
-    TRACED.fetch_sub(ty.extension.as_ref().is_some_and(|it| it.trace.is_some()).into(), Relaxed);
+    TRACED
+        .fetch_sub(ty.extension.as_ref().is_some_and(|it| it.scanning == Scanning::ByLeader).into(), Relaxed);
     ty.definition.freed.into_iter().for_each(aside);
 }

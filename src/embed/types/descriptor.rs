@@ -38,6 +38,8 @@ pub struct Descriptor {
     pub aligned_offset: usize,
     pub finalizer: Finalizer,
     pub trace: Option<TraceFn>,
+    /// That may run on any thread, at any time.
+    pub traces_concurrently: bool,
     pub release: Option<ReleaseFn>,
     pub freed: Option<FreedFn>,
     pub host_word: Address,

@@ -8,6 +8,13 @@ use crate::space::{Generation, Reuse};
 const MIN_SHORTFALL: usize = 1 << 20;
 /// A greater budget was set by hand, and may never be spent.
 const MAX_WARMED: usize = 32 << 20;
+/// The reserve is what this many budgets promote, but no more than this part of generation 2 and this many bytes. As great a
+/// part of the holes stands in for it.
+const RESERVED_BUDGETS: usize = 16;
+const RESERVE_PART: usize = 16;
+const MAX_RESERVE: usize = 16 << 20;
+/// A task for each new object of the least size would take a third of the budget.
+const WORK_MEMORY_PART: usize = 4;
 
 impl Policy {
     pub(super) fn memory_to_keep(
@@ -31,10 +38,15 @@ impl Policy {
             Reason::Asked(Generation::OLD, _) => self.retention.when_asked(),
             _ if figures.is_loaded => self.budget.limit + copied,
             _ => {
-                let needed = spent.max(self.budget.limit).saturating_add(copied);
+                let needed = spent.max(self.budget.limit).saturating_add(copied + self.reserve(figures));
                 self.retention.after_cycle(figures.now, spent, needed, figures.warm)
             }
         }
+    }
+
+    /// What a collection has needed for its tasks, the next is likely to need too, and page faults would lengthen it.
+    pub fn work_memory_to_keep(&self, reason: Reason) -> usize {
+        if reason == Reason::Budget { self.budget.limit / WORK_MEMORY_PART } else { 0 }
     }
 
     pub fn gives_back(&self) -> bool {
@@ -43,6 +55,14 @@ impl Policy {
 
     pub fn kept_when_quiet(&self) -> usize {
         self.retention.when_asked()
+    }
+
+    /// The free memory that a growing heap keeps ahead of its needs. A fresh huge page can take the kernel, or the machine
+    /// under it, many milliseconds.
+    fn reserve(&self, figures: &Figures) -> usize {
+        let promoted = (self.last_promoted * self.last_small * self.budget.limit as f64) as usize;
+        let wanted = (self.old_size / RESERVE_PART).min(MAX_RESERVE).min(RESERVED_BUDGETS * promoted);
+        wanted.saturating_sub(figures.holes() / RESERVE_PART)
     }
 
     /// Whether the heap has shown that it is big enough for its page faults to be worth a thread.
@@ -56,7 +76,7 @@ impl Policy {
         // Large objects may never touch most of theirs.
         let nursery = (self.budget.limit.min(MAX_WARMED) as f64 * self.last_small) as usize;
         let at_hand = figures.warm + gaps + if self.reuse == Reuse::All { figures.holes() } else { 0 };
-        let needed = nursery + self.last_copied + self.last_copied / 4;
+        let needed = nursery + self.last_copied + self.last_copied / 4 + self.reserve(figures);
         needed.checked_sub(at_hand).filter(|&bytes| bytes >= MIN_SHORTFALL && !figures.is_loaded)
     }
 }

@@ -1,6 +1,7 @@
 //! The policy. `plan` is a pure function of the heap's figures and of what has been learnt, which only `begin` and the
 //! `observe` calls change. They also set the course and the budgets.
 
+mod cycles;
 mod memory;
 mod planning;
 
@@ -9,7 +10,7 @@ use std::time::Duration;
 use super::budget::Budget;
 use super::course::Course;
 use super::forecast::Forecast;
-use super::market::{AIM, MIN_YIELD, Market};
+use super::market::Market;
 use super::old::{OldPacer, OldVerdict};
 use super::retention::Retention;
 use super::thrashing::Thrashing;
@@ -18,13 +19,8 @@ use crate::space::{Generation, REGION_SIZE, Reuse};
 
 /// Under a high memory load, generation 2 may grow by no more than this share.
 const HIGH_LOAD_THRIFT: f64 = 0.2;
-/// In bytes: with less room there are no helpers, which each fill regions of their own, and no cycles.
+/// In bytes: with less room there are no helpers, which each fill regions of their own.
 const MIN_HEADROOM: usize = 16 << 20;
-/// A cycle also needs this part of the size of generation 2, for what is promoted while it marks.
-const CYCLE_ROOM_PART: usize = 4;
-/// Without young collections, cycles follow each other and double all that the collector costs. So a blocking collection
-/// may then take this many times the pause goal.
-const SKIPPING_LEEWAY: f64 = 3.0;
 /// With fewer bytes in holes than this, generation 2 is not worth defragmenting.
 const MIN_HOLES: usize = 8 << 20;
 /// With fewer than this, it is not collected just for that.
@@ -35,8 +31,6 @@ const SPARED_REGIONS: usize = 32;
 const RARE_SURVIVAL: f64 = 1.0 / 64.0;
 /// In bytes: even at a limit, a smaller budget would go into the ends of the threads' pieces.
 const LEAST_BUDGET: usize = 4 * REGION_SIZE;
-/// In nanoseconds a byte. A lower price of copying is that of long leaves, and says nothing of a cycle's work.
-const LEAST_PAUSE_PRICE: f64 = 0.25;
 
 pub struct Policy {
     pub latency: LatencyMode,
@@ -63,6 +57,10 @@ pub struct Policy {
     last_work: usize,
     last_copied: usize,
     last_small: f64,
+    /// The share of it that became old.
+    last_promoted: f64,
+    /// The big objects with references that have become old unseen since the last full collection.
+    unscanned: usize,
 }
 
 impl Policy {
@@ -86,6 +84,8 @@ impl Policy {
             last_work: 0,
             last_copied: 0,
             last_small: 1.0,
+            last_promoted: 0.0,
+            unscanned: 0,
         };
         policy.set_course(figures);
         policy
@@ -110,7 +110,7 @@ impl Policy {
 
     /// Learns from that collection, and sets the next budgets. Returns how many bytes of free memory to keep.
     pub fn observe(&mut self, reason: Reason, plan: &Plan, receipt: &Receipt, figures: &Figures) -> usize {
-        let (Budget { spent, large, pinned, outside, .. }, outcome) =
+        let (Budget { spent, large, pinned, outside, references, .. }, outcome) =
             (std::mem::take(&mut self.budget), &receipt.outcome);
         self.forecast.observe_marking(plan, receipt, &self.rules);
         if reason == Reason::Budget && spent != 0 {
@@ -130,6 +130,8 @@ impl Policy {
         }
         self.forecast.count_aged(outcome);
         self.last_small = 1.0 - ((large + pinned) as f64 / spent.max(1) as f64).min(1.0);
+        self.last_promoted = ((outcome.promoted() + pinned) as f64 / spent.max(1) as f64).min(1.0);
+        self.unscanned += if plan.way == Way::Skip { references } else { 0 };
         if plan.is_full() {
             self.resurrected = outcome.resurrected;
         } else {
@@ -138,14 +140,14 @@ impl Policy {
         }
 
         let before = std::mem::replace(&mut self.old_size, figures.old_size());
-        if plan.cycle == CycleStep::Finish {
+        if plan.cycle == CycleStep::End {
             self.defragments |= outcome.compacted;
         } else if plan.is_full() {
             self.defragments = !self.wants_holes_closed(figures);
             let unseen = if plan.way.copies() { pinned } else { spent };
             self.observe_full(before + unseen, self.old_size, figures);
         }
-        self.thrashing.observe(reason, plan.is_full(), spent, figures);
+        self.thrashing.observe(reason, plan.is_blocking(), spent, figures);
         self.set_course(figures);
         self.memory_to_keep(reason, plan, spent, outcome.copied(), figures)
     }
@@ -160,7 +162,9 @@ impl Policy {
 
     fn observe_full(&mut self, before: usize, live: usize, figures: &Figures) {
         let was_stale = std::mem::replace(&mut self.verdict, OldVerdict::Wait) == OldVerdict::Stale;
-        self.old.observe_full(before, live, figures.headroom + figures.holes(), was_stale);
+        self.unscanned = 0;
+        let headroom = figures.headroom + figures.holes() + (self.old_size - live);
+        self.old.observe_full(before, live, headroom, was_stale);
         self.quiet.observe_end(figures.now, before, live, self.is_mostly_holes(figures));
     }
 
@@ -240,18 +244,6 @@ impl Policy {
         }
     }
 
-    /// A small generation 2 is collected within the pause goal anyway, and a cycle needs room to run in.
-    fn prefers_cycle(&self, way: Way, figures: &Figures) -> bool {
-        let leeway = if way == Way::Skip { SKIPPING_LEEWAY } else { 1.0 };
-        let marking = self.forecast.marked.get() * self.old.likely_live() as f64;
-        let has_room =
-            figures.headroom + figures.holes() > (self.old_size / CYCLE_ROOM_PART).max(MIN_HEADROOM);
-        self.rules.is_concurrent
-            && self.latency != LatencyMode::Batch
-            && has_room
-            && marking > (leeway * self.rules.pause_goal).max(MIN_YIELD * self.forecast.fixed.get())
-    }
-
     /// The verifier sees a missing barrier only in an old object, and without moving few would become old.
     fn promotes_for_verifier(&self, figures: &Figures) -> bool {
         self.rules.verifies && !self.rules.may_move && figures.holes() < MIN_HOLES.min(figures.headroom / 8)
@@ -291,23 +283,6 @@ impl Policy {
 
     pub fn old_percent_left(&self) -> usize {
         self.old_runway() * 100 / self.old.budget()
-    }
-
-    /// The bytes of work that one pause should do at most.
-    pub fn allowance(&self) -> usize {
-        let usual =
-            (AIM * self.rules.pause_goal / self.forecast.copied.get().max(LEAST_PAUSE_PRICE)) as usize;
-        // That budget was made for the last pause of a cycle.
-        if self.course.chosen.way == Way::Skip {
-            usual.max(2 * self.course.chosen.budget as usize)
-        } else {
-            usual
-        }
-    }
-
-    /// The bytes of a cycle's work that a pause may do, if `quota` are due. It must keep the cycle going, and yet be short.
-    pub fn marking_in_pause(&self, quota: usize) -> usize {
-        quota.clamp(self.allowance() / 2, 2 * self.allowance())
     }
 
     /// For when the host would not have a collection.

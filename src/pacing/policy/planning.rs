@@ -24,10 +24,6 @@ fn stepwise(condemned: Generation, compaction: Compaction) -> Plan {
     Plan { compaction, ..Plan::new(condemned, Way::Age, Tenure::STEPWISE) }
 }
 
-fn finishing(way: Way, tenure: Tenure) -> Plan {
-    Plan { cycle: CycleStep::Finish, ..Plan::new(Generation::OLD, way, tenure) }
-}
-
 impl Policy {
     /// Asked before a pause, since none can start threads.
     pub fn may_want_helpers(&self, reason: Reason) -> bool {
@@ -52,8 +48,8 @@ impl Policy {
         }
     }
 
-    /// The collection to run, and the *preludes* that are to run just before it, in the same pause.
-    pub fn plan(&self, reason: Reason, figures: &Figures) -> ([Option<Plan>; 2], Plan) {
+    /// The collection to run, and the *prelude* that is to run just before it, in the same pause.
+    pub fn plan(&self, reason: Reason, figures: &Figures) -> (Option<Plan>, Plan) {
         let mut plan = self.outline(reason, figures);
         if !self.rules.barriers {
             plan = Plan { verdict: plan.verdict, ..full(plan.way, plan.tenure, plan.compaction) };
@@ -72,19 +68,20 @@ impl Policy {
         let is_stress = reason == Reason::Stress;
         let is_stepwise = matches!(reason, Reason::Asked(..)) && plan.is_full() && plan.way == Way::Age;
         plan.ages = !(is_stepwise && figures.has_recycled && self.rules.barriers && self.rules.may_move);
-        let young = (is_stress && self.rules.barriers || !plan.ages)
-            .then(|| Plan::new(Generation::SURVIVOR, plan.way, plan.tenure));
-        let finish = (is_stress && figures.cycle.is_marking()).then(|| finishing(plan.way, plan.tenure));
-        (
-            [young, finish].map(|prelude| prelude.map(|it| Plan { help: plan.help, is_prelude: true, ..it })),
-            plan,
-        )
+        let cycle = if is_stress && figures.cycle.is_marking() { CycleStep::End } else { CycleStep::None };
+        let prelude = Plan {
+            cycle,
+            help: plan.help,
+            is_prelude: true,
+            ..Plan::new(Generation::SURVIVOR, plan.way, plan.tenure)
+        };
+        ((is_stress && self.rules.barriers || !plan.ages).then_some(prelude), plan)
     }
 
     fn outline(&self, reason: Reason, figures: &Figures) -> Plan {
         let cycle = figures.cycle;
         match reason {
-            Reason::Budget | Reason::NoRoom | Reason::Idle | Reason::Overrun => self.unasked(reason, figures),
+            Reason::Budget | Reason::NoRoom | Reason::Idle => self.unasked(reason, figures),
             Reason::LastResort | Reason::LowerLimit | Reason::NoGcRegion { thorough: true } => {
                 full(Way::InPlace, Tenure::NONE, Compaction::Thorough)
             }
@@ -118,21 +115,22 @@ impl Policy {
     fn unasked(&self, reason: Reason, figures: &Figures) -> Plan {
         // A cycle takes all that is young to be alive.
         let way = match self.course.next.way {
+            _ if self.has_too_much_to_scan() => Way::Skip,
             Way::Age if self.quiet_stage() == QuietStage::Due => Way::Promote,
             way => way,
         };
         let young = Plan::new(Generation::SURVIVOR, way, Tenure::USUAL);
         // A budget that is to be skipped is all of the room that is left, though the last object may not have fitted.
-        let is_skipped = way == Way::Skip && reason == Reason::Budget;
+        let is_skipped = self.is_skipping() && reason == Reason::Budget;
         let unspent = if is_skipped { self.budget.limit.saturating_sub(self.budget.spent) } else { 0 };
         let size = self.old_size_now() + unspent + self.weight_of_outside(figures);
         match figures.cycle {
-            CycleStatus::Marking { is_ready } => {
-                let must_end = reason == Reason::NoRoom || self.old.is_overrun(size, self.budget.limit);
-                if is_ready || must_end { finishing(way, young.tenure) } else { young }
+            CycleStatus::Marking { is_dry } => {
+                let tenure = if is_dry { Tenure::BEFORE_ROUND } else { young.tenure };
+                Plan { cycle: CycleStep::TryToEnd, tenure, ..young }
             }
             // Skipping frees nothing.
-            _ if reason == Reason::NoRoom && way == Way::Skip => {
+            _ if reason == Reason::NoRoom && way == Way::Skip && !self.starts_cycle(reason, figures) => {
                 full(way, young.tenure, self.beyond_room(way, figures))
             }
             CycleStatus::Sweeping => young,
@@ -143,6 +141,14 @@ impl Policy {
         }
     }
 
+    /// Whether a collection of generation 2 that is due now would be a cycle.
+    fn starts_cycle(&self, reason: Reason, figures: &Figures) -> bool {
+        figures.cycle == CycleStatus::Idle
+            && self.latency != LatencyMode::Batch
+            && self.loh_compaction == LohCompaction::Default
+            && (reason == Reason::Idle || self.prefers_cycle(self.course.chosen.way, figures))
+    }
+
     fn with_old_if_due(&self, young: Plan, reason: Reason, size: usize, figures: &Figures) -> Plan {
         let is_short = figures.is_loaded || reason == Reason::NoRoom;
         let latency = if is_short && self.latency != LatencyMode::Batch {
@@ -150,12 +156,8 @@ impl Policy {
         } else {
             self.latency
         };
-        let is_concurrent = figures.cycle == CycleStatus::Idle
-            && latency != LatencyMode::Batch
-            && self.loh_compaction == LohCompaction::Default
-            && (reason == Reason::Idle
-                || reason == Reason::Budget && self.prefers_cycle(self.course.chosen.way, figures));
-        let is_sparse = self.wants_holes_closed(figures);
+        let (is_concurrent, is_sparse) =
+            (self.starts_cycle(reason, figures), self.wants_holes_closed(figures));
         let verdict = match (latency, self.old.verdict(size, figures.headroom, self.budget.spent)) {
             (LatencyMode::LowLatency, _) | (LatencyMode::SustainedLowLatency, OldVerdict::Stale) => {
                 OldVerdict::Wait
@@ -163,6 +165,8 @@ impl Policy {
             (_, OldVerdict::Wait | OldVerdict::Near) if self.quiet_stage() == QuietStage::Due => {
                 OldVerdict::Stale
             }
+            // The thread is about to need that cycle.
+            (_, OldVerdict::Wait) if is_concurrent && reason == Reason::NoRoom => OldVerdict::Near,
             (_, OldVerdict::Near) if !is_concurrent => OldVerdict::Wait,
             // One cycle can empty only so many regions, so they follow each other while that helps. If little is
             // alive, a blocking collection does the rest.
@@ -189,6 +193,7 @@ impl Policy {
                 let evacuates = is_fragmented && latency == LatencyMode::Interactive;
                 Plan {
                     cycle: self.start_cycle(if evacuates { self.allowance() / EVACUATED_PART } else { 0 }),
+                    tenure: Tenure::BEFORE_ROUND,
                     ..young
                 }
             }

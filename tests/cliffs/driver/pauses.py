@@ -51,9 +51,9 @@ def check_run(run: Run) -> Iterator[tuple[str, str]]:
     pause, most = longest(run), bounds.SLICES_PER_PAUSE * bounds.SLICE
     if pause.work > most:
         yield "pause.slice", f"{pause.work / MB:.1f} MB of work, over {most / MB:.1f}: {describe(pause.line)}"
-    if run["fallbacks"] and not is_nearly_full(run):
-        last = describe(run.lines.get("fallback_index", ""))
-        yield "pause.fallback", f"{run['fallbacks']} blocking collections as a last resort, the last: {last}"
+    # A heap that is collected within one slice has no use for a cycle.
+    if run["fallback_work"] > bounds.SLICE and not is_nearly_full(run):
+        yield "pause.fallback", f"it blocks as a last resort: {describe(run.lines.get('fallback_index', ''))}"
 
 
 def check_growth(small: Run, large: Run) -> Iterator[tuple[str, str]]:

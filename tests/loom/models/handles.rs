@@ -47,8 +47,8 @@ impl Table {
             .for_each(Scope::All, &[kind], |it| it.update(stopped, |it| Some(object(it.address().0 + 800))));
         let groups = 0..handles.groups_with(HandleKind::IN_USE);
         handles.relist(stopped, groups.clone(), space);
-        handles.free_empty_blocks(stopped, groups);
-        handles.trim(stopped, space);
+        handles.free_empty_blocks(groups);
+        handles.trim(space);
     }
 }
 

@@ -12,7 +12,10 @@ namespace {
 
 std::atomic<int64_t> mostWork;
 
-// The most work that a pause has done apart from the host's roots, and the number of its collection.
+// A pause may do this many times the work of the host's roots besides: a shorter one would only multiply them.
+constexpr int64_t workPerRootWork = 2;
+
+// The most work that a pause has done apart from those and the dying, and the number of its collection.
 struct Longest {
     int64_t work, index;
 };
@@ -21,15 +24,16 @@ struct Longest {
 std::mutex pausesLock;
 // Of the pauses that the program did not ask for: the full collections that block, and all others.
 Longest longestBlocking, longestOther;
-int64_t fallbacks, lastFallback;
+// And of those among the first that were a last resort.
+Longest longestFallback;
 
 void countPause(const ClrCollectionEvent &event) {
     if (!std::strcmp(event.reason, "asked")) return;
     std::lock_guard<std::mutex> lock(pausesLock);
     Longest &longest = event.generation == 2 && !event.endsCycle ? longestBlocking : longestOther;
-    int64_t work = event.pauseWorkBytes - event.rootWorkBytes;
+    int64_t work = event.pauseWorkBytes - (1 + workPerRootWork) * event.rootWorkBytes - event.dyingWorkBytes;
     if (work > longest.work) longest = {work, event.index};
-    if (event.fallback) fallbacks++, lastFallback = event.index;
+    if (event.fallback && work > longestFallback.work) longestFallback = {work, event.index};
 }
 
 void count(void *, const ClrCollectionEvent *event) {
@@ -73,8 +77,8 @@ void reportPauses() {
     report("pause_index", longestOther.index);
     report("blocking_work", longestBlocking.work);
     report("blocking_index", longestBlocking.index);
-    report("fallbacks", fallbacks);
-    report("fallback_index", lastFallback);
+    report("fallback_work", longestFallback.work);
+    report("fallback_index", longestFallback.index);
 }
 
 } // namespace cliffs

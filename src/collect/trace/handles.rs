@@ -1,0 +1,82 @@
+//! The passes over weak handles and registrations, which a collection and the end of a cycle share.
+
+use super::crew::Crew;
+use crate::handles::HandleKind::{self, Conditional, Dependent, Release, WeakInterior, WeakLong};
+use crate::handles::{Dying, Handle, Handles, Scope};
+use crate::object::SyncBits;
+use crate::space::Generation;
+
+impl<'a> Crew<'a, '_> {
+    /// Reaches the targets that the host holds strongly. Their handles are updated with the weak ones. The host reads the
+    /// target's type, which one that has been reached may have lost to a forwarding pointer.
+    pub fn reach_conditional(&mut self, (handles, scope): (&Handles, Scope)) {
+        let (host, leader) = (self.host(), &mut self.leader);
+        let visited =
+            handles.visit(0..handles.groups_with(&[Conditional]), scope, &[Conditional], |handle| {
+                let is_held = |&target: &_| leader.is_unreached(target) && host.holds_strongly(target);
+                handle.target().filter(is_held).into_iter().for_each(|target| _ = leader.reach(target));
+            });
+        leader.count_handles(visited);
+    }
+
+    /// Follows the targets that have moved, and clears those that are unreached.
+    #[inline(always)]
+    pub fn update_handles(&mut self, handles: (&Handles, Scope), kinds: &[HandleKind]) {
+        let stopped = self.stopped();
+        self.for_each_handle(handles, kinds, |worker, handle| {
+            handle.update(stopped, |it| worker.survivor(it))
+        });
+    }
+
+    /// Updates the registrations of `kind` whose objects live, and returns the others.
+    #[inline(always)]
+    pub fn find_dying<'h>(&mut self, (handles, scope): (&'h Handles, Scope), kind: HandleKind) -> Dying<'h>
+    where
+        'a: 'h,
+    {
+        let stopped = self.stopped();
+        let dying = Dying::new(handles, stopped);
+        self.for_each_group(handles.groups_with(&[kind]), |worker, groups| {
+            let mut batch = dying.batch();
+            let visited = handles.visit(groups, scope, &[kind], |handle| {
+                handle.update(stopped, |object| {
+                    worker.survivor(object).or_else(|| {
+                        batch.add(handle);
+                        Some(object)
+                    })
+                });
+            });
+            worker.count_handles(visited);
+        });
+        dying
+    }
+
+    /// Returns whether any has become ready. None is traced until all are queued, since that would bring others back to life.
+    pub fn queue_finalizers(&mut self, dying: Dying) -> bool {
+        let host = self.host();
+        let is_due = |dead| !host.finalize_eagerly(dead) && !dead.take(SyncBits::FINALIZER_SUPPRESSED);
+        let (queued, work) = dying.queue(is_due);
+        self.leader.tally.work += work;
+        self.leader.tally.outcome.queued_for_finalization += queued;
+        queued != 0
+    }
+
+    /// Comes once nothing more can be reached.
+    #[inline(always)]
+    pub fn forget_the_dead(&mut self, handles: (&Handles, Scope), condemned: Generation) {
+        self.update_handles(handles, &[WeakLong, Conditional, Dependent, WeakInterior]);
+        let (host, released) = (self.host(), self.find_dying(handles, Release));
+        self.leader.tally.work += released.release(|dead, extra| host.release(dead, extra));
+        self.sweep_weak_tables(condemned);
+    }
+
+    pub fn sweep_weak_tables(&mut self, condemned: Generation) {
+        let (host, stopped) = (self.host(), self.stopped());
+        self.at_host_roots(|crew| {
+            host.sweep_weak_tables(stopped, condemned.number(), &mut |object| {
+                crew.leader.tally.work += size_of::<Handle>();
+                crew.leader.survivor(object)
+            });
+        });
+    }
+}

@@ -1,0 +1,104 @@
+//! Keeping pauses short: when generation 2 is collected in a cycle, how much of that a pause does, and what a pause leaves to it.
+
+use std::time::Duration;
+
+use super::Policy;
+use crate::pacing::market::{AIM, LEAST_PAUSE_PRICE, MIN_YIELD};
+use crate::pacing::marking::{Runway, SliceTime};
+use crate::pacing::steps::ASSIST;
+use crate::pacing::{Figures, LatencyMode, MarkPacer, Progress, Slice, Way};
+
+/// A cycle needs this part of the size of the live data for what is promoted while it marks, and this many bytes.
+const ROOM_PART: usize = 8;
+const MIN_ROOM: usize = 2 << 20;
+/// Without young collections, cycles follow each other and double all that the collector costs. So a blocking collection
+/// may then take this many times a pause goal that the host has not set.
+const SKIPPING_LEEWAY: f64 = 2.0;
+/// A blocking collection is to meet the goal as a rule, and to take no more than this many times as long if all is alive.
+const WORST_CASE: f64 = 2.0;
+/// It reads a handle this many times, and a hole costs this part of what objects do, should it defragment.
+const HANDLE_PASSES: usize = 4;
+const HOLE_PART: usize = 4;
+/// If the last one has found mostly leaves, the objects that have come since are taken to cost at least this part.
+const LEAF_PART: f64 = 4.0;
+/// Marking what lies in a row is up to this many times as fast as copying, which only the clock can tell.
+const MAX_SPEED_UP: usize = 4;
+/// However long its young collection has taken, a pause gives the cycle this share of the goal.
+const LEAST_SLICE: f64 = 0.15;
+/// The share of the holes that a heap near its limit counts on.
+const USABLE_HOLES: f64 = 0.5;
+
+impl Policy {
+    fn has_cycles(&self) -> bool {
+        self.rules.is_concurrent && self.latency != LatencyMode::Batch
+    }
+
+    /// A small generation 2 is collected within the pause goal anyway, and a cycle needs room to run in.
+    pub(super) fn prefers_cycle(&self, way: Way, figures: &Figures) -> bool {
+        let leeway = if way == Way::Skip && !self.rules.is_strict { SKIPPING_LEEWAY } else { 1.0 };
+        let longest = (leeway * self.rules.pause_goal).max(MIN_YIELD * self.forecast.fixed.get());
+        let garbage = self.old_size.saturating_sub(self.old.live());
+        let room = figures.headroom + figures.holes() + garbage + self.budget.spent;
+        let (likely, worst) = self.blocking_times(figures);
+        self.has_cycles()
+            && room > (self.old.live() / ROOM_PART).max(MIN_ROOM)
+            && likely.max(worst / WORST_CASE) > longest
+    }
+
+    /// The nanoseconds of a blocking collection once generation 2 is due: if it goes as the last one did, and if all is alive.
+    fn blocking_times(&self, figures: &Figures) -> (f64, f64) {
+        let (marked, unscanned) = (self.forecast.marked.get(), self.unscanned + self.budget.references);
+        // Big leaves cost next to nothing.
+        let small_share = (figures.usage[2].used as f64 / figures.old_size().max(1) as f64).max(f64::EPSILON);
+        let small_price = (marked / small_share).clamp(LEAST_PAUSE_PRICE / LEAF_PART, LEAST_PAUSE_PRICE);
+        let when_due = (self.old.live() + self.old.budget()).max(self.old_size_now());
+        let small = small_share * when_due as f64 + (figures.holes() / HOLE_PART) as f64;
+        let besides = unscanned + HANDLE_PASSES * figures.handles;
+        (
+            marked * (self.old.likely_live() + unscanned) as f64,
+            small_price * small + LEAST_PAUSE_PRICE * besides as f64,
+        )
+    }
+
+    /// Whether the big objects with references are too much for a pause. If all that is young becomes old, only a cycle
+    /// need scan them.
+    pub(super) fn has_too_much_to_scan(&self) -> bool {
+        self.has_cycles()
+            && self.budget.references as f64 * self.forecast.carded.get().max(LEAST_PAUSE_PRICE)
+                > self.rules.pause_goal
+    }
+
+    /// The bytes that one pause should copy at most.
+    pub(super) fn allowance(&self) -> usize {
+        (AIM * self.rules.pause_goal / self.forecast.copied.get().max(LEAST_PAUSE_PRICE)) as usize
+    }
+
+    /// What a pause may do for a cycle. One that is costly in itself does more, since a shorter slice only multiplies that.
+    pub fn slice(&self) -> Slice {
+        let (goal, fixed) = (self.rules.pause_goal, self.forecast.fixed.get());
+        let most = self.allowance().max((fixed / self.forecast.copied.get().max(LEAST_PAUSE_PRICE)) as usize);
+        let [end, least] =
+            [AIM * goal, fixed.max(LEAST_SLICE * goal)].map(|it| Duration::from_nanos(it as u64));
+        match self.rules.counts_time {
+            true => Slice { least: most, most, time: None },
+            false => Slice {
+                least: *ASSIST.start(),
+                most: MAX_SPEED_UP * most,
+                time: Some(SliceTime { end, least }),
+            },
+        }
+    }
+
+    /// Sets the pace of the cycle that is marking, which may cut the budget.
+    pub fn pace(&mut self, pacer: &mut MarkPacer, progress: Progress, figures: &Figures) {
+        let (usual, size) = (self.budget.limit, self.old_size_now());
+        // A budget's new objects, and their copies, need memory too.
+        let under_limits =
+            figures.headroom.saturating_sub(2 * usual) as f64 + USABLE_HOLES * figures.holes() as f64;
+        let hard = under_limits.min(self.old.leeway(size, usual) as f64);
+        let promoted = self.last_promoted.max(self.course.chosen.promoted).max(f64::EPSILON);
+        let runway =
+            Runway { soft: self.old_runway() as f64 / promoted, hard: hard.max(usual as f64) / promoted };
+        self.budget.limit = pacer.set_pace(progress, usual, self.forecast.threads, runway);
+    }
+}
