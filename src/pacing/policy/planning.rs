@@ -103,7 +103,11 @@ impl Policy {
             Reason::Asked(Generation::OLD, CollectMode::Background) if cycle != CycleStatus::Unavailable => {
                 let cycle =
                     if cycle.is_marking() { CycleStep::None } else { self.start_cycle(self.allowance()) };
-                Plan { cycle, ..stepwise(Generation::SURVIVOR, Compaction::None) }
+                if self.has_too_much_to_scan() {
+                    Plan { cycle, ..Plan::new(Generation::SURVIVOR, Way::Skip, Tenure::USUAL) }
+                } else {
+                    Plan { cycle, ..stepwise(Generation::SURVIVOR, Compaction::None) }
+                }
             }
             Reason::Asked(Generation::OLD, _) | Reason::NoGcRegion { .. } => {
                 stepwise(Generation::OLD, self.beyond_room(Way::Age, figures))
