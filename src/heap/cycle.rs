@@ -137,7 +137,9 @@ impl Heap {
             let slice =
                 if plan.cycle == CycleStep::End { Slice::ENDLESS } else { pacer.slice(policy.slice()) };
             let may_end = plan.cycle == CycleStep::End
-                || plan.cycle == CycleStep::TryToEnd && pacer.is_past_first_round();
+                || plan.cycle == CycleStep::TryToEnd
+                    && pacer.is_past_first_round()
+                    && !pacer.has_stale_waiting(marking.progress(), slice);
             let advance = marking.advance(scene, plan.help, slice, may_end);
             pacer.observe(policy.budget.spent, outcome, advance, may_end);
             outcome.queued_for_finalization += advance.queued_for_finalization;

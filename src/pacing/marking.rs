@@ -96,6 +96,8 @@ struct Round {
     untraced: usize,
     /// The highest rate that the bounds have asked for. One that fell again would end the round only at the bounds.
     hard_rate: f64,
+    /// What was marked as it began.
+    marked_before: Option<usize>,
 }
 
 #[derive(Default)]
@@ -128,6 +130,13 @@ impl MarkPacer {
         self.is_past_first_round
     }
 
+    /// Whether much that this round has left waiting may have been marked since, as along a chain of ephemerons. The last
+    /// pause would take all of that to be dying.
+    pub fn has_stale_waiting(&self, progress: Progress, slice: Slice) -> bool {
+        let found = progress.marked - self.round.marked_before.unwrap_or(0);
+        found.min(progress.waiting) > slice.most
+    }
+
     pub fn slice(&self, usual: Slice) -> Slice {
         let stretched = |work: usize| work.saturating_mul(1 << self.stretch);
         let time = usual.time.map(|time| SliceTime { least: time.least * (1 << self.stretch), ..time });
@@ -153,6 +162,7 @@ impl MarkPacer {
     pub fn set_pace(&mut self, progress: Progress, usual: usize, threads: usize, runway: Runway) -> usize {
         let unmarked =
             (self.size.saturating_sub(progress.marked) + self.backlog + self.round.untraced) as f64;
+        self.round.marked_before.get_or_insert(progress.marked);
         let rate_within = |runway: f64| unmarked / runway.max(1.0);
         let soft_rate = rate_within(runway.soft - LATER_PAUSES * usual as f64).min(MAX_SOFT_RATE);
         self.round.hard_rate = self.round.hard_rate.max(MARGIN * rate_within(runway.hard));
