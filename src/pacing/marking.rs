@@ -167,7 +167,8 @@ impl MarkPacer {
         let soft_rate = rate_within(runway.soft - LATER_PAUSES * usual as f64).min(MAX_SOFT_RATE);
         self.round.hard_rate = self.round.hard_rate.max(MARGIN * rate_within(runway.hard));
         let least = usual.min(LEAST_BUDGET * threads);
-        if std::mem::take(&mut self.has_failed) && self.span.is_some_and(|span| 2 * span <= least) {
+        let is_shortest = |span: usize| 2 * span <= least || self.backlog as f64 >= MAX_RATE * span as f64;
+        if std::mem::take(&mut self.has_failed) && self.span.is_some_and(is_shortest) {
             self.stretch = (self.stretch + 1).min(u32::BITS / 2);
         }
         let span = self.span.unwrap_or(usize::MAX).max(least);
