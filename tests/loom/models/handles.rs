@@ -1,4 +1,4 @@
-//! Threads that make and free handles with no lock, beside each other and beside a pause.
+//! Threads that make and free handles with no lock, beside each other, a pause and a cycle's marker.
 
 use std::loom::thread::spawn;
 use std::sync::Arc;
@@ -7,7 +7,7 @@ use clrheap_loom::handles::HandleKind::{self, Dependent, Pinned, Strong};
 use clrheap_loom::handles::{Handle, Handles, Scope};
 use clrheap_loom::host::Stopped;
 use clrheap_loom::object::{Address, ObjectRef};
-use clrheap_loom::space::Space;
+use clrheap_loom::space::{BASE, Space};
 
 use crate::{Plain, check_with_zeros, object};
 
@@ -38,6 +38,16 @@ impl Table {
         self.handles.for_each(scope, &[kind], |handle| found.push((Address::of(handle), handle.target())));
         found.sort_by_key(|&(_, target)| ObjectRef::address_of(target));
         found
+    }
+
+    /// Whether a sift, which leaves nothing pending, comes upon `object`.
+    fn sifts_out(&self, scope: Scope, object: ObjectRef) -> bool {
+        let mut is_seen = false;
+        self.handles.sift(0, scope, |handle| {
+            is_seen |= [handle.target(), handle.secondary()].contains(&Some(object));
+            false
+        });
+        is_seen
     }
 
     /// Moves every target by 800 bytes, and tidies up as a full collection does.
@@ -123,4 +133,42 @@ fn a_pause_never_frees_the_block_of_a_handle_that_is_being_made() {
             assert_eq!(table.found(Scope::All, kind), [(made, None), (next, Some(object(8)))]);
         });
     }
+}
+
+/// A marker sifts the handles in `scope` while the program makes one refer to an old object with `change`.
+fn check_change_beside_a_sift(change: fn(&Table, Address, ObjectRef)) {
+    for scope in [Scope::All, Scope::Pending] {
+        check_with_zeros(3, 80, move || {
+            let (table, [before, after]) = (Table::new(), [8, 16].map(|offset| object(BASE.0 + offset)));
+            table.space.set_marking(Stopped::default(), true);
+            // It is pending, so the change may find its bits set just as the marker takes them.
+            let handle = table.create(Dependent, Some(before));
+            let program = spawn({
+                let table = table.clone();
+                move || change(&table, handle, after)
+            });
+            let is_seen = table.sifts_out(scope, after);
+            program.join().unwrap();
+            assert!(is_seen || table.sifts_out(Scope::Pending, after));
+        });
+    }
+}
+
+#[test]
+fn a_store_beside_a_sift_is_seen_or_left_pending() {
+    check_change_beside_a_sift(|Table { handles, space, .. }, handle, target| {
+        handles.store(handles.at(handle).unwrap(), Some(target), space);
+    });
+    check_change_beside_a_sift(|Table { handles, space, .. }, handle, secondary| {
+        handles.store_secondary(handles.at(handle).unwrap(), Some(secondary), space);
+    });
+}
+
+#[test]
+fn a_handle_that_is_made_beside_a_sift_is_seen_or_left_pending() {
+    check_change_beside_a_sift(|table, _, target| _ = table.create(Dependent, Some(target)));
+    check_change_beside_a_sift(|table, handle, target| {
+        table.free(handle);
+        table.create(Dependent, Some(target));
+    });
 }

@@ -52,8 +52,7 @@ impl Default for Space {
     fn default() -> Self {
         let mut tables = Vec::new();
         let [live, marks] = [(); 2].map(|()| Bitmap::new(BASE, table(&mut tables)));
-        let [grey, waiting] =
-            [(); 2].map(|()| Places::new(BASE, table(&mut tables), table(&mut tables)));
+        let [grey, waiting] = [(); 2].map(|()| Places::new(BASE, table(&mut tables), table(&mut tables)));
         let (cycle, watch) = (CyclePlaces { grey, waiting }, table(&mut tables));
         Self { live, marks, cycle, watch, marking: AtomicBool::default(), ledger: Ledger, tables }
     }
