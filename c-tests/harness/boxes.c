@@ -5,11 +5,15 @@
 
 enum { ALIGNMENT = 64, IS_REFERENCE = 5 };
 
-void (*on_box_traced)(void);
+void (*on_box_traced)(void), (*on_concurrent_box_traced)(void);
 
 static const ClrType *types[BOX_KINDS];
 
 static BoxKind kind_of(const Box *box) { return (BoxKind)(uintptr_t)box->head.type->hostWord; }
+
+static bool is_traced(BoxKind kind) {
+    return kind == TRACED_BOX || kind == OUTSIDE_BOX || kind == CONCURRENT_BOX;
+}
 
 static Cell *cells_of(Box *box) { return kind_of(box) == OUTSIDE_BOX ? box->outside : box->cells; }
 
@@ -17,7 +21,8 @@ static void trace(ClrObject *object, ClrVisitor *visitor) {
     Box *box = (Box *)object;
     ClrSlots words = {
         .offset = offsetof(Cell, word), .count = (uint32_t)box->head.length, .stride = sizeof(Cell)};
-    if (on_box_traced) on_box_traced();
+    void (*observer)(void) = kind_of(box) == CONCURRENT_BOX ? on_concurrent_box_traced : on_box_traced;
+    if (observer) observer();
     if (cells_of(box)) CHECK_OK(ClrVisitSlots(visitor, cells_of(box), &words));
 }
 
@@ -32,19 +37,20 @@ static void define_box_types(void) {
         [WEAK_BOX] = {.kind = CLR_SLOT_WEAK},
     };
     for (BoxKind kind = 0; kind < BOX_KINDS; kind++) {
-        bool is_traced = kind == TRACED_BOX || kind == OUTSIDE_BOX;
         ClrSlots slot = slots[kind];
         slot.offset = kind == EPHEMERON_BOX ? offsetof(Cell, key) : offsetof(Cell, word);
         slot.count = 1;
-        types[kind] = define_type((ClrTypeDescriptor){.name = "Box",
-                                                      .instanceSize = sizeof(Box),
-                                                      .elementSize = sizeof(Cell),
-                                                      .elementSlots = &slot,
-                                                      .elementSlotCount = !is_traced,
-                                                      .hostWord = (void *)(uintptr_t)kind,
-                                                      .alignment = kind == ALIGNED_BOX ? ALIGNMENT : 0,
-                                                      .trace = is_traced ? trace : NULL,
-                                                      .release = kind == OUTSIDE_BOX ? release : NULL});
+        types[kind] =
+            define_type((ClrTypeDescriptor){.name = "Box",
+                                            .instanceSize = sizeof(Box),
+                                            .elementSize = sizeof(Cell),
+                                            .elementSlots = &slot,
+                                            .elementSlotCount = !is_traced(kind),
+                                            .hostWord = (void *)(uintptr_t)kind,
+                                            .alignment = kind == ALIGNED_BOX ? ALIGNMENT : 0,
+                                            .flags = kind == CONCURRENT_BOX ? CLR_TYPE_CONCURRENT_TRACE : 0,
+                                            .trace = is_traced(kind) ? trace : NULL,
+                                            .release = kind == OUTSIDE_BOX ? release : NULL});
     }
 }
 
@@ -79,7 +85,7 @@ void put_box_bare(Box *box, int32_t index, Box *target) {
 void put_box(ClrThread *thread, Box *box, int32_t index, Box *target) {
     Cell *cell = &cells_of(box)[index];
     put_box_bare(box, index, target);
-    if (kind_of(box) == TRACED_BOX || kind_of(box) == OUTSIDE_BOX) {
+    if (is_traced(kind_of(box))) {
         ClrObjectBarrier(thread, (ClrObject *)box);
     } else {
         ClrWriteBarrier(thread, &cell->key, cell->key);

@@ -15,6 +15,8 @@ typedef enum BoxKind {
     TRACED_BOX,
     /* Its cells are in memory from malloc. */
     OUTSIDE_BOX,
+    /* Its trace callback may run beside the program. */
+    CONCURRENT_BOX,
     STRONG_BOX_KINDS,
     WEAK_BOX = STRONG_BOX_KINDS,
     BOX_KINDS
@@ -40,8 +42,8 @@ enum { MEDIUM_BOX = 800, LARGE_BOX = 3000 };
                                      .settings = (const char *[]){__VA_ARGS__, NULL},                        \
                                      .values = {.matchMask = 7, .matchBits = 1}})
 
-/* Unless it is NULL, each trace callback calls it. */
-extern void (*on_box_traced)(void);
+/* Unless they are NULL, the trace callback of a CONCURRENT_BOX calls the second, and any other the first. */
+extern void (*on_box_traced)(void), (*on_concurrent_box_traced)(void);
 
 Box *new_box(ClrThread *thread, BoxKind kind, int32_t length, int64_t id, bool pinned);
 Box *box_at(Box *box, int32_t index);

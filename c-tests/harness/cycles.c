@@ -13,10 +13,14 @@ void start_cycle(ClrThread *thread) {
     CHECK(is_marking(thread));
 }
 
-void start_cycle_and_mark(ClrThread *thread) {
-    start_cycle(thread);
+void churn_until_a_collection(ClrThread *thread) {
     for (int64_t count = ClrCollectionCount(thread, 0); ClrCollectionCount(thread, 0) == count;)
         churn(thread, KIB);
+}
+
+void start_cycle_and_mark(ClrThread *thread) {
+    start_cycle(thread);
+    churn_until_a_collection(thread);
     CHECK(is_marking(thread));
 }
 

@@ -16,6 +16,7 @@
 
 bool is_marking(const ClrThread *thread);
 void start_cycle(ClrThread *thread);
+void churn_until_a_collection(ClrThread *thread);
 
 /* Starts a cycle in a stepped heap, and allocates until it has marked what is reachable, if that is little.
  */

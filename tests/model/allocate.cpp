@@ -139,7 +139,8 @@ Object *World::adopt(ClrObject *real, Type &type, size_t length) {
     object.isImmovable = settings.has(CLR_HEAP_NEVER_MOVE);
     if (type.sideWord) {
         object.side.reset(new uint64_t[type.side.roles.size()]());
-        *object.at(type.sideWord) = reinterpret_cast<uintptr_t>(object.side.get());
+        __atomic_store_n(object.at(type.sideWord), reinterpret_cast<uintptr_t>(object.side.get()),
+                         __ATOMIC_RELEASE);
     }
     object.words.assign(object.at(0), object.at(0) + object.bodyWords);
     object.words.resize(object.bodyWords + type.side.roles.size());

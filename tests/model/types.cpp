@@ -54,19 +54,20 @@ void Type::release() {
 
 namespace {
 
-const Type &typeOf(ClrObject *object) {
-    EXPECT(isHostThread, "a callback ran on a thread of the collector's");
-    return *static_cast<Type *>(ClrTypeOf(object)->hostWord);
-}
+const Type &typeOf(ClrObject *object) { return *static_cast<Type *>(ClrTypeOf(object)->hostWord); }
 
 void trace(ClrObject *object, ClrVisitor *visitor) {
     const Type &type = typeOf(object);
+    EXPECT(isHostThread || type.hasConcurrentTrace, "a trace callback ran on a thread of the collector's");
     for (const ClrSlots &run : type.fields.tracedRuns) EXPECT_OK(ClrVisitSlots(visitor, object, &run));
-    if (void *side = reinterpret_cast<void **>(object)[type.sideWord])
+    if (void *side = __atomic_load_n(reinterpret_cast<void **>(object) + type.sideWord, __ATOMIC_ACQUIRE))
         for (const ClrSlots &run : type.side.tracedRuns) EXPECT_OK(ClrVisitSlots(visitor, side, &run));
 }
 
-void noteRelease(ClrObject *object) { typeOf(object).log->released.push_back(*ClrHostBitsOf(object)); }
+void noteRelease(ClrObject *object) {
+    EXPECT(isHostThread, "a release callback ran on a thread of the collector's");
+    typeOf(object).log->released.push_back(*ClrHostBitsOf(object));
+}
 
 void freeType(void *hostWord) {
     std::unique_ptr<Type> type(static_cast<Type *>(hostWord));
@@ -85,7 +86,7 @@ Type *define(Type *type, TypeLog &log) {
     descriptor.elementSlots = type->element.runs.data();
     descriptor.elementSlotCount = type->element.runs.size();
     descriptor.hostWord = type;
-    descriptor.flags = type->flags;
+    descriptor.flags = type->flags | (type->hasConcurrentTrace ? CLR_TYPE_CONCURRENT_TRACE : 0);
     descriptor.alignment = type->alignment;
     descriptor.alignedOffset = type->alignedOffset;
     descriptor.trace = type->sideWord ? trace : nullptr;
@@ -118,6 +119,7 @@ Type *defineRandomType(Dice &dice, TypeLog &log) {
         addRuns(type->fields, dice, dice.below(4), dice.oneIn(20) ? 80 : 3, isSimple);
     if (!isSimple && dice.oneIn(4)) {
         type->sideWord = type->fields.roles.size();
+        type->hasConcurrentTrace = dice.oneIn(2);
         type->fields.addData(1);
         if (dice.oneIn(2)) type->fields.addRandomRun(dice, 1 + dice.below(2), true);
         type->side.addRandomRun(dice, 1 + dice.below(4), true);

@@ -47,7 +47,7 @@ struct Type {
     Layout fields, element, side;
     size_t sideWord = 0;
     uint32_t instanceSize = 0, elementSize = 0, flags = 0, alignment = 0, alignedOffset = 0;
-    bool hasRelease = false, isReleased = false;
+    bool hasRelease = false, hasConcurrentTrace = false, isReleased = false;
     size_t instances = 0;
     TypeLog *log = nullptr;
 
@@ -66,7 +66,7 @@ Type *defineArrayType(uint32_t kind, TypeLog &log);
 
 Type stringType();
 
-// Callbacks must run on a thread of the host's, and these are marked.
+// Callbacks other than a concurrent trace must run on a thread of the host's, and these are marked.
 extern thread_local bool isHostThread;
 
 } // namespace model
