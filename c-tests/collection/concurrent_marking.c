@@ -19,8 +19,8 @@ typedef struct Shape {
 
 static Box *hidden_box(const Stage *stage) { return (Box *)target_of(stage->thread, stage->hidden); }
 
-/* An old holder, which a cycle has marked, and an old tree that it has not. */
-static void set_stage(Stage *stage, Shape shape) {
+/* An old holder, and an old tree that only a weak handle refers to. */
+static void build_stage(Stage *stage, Shape shape) {
     ClrThread *thread = stage->thread = ENTER_STEPPED_HEAP();
     set_context("kind %d, length %d, pinned %d", shape.kind, shape.length, shape.pinned);
     stage->holder = new_box(thread, shape.kind, shape.length, 7, shape.pinned);
@@ -33,7 +33,12 @@ static void set_stage(Stage *stage, Shape shape) {
     CHECK_OK(ClrPinObject(thread, (ClrObject *)stage->holder));
     stage->hidden = new_handle(thread, tree, CLR_HANDLE_WEAK);
     ClrPopRoots(thread, 1);
-    start_cycle_and_mark(thread);
+}
+
+/* The same, with a cycle that has marked the holder. */
+static void set_stage(Stage *stage, Shape shape) {
+    build_stage(stage, shape);
+    start_cycle_and_mark(stage->thread);
 }
 
 static void set_plain_stage(Stage *stage) { set_stage(stage, (Shape){PLAIN_BOX, 2, false}); }
@@ -138,15 +143,17 @@ TEST(an_object_that_becomes_old_during_the_cycle_keeps_what_it_refers_to) {
  * thread's own share of the marking stands for that. */
 static void fill_a_pinned_object_after_it_was_marked(Shape shape, bool young_collection_follows) {
     Stage stage;
-    set_plain_stage(&stage);
+    build_stage(&stage, (Shape){PLAIN_BOX, 2, false});
     ClrThread *thread = stage.thread;
-    /* This leaves the holder for the present round to scan again. */
-    put_box(thread, stage.holder, 1, stage.holder);
+    /* This leaves the holder for the second round to scan again. That has a quarter of the first's budget. */
     start_cycle(thread);
+    put_box(thread, stage.holder, 1, stage.holder);
+    churn_until_a_collection(thread);
     int64_t collections = ClrCollectionCount(thread, 0);
     Box *fresh = new_box(thread, shape.kind, shape.length, 8, true);
     put_box(thread, stage.holder, 0, fresh);
-    churn(thread, 800 * KIB);
+    churn(thread, 220 * KIB - shape.length * (int64_t)sizeof(Cell));
+    CHECK_EQ(ClrCollectionCount(thread, 0), collections);
     put_box_bare(fresh, shape.length - 1, hidden_box(&stage));
     if (young_collection_follows) collect(thread, 0);
     finish_cycle(thread);
@@ -333,3 +340,294 @@ TEST(the_last_pause_moves_old_objects_but_not_those_with_new_pinned_handles) {
     check_pin_in_sparse_region(true);
 }
 TEST(the_last_pause_moves_old_objects_but_not_those_pinned_since) { check_pin_in_sparse_region(false); }
+
+/* ---- Handles that the markers have passed ---- */
+
+static const uint32_t HANDLE_KINDS[] = {CLR_HANDLE_WEAK, CLR_HANDLE_WEAK_LONG, CLR_HANDLE_STRONG,
+                                        CLR_HANDLE_PINNED, CLR_HANDLE_DEPENDENT};
+
+static bool is_strong(uint32_t kind) { return kind == CLR_HANDLE_STRONG || kind == CLR_HANDLE_PINNED; }
+
+/* Makes a handle to the holder, and runs a second cycle up to where the first was. */
+static ClrHandle *new_passed_handle(Stage *stage, uint32_t kind) {
+    ClrHandle *handle = new_handle(stage->thread, stage->holder, kind);
+    Box *tree = hidden_box(stage);
+    ClrPushRoot(stage->thread, &tree);
+    finish_cycle(stage->thread);
+    ClrPopRoots(stage->thread, 1);
+    start_cycle_and_mark(stage->thread);
+    return handle;
+}
+
+TEST(a_handle_that_is_made_or_changed_late_keeps_or_loses_its_target) {
+    for (int k = 0; k < COUNT_OF(HANDLE_KINDS); k++) {
+        for (int is_new = 0; is_new < 2; is_new++) {
+            Stage stage;
+            set_plain_stage(&stage);
+            set_context("kind %u, new %d", HANDLE_KINDS[k], is_new);
+            ClrThread *thread = stage.thread;
+            ClrHandle *handle = new_passed_handle(&stage, HANDLE_KINDS[k]);
+            Box *tree = hidden_box(&stage);
+            if (is_new)
+                handle = new_handle(thread, tree, HANDLE_KINDS[k]);
+            else
+                CHECK_OK(ClrSetHandleTarget(thread, handle, (ClrObject *)tree));
+            finish_cycle(thread);
+            if (is_strong(HANDLE_KINDS[k]))
+                check_kept(&stage, (Box *)target_of(thread, handle));
+            else
+                CHECK_EQ(target_of(thread, handle), NULL);
+            if (HANDLE_KINDS[k] == CLR_HANDLE_PINNED) CHECK_EQ(target_of(thread, handle), tree);
+            leave_stage(&stage);
+        }
+    }
+}
+
+TEST(a_dependent_that_is_set_late_lives_with_its_marked_target) {
+    Stage stage;
+    set_plain_stage(&stage);
+    ClrHandle *handle = new_passed_handle(&stage, CLR_HANDLE_DEPENDENT);
+    CHECK_OK(ClrSetHandleDependent(stage.thread, handle, (ClrObject *)hidden_box(&stage)));
+    finish_cycle(stage.thread);
+    check_kept(&stage, (Box *)ClrGetHandleDependent(stage.thread, handle));
+}
+
+/* So many references are too much for a pause to scan, so the next collection is skipped, and all that is
+ * young becomes old unmarked. The array pays for all the marking that there is. */
+static void allocate_too_much_to_scan(ClrThread *thread) { new_nodes(thread, 1000000, false); }
+
+static void adopt_the_target_of_a_handle(uint32_t kind, bool is_seen_young) {
+    ClrThread *thread =
+        ENTER_BOX_HEAP(CLR_HEAP_NO_THREADS, "HeapVerify=1", "GCCountedTime=1", "GCPauseGoal=1");
+    set_context("kind %u, seen young %d", kind, is_seen_young);
+    /* Without it, the markers would have no handles to go through. */
+    new_handle(thread, NULL, kind);
+    start_cycle(thread);
+    CHECK_OK(ClrDeferCollections(thread));
+    if (!is_seen_young) allocate_too_much_to_scan(thread);
+    Box *tree = new_box_tree(thread, 5);
+    ClrHandle *handle = new_handle(thread, tree, kind);
+    ClrHandle *dependent = new_handle(thread, tree, CLR_HANDLE_DEPENDENT);
+    CHECK_OK(ClrSetHandleDependent(thread, dependent, (ClrObject *)new_node(thread, 9)));
+    if (is_seen_young) allocate_too_much_to_scan(thread);
+    CHECK_OK(ClrAllowCollections(thread));
+    while (generation_of(thread, target_of(thread, handle)) == 0) churn(thread, KIB);
+    CHECK_EQ(target_of(thread, handle), tree);
+    CHECK_EQ(generation_of(thread, tree), 2);
+    finish_cycle(thread);
+    if (is_strong(kind)) {
+        check_box_tree((Box *)target_of(thread, handle), 5);
+        CHECK_NODE(ClrGetHandleDependent(thread, dependent), 9);
+    } else {
+        CHECK_EQ(target_of(thread, handle), NULL);
+        CHECK_EQ(ClrGetHandleDependent(thread, dependent), NULL);
+    }
+    destroy_heap_of(thread);
+}
+
+TEST(a_late_handle_keeps_or_loses_a_target_that_a_skipped_collection_adopts) {
+    for (int k = 0; k < COUNT_OF(HANDLE_KINDS); k++) {
+        adopt_the_target_of_a_handle(HANDLE_KINDS[k], false);
+        adopt_the_target_of_a_handle(HANDLE_KINDS[k], true);
+    }
+}
+
+/* ---- Weak references ---- */
+
+static void put_ephemeron(ClrThread *thread, Box *table, int32_t index, Box *key, Box *value) {
+    put_box(thread, table, index, value);
+    CLR_STORE(thread, table->cells[index].key, (uintptr_t)key);
+}
+
+TEST(handles_and_weak_slots_follow_what_the_last_pause_moves) {
+    enum { COUNT = 64, SPACING = 16, LENGTH = 160 };
+    const uint32_t kinds[] = {CLR_HANDLE_WEAK, CLR_HANDLE_WEAK_LONG, CLR_HANDLE_STRONG, CLR_HANDLE_DEPENDENT};
+    ClrThread *thread = ENTER_STEPPED_HEAP();
+    Box *all = new_box(thread, PLAIN_BOX, COUNT * SPACING, 0, true), *before[COUNT];
+    ClrPushRoot(thread, &all);
+    Box *weak = new_box(thread, WEAK_BOX, COUNT, 0, true);
+    ClrPushRoot(thread, &weak);
+    Box *ephemerons = new_box(thread, EPHEMERON_BOX, COUNT, 0, true);
+    ClrPushRoot(thread, &ephemerons);
+    for (int i = 0; i < COUNT * SPACING; i++)
+        put_box(thread, all, i, new_box(thread, PLAIN_BOX, LENGTH, i, false));
+    collect(thread, 1);
+    collect(thread, 1);
+    for (int i = 0; i < COUNT * SPACING; i++)
+        if (i % SPACING != 0) put_box(thread, all, i, NULL);
+    start_cycle(thread);
+    finish_cycle(thread);
+
+    /* Half are there from the start, and the others come once the markers are through. */
+    ClrHandle *handles[COUNT][COUNT_OF(kinds)];
+    for (int i = 0; i < COUNT; i++) {
+        if (i == COUNT / 2) start_cycle_and_mark(thread);
+        Box *box = before[i] = box_at(all, i * SPACING);
+        for (int k = 0; k < COUNT_OF(kinds); k++) handles[i][k] = new_handle(thread, box, kinds[k]);
+        CHECK_OK(ClrSetHandleDependent(thread, handles[i][COUNT_OF(kinds) - 1], (ClrObject *)box));
+        put_box(thread, weak, i, box);
+        put_ephemeron(thread, ephemerons, i, box, box);
+    }
+    finish_cycle(thread);
+    int moved[2] = {0};
+    for (int i = 0; i < COUNT; i++) {
+        Box *box = box_at(all, i * SPACING);
+        check_box(box, i * SPACING);
+        for (int k = 0; k < COUNT_OF(kinds); k++) CHECK_EQ(target_of(thread, handles[i][k]), box);
+        CHECK_EQ(ClrGetHandleDependent(thread, handles[i][COUNT_OF(kinds) - 1]), box);
+        CHECK(box_at(weak, i) == box && box_at(ephemerons, i) == box);
+        CHECK_EQ(ephemerons->cells[i].key, box);
+        moved[i >= COUNT / 2] += box != before[i];
+    }
+    CHECK(moved[0] > COUNT / 4 && moved[1] > COUNT / 4);
+}
+
+TEST(young_objects_and_roots_hold_an_old_object_only_weakly) {
+    for (int is_found = 0; is_found < 2; is_found++) {
+        Stage stage;
+        set_plain_stage(&stage);
+        set_context("found %d", is_found);
+        ClrThread *thread = stage.thread;
+        /* A big object stays young for several collections. */
+        Box *weak = new_box(thread, WEAK_BOX, LARGE_BOX, 0, false);
+        ClrPushRoot(thread, &weak);
+        Box *table = new_box(thread, EPHEMERON_BOX, LARGE_BOX, 0, false);
+        ClrPushRoot(thread, &table);
+        Box *key = hidden_box(&stage), *value = box_at(key, 0);
+        Box *weak_root = key, *ephemeron_root[] = {key, box_at(key, 1)};
+        add_root_range(thread,
+                       (ClrRootRange){.variables = &weak_root, .slots = {.count = 1, .kind = CLR_SLOT_WEAK}});
+        add_root_range(thread,
+                       (ClrRootRange){.variables = ephemeron_root,
+                                      .slots = {.count = 1, .kind = CLR_SLOT_EPHEMERON, .valueOffset = 8}});
+        /* Now only the ephemerons lead to the two halves of the tree. */
+        for (int side = 0; side < 2; side++) put_box(thread, key, side, NULL);
+        put_box(thread, weak, 0, key);
+        put_ephemeron(thread, table, 0, key, value);
+        if (is_found) put_box(thread, stage.holder, 0, key);
+        finish_cycle(thread);
+
+        key = box_at(stage.holder, 0);
+        CHECK(box_at(weak, 0) == key && weak_root == key && ephemeron_root[0] == key);
+        CHECK_EQ(table->cells[0].key, key);
+        if (is_found)
+            check_box(box_at(table, 0), 2), check_box(ephemeron_root[1], 3);
+        else
+            CHECK(!box_at(table, 0) && !ephemeron_root[1]);
+        leave_stage(&stage);
+    }
+}
+
+TEST(a_small_young_object_loses_its_old_target_in_whichever_pause_ends_the_cycle) {
+    for (int is_ephemeron = 0; is_ephemeron < 2; is_ephemeron++) {
+        Stage stage;
+        set_plain_stage(&stage);
+        Box *young = NULL;
+        ClrPushRoot(stage.thread, &young);
+        while (is_marking(stage.thread)) {
+            Box *box = new_box(stage.thread, is_ephemeron ? EPHEMERON_BOX : WEAK_BOX, 1, 0, false);
+            if (!is_marking(stage.thread)) break;
+            young = box;
+            Box *dying = hidden_box(&stage);
+            if (is_ephemeron)
+                put_ephemeron(stage.thread, young, 0, dying, box_at(dying, 0));
+            else
+                put_box(stage.thread, young, 0, dying);
+        }
+        CHECK_LT(generation_of(stage.thread, young), 2);
+        CHECK_EQ(box_at(young, 0), NULL);
+        leave_stage(&stage);
+    }
+}
+
+/* ---- Between the last pause and the sweep ---- */
+
+static bool check_is_not(void *dead, ClrObject *object, int64_t bytes) {
+    (void)bytes;
+    CHECK_NE(object, dead);
+    return true;
+}
+
+static void fail_if_traced(void) { FAIL("a dead box is traced"); }
+
+static void leave_a_dead_big_object_unswept(BoxKind kind, bool pinned) {
+    Stage stage = {0};
+    set_context("kind %d, pinned %d", kind, pinned);
+    ClrThread *thread = stage.thread = ENTER_STEPPED_HEAP();
+    Box *dead = new_box(thread, kind, 2 * LARGE_BOX, 7, pinned);
+    ClrPushRoot(thread, &dead);
+    make_old(thread);
+    ClrPopRoots(thread, 1);
+    stage.hidden = new_handle(thread, dead, CLR_HANDLE_WEAK);
+    /* It has a dirty card in each pause, and so in the last. */
+    ClrHandle *young = new_handle(thread, NULL, CLR_HANDLE_WEAK);
+    for (start_cycle(thread); is_marking(thread);) {
+        Box *box = new_box(thread, PLAIN_BOX, 1, 8, false);
+        if (!is_marking(thread)) break;
+        put_box(thread, dead, 1, box);
+        CHECK_OK(ClrSetHandleTarget(thread, young, (ClrObject *)box));
+    }
+    CHECK_EQ(hidden_box(&stage), NULL);
+
+    Box *stale[] = {dead, (Box *)&dead->cells[LARGE_BOX]};
+    add_root_range(thread,
+                   (ClrRootRange){.variables = stale, .slots = {.count = 2, .kind = CLR_SLOT_CONSERVATIVE}});
+    on_box_traced = fail_if_traced;
+    CHECK_OK(ClrWalkHeap(thread, check_is_not, dead));
+    collect(thread, 1);
+    CHECK_EQ(target_of(thread, young), NULL);
+    CHECK_EQ(ClrCollectIdle(thread, 0), 1);
+    LiveBytes live = live_bytes(thread);
+    CHECK_EQ(live.large + live.pinned, 0);
+    on_box_traced = NULL;
+    leave_stage(&stage);
+}
+
+TEST(neither_a_card_nor_a_stale_word_revives_a_dead_big_object) {
+    for (int pinned = 0; pinned < 2; pinned++) {
+        leave_a_dead_big_object_unswept(PLAIN_BOX, pinned);
+        leave_a_dead_big_object_unswept(TRACED_BOX, pinned);
+    }
+}
+
+/* ---- A pause that gives up ---- */
+
+static bool has_finalizers_ready;
+
+static void note_finalizers(void *context) { (void)context, has_finalizers_ready = true; }
+
+static void give_up_after_queueing_finalizers(bool is_taken_at_once) {
+    enum { NODES = 300000 };
+    ClrThread *thread = ENTER_BOX_HEAP(CLR_HEAP_NO_THREADS, "HeapVerify=1", "GCgen0size=4M",
+                                       "GCCountedTime=1", "GCPauseGoal=1");
+    set_context("taken at once %d", is_taken_at_once);
+    set_hooks(thread, (ClrHooks){.finalizersReady = note_finalizers});
+    Node *list = new_list(thread, NODES), *last = list;
+    ClrPushRoot(thread, &list);
+    while (last->next) last = last->next;
+    ClrHandle *weak = new_handle(thread, last, CLR_HANDLE_WEAK);
+    ClrHandle *long_weak = new_handle(thread, last, CLR_HANDLE_WEAK_LONG);
+    CHECK_OK(ClrRegisterForFinalize(thread, (ClrObject *)list, NULL));
+    collect(thread, 1);
+    collect(thread, 1);
+    list = NULL;
+    has_finalizers_ready = false;
+    for (start_cycle(thread); !has_finalizers_ready; churn(thread, KIB)) CHECK(is_marking(thread));
+
+    /* The list is too long for that pause, so its end is still unmarked. */
+    CHECK(is_marking(thread));
+    CHECK_EQ(target_of(thread, weak), NULL);
+    if (is_taken_at_once) list = (Node *)ClrNextFinalizable(thread, NULL);
+    finish_cycle(thread);
+    if (!is_taken_at_once) list = (Node *)ClrNextFinalizable(thread, NULL);
+    CHECK_LIST(list, NODES);
+    CHECK_NODE(target_of(thread, long_weak), NODES - 1);
+    CHECK_EQ(ClrNextFinalizable(thread, NULL), NULL);
+    ClrPopRoots(thread, 1);
+    destroy_heap_of(thread);
+}
+
+TEST(a_pause_may_queue_a_finalizer_and_leave_what_that_holds_to_the_markers) {
+    give_up_after_queueing_finalizers(false);
+    give_up_after_queueing_finalizers(true);
+}
