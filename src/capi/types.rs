@@ -19,7 +19,8 @@ pub const CLR_TYPE_CRITICAL_FINALIZABLE: u32 = 2;
 /// A flag of a descriptor: its trace callback may run on any thread, beside the program and beside other calls of itself,
 /// so that marking its instances needs no pauses. It must bear the object being changed meanwhile. Slots that it reports
 /// must stay valid until `ClrVisitSlots` returns, and hold NULL or a reference all that time. It may take a lock for that,
-/// but only one that no thread holds while it polls, allocates or is in native mode.
+/// but only one that no thread holds where a pause can stop it: while it polls, allocates in the heap, is in native mode or,
+/// unless the heap has CLR_HEAP_NO_SIGNALS, makes a system call that may block, as `malloc` and `free` can.
 pub const CLR_TYPE_CONCURRENT_TRACE: u32 = 4;
 
 /// Reports, through `ClrVisitSlots`, the slots of `object` that data cannot describe. It may read the object and

@@ -12,10 +12,10 @@
 //!    then trims the pages behind the last object of each region.
 //!
 //! A stage is made of bags of tasks for any worker (`work`), and `trace` has what the workers do. Only calls of the host
-//! stay with the leader. A `concurrent` cycle collects generation 2 with no full collection: it marks between pauses, and
+//! stay with the leader, unless a type allows otherwise. A `concurrent` cycle collects generation 2 with no full collection: it marks between pauses, and
 //! leaves the sweep to the program's threads.
 //!
-//! Nothing here calls malloc or can fail. Where memory runs out, objects stay in place and work is done again.
+//! Nothing here calls malloc or can fail, whatever the host's callbacks do. Where memory runs out, objects stay in place and work is done again.
 
 pub mod concurrent;
 mod stages;

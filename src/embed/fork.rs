@@ -41,7 +41,8 @@ unsafe fn start_child() {
     hosts::admit_first();
     for vm in registry::listed() {
         vm.heap.forget_threads();
-        vm.heap.space.free_blank_runs();
+        // SAFETY: this is the only thread, and it is not allocating.
+        unsafe { vm.heap.space.free_blank_runs() };
         vm.heap.space.inherit_old_regions();
         vm.remove_threads(|thread| !thread.presence.is_own());
     }

@@ -110,6 +110,18 @@ impl Handles {
         count
     }
 
+    /// The bytes of the handles that a young collection would visit, or zero if their blocks show that they cannot be `least`.
+    pub fn young_size_if_at_least(&self, least: usize) -> usize {
+        let groups = self.groups.entries();
+        let blocks: usize = groups.iter().map(|group| group.young.get().count_ones() as usize).sum();
+        if blocks * size_of::<Block>() < least {
+            return 0;
+        }
+        let blocks =
+            groups.iter().enumerate().flat_map(|(number, it)| self.blocks_of(number, it.young.get()));
+        blocks.map(|(_, it)| (it.young.get() & it.used()).count_ones() as usize * size_of::<Handle>()).sum()
+    }
+
     /// Whether a young collection would visit `handle`.
     pub fn is_listed(&self, handle: &Handle) -> bool {
         let (block, index) = self.position(Address::of(handle));

@@ -205,7 +205,7 @@ impl Handles {
         let kind = block.kind();
         if block.give_back(index) >= ROOMY && !group.roomy.has(bit) {
             let first = &mut lock(&self.first_roomy)[kind as usize];
-            // A pause may have found the block empty meanwhile.
+            // Tidying may have found the block empty meanwhile.
             if block.kind() == kind {
                 group.roomy.insert(bit);
                 *first = (*first).min(number / GROUP_LENGTH);

@@ -4,7 +4,7 @@
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::block::{Block, GROUP_LENGTH, blocks_in, ones};
+use super::block::{Block, GROUP_LENGTH, Group, blocks_in, ones};
 use super::handle::HandleKind;
 use super::table::Handles;
 use crate::os::lock;
@@ -36,16 +36,19 @@ impl Handles {
     /// Gives back the memory of the free blocks at the end, of the groups that are all free, and of the notes
     /// that no block needs.
     pub fn trim(&self, space: &Space) {
-        let (_unchanging, blocks) = (lock(&self.first_roomy), self.blocks.entries());
-        let length =
-            blocks.iter().rposition(|block| block.kind() != HandleKind::Free).map_or(0, |last| last + 1);
-        let groups = self.groups.entries();
+        let (unchanging, blocks, groups) =
+            (lock(&self.first_roomy), self.blocks.entries(), self.groups.entries());
+        let free_in = |group: &Group| group.of_kind[HandleKind::Free as usize].get();
+        let is_assigned = |&block: &usize| free_in(self.group_of(block).0) >> (block % GROUP_LENGTH) & 1 == 0;
+        let length = (0..blocks.len()).rfind(is_assigned).map_or(0, |last| last + 1);
         let vacated = (length / GROUP_LENGTH..groups.len()).filter(|&number| groups[number].is_vacated());
         self.blocks.truncate_over_vacated(length, vacated.map(blocks_in), space);
-        for (group, bit) in (length..blocks.len()).map(|block| self.group_of(block)) {
-            [&group.of_kind[HandleKind::Free as usize], &group.roomy].iter().for_each(|it| it.remove(bit));
+        for (number, group) in groups.iter().enumerate().skip(length / GROUP_LENGTH) {
+            let kept = (1 << length.saturating_sub(number * GROUP_LENGTH)) - 1;
+            [&group.of_kind[HandleKind::Free as usize], &group.roomy]
+                .iter()
+                .for_each(|it| it.set(it.get() & kept));
         }
-        self.vacate_free_groups(space);
         let blocks_with =
             |kind: usize| groups.iter().map(|it| it.of_kind[kind].get().count_ones() as usize).sum();
         let (mut kinds, mut notes) = (0, 0);
@@ -56,11 +59,15 @@ impl Handles {
         }
         self.kinds.set(kinds);
         self.notes.truncate(notes, space);
+        drop(unchanging);
+        self.vacate(0..groups.len(), space);
     }
 
-    /// The caller holds the lock, without which no free block gets a kind.
-    fn vacate_free_groups(&self, space: &Space) {
-        for (number, group) in self.groups.entries().iter().enumerate() {
+    /// Gives back the memory of those of `groups` that are all free.
+    pub fn vacate(&self, groups: Range<usize>, space: &Space) {
+        // Without it no free block gets a kind.
+        let _unchanging = lock(&self.first_roomy);
+        for (number, group) in groups.clone().zip(&self.groups.entries()[groups]) {
             if group.is_free() && !group.is_vacated() {
                 group.roomy.set(0);
                 // Or `relist` and `sift` would write to its blocks.

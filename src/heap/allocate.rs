@@ -199,7 +199,7 @@ impl Heap {
                 Ok(grant) => return Ok(grant),
                 Err(Refusal::OverBudget) => Some(Remedy::Collect(Reason::Budget)),
                 Err(Refusal::NoMemory) if self.can_never_hold(request.size, request.account) => None,
-                Err(Refusal::NoMemory) => remedies.next(is_marking, has_spent),
+                Err(Refusal::NoMemory) => remedies.next(self.statistics.cycles(), is_marking, has_spent),
             };
             within_budget = false;
             let remedy = remedy.ok_or_else(|| self.no_memory(request, None))?;
@@ -270,7 +270,8 @@ impl Heap {
         } else {
             request.size
         };
-        state.policy.budget.spend(size, request.account);
+        let is_big = matches!(grant, Grant::Run(_)) && request.account == Account::Small;
+        state.policy.budget.spend(size, if is_big { Account::Large } else { request.account });
         match grant {
             Grant::Piece { .. } => self.statistics.count_piece(size),
             _ => self.statistics.count_object(size, request.takes_piece()),

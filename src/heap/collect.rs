@@ -77,7 +77,7 @@ impl Heap {
             let scanner = Scanner { host, traits: self.traits, stopped: pause.stopped() };
             let (info, kept) =
                 self.collect_stopped(state, Scene { space, handles, scanner, helpers, meter }, reason);
-            // What a no-GC region is promised is reckoned in this pause.
+            // What a no-GC region is promised is reckoned in this pause, so that cannot wait for the restart.
             if matches!(reason, Reason::NoGcRegion { .. }) {
                 self.give_back(kept);
             }
@@ -192,7 +192,7 @@ impl Heap {
         state.no_gc.close(if reason.is_for_allocation() { NoGcLoss::Exceeded } else { NoGcLoss::Induced });
         let beside = state.cycle.marking().map(|marking| marking.take_cost_beside()).unwrap_or_default();
         self.statistics.count_work_beside(beside.work);
-        let figures = self.figures(state);
+        let figures = self.figures_in_pause(state, scene.scanner.stopped);
         let (prelude, plan) = state.policy.plan(reason, &figures);
         state.policy.begin(&plan, &figures);
         if reason.is_for_allocation() && (plan.is_full() || matches!(plan.cycle, CycleStep::Start(_))) {
@@ -207,7 +207,7 @@ impl Heap {
         }
         let (plan, outcome) = self.run_plan(state, scene.again(), &plan);
         let [began, ended] =
-            [scene.meter.started, scene.meter.enter(Stage::Release)].map(|it| it - self.statistics.born());
+            [scene.meter.started, scene.meter.enter(Stage::Plan)].map(|it| it - self.statistics.born());
         let running = began.saturating_sub(std::mem::replace(&mut state.resumed, ended));
         let receipt = Receipt { outcome, stages: scene.meter.costs, beside, running, threads };
         let kept = state.policy.observe(reason, &plan, &receipt, &self.figures(state));

@@ -11,13 +11,10 @@ use crate::handles::HandleKind;
 use crate::host::{Host, Scanner};
 use crate::inspect::MarkAudit;
 use crate::os::Guard;
-use crate::pacing::steps::{ASSIST, FIRST_PIECE, MAX_WAIT, SWEPT_TOGETHER, regions_to_sweep};
+use crate::pacing::steps::{ASSIST, FIRST_PIECE, MAX_WAIT, SWEPT_TOGETHER, groups_to_tidy, regions_to_sweep};
 use crate::pacing::{CycleStatus, CycleStep, MarkPacer, Outcome, Plan, Slice};
 use crate::report::Result;
 use crate::space::REGION_SIZE;
-
-/// Tidying a group of handles takes about as long as sweeping this many regions.
-const REGIONS_PER_GROUP: usize = 4;
 
 enum Phase {
     Idle,
@@ -179,8 +176,10 @@ impl Heap {
         let Phase::Sweeping(Sweep { promoted, groups }) = &mut state.cycle.phase else { return false };
         self.statistics.count_work_beside(regions.min(self.space.unswept_count()) * BITMAP_WORK);
         sweep_lazily(regions, &self.space, &mut state.areas);
-        let untidied = groups.saturating_sub(regions.div_ceil(REGIONS_PER_GROUP));
-        self.handles.free_empty_blocks(untidied..std::mem::replace(groups, untidied));
+        let untidied = groups.saturating_sub(groups_to_tidy(regions));
+        let tidied = untidied..std::mem::replace(groups, untidied);
+        self.handles.free_empty_blocks(tidied.clone());
+        self.handles.vacate(tidied, &self.space);
         if self.space.unswept_count() + untidied != 0 {
             return true;
         }

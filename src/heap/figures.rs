@@ -2,6 +2,7 @@
 
 use super::load::LoadGauge;
 use super::{Heap, State};
+use crate::host::Stopped;
 use crate::pacing::Figures;
 use crate::space::{Account, Space};
 
@@ -18,6 +19,13 @@ pub(super) fn of_space(space: &Space, gauge: &LoadGauge) -> Figures {
 }
 
 impl Heap {
+    /// Those that a plan is made from.
+    pub(super) fn figures_in_pause(&self, state: &State, _: Stopped) -> Figures {
+        let least = state.policy.most_remembered();
+        let cards = self.space.cards.size_if_at_least(least, self.space.frontier());
+        Figures { remembered: cards + self.handles.young_size_if_at_least(least), ..self.figures(state) }
+    }
+
     pub(super) fn figures(&self, state: &State) -> Figures {
         Figures {
             now: self.statistics.age(),

@@ -36,7 +36,7 @@ impl Heap {
     pub(super) fn open_tap(&self, state: &mut State) {
         let (spent, budget) = (state.policy.budget.spent, state.policy.budget.limit);
         let left = budget.saturating_sub(spent + self.pressure.budget_used());
-        let most = left.min(to_lend(spent));
+        let most = left.min(to_lend(spent)).min(state.policy.budget.small_left());
         if self.counts_each_piece(state) || state.cycle.is_owed(spent + most, budget) {
             return;
         }

@@ -41,7 +41,8 @@ pub enum Milestone {
         ends_cycle: bool,
     },
     BeforeRoots,
-    /// All that is strongly reachable has been found.
+    /// All that is strongly reachable has been found. The end of a cycle has also queued its finalizers by then, and all of
+    /// its milestones follow those of the young collection in the same pause.
     AfterRoots,
     Finished,
 }

@@ -8,8 +8,10 @@ const MIN_OUTSIDE: usize = 8 << 20;
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Budget {
     pub limit: usize,
+    /// For the objects that are neither big nor pinned.
+    pub(super) small_limit: usize,
     pub spent: usize,
-    /// The parts of that which went to large and to pinned objects.
+    /// The parts of that which went to big and to pinned objects.
     pub(super) large: usize,
     pub(super) pinned: usize,
     /// The big objects with references, which the next collection would scan whole.
@@ -22,7 +24,11 @@ impl Budget {
     /// The first allocation after a collection is allowed whatever its size. `outside` is from `share_of_outside`.
     pub fn allows(&self, size: usize, outside: usize) -> bool {
         let size = if self.spent == 0 { 1 } else { size };
-        self.spent + size + outside <= self.limit
+        self.spent + size + outside <= self.limit && self.small_left() != 0
+    }
+
+    pub fn small_left(&self) -> usize {
+        self.small_limit.saturating_sub(self.spent.saturating_sub(self.large + self.pinned))
     }
 
     pub fn spend(&mut self, bytes: usize, account: Account) {

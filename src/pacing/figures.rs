@@ -53,6 +53,8 @@ pub struct Figures {
     pub external: External,
     /// The size of the table of handles.
     pub handles: usize,
+    /// What the dirty cards cover, and the handles to young objects. Only a pause counts them, and only if they are many.
+    pub remembered: usize,
     pub cycle: CycleStatus,
     /// Some new objects lie among old ones.
     pub has_recycled: bool,
@@ -95,6 +97,8 @@ pub struct Outcome {
     pub reached_from_roots: usize,
     /// Those that only the finalization queue keeps.
     pub resurrected: usize,
+    /// The work of the first round of the cycle that it has ended, which is about that of marking once.
+    pub first_round_work: usize,
     pub pinned: usize,
     pub cards: usize,
     /// The other collector threads that took part, in the stage that had most.
@@ -123,6 +127,7 @@ impl Outcome {
     pub fn add_ending(&mut self, ending: &Self) {
         self.add(ending);
         self.resurrected += ending.resurrected;
+        self.first_round_work = ending.first_round_work;
     }
 
     pub fn copied(&self) -> usize {

@@ -57,6 +57,11 @@ const USABLE_HOLES: f64 = 2.0 / 3.0;
 /// A cycle advances only at pauses, so there are this many while the room is used up.
 const PAUSES_PER_ROOM: f64 = 12.0;
 
+/// In bytes. `is_all` says that there is no other spare memory.
+pub(super) fn most_room(footprint: f64, is_all: bool) -> f64 {
+    MIN_ROOM.max(footprint * if is_all { MAX_ROOM_FOR_ALL } else { ROOM_PER_LIVE.1 })
+}
+
 /// A way, with the sizes in bytes that suit it best.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Offer {
@@ -131,10 +136,8 @@ impl Market<'_> {
     /// How far generation 2 should grow between collections, if it gets that share of what is allocated.
     pub fn room(&self, promoted: f64) -> f64 {
         let is_all = self.skips && !self.is_concurrent();
-        let per_live = if is_all { MAX_ROOM_FOR_ALL } else { ROOM_PER_LIVE.1 };
         let least = if self.rules.barriers { MIN_ROOM } else { MIN_ROOM_WITHOUT_BARRIERS };
-        let (least, most) =
-            (least.max(ROOM_PER_LIVE.0 * self.live), MIN_ROOM.max(per_live * self.footprint()));
+        let (least, most) = (least.max(ROOM_PER_LIVE.0 * self.live), most_room(self.footprint(), is_all));
         let room = self.buy(promoted * self.full_collection(), promoted).clamp(least, most);
         let room = if is_all { room.max(USABLE_HOLES * self.holes) } else { room };
         (room * self.thrift.max(1.0)).min(if self.thrift < 1.0 {

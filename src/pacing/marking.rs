@@ -5,7 +5,7 @@
 //!
 //! 1. They mark for what they allocate, at a *rate* that rises as the runway shortens, and that outpaces their stores.
 //! 2. Their budget shrinks, so that rounds get shorter and what needs a pause gets more of them.
-//! 3. The slice of a pause grows.
+//! 3. Once rounds get no shorter, the slice of a pause doubles with each. So every cycle ends.
 
 use std::time::Duration;
 
@@ -110,9 +110,10 @@ pub struct MarkPacer {
     backlog: usize,
     span: Option<usize>,
     pause_work: Option<usize>,
-    /// The last pause has failed to end the cycle, and how often the slice has been doubled.
-    has_failed: bool,
-    stretch: u32,
+    /// The span of the round that the last pause has failed to end the cycle after, and how many such were no shorter than
+    /// the one before them.
+    failed_span: Option<usize>,
+    stalls: u32,
     /// The work that is due by the next young collection, and the count at the last.
     quota: usize,
     work_before: usize,
@@ -138,8 +139,10 @@ impl MarkPacer {
     }
 
     pub fn slice(&self, usual: Slice) -> Slice {
-        let stretched = |work: usize| work.saturating_mul(1 << self.stretch);
-        let time = usual.time.map(|time| SliceTime { least: time.least * (1 << self.stretch), ..time });
+        // One long round may just have found more to mark.
+        let stretch = self.stalls.saturating_sub(1).min(u32::BITS - 1);
+        let stretched = |work: usize| work.saturating_mul(1 << stretch);
+        let time = usual.time.map(|time| SliceTime { least: time.least * (1 << stretch), ..time });
         Slice { least: stretched(usual.least), most: stretched(usual.most), time }
     }
 
@@ -153,8 +156,7 @@ impl MarkPacer {
             let round = std::mem::take(&mut self.round);
             self.is_past_first_round = true;
             self.backlog = backlog + round.untraced;
-            self.span = Some(round.allocated / SHRINKING);
-            self.has_failed = might_have_ended;
+            self.failed_span = self.span.replace(round.allocated / SHRINKING).filter(|_| might_have_ended);
         }
     }
 
@@ -167,12 +169,9 @@ impl MarkPacer {
         let soft_rate = rate_within(runway.soft - LATER_PAUSES * usual as f64).min(MAX_SOFT_RATE);
         self.round.hard_rate = self.round.hard_rate.max(MARGIN * rate_within(runway.hard));
         let least = usual.min(LEAST_BUDGET * threads);
-        let is_shortest = |span: usize| 2 * span <= least || self.backlog as f64 >= MAX_RATE * span as f64;
-        if std::mem::take(&mut self.has_failed) && self.span.is_some_and(is_shortest) {
-            self.stretch = (self.stretch + 1).min(u32::BITS / 2);
-        }
         let span = self.span.unwrap_or(usize::MAX).max(least);
-        let needed = self.round.hard_rate.max(self.backlog as f64 / span as f64).clamp(MIN_RATE, MAX_RATE);
+        self.stalls += u32::from(self.failed_span.take().is_some_and(|last| span > last.max(least) / 2));
+        let needed = self.round.hard_rate.clamp(MIN_RATE, MAX_RATE).max(self.backlog as f64 / span as f64);
         // No thread can help with what needs a pause.
         let between_slices = self.pause_work.map_or(usize::MAX, |work| (work as f64 / needed) as usize);
         // A round that outlasts its span has found more to mark, and gains nothing from more pauses.
@@ -245,7 +244,7 @@ mod tests {
     #[test]
     fn rounds_that_fail_get_shorter_and_only_then_does_the_slice_grow() {
         let (mut pacer, mut budget, mut seen) = (MarkPacer::new(0), 8 * MIB, Vec::new());
-        for _ in 0..7 {
+        for _ in 0..8 {
             pacer.observe(
                 budget,
                 &Outcome::default(),
@@ -257,6 +256,21 @@ mod tests {
             assert_eq!(quota, MIB);
             seen.push((budget >> 10, pacer.slice(SLICE).most / MIB));
         }
-        assert_eq!(seen, [(2048, 1), (512, 1), (128, 1), (32, 1), (16, 2), (16, 4), (16, 8)]);
+        assert_eq!(seen, [(2048, 1), (512, 1), (128, 1), (32, 1), (16, 1), (16, 1), (16, 2), (16, 4)]);
+    }
+
+    #[test]
+    fn the_slice_also_grows_if_rounds_cannot_be_made_shorter() {
+        let mut pacer = MarkPacer::new(0);
+        for _ in 0..5 {
+            pacer.observe(
+                MIB,
+                &Outcome::default(),
+                Advance { backlog: Some(MIB), ..Advance::default() },
+                true,
+            );
+            pace(&mut pacer, runway(usize::MAX, usize::MAX));
+        }
+        assert_eq!(pacer.slice(SLICE).most, 8 * MIB);
     }
 }

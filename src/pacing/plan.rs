@@ -118,12 +118,18 @@ impl Help {
 pub struct Evacuation {
     /// In bytes copied, here and below.
     pub work: usize,
+    /// Regions that are mostly full are emptied too, since free ones are about to run out.
+    pub is_desperate: bool,
 }
 
 impl Evacuation {
     /// Taking a fresh region and giving one back, and updating a place that refers to it.
     const REGION_COST: usize = 1 << 10;
     const PLACE_COST: usize = 24;
+
+    pub fn is_worth_it(self, used: usize) -> bool {
+        if self.is_desperate { used <= REGION_SIZE - REGION_SIZE / 8 } else { is_sparse(used) }
+    }
 
     pub fn cost_of(used: usize) -> usize {
         used + Self::REGION_COST

@@ -10,8 +10,10 @@ pub(super) struct Price {
     measured: f64,
 }
 
-/// One measurement raises a price by this factor at most. A stall never shortens one, so it may fall faster.
+/// One measurement raises a price by this factor at most. A stall never shortens one, but a price that is too low makes long
+/// pauses, so only a first guess may fall by more than the next.
 const MAX_RISE: f64 = 1.5;
+const MAX_FALL: f64 = 2.0;
 
 impl Price {
     /// It stays within `bounds`, whatever the clock says.
@@ -29,16 +31,18 @@ impl Price {
 
     pub fn observe(&mut self, bytes: usize, nanoseconds: f64) {
         let bytes = bytes as f64;
+        let least = if self.is_guess() { 0.0 } else { self.value / MAX_FALL };
         self.measured += bytes;
-        let measured =
-            (nanoseconds / bytes.max(1.0)).min(MAX_RISE * self.value).clamp(self.bounds.0, self.bounds.1);
+        let measured = (nanoseconds / bytes.max(1.0))
+            .clamp(least, MAX_RISE * self.value)
+            .clamp(self.bounds.0, self.bounds.1);
         self.value += (measured - self.value) * bytes / (bytes + self.memory);
     }
 }
 
 /// In nanoseconds: a time is believed at once up to here, and this much more for each byte of work. Beyond that, it may
 /// double with each measurement.
-const CREDIBLE: (f64, f64) = (1e6, 4.0);
+const CREDIBLE: (f64, f64) = (4e5, 4.0);
 
 /// The middle of the last three times, which ignores one stall and follows a change after two.
 #[derive(Clone, Copy, Debug, Default)]

@@ -3,7 +3,7 @@
 use super::Reason;
 
 /// The first may have begun before most of the garbage died.
-const MAX_CYCLES: usize = 2;
+const MAX_CYCLES: u64 = 2;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Remedy {
@@ -15,21 +15,26 @@ pub enum Remedy {
 #[derive(Default)]
 pub struct Remedies {
     last: Option<Remedy>,
-    cycles: usize,
+    /// The heap's count of cycles when the first and the last were chosen.
+    cycles: Option<(u64, u64)>,
 }
 
 impl Remedies {
     /// `has_spent` says that some thread has had memory since the last collection.
-    pub fn next(&mut self, is_marking: bool, has_spent: bool) -> Option<Remedy> {
+    pub fn next(&mut self, cycles: u64, is_marking: bool, has_spent: bool) -> Option<Remedy> {
+        let (first, last) = self.cycles.unwrap_or((cycles, cycles));
+        self.cycles = Some((first, cycles));
         let next = match self.last {
             None => Remedy::Collect(Reason::NoRoom),
-            Some(Remedy::Collect(Reason::NoRoom)) if is_marking => Remedy::FinishMarking,
-            Some(Remedy::FinishMarking) if self.cycles < MAX_CYCLES => Remedy::Collect(Reason::NoRoom),
             // Other threads may have taken what the last resort freed.
-            Some(Remedy::Collect(Reason::LastResort)) if !has_spent => return None,
+            Some(Remedy::Collect(Reason::LastResort)) => {
+                has_spent.then_some(Remedy::Collect(Reason::LastResort))?
+            }
+            Some(_) if cycles - first >= MAX_CYCLES => Remedy::Collect(Reason::LastResort),
+            Some(Remedy::Collect(_)) if is_marking => Remedy::FinishMarking,
+            Some(_) if cycles != last => Remedy::Collect(Reason::NoRoom),
             Some(_) => Remedy::Collect(Reason::LastResort),
         };
-        self.cycles += usize::from(next == Remedy::FinishMarking);
         Some(*self.last.insert(next))
     }
 }
@@ -40,17 +45,26 @@ mod tests {
     use super::Remedy::{Collect, FinishMarking};
     use super::*;
 
-    fn all(is_marking: bool) -> Vec<Remedy> {
+    /// For what the thread sees before each: the count of cycles, and whether one is marking.
+    fn after(states: &[(u64, bool)]) -> Vec<Remedy> {
         let mut remedies = Remedies::default();
-        std::iter::from_fn(|| remedies.next(is_marking, false)).collect()
+        states.iter().map_while(|&(cycles, is_marking)| remedies.next(cycles, is_marking, false)).collect()
     }
 
     #[test]
-    fn the_last_resort_comes_after_two_cycles_if_there_are_any() {
-        assert_eq!(all(false), [Collect(NoRoom), Collect(LastResort)]);
+    fn without_cycles_the_second_is_the_last_resort() {
+        assert_eq!(after(&[(0, false); 3]), [Collect(NoRoom), Collect(LastResort)]);
+    }
+
+    #[test]
+    fn the_last_resort_comes_after_two_cycles_whoever_ends_them() {
         assert_eq!(
-            all(true),
+            after(&[(5, true), (5, true), (6, false), (6, true), (7, false), (7, false)]),
             [Collect(NoRoom), FinishMarking, Collect(NoRoom), FinishMarking, Collect(LastResort)]
+        );
+        assert_eq!(
+            after(&[(5, true), (6, false), (6, true), (7, false)]),
+            [Collect(NoRoom), Collect(NoRoom), FinishMarking, Collect(LastResort)]
         );
     }
 }

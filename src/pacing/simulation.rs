@@ -41,7 +41,9 @@ pub struct Program {
 pub struct Period {
     pub plan: Plan,
     pub way: Way,
+    /// What the course has set, and what was allocated, which a cycle may have cut.
     pub budget: usize,
+    pub allocated: usize,
     pub pause: f64,
     /// Marking beside the program counts too.
     pub collecting: f64,
@@ -76,6 +78,8 @@ pub struct Simulation {
     old: Usage,
     /// The survivors that the last collection left young, and will be alive at the next.
     aged: usize,
+    /// Before a cycle has cut it.
+    budget: usize,
     cycle: Cycle,
 }
 
@@ -102,6 +106,7 @@ impl Simulation {
             now: Duration::ZERO,
             old: Usage { occupied: program.live, used: program.live },
             aged: 0,
+            budget: 0,
             cycle: Cycle::Unavailable,
         };
         simulation.collect(Reason::Asked(Generation::OLD, CollectMode::Blocking), 0);
@@ -142,7 +147,8 @@ impl Simulation {
         (self.clock)(&mut receipt);
         self.now += receipt.running + Duration::from_nanos(receipt.stages.total().nanoseconds);
         self.policy.observe(reason, &plan, &receipt, &self.figures());
-        let figures = self.figures();
+        let (figures, budget) =
+            (self.figures(), std::mem::replace(&mut self.budget, self.policy.budget.limit));
         if let Cycle::Marking(Marking { pacer, progress, .. }) = &mut self.cycle {
             self.policy.pace(pacer, *progress, &figures);
         }
@@ -152,7 +158,8 @@ impl Simulation {
         Period {
             plan,
             way: self.way,
-            budget: allocated,
+            budget,
+            allocated,
             pause,
             collecting,
             memory: memory + receipt.outcome.copied(),
@@ -259,6 +266,7 @@ impl Simulation {
             outcome.survived += marked;
             match &self.cycle {
                 Cycle::Marking(Marking { pacer, .. }) if plan.cycle == CycleStep::End => {
+                    outcome.first_round_work = marked;
                     self.cycle = Cycle::Sweeping(pacer.promoted, garbage.saturating_sub(pacer.promoted));
                     return;
                 }

@@ -47,6 +47,11 @@ pub fn regions_to_sweep(size: usize) -> (usize, usize) {
     (regions, regions * (REGION_SIZE / SWEEP_RATE))
 }
 
+/// The groups of handles to tidy beside so many regions, which takes about as long.
+pub fn groups_to_tidy(regions: usize) -> usize {
+    regions.div_ceil(8)
+}
+
 /// The bytes that go back to the OS under one hold of the lock that threads take regions under.
 pub const RELEASED_TOGETHER: usize = 2 << 20;
 

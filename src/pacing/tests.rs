@@ -74,7 +74,7 @@ impl Run {
     }
 
     fn allocated(&self) -> f64 {
-        self.0.iter().map(|it| it.budget as f64).sum()
+        self.0.iter().map(|it| it.allocated as f64).sum()
     }
 
     fn on(&self, way: Way) -> impl Iterator<Item = &Period> {
@@ -82,7 +82,7 @@ impl Run {
     }
 
     fn share(&self, way: Way) -> f64 {
-        self.on(way).map(|it| it.budget as f64).sum::<f64>() / self.allocated()
+        self.on(way).map(|it| it.allocated as f64).sum::<f64>() / self.allocated()
     }
 
     fn way(&self) -> Way {
@@ -297,8 +297,7 @@ enum Reading {
 
 fn readings() -> impl Iterator<Item = Reading> {
     use Stage::*;
-    let stages =
-        [Stop, Plan, Condemn, Pin, Roots, Cards, Trace, Weak, Sweep, Defragment, Cycle, Release, Verify];
+    let stages = [Stop, Plan, Condemn, Pin, Roots, Cards, Trace, Weak, Sweep, Defragment, Cycle, Verify];
     stages.map(Reading::Of).into_iter().chain([Reading::Running, Reading::Beside])
 }
 

@@ -24,11 +24,10 @@ pub enum Stage {
     Sweep,
     Defragment,
     Cycle,
-    Release,
     Verify,
 }
 
-const NAMES: [&str; 13] = [
+const NAMES: [&str; 12] = [
     "stop",
     "plan",
     "condemn",
@@ -40,7 +39,6 @@ const NAMES: [&str; 13] = [
     "sweep",
     "defragment",
     "cycle",
-    "release",
     "verify",
 ];
 

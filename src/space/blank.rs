@@ -30,8 +30,9 @@ impl Space {
         Some(run)
     }
 
-    /// In the child of a fork, where their takers are gone.
-    pub fn free_blank_runs(&self) {
+    /// # Safety
+    /// Their takers must be gone, as in the child of a fork.
+    pub unsafe fn free_blank_runs(&self) {
         if self.ledger.forget_blank() {
             let pool = &mut *lock(&self.pool);
             for region in self.regions_at(0..self.region_count()).filter(|it| it.kind() == Kind::Free) {

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::sync::atomic::fence;
 
-use super::places::GROUP_SIZE;
+use super::places::{GROUP_SIZE, words_over};
 use super::{Fate, Generation, Kind, Places, Region, Space};
 use crate::host::Stopped;
 use crate::object::{Address, ObjectRef};
@@ -57,11 +57,9 @@ impl Space {
 
     /// Does what the barrier does for stores into `range` while a cycle is marking.
     pub fn watch(&self, range: Range<Address>) {
-        for part in
-            (range.start - self.base()) / WATCHED_SIZE..(range.end - self.base()).div_ceil(WATCHED_SIZE)
-        {
-            if self.watch[part / 64].load(Relaxed) >> (part % 64) & 1 == 0 {
-                self.watch[part / 64].fetch_or(1 << (part % 64), Relaxed);
+        for (index, bits) in words_over(range.start - self.base()..range.end - self.base(), WATCHED_SIZE) {
+            if self.watch[index].load(Relaxed) & bits != bits {
+                self.watch[index].fetch_or(bits, Relaxed);
             }
         }
     }

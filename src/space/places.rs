@@ -18,6 +18,7 @@ pub const PLACE_SIZE: usize = 1 << (CARD_SHIFT - 3);
 /// The bytes that a word of places covers.
 pub(super) const GROUP_SIZE: usize = 64 * PLACE_SIZE;
 const CHUNK_SIZE: usize = 1 << (BUNDLE_SHIFT - 3);
+const GROUPS_IN_CHUNK: usize = CHUNK_SIZE / GROUP_SIZE;
 
 // The barriers set bytes, which are read here as words.
 const _: () = assert!(cfg!(target_endian = "little"));
@@ -36,6 +37,16 @@ pub(super) fn stretches(mut bits: u64, start: Address, unit: usize) -> impl Iter
         let end = first + (bits >> first).trailing_ones();
         bits &= u64::MAX.checked_shl(end).unwrap_or(0);
         Some(start + first as usize * unit..start + end as usize * unit)
+    })
+}
+
+/// The indices of the words that have the bits for `offsets`, each with those bits. A bit stands for `unit` bytes.
+#[inline(always)]
+pub(super) fn words_over(offsets: Range<usize>, unit: usize) -> impl Iterator<Item = (usize, u64)> {
+    let (first, end) = (offsets.start / unit, offsets.end.div_ceil(unit));
+    (first / 64..if first < end { end.div_ceil(64) } else { 0 }).map(move |index| {
+        let (low, high) = (first.saturating_sub(64 * index), (end - 1 - 64 * index).min(63));
+        (index, u64::MAX << low & u64::MAX >> (63 - high))
     })
 }
 
@@ -62,13 +73,9 @@ impl Places {
         self.add_bits(offset / GROUP_SIZE, 1 << (offset / PLACE_SIZE % 64))
     }
 
-    /// `range` is not empty.
     pub fn add_range(&self, range: Range<Address>) {
-        let (first, last) =
-            ((range.start - self.base) / PLACE_SIZE, (range.end - self.base - 1) / PLACE_SIZE);
-        for group in first / 64..=last / 64 {
-            let (low, high) = (first.saturating_sub(64 * group), (last - 64 * group).min(63));
-            self.add_bits(group, u64::MAX << low & u64::MAX >> (63 - high));
+        for (group, bits) in words_over(range.start - self.base..range.end - self.base, PLACE_SIZE) {
+            self.add_bits(group, bits);
         }
     }
 
@@ -99,6 +106,18 @@ impl Places {
         groups.iter().filter(|group| group.load(Relaxed) != 0).for_each(|group| group.store(0, Relaxed));
     }
 
+    /// The bytes of its places below `end`, or zero if its chunks show that they cannot be `least`.
+    pub fn size_if_at_least(&self, least: usize, end: Address) -> usize {
+        let all = self.chunks_below(end);
+        let chunks =
+            std::iter::successors(self.find_chunk(all.clone()), |last| self.find_chunk(last + 1..all.end));
+        if chunks.clone().nth(least / CHUNK_SIZE).is_none() {
+            return 0;
+        }
+        let groups = chunks.flat_map(|chunk| &self.groups[chunk * GROUPS_IN_CHUNK..][..GROUPS_IN_CHUNK]);
+        groups.map(|group| group.load(Relaxed).count_ones() as usize * PLACE_SIZE).sum()
+    }
+
     /// The chunks of the bundles that reach below `end`.
     pub fn chunks_below(&self, end: Address) -> Range<usize> {
         0..8 * (end - self.base).div_ceil(1 << BUNDLE_SHIFT)
@@ -121,8 +140,8 @@ impl Places {
     #[inline(always)]
     pub fn take(&self, chunk: usize, mut visit: impl FnMut(Range<Address>)) {
         self.bundles[chunk / 8].fetch_and(!(1 << (chunk % 8)), Acquire);
-        let first = chunk * (CHUNK_SIZE / GROUP_SIZE);
-        for (index, group) in self.groups[first..first + CHUNK_SIZE / GROUP_SIZE].iter().enumerate() {
+        let first = chunk * GROUPS_IN_CHUNK;
+        for (index, group) in self.groups[first..first + GROUPS_IN_CHUNK].iter().enumerate() {
             if group.load(Relaxed) != 0 {
                 let start = self.base + (first + index) * GROUP_SIZE;
                 stretches(group.swap(0, Relaxed), start, PLACE_SIZE).for_each(&mut visit);

@@ -385,7 +385,8 @@ fn a_blank_run_is_hidden_but_counts_against_its_limit_until_a_fork_frees_it() {
     assert!(take().is_none());
     assert_eq!(space.regions_in_use().count(), 0);
     assert_eq!(space.object_at(Stopped::for_test(), start + REGION_SIZE), None);
-    space.free_blank_runs();
+    // SAFETY: the run is not used again.
+    unsafe { space.free_blank_runs() };
     let (run, object) = take().unwrap().enter_service(Generation::OLD);
     assert_eq!((object.start(), space.ledger.occupied_by(Account::Large)), (start, run.extent()));
 }

@@ -140,8 +140,8 @@ class RealFaults(unittest.TestCase):
         self.assertLess(pauses.longest(result).work, 2 * SLICE)
 
     def test_an_array_that_fits_only_once_the_last_is_freed_brings_a_fallback(self) -> None:
-        recipe = parse("life=brief,brief nulls=20 live=0 alloc=100")
-        result = self.checker.measure_pauses(recipe, 10, GCHeapHardLimit="30M", ConcurrentGC="0")
+        recipe = parse("life=grow,brief,grow nulls=20 live=4 alloc=8")
+        result = self.checker.measure_pauses(recipe, 10, GCHeapHardLimit="36M", ConcurrentGC="0")
         self.assertIn("no room", judge_pauses(result, result)["pause.fallback"])
 
     def test_an_audit_that_runs_out_of_patience_says_never(self) -> None:

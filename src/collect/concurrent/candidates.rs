@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::marking::Marking;
 use crate::host::Stopped;
-use crate::pacing::{Evacuation, is_sparse};
+use crate::pacing::Evacuation;
 use crate::space::{Generation, Promotion, REGION_SIZE, Region, RegionFlags};
 
 /// Regions are ranked by their used bytes, in steps of this size.
@@ -18,7 +18,9 @@ impl Marking {
             return;
         }
         let is_eligible = |region: &Region| {
-            region.is_old_and_small() && is_sparse(region.used()) && !region.has(RegionFlags::IMMOVABLE)
+            region.is_old_and_small()
+                && evacuation.is_worth_it(region.used())
+                && !region.has(RegionFlags::IMMOVABLE)
         };
         let (mut quotas, cost) =
             ([0; REGION_SIZE / STEP], |region: Region| Evacuation::cost_of(region.used()));

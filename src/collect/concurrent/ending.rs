@@ -56,8 +56,8 @@ impl Marking {
         scene.meter.enter(Stage::Weak);
         self.with_crew(scene.again(), plan.help, |crew| {
             let before = crew.own_work();
-            // An interior pointer leads to a dead object only until the sweep has begun.
             crew.leader.tally.left.set(Left::WEAK_ROOTS, self.has_weak_roots.load(Relaxed));
+            // This comes first, since an interior pointer leads to a dead object only until the sweep has begun.
             self.clear_unmarked(crew, Unreached::ClearAll);
             self.space.begin_sweep(stopped);
             areas.forget_old_holes();
@@ -77,6 +77,7 @@ impl Marking {
         };
         let (marked, strongly_marked) = (self.progress().marked, self.counters.strongly_marked.load(Relaxed));
         let resurrected = if strongly_marked == 0 { 0 } else { marked.saturating_sub(strongly_marked) };
-        Outcome { survived: marked, resurrected, compacted, ..Outcome::default() }
+        let first_round_work = self.counters.first_round_work.load(Relaxed);
+        Outcome { survived: marked, resurrected, first_round_work, compacted, ..Outcome::default() }
     }
 }

@@ -42,6 +42,7 @@ pub(super) struct Counters {
     marked: AtomicUsize,
     work: AtomicUsize,
     pub waiting: AtomicUsize,
+    pub first_round_work: AtomicUsize,
     /// What was marked when the first objects were queued for finalization, if any have been.
     pub strongly_marked: AtomicUsize,
     /// What has been done beside the program since that was last asked.
@@ -104,9 +105,9 @@ impl Marking {
         work: impl FnOnce(&mut Worker<'a>) -> T,
     ) -> (T, usize) {
         let (counters, before) = (&self.counters, (marker.tally.work, marker.tally.marked));
-        marker.revisited.0 = Address(counters.last_asked.load(Relaxed));
+        marker.last_asked = Address(counters.last_asked.load(Relaxed));
         let result = work(marker);
-        counters.last_asked.store(marker.revisited.0.0, Relaxed);
+        counters.last_asked.store(marker.last_asked.0, Relaxed);
         counters.work.fetch_add(marker.tally.work - before.0, Relaxed);
         counters.marked.fetch_add(marker.tally.marked - before.1, Relaxed);
         counters.waiting.fetch_add(std::mem::take(&mut marker.tally.waiting), Relaxed);

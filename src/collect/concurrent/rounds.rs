@@ -45,7 +45,9 @@ impl Marking {
                 return;
             }
             let (waiting, marked) = (self.progress().waiting, crew.leader.tally.marked);
-            self.counters.round.fetch_add(1, Relaxed);
+            if self.counters.round.fetch_add(1, Relaxed) == 0 {
+                self.counters.first_round_work.store(self.progress().work, Relaxed);
+            }
             crew.leader.trace.unreached = Unreached::Await;
             let grey = self.begin_round(crew);
             advance.backlog = Some(grey + waiting);
@@ -181,7 +183,8 @@ impl Marking {
         before
     }
 
-    /// Whether the round is all that was left of the cycle. What the finalization queue then keeps alive may be any amount, so
+    /// Whether the round is all that was left of the cycle: the roots have been scanned in this pause, no task, grey place or
+    /// changed handle is left, and nothing was marked during the last look at the ephemerons. What the finalization queue then keeps alive may be any amount, so
     /// it is marked like the rest, and perhaps in later rounds.
     fn complete(&self, crew: &mut Crew, limit: &mut Limit, waiting: usize, before: usize) -> bool {
         limit.expect_looks(waiting);

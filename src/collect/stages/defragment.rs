@@ -5,7 +5,7 @@
 //! start, and has noted where the incoming slots are.
 //!
 //! A candidate's memory goes back to the OS for each fresh region that is taken, so this needs spare addresses, but next
-//! to no spare memory.
+//! to no spare memory. A cycle does that only near a limit.
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};

@@ -66,7 +66,10 @@ impl Awaited {
     }
 
     /// Both are old. It does nothing if there is no memory.
-    pub fn add(&self, key: ObjectRef, value: ObjectRef, shelves: &Shelves) {
+    ///
+    /// # Safety
+    /// `clear` must be called before `shelves` are reset, and they must last as long as this is used.
+    pub unsafe fn add(&self, key: ObjectRef, value: ObjectRef, shelves: &Shelves) {
         if self.list_of(key).is_none() {
             let Some(lists) = shelves.allocate(size_of::<Lists>()) else { return };
             // SAFETY: the memory has just been given out.
@@ -86,7 +89,7 @@ impl Awaited {
         }
     }
 
-    /// Comes before the shelves are reset, while no marker is at work.
+    /// Comes while no marker is at work.
     pub fn clear(&self) {
         if self.is_used.swap(false, Relaxed) {
             self.regions.iter().for_each(|link| link.store(0, Relaxed));

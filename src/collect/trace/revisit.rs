@@ -40,7 +40,7 @@ impl<'a> Worker<'a> {
         if pass == Pass::GatherCards {
             self.tally.outcome.cards += bytes / PLACE_SIZE;
         }
-        bytes >= STEP_BYTES && self.revisited.1 < MAX_GATHERED
+        bytes >= STEP_BYTES && self.gathered < MAX_GATHERED
     }
 
     /// The same for a cycle. It puts back the places that it comes to once it `is_over`.
@@ -79,7 +79,7 @@ impl<'a> Worker<'a> {
 
     /// The next pass asks the host anew about each object.
     pub fn begin_revisits(&mut self) {
-        self.revisited = Default::default();
+        (self.last_asked, self.gathered) = (Address::NULL, 0);
     }
 
     /// With `gathered`, it gathers the slots that refer to those regions.
@@ -87,7 +87,7 @@ impl<'a> Worker<'a> {
     pub fn revisit_window(&mut self, window: Range<Address>, gathered: Option<FateMap>) {
         let (space, region) = (self.space, self.space.region_of(window.start));
         if self.mode == Mode::Cycle {
-            // Pairs with the fence in `overflow`.
+            // Pairs with the fences in `overflow` and `defer`.
             fence(SeqCst);
             return region
                 .for_each_marked_in(window.clone(), |it| self.revisit_object(it.instance(), &window, None));
@@ -137,7 +137,7 @@ impl<'a> Worker<'a> {
         let body = instance.body();
         let part = window.start.max(body.start)..window.end.min(body.end);
         let is_new = self.trace.traits.calls_host(instance.ty())
-            && std::mem::replace(&mut self.revisited.0, body.start) != body.start;
+            && std::mem::replace(&mut self.last_asked, body.start) != body.start;
         if is_new && part.start > body.start {
             self.leave_slice(instance, Slice::covering(body.start..body.start + WORD));
         }
@@ -155,7 +155,7 @@ impl<'a> Worker<'a> {
 
     #[inline(always)]
     fn gather(&mut self, task: Task) {
-        self.revisited.1 += 1;
+        self.gathered += 1;
         self.push(task);
     }
 

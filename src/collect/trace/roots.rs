@@ -19,9 +19,9 @@ impl<'a> Worker<'a> {
     /// Does what a cycle can for a handle. Returns whether the handle must be looked at again: its object may yet die,
     /// become old unmarked, or move.
     pub fn settle_handle(&mut self, handle: &Handle) -> bool {
-        let (kind, Some(target), secondary) = (handle.kind(), handle.target(), handle.secondary()) else {
-            return false;
-        };
+        let (kind, target, secondary) = (handle.kind(), handle.target(), handle.secondary());
+        // A dependent with no target is to be cleared.
+        let Some(target) = target else { return secondary.is_some() };
         let mut may_die = false;
         match kind {
             HandleKind::Strong | HandleKind::Ready => _ = self.reach(target),

@@ -13,7 +13,7 @@ pub enum Mode {
     Alone,
     /// In a pause, with others that may be reaching the same objects.
     Shared,
-    /// Marking generation 2 for a concurrent cycle. It writes to no object, but to clear weak slots at the end.
+    /// Marking generation 2 for a concurrent cycle. It writes to no object, but to clear weak slots once the marks are complete.
     Cycle,
 }
 

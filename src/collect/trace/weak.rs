@@ -1,6 +1,8 @@
 //! Weak slots and ephemerons, as a trace meets them. One whose target has not been reached is noted in a set of places,
 //! which takes no memory, and is visited again.
 
+use std::sync::atomic::{Ordering::SeqCst, fence};
+
 use super::survivor::survivor_of;
 use super::tally::Left;
 use super::terms::{Any, Goal, Known, Mode, Unreached};
@@ -71,6 +73,8 @@ impl Worker<'_> {
         match self.place_of(if is_hosts { self.holder } else { edge.slot.address() }) {
             Some(place) if self.mode != Mode::Cycle => _ = space.deferred.add(place),
             Some(place) if space.old_fate_of(place).is_some() => {
+                // A marker may be taking this place: either it sees the object's mark, or the place is left waiting.
+                fence(SeqCst);
                 self.tally.waiting += PLACE_SIZE * usize::from(space.cycle.waiting.add(place));
             }
             _ => self.tally.left |= Left::WEAK_ROOTS,
@@ -95,7 +99,8 @@ impl Worker<'_> {
         self.tally.count_serial(size_of::<Waiter>());
         if let Goal::MarkForCycle(notes) = self.trace.goal {
             self.tally.waiting += size_of::<Waiter>();
-            notes.awaited.add(key, value, self.trace.shelves);
+            // SAFETY: a cycle owns both, and clears the one as it resets the other.
+            unsafe { notes.awaited.add(key, value, self.trace.shelves) };
         } else if !self.waiters.add(key, value, self.trace.shelves) {
             self.tally.left |= Left::UNAWAITED;
         }

@@ -41,9 +41,12 @@ pub struct Worker<'a> {
     pub(super) is_marking: bool,
     /// The object that the host is being asked about.
     pub(super) holder: Address,
+    /// The bytes of the slots that it has reported of that.
+    reported: usize,
     pub(super) is_at_roots: bool,
     /// The last object for which a revisit has left a call of the host, and how many tasks it has left.
-    pub revisited: (Address, usize),
+    pub last_asked: Address,
+    pub(super) gathered: usize,
     pub(super) waiters: Waiters,
     pub tally: Tally,
 }
@@ -75,8 +78,10 @@ impl<'a> Worker<'a> {
             no_room_for: usize::MAX,
             is_marking: space.is_marking(),
             holder: Address::NULL,
+            reported: 0,
             is_at_roots: false,
-            revisited: Default::default(),
+            last_asked: Address::NULL,
+            gathered: 0,
             waiters: Waiters::default(),
             tally: Tally::default(),
         }
@@ -172,7 +177,9 @@ impl<'a> Worker<'a> {
         let is_sliced =
             ty.has(TypeFlags::SPECIAL) && (traits.calls_host(ty) || traits.scanning_of(ty) > self.scanning);
         if instance.size() > REGION_SIZE || is_sliced {
+            let before = self.tally.work;
             self.scan_slice::<M>(instance, Slice::covering(instance.body()));
+            return 1 + (self.tally.work - before) / STEP_BYTES;
         } else if (fate.is(Action::Mark) || self.mode::<M>() == Mode::Cycle && !self.is_in_run(object))
             && is_simple(instance)
             && !self.may_be_awaited::<M>(object)
@@ -270,7 +277,7 @@ impl<'a> Worker<'a> {
 
     pub(super) fn ask_host<M: Known>(&mut self, instance: Instance, generation: Generation) {
         let (object, before) = (instance.object(), self.tally.all_work());
-        self.holder = object.address();
+        (self.holder, self.reported) = (object.address(), 0);
         if let Some(extension) = self.trace.traits.extension_of(instance.ty())
             && extension.scanning != Scanning::ByLeader
         {
@@ -281,6 +288,8 @@ impl<'a> Worker<'a> {
             self.tally.serial_work += self.tally.all_work() - before + instance.size().min(REGION_SIZE);
         }
         self.holder = Address::NULL;
+        // Those in the object itself have been counted with it.
+        self.tally.work += self.reported.saturating_sub(instance.size());
     }
 
     /// Scans a part of an object that this worker can scan, on the spot.
@@ -321,6 +330,7 @@ impl<M: Known> Visitor for Slots<'_, '_, M> {
         if runs.shape().scanning() > self.worker.scanning {
             self.worker.pass_to_leader(Slice::covering(self.worker.holder..self.worker.holder + WORD));
         } else {
+            self.worker.reported += runs.slot_count() * WORD;
             runs.visit(self);
         }
     }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::Policy;
-use crate::pacing::market::{AIM, LEAST_PAUSE_PRICE, MIN_YIELD};
+use crate::pacing::market::{AIM, LEAST_PAUSE_PRICE, MIN_YIELD, most_room};
 use crate::pacing::marking::{Runway, SliceTime};
 use crate::pacing::steps::ASSIST;
 use crate::pacing::{Figures, LatencyMode, MarkPacer, Progress, Slice, Way};
@@ -25,6 +25,8 @@ const LEAF_PART: f64 = 4.0;
 const MAX_SPEED_UP: usize = 4;
 /// However long its young collection has taken, a pause gives the cycle this share of the goal.
 const LEAST_SLICE: f64 = 0.15;
+/// The share of small objects in a budget may rise by this factor.
+const SMALL_STEP: f64 = 4.0;
 /// The share of the holes that a heap near its limit counts on.
 const USABLE_HOLES: f64 = 0.5;
 
@@ -39,19 +41,21 @@ impl Policy {
         let longest = (leeway * self.rules.pause_goal).max(MIN_YIELD * self.forecast.fixed.get());
         let garbage = self.old_size.saturating_sub(self.old.live());
         let room = figures.headroom + figures.holes() + garbage + self.budget.spent;
-        let (likely, worst) = self.blocking_times(figures);
+        let (likely, worst) = self.blocking_times(way, figures);
         self.has_cycles()
             && room > (self.old.live() / ROOM_PART).max(MIN_ROOM)
             && likely.max(worst / WORST_CASE) > longest
     }
 
     /// The nanoseconds of a blocking collection once generation 2 is due: if it goes as the last one did, and if all is alive.
-    fn blocking_times(&self, figures: &Figures) -> (f64, f64) {
+    fn blocking_times(&self, way: Way, figures: &Figures) -> (f64, f64) {
         let (marked, unscanned) = (self.forecast.marked.get(), self.unscanned + self.budget.references);
         // Big leaves cost next to nothing.
-        let small_share = (figures.usage[2].used as f64 / figures.old_size().max(1) as f64).max(f64::EPSILON);
-        let small_price = (marked / small_share).clamp(LEAST_PAUSE_PRICE / LEAF_PART, LEAST_PAUSE_PRICE);
-        let when_due = (self.old.live() + self.old.budget()).max(self.old_size_now());
+        let small_share = figures.usage[2].used as f64 / figures.old_size().max(1) as f64;
+        let small_price = LEAST_PAUSE_PRICE * self.density.clamp(1.0 / LEAF_PART, 1.0);
+        // The room that it has at present depends on the answer.
+        let room = (most_room(self.old.live() as f64, way == Way::Skip) as usize).min(self.old.ceiling());
+        let when_due = (self.old.live() + room).max(self.old_size_now());
         let small = small_share * when_due as f64 + (figures.holes() / HOLE_PART) as f64;
         let besides = unscanned + HANDLE_PASSES * figures.handles;
         (
@@ -60,12 +64,28 @@ impl Policy {
         )
     }
 
-    /// Whether the big objects with references are too much for a pause. If all that is young becomes old, only a cycle
-    /// need scan them.
-    pub(super) fn has_too_much_to_scan(&self) -> bool {
-        self.has_cycles()
-            && self.budget.references as f64 * self.forecast.carded.get().max(LEAST_PAUSE_PRICE)
-                > self.rules.pause_goal
+    /// The bytes of dirty cards and young handles that one pause may be left with. The budget sees to that as a rule, but a
+    /// program can make any number without allocating.
+    pub fn most_remembered(&self) -> usize {
+        let longest = WORST_CASE * self.rules.pause_goal.max(MIN_YIELD * self.forecast.fixed.get());
+        if self.has_cycles() { (longest / LEAST_PAUSE_PRICE) as usize } else { usize::MAX }
+    }
+
+    /// Whether those, or the big objects with references, are too much for a pause. If all that is young becomes old, only a
+    /// cycle need scan them.
+    pub(super) fn has_too_much_to_scan(&self, figures: &Figures) -> bool {
+        let scanning = self.budget.references as f64 * self.forecast.carded.get().max(LEAST_PAUSE_PRICE);
+        figures.remembered > self.most_remembered() || self.has_cycles() && scanning > self.rules.pause_goal
+    }
+
+    /// A budget that has been spent on big objects says nothing of what as many small ones would cost, so their share rises
+    /// in steps.
+    pub(super) fn small_limit(&self) -> usize {
+        if !self.has_cycles() || self.rules.fixed_budget.is_some() {
+            return usize::MAX;
+        }
+        ((SMALL_STEP * self.last_small * self.budget.limit as f64) as usize)
+            .max(SMALL_STEP as usize * self.allowance())
     }
 
     /// The bytes that one pause should copy at most.

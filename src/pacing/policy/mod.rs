@@ -15,6 +15,7 @@ use super::old::{OldPacer, OldVerdict};
 use super::retention::Retention;
 use super::thrashing::Thrashing;
 use super::{CycleStep, Figures, LatencyMode, LohCompaction, Plan, Quiet, Reason, Receipt, Rules, Way};
+use crate::report::Stage;
 use crate::space::{Generation, REGION_SIZE, Reuse};
 
 /// Under a high memory load, generation 2 may grow by no more than this share.
@@ -47,6 +48,8 @@ pub struct Policy {
     old_size: usize,
     /// What the last full collection kept only for finalizers. Room for that would only fill with more of it.
     resurrected: usize,
+    /// Its work for each byte of small objects that it found alive. Leaves take little.
+    density: f64,
     /// Why the collection of generation 2 that is under way was started.
     verdict: OldVerdict,
     /// Another full collection may close holes: the last did not know of them, or was a cycle that closed some.
@@ -78,6 +81,7 @@ impl Policy {
             old: OldPacer::new(figures.headroom),
             old_size: 0,
             resurrected: 0,
+            density: 0.0,
             verdict: OldVerdict::Wait,
             defragments: true,
             retention: Retention::default(),
@@ -134,6 +138,9 @@ impl Policy {
         self.unscanned += if plan.way == Way::Skip { references } else { 0 };
         if plan.is_full() {
             self.resurrected = outcome.resurrected;
+            let traced = [Stage::Pin, Stage::Roots, Stage::Trace].map(|stage| receipt.stages[stage].work);
+            let work = if plan.is_blocking() { traced.iter().sum() } else { outcome.first_round_work };
+            self.density = work as f64 / outcome.survived.min(figures.usage[2].used).max(1) as f64;
         } else {
             let cost = receipt.stages.total();
             (self.last_work, self.last_copied) = (cost.work - cost.serial_work, outcome.copied());
@@ -211,6 +218,7 @@ impl Policy {
         // The other half is room to copy into.
         let affordable = if self.reuse == Reuse::All { free + figures.holes() } else { free / 2 };
         self.budget.limit = wanted.min(affordable.max(LEAST_BUDGET));
+        self.budget.small_limit = self.small_limit();
     }
 
     /// Those that the rules and the latency mode leave.
@@ -288,6 +296,7 @@ impl Policy {
     /// For when the host would not have a collection.
     pub fn extend_budget(&mut self) {
         self.budget.limit = self.budget.spent + self.course.young_budget as usize;
+        self.budget.small_limit = usize::MAX;
     }
 
     /// Whether two thirds of the budget of `generation` are spent, which makes an optional collection worth running.

@@ -12,8 +12,8 @@ use crate::space::Generation;
 const MARKED_PER_COPIED: usize = 4;
 /// Holes of this part of the live data cost less than moving it would.
 const TOLERATED_PART: usize = 4;
-/// The last pause of a cycle may spend this part of its time on moving, since it has a young collection to do too.
-const EVACUATED_PART: usize = 2;
+/// A heap that its limit leaves less than this part of its size in free regions may have no place for a longer object.
+const SPARE_PART: usize = 32;
 const CLOSING_HOLES: Compaction = Compaction::IfSparse { percent_of_live: 0, least: 0 };
 
 fn full(way: Way, tenure: Tenure, compaction: Compaction) -> Plan {
@@ -22,6 +22,10 @@ fn full(way: Way, tenure: Tenure, compaction: Compaction) -> Plan {
 
 fn stepwise(condemned: Generation, compaction: Compaction) -> Plan {
     Plan { compaction, ..Plan::new(condemned, Way::Age, Tenure::STEPWISE) }
+}
+
+fn lacks_free_regions(figures: &Figures) -> bool {
+    figures.headroom.min(figures.small_headroom) < figures.holes().min(figures.old_size() / SPARE_PART)
 }
 
 impl Policy {
@@ -88,7 +92,7 @@ impl Policy {
             Reason::Stress => {
                 // Every other one leaves a cycle under way, so that the barrier is tested in both states.
                 let cycle = if cycle == CycleStatus::Idle {
-                    self.start_cycle(usize::MAX / 4)
+                    self.start_cycle(usize::MAX / 4, figures)
                 } else {
                     CycleStep::None
                 };
@@ -101,13 +105,13 @@ impl Policy {
                 full(Way::Promote, Tenure::USUAL, Compaction::Thorough)
             }
             Reason::Asked(Generation::OLD, CollectMode::Background) if cycle != CycleStatus::Unavailable => {
-                let cycle =
-                    if cycle.is_marking() { CycleStep::None } else { self.start_cycle(self.allowance()) };
-                if self.has_too_much_to_scan() {
-                    Plan { cycle, ..Plan::new(Generation::SURVIVOR, Way::Skip, Tenure::USUAL) }
+                let cycle = if cycle.is_marking() {
+                    CycleStep::None
                 } else {
-                    Plan { cycle, ..stepwise(Generation::SURVIVOR, Compaction::None) }
-                }
+                    self.start_cycle(self.allowance(), figures)
+                };
+                let way = if self.has_too_much_to_scan(figures) { Way::Skip } else { Way::Age };
+                Plan { cycle, way, ..stepwise(Generation::SURVIVOR, Compaction::None) }
             }
             Reason::Asked(Generation::OLD, _) | Reason::NoGcRegion { .. } => {
                 stepwise(Generation::OLD, self.beyond_room(Way::Age, figures))
@@ -119,7 +123,7 @@ impl Policy {
     fn unasked(&self, reason: Reason, figures: &Figures) -> Plan {
         // A cycle takes all that is young to be alive.
         let way = match self.course.next.way {
-            _ if self.has_too_much_to_scan() => Way::Skip,
+            _ if self.has_too_much_to_scan(figures) => Way::Skip,
             Way::Age if self.quiet_stage() == QuietStage::Due => Way::Promote,
             way => way,
         };
@@ -194,9 +198,10 @@ impl Policy {
                 let unfilled = figures.holes().saturating_sub(self.old.remaining(size));
                 let is_fragmented =
                     is_sparse || unfilled > (figures.usage[2].used / TOLERATED_PART).max(MIN_HOLES);
-                let evacuates = is_fragmented && latency == LatencyMode::Interactive;
+                let evacuates =
+                    (is_fragmented || lacks_free_regions(figures)) && latency == LatencyMode::Interactive;
                 Plan {
-                    cycle: self.start_cycle(if evacuates { self.allowance() / EVACUATED_PART } else { 0 }),
+                    cycle: self.start_cycle(if evacuates { self.allowance() } else { 0 }, figures),
                     tenure: Tenure::BEFORE_ROUND,
                     ..young
                 }
@@ -235,8 +240,9 @@ impl Policy {
         }
     }
 
-    fn start_cycle(&self, work: usize) -> CycleStep {
-        CycleStep::Start(Evacuation { work: if self.rules.may_move { work } else { 0 } })
+    fn start_cycle(&self, work: usize, figures: &Figures) -> CycleStep {
+        let work = if self.rules.may_move { work } else { 0 };
+        CycleStep::Start(Evacuation { work, is_desperate: lacks_free_regions(figures) })
     }
 
     fn help_for(&self, plan: &Plan, figures: &Figures) -> Help {
@@ -253,7 +259,7 @@ impl Policy {
         }
     }
 
-    /// The last pause of a cycle cannot compact, so it leaves the request standing.
+    /// A cycle empties only a few regions, so it leaves the request standing.
     pub(super) fn compacts_once(&self, plan: &Plan) -> bool {
         plan.is_blocking() && self.loh_compaction == LohCompaction::CompactOnce
     }

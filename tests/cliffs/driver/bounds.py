@@ -19,12 +19,20 @@ CYCLE_WORK = 2
 # For each byte allocated. A byte that survives may be copied twice (4), and with room to double, old data is
 # marked twice for each byte that joins it (2). The rest is for roots, cards and sweeping.
 WORK = 8
-# Half the live size in room, in place of all of it, doubles the collections.
-WORK_UNDER_LIMIT = 2 * WORK
 # A finalizable object keeps its memory until it has been found dead a second time.
 DEATHS_WITH_FINALIZER = 2
 # A run is ended at this many times its bound, so that a quadratic one fails soon.
 HOPELESS = 2
+
+
+def work_under_limit(limit: float) -> float:
+    """`limit` is a multiple of the live size. Half of that in room, in place of all, doubles the collections.
+
+    With less, cycles come as much more often, for as long as they must keep a collection from blocking.
+    """
+    has_cycles = 1 / limit < NEARLY_FULL
+    return WORK / (min(limit - 1, 0.5) if has_cycles else 0.5)
+
 
 # ---- Progress, after eight collections in which the program has made only garbage ----
 

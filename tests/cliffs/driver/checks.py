@@ -53,7 +53,7 @@ def work_per_byte(run: Run) -> float:
 
 
 def work_bound(recipe: Recipe) -> float:
-    bound = bounds.WORK_UNDER_LIMIT if "limit" in recipe else bounds.WORK
+    bound = bounds.work_under_limit(float(recipe["limit"])) if "limit" in recipe else bounds.WORK
     return bound * (bounds.DEATHS_WITH_FINALIZER if recipe.get("type") == "finalizer" else 1)
 
 
@@ -146,7 +146,7 @@ def judge(recipe: Recipe, small: Run, large: Run) -> Verdict:
     verdict = Verdict(recipe, small, large, {})
     for size, each in (("small", small), ("large", large)):
         verdict.breaches.update((check, f"{seen} ({size} run)") for check, seen in check_run(recipe, each))
-    if verdict.finished:
+    if verdict.finished and (recipe.get("growth") != "scaled" or small["live"] >= bounds.SMALL_HEAP):
         verdict.breaches.update(check_growth(small, large))
     return verdict
 

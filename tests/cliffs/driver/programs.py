@@ -7,7 +7,7 @@ from enum import IntEnum
 from pathlib import Path
 from typing import Optional
 
-from .recipes import Recipe, spell
+from .recipes import Recipe, spell, without
 
 
 class Exit(IntEnum):
@@ -41,7 +41,7 @@ class Run:
 
 def run(program: Path, recipe: Recipe, timeout: float, settings: Optional[dict[str, str]] = None) -> Run:
     environment = {**os.environ, **{f"CLRHEAP_{key}": value for key, value in (settings or {}).items()}}
-    command = [str(program.absolute()), spell(recipe)]
+    command = [str(program.absolute()), spell(without(recipe, "growth"))]
     try:
         done = subprocess.run(command, capture_output=True, text=True, timeout=timeout, env=environment)
     except subprocess.TimeoutExpired:
