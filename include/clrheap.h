@@ -119,7 +119,8 @@
 // A flag of a descriptor: its trace callback may run on any thread, beside the program and beside other calls of itself,
 // so that marking its instances needs no pauses. It must bear the object being changed meanwhile. Slots that it reports
 // must stay valid until `ClrVisitSlots` returns, and hold NULL or a reference all that time. It may take a lock for that,
-// but only one that no thread holds while it polls, allocates or is in native mode.
+// but only one that no thread holds where a pause can stop it: while it polls, allocates in the heap, is in native mode or,
+// unless the heap has CLR_HEAP_NO_SIGNALS, makes a system call that may block, as `malloc` and `free` can.
 #define CLR_TYPE_CONCURRENT_TRACE 4
 
 // A kind of handle: cleared as soon as its target is found dead, before any finalization.

@@ -245,10 +245,9 @@ impl Heap {
             return Err(Refusal::NoMemory);
         }
         let is_promised = state.no_gc.admits(request.size, request.account, self.statistics.settled_bytes());
-        if within_budget
-            && !is_promised
-            && !state.policy.budget.allows(request.size, self.pressure.budget_used())
-        {
+        let is_spent = !state.policy.budget.allows(request.size, self.pressure.budget_used())
+            || state.policy.has_enough_residents(state.areas.nursery.recycled.residents);
+        if within_budget && !is_promised && is_spent {
             return Err(Refusal::OverBudget);
         }
         let (space, areas, room) = (&self.space, &mut state.areas, request.room());

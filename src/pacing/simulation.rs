@@ -126,7 +126,7 @@ impl Simulation {
         let holes =
             if self.policy.reuse() == Reuse::All { allocated.min(self.old.fragmentation()) } else { 0 };
         let adopted = if matches!(self.cycle, Cycle::Marking(_)) { holes } else { 0 };
-        receipt.outcome.recycled = Recycled { holes, adopted, scraps: holes / hole };
+        receipt.outcome.recycled = Recycled { holes, adopted, scraps: holes / hole, ..Recycled::default() };
         let memory = self.old.occupied + self.aged + allocated - holes;
 
         let may_start = self.rules.is_concurrent && self.policy.may_want_cycle(reason, &self.figures());

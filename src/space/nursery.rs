@@ -41,6 +41,7 @@ pub struct Nursery {
 pub struct Recycled {
     /// In bytes.
     pub holes: usize,
+    pub residents: usize,
     pub adopted: usize,
     /// How many of the holes were scraps.
     pub scraps: usize,
@@ -97,6 +98,7 @@ impl Nursery {
         if region.space().is_marking() {
             self.adoptees.push(region);
         } else {
+            self.recycled.residents += region.used();
             region.recycle();
         }
         let (mut first, takes_scraps) = (Span::default(), scraps.is_some());

@@ -139,9 +139,9 @@ class RealFaults(unittest.TestCase):
         self.assertGreater(8 * result["root_words"], 2 * SLICE)
         self.assertLess(pauses.longest(result).work, 2 * SLICE)
 
-    def test_an_array_that_fits_only_once_the_last_is_freed_brings_a_fallback(self) -> None:
-        recipe = parse("life=grow,brief,grow nulls=20 live=4 alloc=8")
-        result = self.checker.measure_pauses(recipe, 10, GCHeapHardLimit="36M", ConcurrentGC="0")
+    def test_without_concurrency_a_limit_that_refuses_memory_brings_a_fallback(self) -> None:
+        recipe = parse("live=16 alloc=100 step=inplace")
+        result = self.checker.measure_pauses(recipe, 10, GCHeapHardLimit="24M", ConcurrentGC="0")
         self.assertIn("no room", judge_pauses(result, result)["pause.fallback"])
 
     def test_an_audit_that_runs_out_of_patience_says_never(self) -> None:

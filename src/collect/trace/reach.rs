@@ -9,7 +9,7 @@ use super::terms::{Any, CycleNotes, Goal, Known, Mode};
 use super::worker::Worker;
 use crate::collect::work::Task;
 use crate::object::{Address, Edge, Form, Header, Instance, ObjectRef, Span, SyncBits, WORD};
-use crate::space::{Account, Action, Fate, Generation, HoleLists, REGION_SIZE, RegionFlags};
+use crate::space::{Account, Action, Fate, Generation, HoleLists, PLACE_SIZE, REGION_SIZE, RegionFlags};
 
 const COPY_PREFETCH_DISTANCE: usize = 256;
 /// The most work that marking counts as, for an object that is not scanned whole.
@@ -103,6 +103,17 @@ impl Worker<'_> {
             && self.space.incoming.add(place)
         {
             _ = room.fetch_update(Relaxed, Relaxed, |room| room.checked_sub(1));
+        }
+    }
+
+    /// Defragmenting would ask the host about `holder` again, which has slots of that many bytes outside the heap.
+    pub(super) fn count_against_candidates(&self, holder: ObjectRef, bytes: usize) {
+        if let Goal::MarkForCycle(CycleNotes { incoming_room: room, .. }) = self.trace.goal
+            && bytes >= PLACE_SIZE
+            && (self.fates.of(holder.address()).is_candidate()
+                || self.space.incoming.contains(holder.address()))
+        {
+            _ = room.fetch_update(Relaxed, Relaxed, |room| Some(room.saturating_sub(bytes / PLACE_SIZE)));
         }
     }
 

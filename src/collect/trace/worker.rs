@@ -289,7 +289,9 @@ impl<'a> Worker<'a> {
         }
         self.holder = Address::NULL;
         // Those in the object itself have been counted with it.
-        self.tally.work += self.reported.saturating_sub(instance.size());
+        let outside = self.reported.saturating_sub(instance.size());
+        self.tally.work += outside;
+        self.count_against_candidates(object, outside);
     }
 
     /// Scans a part of an object that this worker can scan, on the spot.

@@ -16,9 +16,8 @@ const MIN_ROOM: usize = 2 << 20;
 const SKIPPING_LEEWAY: f64 = 2.0;
 /// A blocking collection is to meet the goal as a rule, and to take no more than this many times as long if all is alive.
 const WORST_CASE: f64 = 2.0;
-/// It reads a handle this many times, and a hole costs this part of what objects do, should it defragment.
+/// It reads a handle this many times.
 const HANDLE_PASSES: usize = 4;
-const HOLE_PART: usize = 4;
 /// If the last one has found mostly leaves, the objects that have come since are taken to cost at least this part.
 const LEAF_PART: f64 = 4.0;
 /// Marking what lies in a row is up to this many times as fast as copying, which only the clock can tell.
@@ -27,6 +26,8 @@ const MAX_SPEED_UP: usize = 4;
 const LEAST_SLICE: f64 = 0.15;
 /// The share of small objects in a budget may rise by this factor.
 const SMALL_STEP: f64 = 4.0;
+/// In bytes for each nanosecond of a goal that the host has set: should all of them survive, they take a few times as long.
+const SURPRISE: f64 = 3.0;
 /// The share of the holes that a heap near its limit counts on.
 const USABLE_HOLES: f64 = 0.5;
 
@@ -35,16 +36,21 @@ impl Policy {
         self.rules.is_concurrent && self.latency != LatencyMode::Batch
     }
 
+    /// In nanoseconds: so many `goals`, unless the roots alone take about as long.
+    fn longest_pause(&self, goals: f64) -> f64 {
+        (goals * self.rules.pause_goal).max(MIN_YIELD * self.forecast.fixed.get())
+    }
+
     /// A small generation 2 is collected within the pause goal anyway, and a cycle needs room to run in.
     pub(super) fn prefers_cycle(&self, way: Way, figures: &Figures) -> bool {
         let leeway = if way == Way::Skip && !self.rules.is_strict { SKIPPING_LEEWAY } else { 1.0 };
-        let longest = (leeway * self.rules.pause_goal).max(MIN_YIELD * self.forecast.fixed.get());
+        let is_too_long = |time: f64, goals: f64| time > self.longest_pause(goals * leeway);
         let garbage = self.old_size.saturating_sub(self.old.live());
         let room = figures.headroom + figures.holes() + garbage + self.budget.spent;
         let (likely, worst) = self.blocking_times(way, figures);
         self.has_cycles()
             && room > (self.old.live() / ROOM_PART).max(MIN_ROOM)
-            && likely.max(worst / WORST_CASE) > longest
+            && (is_too_long(likely, 1.0) || is_too_long(worst, WORST_CASE))
     }
 
     /// The nanoseconds of a blocking collection once generation 2 is due: if it goes as the last one did, and if all is alive.
@@ -56,7 +62,8 @@ impl Policy {
         // The room that it has at present depends on the answer.
         let room = (most_room(self.old.live() as f64, way == Way::Skip) as usize).min(self.old.ceiling());
         let when_due = (self.old.live() + room).max(self.old_size_now());
-        let small = small_share * when_due as f64 + (figures.holes() / HOLE_PART) as f64;
+        // Defragmenting also goes over the holes.
+        let small = (small_share * when_due as f64).max(figures.usage[2].occupied as f64);
         let besides = unscanned + HANDLE_PASSES * figures.handles;
         (
             marked * (self.old.likely_live() + unscanned) as f64,
@@ -67,7 +74,7 @@ impl Policy {
     /// The bytes of dirty cards and young handles that one pause may be left with. The budget sees to that as a rule, but a
     /// program can make any number without allocating.
     pub fn most_remembered(&self) -> usize {
-        let longest = WORST_CASE * self.rules.pause_goal.max(MIN_YIELD * self.forecast.fixed.get());
+        let longest = self.longest_pause(WORST_CASE);
         if self.has_cycles() { (longest / LEAST_PAUSE_PRICE) as usize } else { usize::MAX }
     }
 
@@ -78,14 +85,24 @@ impl Policy {
         figures.remembered > self.most_remembered() || self.has_cycles() && scanning > self.rules.pause_goal
     }
 
-    /// A budget that has been spent on big objects says nothing of what as many small ones would cost, so their share rises
-    /// in steps.
-    pub(super) fn small_limit(&self) -> usize {
+    /// Bounds the small objects of the next budget, any of which may survive. A budget that has been spent on big ones says
+    /// nothing of those, so their share rises in steps.
+    pub(super) fn bound_small_objects(&mut self) {
+        self.budget.small_limit = usize::MAX;
         if !self.has_cycles() || self.rules.fixed_budget.is_some() {
-            return usize::MAX;
+            return;
         }
-        ((SMALL_STEP * self.last_small * self.budget.limit as f64) as usize)
-            .max(SMALL_STEP as usize * self.allowance())
+        let stepped = SMALL_STEP * (self.last_small * self.budget.limit as f64).max(self.allowance() as f64);
+        let longest = self.longest_pause(1.0);
+        let most = if self.rules.is_strict && !self.is_skipping() { SURPRISE * longest } else { f64::MAX };
+        self.budget.small_limit = stepped.min(most) as usize;
+        self.budget.limit = self.budget.limit.min((most / self.last_small.max(f64::EPSILON)) as usize);
+    }
+
+    /// Whether the next pause has enough to do with the old objects that new ones have been put among.
+    pub fn has_enough_residents(&self, bytes: usize) -> bool {
+        let longest = self.longest_pause(1.0);
+        bytes as f64 * self.forecast.carded.get() > longest && self.has_cycles() && !self.is_skipping()
     }
 
     /// The bytes that one pause should copy at most.

@@ -218,7 +218,7 @@ impl Policy {
         // The other half is room to copy into.
         let affordable = if self.reuse == Reuse::All { free + figures.holes() } else { free / 2 };
         self.budget.limit = wanted.min(affordable.max(LEAST_BUDGET));
-        self.budget.small_limit = self.small_limit();
+        self.bound_small_objects();
     }
 
     /// Those that the rules and the latency mode leave.
