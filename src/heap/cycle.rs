@@ -133,12 +133,11 @@ impl Heap {
         if let Phase::Marking(pacer) = &mut cycle.phase {
             let slice =
                 if plan.cycle == CycleStep::End { Slice::ENDLESS } else { pacer.slice(policy.slice()) };
-            let may_end = plan.cycle == CycleStep::End
-                || plan.cycle == CycleStep::TryToEnd
-                    && pacer.is_past_first_round()
-                    && !pacer.has_stale_waiting(marking.progress(), slice);
+            let is_due = plan.cycle == CycleStep::TryToEnd && pacer.is_past_first_round();
+            let may_end =
+                plan.cycle == CycleStep::End || is_due && !pacer.has_stale_waiting(marking.progress(), slice);
             let advance = marking.advance(scene, plan.help, slice, may_end);
-            pacer.observe(policy.budget.spent, outcome, advance, may_end);
+            pacer.observe(policy.budget.spent, outcome, advance, is_due);
             outcome.queued_for_finalization += advance.queued_for_finalization;
             return advance.is_complete;
         } else if let CycleStep::Start(evacuation) = plan.cycle {

@@ -146,8 +146,8 @@ impl MarkPacer {
         Slice { least: stretched(usual.least), most: stretched(usual.most), time }
     }
 
-    /// Learns from a pause that came after `allocated` bytes, and that `might_have_ended` the cycle.
-    pub fn observe(&mut self, allocated: usize, outcome: &Outcome, advance: Advance, might_have_ended: bool) {
+    /// Learns from a pause that came after `allocated` bytes, and that `was_due` to end the cycle if it began a round.
+    pub fn observe(&mut self, allocated: usize, outcome: &Outcome, advance: Advance, was_due: bool) {
         self.promoted += outcome.tenured() + outcome.untraced() / 2;
         self.pause_work = advance.pause_work;
         self.round.allocated += allocated;
@@ -156,7 +156,7 @@ impl MarkPacer {
             let round = std::mem::take(&mut self.round);
             self.is_past_first_round = true;
             self.backlog = backlog + round.untraced;
-            self.failed_span = self.span.replace(round.allocated / SHRINKING).filter(|_| might_have_ended);
+            self.failed_span = self.span.replace(round.allocated / SHRINKING).filter(|_| was_due);
         }
     }
 

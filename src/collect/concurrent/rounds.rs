@@ -184,8 +184,9 @@ impl Marking {
     }
 
     /// Whether the round is all that was left of the cycle: the roots have been scanned in this pause, no task, grey place or
-    /// changed handle is left, and nothing was marked during the last look at the ephemerons. What the finalization queue then keeps alive may be any amount, so
-    /// it is marked like the rest, and perhaps in later rounds.
+    /// changed handle is left, and nothing was marked during the last look at the ephemerons.
+    ///
+    /// What the finalization queue then keeps alive may be any amount, so it is marked like the rest, and perhaps in later rounds.
     fn complete(&self, crew: &mut Crew, limit: &mut Limit, waiting: usize, before: usize) -> bool {
         limit.expect_looks(waiting);
         limit.allow_look();

@@ -74,15 +74,17 @@ impl Policy {
     /// The bytes of dirty cards and young handles that one pause may be left with. The budget sees to that as a rule, but a
     /// program can make any number without allocating.
     pub fn most_remembered(&self) -> usize {
-        let longest = self.longest_pause(WORST_CASE);
-        if self.has_cycles() { (longest / LEAST_PAUSE_PRICE) as usize } else { usize::MAX }
+        (self.longest_pause(WORST_CASE) / LEAST_PAUSE_PRICE) as usize
     }
 
     /// Whether those, or the big objects with references, are too much for a pause. If all that is young becomes old, only a
     /// cycle need scan them.
     pub(super) fn has_too_much_to_scan(&self, figures: &Figures) -> bool {
         let scanning = self.budget.references as f64 * self.forecast.carded.get().max(LEAST_PAUSE_PRICE);
-        figures.remembered > self.most_remembered() || self.has_cycles() && scanning > self.rules.pause_goal
+        // In that mode none would come to free them.
+        self.has_cycles()
+            && self.latency != LatencyMode::LowLatency
+            && (figures.remembered > self.most_remembered() || scanning > self.rules.pause_goal)
     }
 
     /// Bounds the small objects of the next budget, any of which may survive. A budget that has been spent on big ones says

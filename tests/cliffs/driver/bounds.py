@@ -75,7 +75,7 @@ def allocation_to_die(heap: int) -> float:
 
 # In milliseconds. It is the least that can be set, so that a small heap is many slices big.
 PAUSE_GOAL = 1
-# The most that the policy allows a pause: it aims at 0.7 of the goal, and prices a byte at 0.25 ns or more.
+# What takes 0.7 of the goal at the counted price of 0.25 ns for each byte.
 SLICE = PAUSE_GOAL * 1e6 * 0.7 / 0.25
 # One for the young generations and one for a cycle. The third is for a young budget that was set before more
 # began to survive.
