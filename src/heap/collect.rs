@@ -14,6 +14,12 @@ use crate::space::Generation;
 const THREAD_WORK: usize = 1 << 10;
 const RELEASED_PART: usize = 16;
 
+impl State {
+    fn trim_work_memory(&self, reason: Reason) {
+        self.shelves.trim(self.policy.work_memory_to_keep(reason));
+    }
+}
+
 impl Heap {
     /// Collects `generation` and the younger ones. It fails only if the host vetoes it.
     pub fn collect(&self, host: &dyn Host, generation: Generation, mode: CollectMode) -> Result<()> {
@@ -77,10 +83,6 @@ impl Heap {
             let scanner = Scanner { host, traits: self.traits, stopped: pause.stopped() };
             let (info, kept) =
                 self.collect_stopped(state, Scene { space, handles, scanner, helpers, meter }, reason);
-            // What a no-GC region is promised is reckoned in this pause, so that cannot wait for the restart.
-            if matches!(reason, Reason::NoGcRegion { .. }) {
-                self.give_back(kept);
-            }
             finalizers_ready = state.no_gc.take_news() || info.outcome.queued_for_finalization != 0;
             if self.picture_if_due(scanner, &info) {
                 self.drop_nursery_index(scanner.stopped);
@@ -90,8 +92,8 @@ impl Heap {
         });
         drop(pause);
         let info = info.map(|(mut info, kept)| {
-            self.trim_work_memory(reason);
-            self.give_back(kept);
+            self.state().trim_work_memory(reason);
+            self.release_free_memory(kept);
             self.statistics.amend_committed(&mut info, space);
             info
         });
@@ -104,18 +106,13 @@ impl Heap {
     }
 
     /// Gives free memory back to the OS until `kept` bytes are left, in steps, since running threads need its lock.
-    fn give_back(&self, kept: usize) {
+    fn release_free_memory(&self, kept: usize) {
         // Poison that went back would read as zero.
         let surplus = if self.space.poisons { 0 } else { self.space.warm_bytes().saturating_sub(kept) };
         for step in (0..surplus.div_ceil(RELEASED_TOGETHER)).rev() {
             self.statistics
                 .count_work_beside(self.space.release(kept + step * RELEASED_TOGETHER) / RELEASED_PART);
         }
-    }
-
-    fn trim_work_memory(&self, reason: Reason) {
-        let state = self.state();
-        state.shelves.trim(state.policy.work_memory_to_keep(reason));
     }
 
     /// Runs `work` while no other thread can start a pause. It may wait for one.
@@ -213,6 +210,11 @@ impl Heap {
         let kept = state.policy.observe(reason, &plan, &receipt, &self.figures(state));
         state.areas.nursery.reuse = state.policy.reuse();
         self.pace_cycle(state);
+        // Neither can wait for the restart: what a no-GC region is promised is reckoned in this pause.
+        if space.ledger.is_over_limit() || matches!(reason, Reason::NoGcRegion { .. }) {
+            state.trim_work_memory(reason);
+            self.release_free_memory(kept);
+        }
         self.pressure.start_cycle(state.policy.budget.limit, plan.is_full());
         let load = state.gauge.read(space);
         let info = self.statistics.end_collection(reason, (&plan, outcome), load, before, scene.meter, space);

@@ -28,7 +28,11 @@ impl Budget {
     }
 
     pub fn small_left(&self) -> usize {
-        self.small_limit.saturating_sub(self.spent.saturating_sub(self.large + self.pinned))
+        self.small_limit.saturating_sub(self.small())
+    }
+
+    pub(super) fn small(&self) -> usize {
+        self.spent.saturating_sub(self.large + self.pinned)
     }
 
     pub fn spend(&mut self, bytes: usize, account: Account) {

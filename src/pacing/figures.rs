@@ -97,8 +97,8 @@ pub struct Outcome {
     pub reached_from_roots: usize,
     /// Those that only the finalization queue keeps.
     pub resurrected: usize,
-    /// The work of the first round of the cycle that it has ended, which is about that of marking once.
-    pub first_round_work: usize,
+    /// About what marking once would have taken, of the cycle that it has ended. Later rounds scan much again.
+    pub work_once: usize,
     pub pinned: usize,
     pub cards: usize,
     /// The other collector threads that took part, in the stage that had most.
@@ -127,7 +127,7 @@ impl Outcome {
     pub fn add_ending(&mut self, ending: &Self) {
         self.add(ending);
         self.resurrected += ending.resurrected;
-        self.first_round_work = ending.first_round_work;
+        self.work_once = ending.work_once;
     }
 
     pub fn copied(&self) -> usize {

@@ -266,7 +266,7 @@ impl Simulation {
             outcome.survived += marked;
             match &self.cycle {
                 Cycle::Marking(Marking { pacer, .. }) if plan.cycle == CycleStep::End => {
-                    outcome.first_round_work = marked;
+                    outcome.work_once = marked;
                     self.cycle = Cycle::Sweeping(pacer.promoted, garbage.saturating_sub(pacer.promoted));
                     return;
                 }

@@ -75,6 +75,11 @@ impl Ledger {
         self.committed() > self.ceiling(Spender::Objects)
     }
 
+    /// Whether that has even gone beyond the reserve, which the collector's tables may have been using.
+    pub fn is_over_limit(&self) -> bool {
+        self.committed() > self.ceiling(Spender::Collector)
+    }
+
     /// What the account's own limit still allows.
     pub fn room_in(&self, account: Account) -> usize {
         self.account_limit(account)

@@ -77,7 +77,8 @@ impl Marking {
         };
         let (marked, strongly_marked) = (self.progress().marked, self.counters.strongly_marked.load(Relaxed));
         let resurrected = if strongly_marked == 0 { 0 } else { marked.saturating_sub(strongly_marked) };
-        let first_round_work = self.counters.first_round_work.load(Relaxed);
-        Outcome { survived: marked, resurrected, first_round_work, compacted, ..Outcome::default() }
+        let marked_later = marked.saturating_sub(self.counters.first_round_marked.load(Relaxed));
+        let work_once = self.counters.first_round_work.load(Relaxed) + marked_later;
+        Outcome { survived: marked, resurrected, work_once, compacted, ..Outcome::default() }
     }
 }

@@ -43,6 +43,7 @@ pub(super) struct Counters {
     work: AtomicUsize,
     pub waiting: AtomicUsize,
     pub first_round_work: AtomicUsize,
+    pub first_round_marked: AtomicUsize,
     /// What was marked when the first objects were queued for finalization, if any have been.
     pub strongly_marked: AtomicUsize,
     /// What has been done beside the program since that was last asked.

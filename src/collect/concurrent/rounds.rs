@@ -47,6 +47,7 @@ impl Marking {
             let (waiting, marked) = (self.progress().waiting, crew.leader.tally.marked);
             if self.counters.round.fetch_add(1, Relaxed) == 0 {
                 self.counters.first_round_work.store(self.progress().work, Relaxed);
+                self.counters.first_round_marked.store(self.progress().marked, Relaxed);
             }
             crew.leader.trace.unreached = Unreached::Await;
             let grey = self.begin_round(crew);

@@ -15,7 +15,7 @@ const MIN_ROOM: usize = 2 << 20;
 /// may then take this many times a pause goal that the host has not set.
 const SKIPPING_LEEWAY: f64 = 2.0;
 /// A blocking collection is to meet the goal as a rule, and to take no more than this many times as long if all is alive.
-const WORST_CASE: f64 = 2.0;
+const WORST_CASE: f64 = 1.75;
 /// It reads a handle this many times.
 const HANDLE_PASSES: usize = 4;
 /// If the last one has found mostly leaves, the objects that have come since are taken to cost at least this part.
@@ -28,6 +28,9 @@ const LEAST_SLICE: f64 = 0.15;
 const SMALL_STEP: f64 = 4.0;
 /// In bytes for each nanosecond of a goal that the host has set: should all of them survive, they take a few times as long.
 const SURPRISE: f64 = 3.0;
+/// Residents may take this share of the goal, or this many times as long as the roots, which ending a budget early repeats.
+const RESIDENT_SHARE: f64 = 0.6;
+const RESIDENT_YIELD: f64 = 4.0;
 /// The share of the holes that a heap near its limit counts on.
 const USABLE_HOLES: f64 = 0.5;
 
@@ -44,13 +47,13 @@ impl Policy {
     /// A small generation 2 is collected within the pause goal anyway, and a cycle needs room to run in.
     pub(super) fn prefers_cycle(&self, way: Way, figures: &Figures) -> bool {
         let leeway = if way == Way::Skip && !self.rules.is_strict { SKIPPING_LEEWAY } else { 1.0 };
-        let is_too_long = |time: f64, goals: f64| time > self.longest_pause(goals * leeway);
+        let longest = self.longest_pause(leeway);
         let garbage = self.old_size.saturating_sub(self.old.live());
         let room = figures.headroom + figures.holes() + garbage + self.budget.spent;
         let (likely, worst) = self.blocking_times(way, figures);
         self.has_cycles()
             && room > (self.old.live() / ROOM_PART).max(MIN_ROOM)
-            && (is_too_long(likely, 1.0) || is_too_long(worst, WORST_CASE))
+            && (likely > longest || worst > WORST_CASE * longest)
     }
 
     /// The nanoseconds of a blocking collection once generation 2 is due: if it goes as the last one did, and if all is alive.
@@ -58,23 +61,30 @@ impl Policy {
         let (marked, unscanned) = (self.forecast.marked.get(), self.unscanned + self.budget.references);
         // Big leaves cost next to nothing.
         let small_share = figures.usage[2].used as f64 / figures.old_size().max(1) as f64;
-        let small_price = LEAST_PAUSE_PRICE * self.density.clamp(1.0 / LEAF_PART, 1.0);
         // The room that it has at present depends on the answer.
         let room = (most_room(self.old.live() as f64, way == Way::Skip) as usize).min(self.old.ceiling());
         let when_due = (self.old.live() + room).max(self.old_size_now());
+        // A goal that is set is not staked on leaves, or on the young dying.
+        let (density, young) = match self.rules.is_strict {
+            true => (1.0, self.budget.small() + self.last_copied),
+            false => (
+                self.density.clamp(1.0 / LEAF_PART, 1.0),
+                if self.is_skipping() { self.budget.small() } else { 0 },
+            ),
+        };
         // Defragmenting also goes over the holes.
-        let small = (small_share * when_due as f64).max(figures.usage[2].occupied as f64);
+        let small = (small_share * when_due as f64).max((figures.usage[2].occupied + young) as f64);
         let besides = unscanned + HANDLE_PASSES * figures.handles;
         (
             marked * (self.old.likely_live() + unscanned) as f64,
-            small_price * small + LEAST_PAUSE_PRICE * besides as f64,
+            LEAST_PAUSE_PRICE * (density * small + besides as f64),
         )
     }
 
     /// The bytes of dirty cards and young handles that one pause may be left with. The budget sees to that as a rule, but a
     /// program can make any number without allocating.
     pub fn most_remembered(&self) -> usize {
-        (self.longest_pause(WORST_CASE) / LEAST_PAUSE_PRICE) as usize
+        (WORST_CASE * self.longest_pause(1.0) / LEAST_PAUSE_PRICE) as usize
     }
 
     /// Whether those, or the big objects with references, are too much for a pause. If all that is young becomes old, only a
@@ -103,7 +113,8 @@ impl Policy {
 
     /// Whether the next pause has enough to do with the old objects that new ones have been put among.
     pub fn has_enough_residents(&self, bytes: usize) -> bool {
-        let longest = self.longest_pause(1.0);
+        let longest =
+            (RESIDENT_SHARE * self.rules.pause_goal).max(RESIDENT_YIELD * self.forecast.fixed.get());
         bytes as f64 * self.forecast.carded.get() > longest && self.has_cycles() && !self.is_skipping()
     }
 

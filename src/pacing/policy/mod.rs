@@ -30,6 +30,8 @@ const MIN_URGENT_HOLES: usize = 16 << 20;
 const SPARED_REGIONS: usize = 32;
 /// With a smaller share of survivors, most regions have none.
 const RARE_SURVIVAL: f64 = 1.0 / 64.0;
+/// What is kept only for finalizers, and what the handle table has grown by, take up to this part of the room.
+const OVERHEAD_PART: usize = 2;
 /// In bytes: even at a limit, a smaller budget would go into the ends of the threads' pieces.
 const LEAST_BUDGET: usize = 4 * REGION_SIZE;
 
@@ -48,6 +50,8 @@ pub struct Policy {
     old_size: usize,
     /// What the last full collection kept only for finalizers. Room for that would only fill with more of it.
     resurrected: usize,
+    /// The bytes of handles that it left.
+    handles: usize,
     /// Its work for each byte of small objects that it found alive. Leaves take little.
     density: f64,
     /// Why the collection of generation 2 that is under way was started.
@@ -81,6 +85,7 @@ impl Policy {
             old: OldPacer::new(figures.headroom),
             old_size: 0,
             resurrected: 0,
+            handles: 0,
             density: 0.0,
             verdict: OldVerdict::Wait,
             defragments: true,
@@ -138,8 +143,9 @@ impl Policy {
         self.unscanned += if plan.way == Way::Skip { references } else { 0 };
         if plan.is_full() {
             self.resurrected = outcome.resurrected;
-            let traced = [Stage::Pin, Stage::Roots, Stage::Trace].map(|stage| receipt.stages[stage].work);
-            let work = if plan.is_blocking() { traced.iter().sum() } else { outcome.first_round_work };
+            let traced =
+                [Stage::Pin, Stage::Roots, Stage::Trace, Stage::Weak].map(|stage| receipt.stages[stage].work);
+            let work = if plan.is_blocking() { traced.iter().sum() } else { outcome.work_once };
             self.density = work as f64 / outcome.survived.min(figures.usage[2].used).max(1) as f64;
         } else {
             let cost = receipt.stages.total();
@@ -169,7 +175,7 @@ impl Policy {
 
     fn observe_full(&mut self, before: usize, live: usize, figures: &Figures) {
         let was_stale = std::mem::replace(&mut self.verdict, OldVerdict::Wait) == OldVerdict::Stale;
-        self.unscanned = 0;
+        (self.unscanned, self.handles) = (0, figures.handles);
         let headroom = figures.headroom + figures.holes() + (self.old_size - live);
         self.old.observe_full(before, live, headroom, was_stale);
         self.quiet.observe_end(figures.now, before, live, self.is_mostly_holes(figures));
@@ -197,7 +203,9 @@ impl Policy {
         let market = market.on(self.course.chosen.way);
         // Room that was bought for a phase that has ended stays until it is used up.
         let promoted = self.course.chosen.promoted.max(self.old.share_promoted(self.old_size));
-        self.old.set_room(market.room(promoted) as usize);
+        let room = market.room(promoted) as usize;
+        let overhead = self.resurrected + figures.handles.saturating_sub(self.handles);
+        self.old.set_room(room - overhead.min(room / OVERHEAD_PART));
 
         let next = self.course.next;
         self.reuse = match () {

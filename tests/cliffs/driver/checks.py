@@ -64,8 +64,9 @@ def growth(small: Run, large: Run, least: float = 1e-9) -> float:
 
 def judged_growth(small: Run, large: Run) -> float:
     least = bounds.SMALL_HEAP_WORK if small["live"] < bounds.SMALL_HEAP else bounds.LEAST_WORK
-    if large["cycles"] and not small["cycles"]:
-        least = max(least, bounds.CYCLE_WORK * work_per_byte(small))
+    if large["cycles"]:
+        blocking = 1 - small["cycles"] / max(small["full_collections"], 1)
+        least = max(least, (1 + (bounds.CYCLE_WORK - 1) * blocking) * work_per_byte(small))
     return growth(small, large, least)
 
 
