@@ -130,7 +130,8 @@ TEST(a_loop_over_idle_time_ends_when_no_pause_fits) {
 
 TEST(a_cycle_that_is_outgrown_ends_with_no_blocking_collection) {
     enum { BOXES = 200000 };
-    ClrThread *thread = ENTER_BOX_HEAP(CLR_HEAP_NO_THREADS, "GCPauseGoal=1", "GCgen0size=1M", "GCCountedTime=1");
+    ClrThread *thread =
+        ENTER_BOX_HEAP(CLR_HEAP_NO_THREADS, "GCPauseGoal=1", "GCgen0size=1M", "GCCountedTime=1");
     /* Only pauses can mark these, a few in each. */
     Box *list = NULL;
     ClrPushRoot(thread, &list);
@@ -143,7 +144,8 @@ TEST(a_cycle_that_is_outgrown_ends_with_no_blocking_collection) {
     start_cycle(thread);
     ClrMemoryInfo before = last_collection(thread);
     int objects = 0;
-    for (; is_marking(thread); objects++) CHECK(ClrAllocateUninitializedArray(thread, bytes_type, 32 * MIB, true));
+    for (; is_marking(thread); objects++)
+        CHECK(ClrAllocateUninitializedArray(thread, bytes_type, 32 * MIB, true));
     CHECK_LE(objects, 3);
     CHECK_LT(last_of_kind(thread, CLR_COLLECTION_FULL_BLOCKING).index, before.index);
     CHECK_EQ(last_collection(thread).fallbackCount, before.fallbackCount);

@@ -21,7 +21,14 @@ TIMEOUT = 60
 
 def healthy(tenths: int, **changes: int) -> Run:
     scaled = {"live": 2 * MB, "allocated": 20 * MB, "work": 20 * MB, "peak_committed": 6 * MB}
-    figures = {"root_words": 0, "cycles": 0, "full_collections": 2, "limit": 0, "watched": 8, "still_young": 0}
+    figures = {
+        "root_words": 0,
+        "cycles": 0,
+        "full_collections": 2,
+        "limit": 0,
+        "watched": 8,
+        "still_young": 0,
+    }
     figures |= {"settled_work": 30_000, "settled_cards": 0, "settled_nursery": MB}
     figures |= {"committed_at_drop": 50 * MB, "dead_after": GB, "shrunk_after": 2 * GB}
     return Run(Exit.DONE, figures | {name: tenths * value for name, value in scaled.items()} | changes)

@@ -12,7 +12,8 @@ namespace {
 
 std::atomic<int64_t> mostWork;
 
-// A pause may do this many times the work of the host's roots besides: a shorter one would only multiply them.
+// A pause may do this many times the work of the host's roots besides: a shorter one would only multiply
+// them.
 constexpr int64_t workPerRootWork = 2;
 
 // The most work that a pause has done apart from those and the dying, and the number of its collection.
