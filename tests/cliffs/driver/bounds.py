@@ -80,7 +80,8 @@ SLICE = PAUSE_GOAL * 1e6 * 0.7 / 0.25
 # One for the young generations and one for a cycle. The third is for a young budget that was set before more
 # began to survive.
 SLICES_PER_PAUSE = 3
-# Ten times the program has ten times as many pauses to take the longest of. One that follows the heap grows tenfold.
+# Ten times the program has ten times as many pauses to take the longest of. One that follows the heap
+# grows tenfold.
 PAUSE_GROWTH = 2
 # With less than this alive, no pause need fill its slice, so the small run says nothing of the large.
 MANY_SLICES = 2 * SLICE
