@@ -23,7 +23,8 @@ impl Heap {
     pub(super) fn figures_in_pause(&self, state: &State, _: Stopped) -> Figures {
         let least = state.policy.most_remembered();
         let cards = self.space.cards.size_if_at_least(least, self.space.frontier());
-        Figures { remembered: cards + self.handles.young_size_if_at_least(least), ..self.figures(state) }
+        let handles = self.handles.young_size_if_at_least(least / Figures::HANDLE_PASSES);
+        Figures { remembered: cards + Figures::HANDLE_PASSES * handles, ..self.figures(state) }
     }
 
     pub(super) fn figures(&self, state: &State) -> Figures {

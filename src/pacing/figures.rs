@@ -53,7 +53,7 @@ pub struct Figures {
     pub external: External,
     /// The size of the table of handles.
     pub handles: usize,
-    /// What the dirty cards cover, and the handles to young objects. Only a pause counts them, and only if they are many.
+    /// The work for dirty cards, and for handles to young objects. Only a pause counts them, and only if they are many.
     pub remembered: usize,
     pub cycle: CycleStatus,
     /// Some new objects lie among old ones.
@@ -63,6 +63,9 @@ pub struct Figures {
 }
 
 impl Figures {
+    /// A collection reads a handle up to this many times.
+    pub const HANDLE_PASSES: usize = 6;
+
     /// The objects of generation 2 and of the large and pinned heaps.
     pub(super) fn old_size(&self) -> usize {
         self.usage[2..].iter().map(|usage| usage.used).sum()

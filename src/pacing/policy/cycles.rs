@@ -16,8 +16,6 @@ const MIN_ROOM: usize = 2 << 20;
 const SKIPPING_LEEWAY: f64 = 2.0;
 /// A blocking collection is to meet the goal as a rule, and to take no more than this many times as long if all is alive.
 const WORST_CASE: f64 = 1.75;
-/// It reads a handle this many times.
-const HANDLE_PASSES: usize = 4;
 /// If the last one has found mostly leaves, the objects that have come since are taken to cost at least this part.
 const LEAF_PART: f64 = 4.0;
 /// Marking what lies in a row is up to this many times as fast as copying, which only the clock can tell.
@@ -74,17 +72,18 @@ impl Policy {
         };
         // Defragmenting also goes over the holes.
         let small = (small_share * when_due as f64).max((figures.usage[2].occupied + young) as f64);
-        let besides = unscanned + HANDLE_PASSES * figures.handles;
+        let besides = unscanned + Figures::HANDLE_PASSES * figures.handles;
         (
             marked * (self.old.likely_live() + unscanned) as f64,
             LEAST_PAUSE_PRICE * (density * small + besides as f64),
         )
     }
 
-    /// The bytes of dirty cards and young handles that one pause may be left with. The budget sees to that as a rule, but a
+    /// The work for dirty cards and young handles that one pause may be left with. The budget sees to that as a rule, but a
     /// program can make any number without allocating.
     pub fn most_remembered(&self) -> usize {
-        (WORST_CASE * self.longest_pause(1.0) / LEAST_PAUSE_PRICE) as usize
+        let goals = if self.rules.is_strict { 1.0 } else { WORST_CASE };
+        (goals * self.longest_pause(1.0) / LEAST_PAUSE_PRICE) as usize
     }
 
     /// Whether those, or the big objects with references, are too much for a pause. If all that is young becomes old, only a
