@@ -96,7 +96,7 @@ class DoctoredPauses(unittest.TestCase):
             (["pause.slice"], paced(1, 2.5), paced(10, 3.1)),
             (["pause.slice"], paced(1, 3.1), paced(10)),
             (["pause.slice"], paced(1, 2.5), paced(10, blocking_work=9 * MB)),
-            (["pause.growth"], paced(1), paced(10, 1.6)),
+            (["pause.growth"], paced(1), paced(10, 2.1)),
             (["pause.fallback"], paced(1), paced(10, fallback_work=3 * MB)),
             (["pause.fallback"], paced(1), paced(10, fallback_work=3 * MB, limit=76 * MB)),
             (["memory.limit"], paced(1), Run(Exit.OUT_OF_MEMORY, {})),
