@@ -149,7 +149,8 @@ TEST(other_threads_may_be_allocating_and_collecting) {
 
 TEST(a_snapshot_needs_little_memory) {
     enum { BYTES = 128 * MIB };
-    ClrThread *thread = start_exact_heap("GCgen0size=1M");
+    /* With a second thread, the memory that it fetches ahead for the growing list would count too. */
+    ClrThread *thread = start_exact_heap("GCgen0size=1M GCHeapCount=1");
     register_global(thread);
     global = new_list(thread, BYTES / NODE_BYTES);
     int64_t before = peak_resident_bytes();
