@@ -7,7 +7,8 @@
 #include "boxes.h"
 
 /* A verified heap in which only the calling thread marks, so that each step below is certain. */
-#define ENTER_STEPPED_HEAP() ENTER_BOX_HEAP(CLR_HEAP_NO_THREADS, "HeapVerify=1", "GCgen0size=1M")
+#define ENTER_STEPPED_HEAP()                                                                                 \
+    ENTER_BOX_HEAP(CLR_HEAP_NO_THREADS, "HeapVerify=1", "GCgen0size=1M", "GCCountedTime=1")
 
 /* A verified heap with eight workers, however few the CPUs. Its leader leaves each trace to a helper at
  * first, so a collection that has anything to scan is shared. */
