@@ -6,7 +6,7 @@ use crate::host::{Host, Milestone, Pause, Scanner, Stopped};
 use crate::inspect::{Moment, Verifier};
 use crate::os::lock;
 use crate::pacing::steps::RELEASED_TOGETHER;
-use crate::pacing::{CycleStep, Outcome, Plan, Receipt};
+use crate::pacing::{CycleStep, Outcome, Plan, Receipt, Way};
 use crate::report::{Error, Meter, Result, Stage};
 use crate::space::Generation;
 
@@ -164,7 +164,7 @@ impl Heap {
             let pause = Pause::begin(host);
             let state = &mut *self.state();
             self.retire_contexts(state, host, pause.stopped());
-            adopt_new_objects(pause.stopped(), &self.space, &mut state.areas);
+            adopt_new_objects(pause.stopped(), &self.space, &mut state.areas, true);
             work(pause.stopped());
             self.drop_nursery_index(pause.stopped());
             drop(pause);
@@ -178,20 +178,22 @@ impl Heap {
         mut scene: Scene,
         reason: Reason,
     ) -> (CollectionInfo, usize) {
-        let (space, host) = (scene.space, scene.scanner.host);
+        let (space, Scanner { host, stopped, .. }) = (scene.space, scene.scanner);
         scene.meter.enter(Stage::Plan);
         self.find_sampled_types(host);
-        let threads = self.retire_contexts(state, host, scene.scanner.stopped);
+        let threads = self.retire_contexts(state, host, stopped);
         scene.meter.count_serial(threads * THREAD_WORK);
         scene.meter.cost.root_work += threads * THREAD_WORK;
-        scene.meter.enter(Stage::Condemn);
-        scene.meter.count_serial(adopt_new_objects(scene.scanner.stopped, space, &mut state.areas));
         state.no_gc.close(if reason.is_for_allocation() { NoGcLoss::Exceeded } else { NoGcLoss::Induced });
         let beside = state.cycle.marking().map(|marking| marking.take_cost_beside()).unwrap_or_default();
         self.statistics.count_work_beside(beside.work);
-        let figures = self.figures_in_pause(state, scene.scanner.stopped);
+        let figures = self.figures_in_pause(state, stopped);
         let (prelude, plan) = state.policy.plan(reason, &figures);
         state.policy.begin(&plan, &figures);
+        scene.meter.enter(Stage::Condemn);
+        // The verifier looks for the cards before it is skipped.
+        let stays_young = prelude.unwrap_or(plan).way != Way::Skip || self.verifies;
+        scene.meter.count_serial(adopt_new_objects(stopped, space, &mut state.areas, stays_young));
         if reason.is_for_allocation() && (plan.is_full() || matches!(plan.cycle, CycleStep::Start(_))) {
             self.notifier.observe(0);
         }

@@ -22,7 +22,9 @@ impl Heap {
     /// Those that a plan is made from.
     pub(super) fn figures_in_pause(&self, state: &State, _: Stopped) -> Figures {
         let least = state.policy.most_remembered();
-        let cards = self.space.cards.size_if_at_least(least, self.space.frontier());
+        let adoptees = state.areas.nursery.size_of_adoptees();
+        let cards = adoptees
+            + self.space.cards.size_if_at_least(least.saturating_sub(adoptees), self.space.frontier());
         let handles = self.handles.young_size_if_at_least(least / Figures::HANDLE_PASSES);
         Figures { remembered: cards + Figures::HANDLE_PASSES * handles, ..self.figures(state) }
     }

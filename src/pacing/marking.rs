@@ -149,7 +149,8 @@ impl MarkPacer {
     /// Learns from a pause that came after `allocated` bytes, and that `was_due` to end the cycle if it began a round.
     pub fn observe(&mut self, allocated: usize, outcome: &Outcome, advance: Advance, was_due: bool) {
         self.promoted += outcome.tenured() + outcome.untraced() / 2;
-        self.pause_work = advance.pause_work;
+        // A pause that got through says little of the next: the markers may not yet have come to the rest.
+        self.pause_work = advance.pause_work.or(self.pause_work.map(|work| work.saturating_mul(2)));
         self.round.allocated += allocated;
         self.round.untraced += outcome.untraced();
         if let Some(backlog) = advance.backlog {

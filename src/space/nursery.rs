@@ -33,6 +33,7 @@ pub struct Nursery {
     pub reuse: Reuse,
     /// The regions whose new objects the next pause is to adopt.
     adoptees: RegionList,
+    adoptee_count: usize,
     pub recycled: Recycled,
 }
 
@@ -97,6 +98,7 @@ impl Nursery {
         region.take(RegionFlags::INHERITED);
         if region.space().is_marking() {
             self.adoptees.push(region);
+            self.adoptee_count += 1;
         } else {
             self.recycled.residents += region.used();
             region.recycle();
@@ -213,17 +215,25 @@ impl Nursery {
         }
     }
 
-    /// Comes after that, once no thread has scraps. Returns the regions, which may have holes left.
-    pub fn adopt<'a>(&mut self, stopped: Stopped, space: &'a Space) -> impl Iterator<Item = Region<'a>> {
-        if !self.adoptees.is_empty() {
+    /// The most bytes that `adopt` may leave under dirty cards.
+    pub fn size_of_adoptees(&self) -> usize {
+        self.adoptee_count * REGION_SIZE
+    }
+
+    /// Comes after `make_walkable`, once no thread has scraps. Returns the regions, which may have holes left.
+    pub fn adopt<'a>(
+        &mut self,
+        stopped: Stopped,
+        space: &'a Space,
+        stays_young: bool,
+    ) -> impl Iterator<Item = Region<'a>> {
+        if std::mem::take(&mut self.adoptee_count) != 0 {
             // Some of them are holes again.
             self.gaps = Default::default();
         }
         std::iter::from_fn(move || {
             let region = self.adoptees.pop(space)?;
-            self.recycled.adopted += region.adopt(stopped);
-            // This is the barrier for their first stores.
-            space.note_change(region.range());
+            self.recycled.adopted += region.adopt_among_old(stopped, stays_young);
             Some(region)
         })
     }

@@ -53,6 +53,27 @@ impl Region<'_> {
         self.take(RegionFlags::RECYCLED | RegionFlags::HAS_BITS | RegionFlags::INDEXED);
         self.used() - old
     }
+
+    /// The same for one that has stayed old, with the barrier that the first stores of its new objects have not had. A marker
+    /// has seen only the marked ones too soon, and cards are of no use if nothing `stays_young`.
+    pub(super) fn adopt_among_old(self, stopped: Stopped, stays_young: bool) -> usize {
+        let space = self.space;
+        let (live, marks) = (space.live.region(self.start()), space.marks.region(self.start()));
+        let residents = live.each_ref().map(|block| block.load(Relaxed));
+        let adopted = self.adopt(stopped);
+        for first in (0..live.len()).step_by(64) {
+            let (mut new, mut marked) = (0, 0);
+            for (bit, block) in (first..first + 64).enumerate() {
+                let words = live[block].load(Relaxed) & !residents[block];
+                new |= u64::from(words != 0 && stays_young) << bit;
+                marked |= u64::from(words & marks[block].load(Relaxed) != 0) << bit;
+            }
+            let start = self.start() + first * BLOCK_SIZE;
+            stretches(new, start, BLOCK_SIZE).for_each(|range| space.cards.add_range(range));
+            stretches(marked, start, BLOCK_SIZE).for_each(|range| space.watch(range));
+        }
+        adopted
+    }
 }
 
 impl Space {

@@ -36,10 +36,10 @@ impl<'a> Collection<'a> {
 }
 
 /// Comes first in any pause. It does the same for the objects that were placed among old ones while a cycle was marking,
-/// and returns the work.
-pub fn adopt_new_objects(stopped: Stopped, space: &Space, areas: &mut Areas) -> usize {
+/// and returns the work. Nothing `stays_young` if the collection that follows is skipped.
+pub fn adopt_new_objects(stopped: Stopped, space: &Space, areas: &mut Areas, stays_young: bool) -> usize {
     let has_pins = areas.nursery.reuse != Reuse::All;
-    for region in areas.nursery.adopt(stopped, space) {
+    for region in areas.nursery.adopt(stopped, space, stays_young) {
         offer_again(region, &areas.promotion.old_holes, has_pins);
     }
     lookup_work(space)

@@ -152,6 +152,11 @@ def judge(recipe: Recipe, small: Run, large: Run) -> Verdict:
     return verdict
 
 
+def is_growth_in_doubt(verdict: Verdict) -> bool:
+    """A run with no full collection has yet to pay for its old objects, so the next size is to tell."""
+    return "work.growth" in verdict.breaches and not verdict.small["full_collections"]
+
+
 def judge_pauses(small: Run, large: Run) -> dict[str, str]:
     breaches: dict[str, str] = {}
     for size, each in (("small", small), ("large", large)):
@@ -189,6 +194,10 @@ class Checker:
     def check(self, recipe: Recipe) -> Verdict:
         sizes = self.size, 10 * self.size
         verdict = judge(recipe, *(self.measure(recipe, tenths) for tenths in sizes))
+        if is_growth_in_doubt(verdict):
+            larger = judge(recipe, verdict.large, self.measure(recipe, 100 * self.size))
+            del verdict.breaches["work.growth"]
+            verdict.breaches.update(larger.breaches)
         if pauses.is_promised(recipe):
             small, large = (self.measure_pauses(recipe, tenths) for tenths in sizes)
             verdict.paced = small, large

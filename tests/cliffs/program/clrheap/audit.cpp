@@ -53,15 +53,16 @@ int64_t lastYoungCards(ClrThread *thread) {
     return info.cardsVisited;
 }
 
-// The work of a cycle may be counted with any young collection, so the cheapest of a few stands for them all.
+// A pause of a cycle does more than collect the young, and the next few see what the cycle has left.
 void reportCheapestYoung(Thread &thread, Garbage &garbage) {
     int64_t work = INT64_MAX, cards = INT64_MAX, nursery = 0;
     for (int count = 0; count < collectionsToSample; count++) {
+        while (counters.isMarking && garbage.untilCollection()) {}
         int64_t before = garbage.bytes;
-        if (!garbage.untilCollection() || counters.lastGeneration == 2) continue;
+        if (!garbage.untilCollection() || counters.lastGeneration == 2 || counters.isMarking) continue;
         cards = std::min(cards, lastYoungCards(thread.clr));
-        if (counters.lastWork >= work) continue;
-        work = counters.lastWork;
+        if (counters.lastPauseWork >= work) continue;
+        work = counters.lastPauseWork;
         nursery = garbage.bytes - before;
     }
     if (!nursery) return;

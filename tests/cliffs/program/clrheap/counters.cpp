@@ -45,7 +45,8 @@ void count(void *, const ClrCollectionEvent *event) {
     counters.peakCommitted =
         std::max({counters.peakCommitted.load(), event->committedBytes, event->usedBeforeBytes});
     counters.lastGeneration = event->generation;
-    counters.lastWork = event->workBytes;
+    counters.lastPauseWork = event->pauseWorkBytes;
+    counters.isMarking = event->beginsCycle || (counters.isMarking && event->generation != 2);
     counters.committed = event->committedBytes;
     counters.collections++;
     if (mostWork && counters.work > mostWork) stop(Exit::tooMuchWork, "the work is past maxwork");

@@ -10,7 +10,8 @@ namespace cliffs {
 struct Counters {
     std::atomic<int64_t> collections, fullCollections, cycles, work, peakCommitted;
     // Of the last collection
-    std::atomic<int64_t> lastGeneration, lastWork, committed;
+    std::atomic<int64_t> lastGeneration, lastPauseWork, committed;
+    std::atomic<bool> isMarking;
 };
 
 extern Counters counters;
