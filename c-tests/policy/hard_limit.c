@@ -97,7 +97,7 @@ TEST(a_refusal_costs_two_collections_at_most) {
 /* Each full collection would free a little, so the heap could crawl on for long. */
 TEST(a_slow_leak_among_old_garbage_ends_without_thrashing) {
     enum { SLOTS = 4096 };
-    ClrThread *thread = start_exact_heap("GCHeapHardLimit=64M");
+    ClrThread *thread = start_exact_heap("GCHeapHardLimit=64M GCCountedTime=1");
     NodeArray *recent = new_nodes(thread, SLOTS, false);
     ClrPushRoot(thread, &recent);
     Chain leak;

@@ -12,6 +12,8 @@ const SAMPLE_LENGTH: u8 = 2;
 const FIRST_SAMPLE_LENGTH: u8 = 4;
 /// In young budgets. It doubles while samples change nothing, so a phase is noticed within about the length of the last.
 const INTERVAL: (f64, f64) = (6.0, 48.0);
+/// Once garbage has filled the last free regions, there are none to age in. So a limit has this many samples before it.
+const SAMPLES_PER_HEADROOM: f64 = 2.0;
 /// The forecast holds only near the budget that it was made with, so that changes by these factors at most. The pause goal
 /// may cut it further. It falls slowly, since the costs that it has spared no longer show.
 const STEP: (f64, f64) = (31.0 / 32.0, 2.0);
@@ -61,7 +63,8 @@ impl Course {
     /// `ways` is not empty. A sample would tell nothing while the new objects are adopted for a cycle.
     pub fn choose(&mut self, market: &Market, ways: impl Iterator<Item = Way> + Clone, is_marking: bool) {
         let may_age = ways.clone().any(|way| way == Way::Age);
-        if may_age && self.unsampled >= self.interval && !is_marking {
+        let near_limit = INTERVAL.0.max(market.headroom / SAMPLES_PER_HEADROOM / self.young_budget);
+        if may_age && self.unsampled >= self.interval.min(near_limit) && !is_marking {
             (self.samples_left, self.unsampled) = (SAMPLE_LENGTH, 0.0);
             self.interval = INTERVAL.1.min(2.0 * self.interval);
         }
