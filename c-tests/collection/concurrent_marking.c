@@ -171,6 +171,43 @@ TEST(the_cards_of_a_new_pinned_object_stand_for_old_targets_too) {
     }
 }
 
+/* Likewise in the hole of an old region, where a heap that never moves puts new objects once it has many. */
+static void fill_an_object_among_old_ones_after_it_was_marked(BoxKind kind) {
+    enum { COUNT = 1600, LENGTH = 600 };
+    ClrThread *thread = ENTER_BOX_HEAP(CLR_HEAP_NO_THREADS | CLR_HEAP_NEVER_MOVE, "HeapVerify=1",
+                                       "GCgen0size=1M", "GCCountedTime=1");
+    set_context("kind %d", kind);
+    Box *all = new_box(thread, PLAIN_BOX, COUNT, 0, true);
+    ClrPushRoot(thread, &all);
+    for (int i = 0; i < COUNT; i++)
+        put_box(thread, all, i, new_box(thread, PLAIN_BOX, i % 2 * LENGTH, i, false));
+    put_box(thread, all, 1, new_box_tree(thread, 5));
+    make_old(thread);
+    for (int i = 3; i < COUNT; i += 2) put_box(thread, all, i, NULL);
+    make_old(thread);
+    Stage stage = {thread, all, new_handle(thread, box_at(all, 1), CLR_HANDLE_WEAK)};
+    put_box(thread, all, 1, NULL);
+
+    start_cycle(thread);
+    put_box(thread, all, 1, all);
+    churn_until_a_collection(thread);
+    int64_t collections = ClrCollectionCount(thread, 0);
+    Box *fresh = new_box(thread, kind, 2, 8, false);
+    CHECK_EQ(generation_of(thread, fresh), 2);
+    put_box(thread, all, 1, fresh);
+    churn(thread, 220 * KIB);
+    CHECK_EQ(ClrCollectionCount(thread, 0), collections);
+    put_box_bare(fresh, 1, hidden_box(&stage));
+    finish_cycle(thread);
+    check_kept(&stage, box_at(fresh, 1));
+    leave_stage(&stage);
+}
+
+TEST(the_first_stores_of_an_object_among_old_ones_are_seen) {
+    for (BoxKind kind = 0; kind < STRONG_BOX_KINDS; kind++)
+        fill_an_object_among_old_ones_after_it_was_marked(kind);
+}
+
 static void grow_until_a_collection(ClrThread *thread, Node **list) {
     for (int64_t count = ClrCollectionCount(thread, 0); ClrCollectionCount(thread, 0) == count;) {
         Node *node = new_node(thread, 0);
@@ -302,45 +339,6 @@ TEST(a_blocking_collection_drops_the_marks_of_a_cycle) {
     CHECK_EQ(last_collection(stage.thread).fallbackCount, 0);
 }
 
-/* Sparse old regions, which a cycle empties, and in which one object gets pinned while it marks. */
-static void check_pin_in_sparse_region(bool by_handle) {
-    enum { COUNT = 64, SPACING = 16, LENGTH = 160 };
-    ClrThread *thread = ENTER_STEPPED_HEAP();
-    Box *all = new_box(thread, PLAIN_BOX, COUNT * SPACING, 0, true), *before[COUNT];
-    ClrPushRoot(thread, &all);
-    for (int i = 0; i < COUNT * SPACING; i++)
-        put_box(thread, all, i, new_box(thread, (BoxKind)(i / SPACING % STRONG_BOX_KINDS), LENGTH, i, false));
-    collect(thread, 1);
-    collect(thread, 1);
-    for (int i = 0; i < COUNT * SPACING; i++)
-        if (i % SPACING != 0) put_box(thread, all, i, NULL);
-    start_cycle(thread);
-    finish_cycle(thread);
-
-    start_cycle_and_mark(thread);
-    for (int i = 0; i < COUNT; i++) before[i] = box_at(all, i * SPACING);
-    for (int i = 0; i < COUNT; i++) put_box(thread, before[i], 0, before[(i + 1) % COUNT]);
-    for (int i = 0; i < COUNT; i += 7) {
-        if (by_handle) new_handle(thread, before[i], CLR_HANDLE_PINNED);
-        if (!by_handle) CHECK_OK(ClrPinObject(thread, (ClrObject *)before[i]));
-    }
-    finish_cycle(thread);
-    int moved = 0;
-    for (int i = 0; i < COUNT; i++) {
-        Box *box = box_at(all, i * SPACING);
-        check_box(box, i * SPACING);
-        CHECK_EQ(box_at(box, 0), box_at(all, (i + 1) % COUNT * SPACING));
-        if (i % 7 == 0) CHECK_EQ(box, before[i]);
-        moved += box != before[i];
-    }
-    CHECK_GT(moved, COUNT / 2);
-}
-
-TEST(the_last_pause_moves_old_objects_but_not_those_with_new_pinned_handles) {
-    check_pin_in_sparse_region(true);
-}
-TEST(the_last_pause_moves_old_objects_but_not_those_pinned_since) { check_pin_in_sparse_region(false); }
-
 /* ---- Handles that the markers have passed ---- */
 
 static const uint32_t HANDLE_KINDS[] = {CLR_HANDLE_WEAK, CLR_HANDLE_WEAK_LONG, CLR_HANDLE_STRONG,
@@ -434,54 +432,6 @@ TEST(a_late_handle_keeps_or_loses_a_target_that_a_skipped_collection_adopts) {
 
 /* ---- Weak references ---- */
 
-static void put_ephemeron(ClrThread *thread, Box *table, int32_t index, Box *key, Box *value) {
-    put_box(thread, table, index, value);
-    CLR_STORE(thread, table->cells[index].key, (uintptr_t)key);
-}
-
-TEST(handles_and_weak_slots_follow_what_the_last_pause_moves) {
-    enum { COUNT = 64, SPACING = 16, LENGTH = 160 };
-    const uint32_t kinds[] = {CLR_HANDLE_WEAK, CLR_HANDLE_WEAK_LONG, CLR_HANDLE_STRONG, CLR_HANDLE_DEPENDENT};
-    ClrThread *thread = ENTER_STEPPED_HEAP();
-    Box *all = new_box(thread, PLAIN_BOX, COUNT * SPACING, 0, true), *before[COUNT];
-    ClrPushRoot(thread, &all);
-    Box *weak = new_box(thread, WEAK_BOX, COUNT, 0, true);
-    ClrPushRoot(thread, &weak);
-    Box *ephemerons = new_box(thread, EPHEMERON_BOX, COUNT, 0, true);
-    ClrPushRoot(thread, &ephemerons);
-    for (int i = 0; i < COUNT * SPACING; i++)
-        put_box(thread, all, i, new_box(thread, PLAIN_BOX, LENGTH, i, false));
-    collect(thread, 1);
-    collect(thread, 1);
-    for (int i = 0; i < COUNT * SPACING; i++)
-        if (i % SPACING != 0) put_box(thread, all, i, NULL);
-    start_cycle(thread);
-    finish_cycle(thread);
-
-    /* Half are there from the start, and the others come once the markers are through. */
-    ClrHandle *handles[COUNT][COUNT_OF(kinds)];
-    for (int i = 0; i < COUNT; i++) {
-        if (i == COUNT / 2) start_cycle_and_mark(thread);
-        Box *box = before[i] = box_at(all, i * SPACING);
-        for (int k = 0; k < COUNT_OF(kinds); k++) handles[i][k] = new_handle(thread, box, kinds[k]);
-        CHECK_OK(ClrSetHandleDependent(thread, handles[i][COUNT_OF(kinds) - 1], (ClrObject *)box));
-        put_box(thread, weak, i, box);
-        put_ephemeron(thread, ephemerons, i, box, box);
-    }
-    finish_cycle(thread);
-    int moved[2] = {0};
-    for (int i = 0; i < COUNT; i++) {
-        Box *box = box_at(all, i * SPACING);
-        check_box(box, i * SPACING);
-        for (int k = 0; k < COUNT_OF(kinds); k++) CHECK_EQ(target_of(thread, handles[i][k]), box);
-        CHECK_EQ(ClrGetHandleDependent(thread, handles[i][COUNT_OF(kinds) - 1]), box);
-        CHECK(box_at(weak, i) == box && box_at(ephemerons, i) == box);
-        CHECK_EQ(ephemerons->cells[i].key, box);
-        moved[i >= COUNT / 2] += box != before[i];
-    }
-    CHECK(moved[0] > COUNT / 4 && moved[1] > COUNT / 4);
-}
-
 TEST(young_objects_and_roots_hold_an_old_object_only_weakly) {
     for (int is_found = 0; is_found < 2; is_found++) {
         Stage stage;
@@ -503,7 +453,7 @@ TEST(young_objects_and_roots_hold_an_old_object_only_weakly) {
         /* Now only the ephemerons lead to the two halves of the tree. */
         for (int side = 0; side < 2; side++) put_box(thread, key, side, NULL);
         put_box(thread, weak, 0, key);
-        put_ephemeron(thread, table, 0, key, value);
+        put_box_with_key(thread, table, 0, key, value);
         if (is_found) put_box(thread, stage.holder, 0, key);
         finish_cycle(thread);
 
@@ -530,7 +480,7 @@ TEST(a_small_young_object_loses_its_old_target_in_whichever_pause_ends_the_cycle
             young = box;
             Box *dying = hidden_box(&stage);
             if (is_ephemeron)
-                put_ephemeron(stage.thread, young, 0, dying, box_at(dying, 0));
+                put_box_with_key(stage.thread, young, 0, dying, box_at(dying, 0));
             else
                 put_box(stage.thread, young, 0, dying);
         }

@@ -105,6 +105,11 @@ void put_box_unwatched(ClrThread *thread, Box *box, int32_t index, Box *target) 
     ClrWriteBarrier(&blind, &cell->word, cell->word);
 }
 
+void put_box_with_key(ClrThread *thread, Box *box, int32_t index, Box *key, Box *target) {
+    put_box(thread, box, index, target);
+    CLR_STORE(thread, box->cells[index].key, (uintptr_t)key);
+}
+
 void check_box(const Box *box, int64_t id) {
     CHECK(box);
     CHECK_EQ(box->id, id);

@@ -53,6 +53,9 @@ void put_box(ClrThread *thread, Box *box, int32_t index, Box *target);
 void put_box_bare(Box *box, int32_t index, Box *target);
 void put_box_unwatched(ClrThread *thread, Box *box, int32_t index, Box *target);
 
+/* For an EPHEMERON_BOX, with a key other than itself. */
+void put_box_with_key(ClrThread *thread, Box *box, int32_t index, Box *key, Box *target);
+
 void check_box(const Box *box, int64_t id);
 
 /* A binary tree of 2^depth - 1 boxes of all the strong kinds, and its check. The root's id is 1. */

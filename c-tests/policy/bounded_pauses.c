@@ -12,26 +12,32 @@ static NodeArray *nodes;
 static Box *table;
 
 /* What the collections have done since `watch_pauses`. */
-static struct Seen { int64_t longest_pause, work, dying_work, cycles, blocking, for_room; } seen;
+static struct Seen {
+    int64_t longest_pause, work, work_beside, dying_work, freed, cycles, blocking, for_room;
+} seen;
 
 static void note_pause(void *context, const ClrCollectionEvent *event) {
     (void)context;
     CHECK_LE(event->rootWorkBytes + event->dyingWorkBytes, event->pauseWorkBytes);
     if (event->pauseWorkBytes > seen.longest_pause) seen.longest_pause = event->pauseWorkBytes;
     seen.work += event->workBytes;
+    seen.work_beside += event->workBytes - event->pauseWorkBytes;
+    seen.freed += event->usedBeforeBytes - event->usedAfterBytes;
     seen.dying_work += event->dyingWorkBytes;
     seen.for_room += strcmp(event->reason, "no room") == 0;
     seen.cycles += event->endsCycle;
     seen.blocking += event->fallback || (event->generation == 2 && !event->endsCycle);
 }
 
-static void enter_heap(const char *setting) {
-    thread = ENTER_BOX_HEAP(CLR_HEAP_NO_THREADS, "GCCountedTime=1", "GCPauseGoal=1", setting);
+static void enter_heap_with_flags(uint32_t flags, const char *setting) {
+    thread = ENTER_BOX_HEAP(CLR_HEAP_NO_THREADS | flags, "GCCountedTime=1", "GCPauseGoal=1", setting);
     nodes = NULL, table = NULL;
     ClrPushRoot(thread, &nodes);
     ClrPushRoot(thread, &table);
     set_hooks(thread, (ClrHooks){.collected = note_pause});
 }
+
+static void enter_heap(const char *setting) { enter_heap_with_flags(0, setting); }
 
 static void leave_heap(void) {
     ClrRestoreRoots(thread, 0);
@@ -225,6 +231,19 @@ TEST(swaps_among_old_objects_with_little_allocation) {
     CHECK_EQ(seen.blocking, 0);
     CHECK_LE(seen.longest_pause, 2 * SLICE);
     CHECK_EQ(live_bytes(thread).small, 2 * HOLDERS * NODE_BYTES);
+}
+
+/* A heap that never moves puts them there once it has many. They are adopted, so no pause frees any. */
+TEST(new_objects_in_holes_do_not_have_a_cycle_scan_their_neighbours_again) {
+    enter_heap_with_flags(CLR_HEAP_NEVER_MOVE, NULL);
+    make_nodes(2 * COUNT);
+    make_old(thread);
+    for (int i = 0; i < 2 * COUNT; i++)
+        if (i % 8 != 0) nodes->items[i] = NULL;
+    LiveBytes alive = live_bytes(thread);
+    check_a_cycle();
+    CHECK_LT(seen.work_beside, (alive.small + alive.large) * 5 / 4);
+    CHECK_EQ(seen.freed, 0);
 }
 
 TEST(trace_callbacks_and_separate_tags) {
