@@ -8,8 +8,8 @@ SANITIZER_BUILDS = gcc-O0 gcc-O2 clang-O0 clang-O2
 VALGRIND_BUILDS = $(SANITIZER_BUILDS)
 PAGE_SIZES = 4096 16384 65536
 else ifeq ($(MATRIX),quick)
-TOPICS = blocked_threads cards concurrent_marking conservative_roots cpp_roots fibers finalizers fork frugal_calls \
-	globals os_manuals parallel threads weak_slots zeroing
+TOPICS = blocked_threads cards concurrent_evacuation concurrent_marking conservative_roots cpp_roots fibers finalizers \
+	fork frugal_calls globals os_manuals parallel threads weak_slots zeroing
 TOO_LONG = million|idle_|slow_thread|stray_words|any_kind_of_object|share_a_stack_with
 # Valgrind takes seconds to start, so it gets only a few cases.
 VALGRIND_CASES = a_field_keeps|fiber_that_has_run|of_a_native_thread|views_and_kept|fibers_collect_with_cons|$\

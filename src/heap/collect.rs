@@ -1,5 +1,7 @@
 //! Running a collection: taking the turn, stopping the threads, and all that surrounds the collector's work.
 
+use std::ops::Deref;
+
 use super::{CollectMode, CollectionInfo, Heap, NoGcLoss, Reason, State};
 use crate::collect::{Scene, adopt_new_objects, collect};
 use crate::host::{Host, Milestone, Pause, Scanner, Stopped};
@@ -13,12 +15,6 @@ use crate::space::Generation;
 /// The bytes of work of stopping a thread and retiring its context, and the part of the memory given back that counts as work.
 const THREAD_WORK: usize = 1 << 10;
 const RELEASED_PART: usize = 16;
-
-impl State {
-    fn trim_work_memory(&self, reason: Reason) {
-        self.shelves.trim(self.policy.work_memory_to_keep(reason));
-    }
-}
 
 impl Heap {
     /// Collects `generation` and the younger ones. It fails only if the host vetoes it.
@@ -92,8 +88,7 @@ impl Heap {
         });
         drop(pause);
         let info = info.map(|(mut info, kept)| {
-            self.state().trim_work_memory(reason);
-            self.release_free_memory(kept);
+            kept.into_iter().for_each(|kept| self.give_back(self.state(), reason, kept));
             self.statistics.amend_committed(&mut info, space);
             info
         });
@@ -105,8 +100,11 @@ impl Heap {
         veto
     }
 
-    /// Gives free memory back to the OS until `kept` bytes are left, in steps, since running threads need its lock.
-    fn release_free_memory(&self, kept: usize) {
+    /// Gives work memory back to the OS, and free memory until `kept` bytes are left. That goes in steps and after `state`
+    /// has been dropped, since running threads need both locks.
+    fn give_back(&self, state: impl Deref<Target = State>, reason: Reason, kept: usize) {
+        state.shelves.trim(state.policy.work_memory_to_keep(reason));
+        drop(state);
         // Poison that went back would read as zero.
         let surplus = if self.space.poisons { 0 } else { self.space.warm_bytes().saturating_sub(kept) };
         for step in (0..surplus.div_ceil(RELEASED_TOGETHER)).rev() {
@@ -171,13 +169,13 @@ impl Heap {
         });
     }
 
-    /// Also returns how much free memory to keep.
+    /// Also returns how much free memory to keep, unless the rest has gone back already.
     fn collect_stopped(
         &self,
         state: &mut State,
         mut scene: Scene,
         reason: Reason,
-    ) -> (CollectionInfo, usize) {
+    ) -> (CollectionInfo, Option<usize>) {
         let (space, Scanner { host, stopped, .. }) = (scene.space, scene.scanner);
         scene.meter.enter(Stage::Plan);
         self.find_sampled_types(host);
@@ -190,14 +188,14 @@ impl Heap {
         let figures = self.figures_in_pause(state, stopped);
         let (prelude, plan) = state.policy.plan(reason, &figures);
         state.policy.begin(&plan, &figures);
-        scene.meter.enter(Stage::Condemn);
-        // The verifier looks for the cards before it is skipped.
-        let stays_young = prelude.unwrap_or(plan).way != Way::Skip || self.verifies;
-        scene.meter.count_serial(adopt_new_objects(stopped, space, &mut state.areas, stays_young));
         if reason.is_for_allocation() && (plan.is_full() || matches!(plan.cycle, CycleStep::Start(_))) {
             self.notifier.observe(0);
         }
         let before = self.statistics.begin_collection(plan.condemned.number(), space);
+        scene.meter.enter(Stage::Condemn);
+        // The verifier looks for the cards even before a collection that is skipped.
+        let stays_young = prelude.unwrap_or(plan).way != Way::Skip || self.verifies;
+        scene.meter.count_serial(adopt_new_objects(stopped, space, &mut state.areas, stays_young));
         if reason == Reason::Stress {
             space.rewind();
         }
@@ -213,9 +211,9 @@ impl Heap {
         state.areas.nursery.reuse = state.policy.reuse();
         self.pace_cycle(state);
         // Neither can wait for the restart: what a no-GC region is promised is reckoned in this pause.
-        if space.ledger.is_over_limit() || matches!(reason, Reason::NoGcRegion { .. }) {
-            state.trim_work_memory(reason);
-            self.release_free_memory(kept);
+        let is_urgent = space.ledger.is_over_limit() || matches!(reason, Reason::NoGcRegion { .. });
+        if is_urgent {
+            self.give_back(&*state, reason, kept);
         }
         self.pressure.start_cycle(state.policy.budget.limit, plan.is_full());
         let load = state.gauge.read(space);
@@ -225,7 +223,7 @@ impl Heap {
         } else {
             self.notifier.observe(state.policy.old_percent_left());
         }
-        (info, kept)
+        (info, (!is_urgent).then_some(kept))
     }
 
     /// Returns the plan as it has turned out.

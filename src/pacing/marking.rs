@@ -235,11 +235,16 @@ mod tests {
     }
 
     #[test]
-    fn work_that_needs_pauses_brings_them_sooner() {
+    fn work_that_needs_pauses_brings_them_sooner_and_they_thin_out_in_steps() {
         let mut pacer = MarkPacer::new(1024 * MIB);
         let advance = Advance { pause_work: Some(2 * MIB), ..Advance::default() };
         pacer.observe(8 * MIB, &Outcome::default(), advance, true);
         assert_eq!(pace(&mut pacer, runway(0, 512 * MIB)).0, MIB / 2);
+        let afterwards = [(); 5].map(|()| {
+            pacer.observe(0, &Outcome::default(), Advance::default(), true);
+            pace(&mut pacer, runway(0, 512 * MIB)).0 / MIB
+        });
+        assert_eq!(afterwards, [1, 2, 4, 8, 8]);
     }
 
     #[test]

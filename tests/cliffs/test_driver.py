@@ -4,6 +4,7 @@ import os
 import tempfile
 import unittest
 from pathlib import Path
+from unittest import mock
 from xml.etree import ElementTree
 
 from driver import chart, generator, pauses
@@ -87,6 +88,20 @@ class DoctoredCounters(unittest.TestCase):
     def test_a_run_past_the_small_sizes_excuses_nothing(self) -> None:
         self.assertFalse(judge({}, healthy(10), healthy(100, work=2500 * MB)).breaches)
         self.assertIn("work.growth", judge({}, healthy(10), healthy(100, work=2800 * MB)).breaches)
+
+    def test_after_a_run_with_no_full_collection_the_next_size_decides(self) -> None:
+        def breaches(full_collections: int, largest_work: int) -> list[str]:
+            runs = {
+                1: healthy(1, full_collections=full_collections),
+                10: healthy(10, work=600 * MB),
+                100: healthy(100, work=largest_work),
+            }
+            with mock.patch.object(Checker, "measure", lambda _, recipe, tenths: runs[tenths]):
+                return list(Checker(OURS, TIMEOUT).check({"step": "full"}).breaches)
+
+        self.assertEqual(breaches(0, 7500 * MB), [])
+        self.assertEqual(breaches(0, 8000 * MB), ["work.growth"])
+        self.assertEqual(breaches(1, 6000 * MB), ["work.growth"])
 
 
 class DoctoredPauses(unittest.TestCase):

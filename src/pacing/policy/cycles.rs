@@ -37,21 +37,25 @@ impl Policy {
         self.rules.is_concurrent && self.latency != LatencyMode::Batch
     }
 
-    /// In nanoseconds: so many `goals`, unless the roots alone take about as long.
-    fn longest_pause(&self, goals: f64) -> f64 {
-        (goals * self.rules.pause_goal).max(MIN_YIELD * self.forecast.fixed.get())
+    /// In nanoseconds: so many `goals`, or so many times what the `roots` take, which a shorter pause would only repeat.
+    fn longest_pause(&self, goals: f64, roots: f64) -> f64 {
+        (goals * self.rules.pause_goal).max(roots * self.forecast.fixed.get())
     }
 
     /// A small generation 2 is collected within the pause goal anyway, and a cycle needs room to run in.
     pub(super) fn prefers_cycle(&self, way: Way, figures: &Figures) -> bool {
-        let leeway = if way == Way::Skip && !self.rules.is_strict { SKIPPING_LEEWAY } else { 1.0 };
-        let longest = self.longest_pause(leeway);
         let garbage = self.old_size.saturating_sub(self.old.live());
         let room = figures.headroom + figures.holes() + garbage + self.budget.spent;
-        let (likely, worst) = self.blocking_times(way, figures);
         self.has_cycles()
             && room > (self.old.live() / ROOM_PART).max(MIN_ROOM)
-            && (likely > longest || worst > WORST_CASE * longest)
+            && self.would_block_too_long(way, figures)
+    }
+
+    fn would_block_too_long(&self, way: Way, figures: &Figures) -> bool {
+        let leeway = if way == Way::Skip && !self.rules.is_strict { SKIPPING_LEEWAY } else { 1.0 };
+        let (longest, (likely, worst)) =
+            (self.longest_pause(leeway, MIN_YIELD), self.blocking_times(way, figures));
+        likely > longest || worst > WORST_CASE * longest
     }
 
     /// The nanoseconds of a blocking collection once generation 2 is due: if it goes as the last one did, and if all is alive.
@@ -83,7 +87,7 @@ impl Policy {
     /// program can make any number without allocating.
     pub fn most_remembered(&self) -> usize {
         let goals = if self.rules.is_strict { 1.0 } else { WORST_CASE };
-        (goals * self.longest_pause(1.0) / LEAST_PAUSE_PRICE) as usize
+        (goals * self.longest_pause(1.0, MIN_YIELD) / LEAST_PAUSE_PRICE) as usize
     }
 
     /// Whether those, or the big objects with references, are too much for a pause. If all that is young becomes old, only a
@@ -104,7 +108,7 @@ impl Policy {
             return;
         }
         let stepped = SMALL_STEP * (self.last_small * self.budget.limit as f64).max(self.allowance() as f64);
-        let longest = self.longest_pause(1.0);
+        let longest = self.longest_pause(1.0, MIN_YIELD);
         let most = if self.rules.is_strict && !self.is_skipping() { SURPRISE * longest } else { f64::MAX };
         self.budget.small_limit = stepped.min(most) as usize;
         self.budget.limit = self.budget.limit.min((most / self.last_small.max(f64::EPSILON)) as usize);
@@ -112,8 +116,7 @@ impl Policy {
 
     /// Whether the next pause has enough to do with the old objects that new ones have been put among.
     pub fn has_enough_residents(&self, bytes: usize) -> bool {
-        let longest =
-            (RESIDENT_SHARE * self.rules.pause_goal).max(RESIDENT_YIELD * self.forecast.fixed.get());
+        let longest = self.longest_pause(RESIDENT_SHARE, RESIDENT_YIELD);
         bytes as f64 * self.forecast.carded.get() > longest && self.has_cycles() && !self.is_skipping()
     }
 

@@ -57,7 +57,8 @@ int64_t lastYoungCards(ClrThread *thread) {
 void reportCheapestYoung(Thread &thread, Garbage &garbage) {
     int64_t work = INT64_MAX, cards = INT64_MAX, nursery = 0;
     for (int count = 0; count < collectionsToSample; count++) {
-        while (counters.isMarking && garbage.untilCollection()) {}
+        while (counters.isMarking && garbage.untilCollection()) {
+        }
         int64_t before = garbage.bytes;
         if (!garbage.untilCollection() || counters.lastGeneration == 2 || counters.isMarking) continue;
         cards = std::min(cards, lastYoungCards(thread.clr));
