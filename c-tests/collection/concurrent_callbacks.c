@@ -49,6 +49,36 @@ TEST(the_marker_calls_back_beside_the_program_only_for_a_type_with_the_flag) {
     for (int i = 0; i < 2 * PAIRS; i++) check_box(box_at(box_at(all, i), 0), -i);
 }
 
+static atomic_bool is_in_slow_call;
+
+static void take_long_at_first(void) {
+    if (!is_host_thread && calls++ == 0) {
+        is_in_slow_call = true;
+        CHECK_SOON(is_host_running);
+        for (int i = 0; i < 50; i++) nap();
+        is_in_slow_call = false;
+    }
+}
+
+/* Such a stop adopts new objects by their marks, which a marker in mid-scan has yet to store. */
+TEST(a_stop_with_no_collection_halts_the_marker_and_lets_it_go_on) {
+    enum { BOXES = 10000 };
+    require_cpus(2);
+    is_host_thread = true;
+    ClrThread *thread = ENTER_BOX_HEAP(0, "gcServer=1");
+    Box *all = new_box(thread, PLAIN_BOX, BOXES, 0, true);
+    ClrPushRoot(thread, &all);
+    for (int i = 0; i < BOXES; i++) put_box(thread, all, i, new_box(thread, CONCURRENT_BOX, 1, i, true));
+    make_old(thread);
+    on_concurrent_box_traced = take_long_at_first;
+    start_cycle(thread);
+    CHECK_SOON(is_in_slow_call);
+    is_host_running = true;
+    CHECK_GT(ClrGetTotalAllocatedBytes(thread, true), 0);
+    CHECK(!is_in_slow_call);
+    CHECK_SOON(calls >= BOXES);
+}
+
 /* ---- Tables in memory from malloc, behind a lock ---- */
 
 enum { IS_REFERENCE = 5, INTERIOR_OFFSET = 11 };

@@ -171,12 +171,19 @@ TEST(the_cards_of_a_new_pinned_object_stand_for_old_targets_too) {
     }
 }
 
-/* Likewise in the hole of an old region, where a heap that never moves puts new objects once it has many. */
-static void fill_an_object_among_old_ones_after_it_was_marked(BoxKind kind) {
+/* So many references are too much for a pause to scan, so the next collection is skipped, and all that is
+ * young becomes old unmarked. The array pays for all the marking that there is. */
+static void allocate_too_much_to_scan(ClrThread *thread) { new_nodes(thread, 1000000, false); }
+
+/* A heap that never moves puts new objects in the holes of old regions once it has many, and they too can be
+ * marked before their first stores. */
+static void fill_an_object_among_old_ones_after_it_was_marked(BoxKind kind, bool is_skipped) {
     enum { COUNT = 1600, LENGTH = 600 };
-    ClrThread *thread = ENTER_BOX_HEAP(CLR_HEAP_NO_THREADS | CLR_HEAP_NEVER_MOVE, "HeapVerify=1",
-                                       "GCgen0size=1M", "GCCountedTime=1");
-    set_context("kind %d", kind);
+    /* The verifier would have a skipped collection set cards all the same. */
+    ClrThread *thread =
+        ENTER_BOX_HEAP(CLR_HEAP_NO_THREADS | CLR_HEAP_NEVER_MOVE, "GCgen0size=1M", "GCCountedTime=1",
+                       "GCPauseGoal=1", is_skipped ? NULL : "HeapVerify=1");
+    set_context("kind %d, skipped %d", kind, is_skipped);
     Box *all = new_box(thread, PLAIN_BOX, COUNT, 0, true);
     ClrPushRoot(thread, &all);
     for (int i = 0; i < COUNT; i++)
@@ -198,14 +205,27 @@ static void fill_an_object_among_old_ones_after_it_was_marked(BoxKind kind) {
     churn(thread, 220 * KIB);
     CHECK_EQ(ClrCollectionCount(thread, 0), collections);
     put_box_bare(fresh, 1, hidden_box(&stage));
-    finish_cycle(thread);
+    if (is_skipped) {
+        CHECK_OK(ClrDeferCollections(thread));
+        Box *young = new_box(thread, PLAIN_BOX, LARGE_BOX, 9, false);
+        put_box_bare(fresh, 0, young);
+        ClrHandle *weak = new_handle(thread, young, CLR_HANDLE_WEAK);
+        allocate_too_much_to_scan(thread);
+        CHECK_OK(ClrAllowCollections(thread));
+        use_idle_time(thread);
+        CHECK_EQ(target_of(thread, weak), young);
+    } else {
+        finish_cycle(thread);
+    }
     check_kept(&stage, box_at(fresh, 1));
     leave_stage(&stage);
 }
 
 TEST(the_first_stores_of_an_object_among_old_ones_are_seen) {
-    for (BoxKind kind = 0; kind < STRONG_BOX_KINDS; kind++)
-        fill_an_object_among_old_ones_after_it_was_marked(kind);
+    for (BoxKind kind = 0; kind < STRONG_BOX_KINDS; kind++) {
+        fill_an_object_among_old_ones_after_it_was_marked(kind, false);
+        fill_an_object_among_old_ones_after_it_was_marked(kind, true);
+    }
 }
 
 static void grow_until_a_collection(ClrThread *thread, Node **list) {
@@ -389,10 +409,6 @@ TEST(a_dependent_that_is_set_late_lives_with_its_marked_target) {
     finish_cycle(stage.thread);
     check_kept(&stage, (Box *)ClrGetHandleDependent(stage.thread, handle));
 }
-
-/* So many references are too much for a pause to scan, so the next collection is skipped, and all that is
- * young becomes old unmarked. The array pays for all the marking that there is. */
-static void allocate_too_much_to_scan(ClrThread *thread) { new_nodes(thread, 1000000, false); }
 
 static void adopt_the_target_of_a_handle(uint32_t kind, bool is_seen_young) {
     ClrThread *thread =

@@ -123,17 +123,20 @@ impl Heap {
 
     fn resume_background(&self, host: &dyn Host, reason: Reason) {
         let state = &mut *self.state();
-        if state.has_spare_cpu {
-            let shortfall = || state.policy.shortfall(state.areas.nursery.inherited(), &self.figures(state));
-            let shortfall =
-                (reason == Reason::Budget && state.background.has_thread()).then(shortfall).flatten();
-            let marking = state.cycle.marking().map(|marking| (marking.clone(), lock(&self.gang).helpers()));
-            state.background.resume(shortfall, marking);
-        }
+        let shortfall = || state.policy.shortfall(state.areas.nursery.inherited(), &self.figures(state));
+        let shortfall = (reason == Reason::Budget && state.background.has_thread()).then(shortfall).flatten();
+        self.resume_work_beside(state, shortfall);
         if reason != Reason::Idle && host.is_the_programs_thread() {
             self.renew_watch(state);
         } else {
             self.review(state, 0);
+        }
+    }
+
+    fn resume_work_beside(&self, state: &State, shortfall: Option<usize>) {
+        if state.has_spare_cpu {
+            let marking = state.cycle.marking().map(|marking| (marking.clone(), lock(&self.gang).helpers()));
+            state.background.resume(shortfall, marking);
         }
     }
 
@@ -161,11 +164,14 @@ impl Heap {
         self.in_turn(host, &mut || {
             let pause = Pause::begin(host);
             let state = &mut *self.state();
+            // Adoption goes by the marks, which a marker stores only after its scan.
+            state.background.halt();
             self.retire_contexts(state, host, pause.stopped());
             adopt_new_objects(pause.stopped(), &self.space, &mut state.areas, true);
             work(pause.stopped());
             self.drop_nursery_index(pause.stopped());
             drop(pause);
+            self.resume_work_beside(state, None);
         });
     }
 
