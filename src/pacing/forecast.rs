@@ -25,6 +25,8 @@ const COUNTED_THREAD: f64 = 10e3;
 const COUNTED_TRACE: f64 = 0.7;
 const COUNTED_SCAN: f64 = 0.25;
 
+/// Survivors that have become this many times as dear are of another kind.
+const OTHER_OBJECTS: f64 = 2.0;
 /// The weight of the last collection in each rate.
 const RECENCY: f64 = 0.4;
 /// In nanoseconds a byte: the most of the roots' time that is put down to the survivors that they refer to.
@@ -46,6 +48,8 @@ pub(super) struct Forecast {
     kept: Price,
     pub marked: Price,
     pub carded: Price,
+    /// What a young survivor's byte cost at the last full collection.
+    traced_when_marked: f64,
     /// For each byte that becomes old untraced.
     pub adopted: Price,
     /// The nanoseconds that a pause takes with no survivor, and the bytes that it reads.
@@ -84,6 +88,7 @@ impl Forecast {
             kept: KEPT,
             marked: MARKED,
             carded: CARDED,
+            traced_when_marked: 0.0,
             adopted: ADOPTED,
             fixed: Median::default(),
             roots: 0,
@@ -106,6 +111,17 @@ impl Forecast {
     /// Until it has been tried, it goes by the price of a copy.
     pub fn kept(&self) -> f64 {
         if self.kept.is_guess() { self.copied.get() * KEPT.get() / COPIED.get() } else { self.kept.get() }
+    }
+
+    fn traced(&self, rules: &Rules) -> f64 {
+        if rules.may_move { self.copied.get() } else { self.kept() }
+    }
+
+    /// What a byte may take to mark, if no full collection has met objects like those that survive now. With a trace
+    /// callback, it takes as long as to copy.
+    pub fn untried_marking(&self, rules: &Rules) -> Option<f64> {
+        let traced = self.traced(rules);
+        (self.marked.is_guess() || traced > OTHER_OBJECTS * self.traced_when_marked).then_some(traced)
     }
 
     /// In bytes for each collection.
@@ -135,8 +151,9 @@ impl Forecast {
             let once = (outcome.survived as f64
                 / (work + receipt.stages.total().work - receipt.stages[Stage::Cycle].work) as f64)
                 .min(1.0);
-            self.marked
-                .observe(outcome.survived, if plan.is_blocking() { pause } else { (time + pause) * once });
+            let time = if plan.is_blocking() { pause } else { (time + pause) * once };
+            self.marked.observe_expecting(self.untried_marking(rules).unwrap_or(0.0), outcome.survived, time);
+            self.traced_when_marked = self.traced(rules);
         }
     }
 

@@ -30,11 +30,16 @@ impl Price {
     }
 
     pub fn observe(&mut self, bytes: usize, nanoseconds: f64) {
+        self.observe_expecting(0.0, bytes, nanoseconds);
+    }
+
+    /// The same, but it may rise at once to a price that other measurements have made `likely`.
+    pub fn observe_expecting(&mut self, likely: f64, bytes: usize, nanoseconds: f64) {
         let bytes = bytes as f64;
         let least = if self.is_guess() { 0.0 } else { self.value / MAX_FALL };
         self.measured += bytes;
         let measured = (nanoseconds / bytes.max(1.0))
-            .clamp(least, MAX_RISE * self.value)
+            .clamp(least, likely.max(MAX_RISE * self.value))
             .clamp(self.bounds.0, self.bounds.1);
         self.value += (measured - self.value) * bytes / (bytes + self.memory);
     }

@@ -288,6 +288,19 @@ fn it_follows_a_change_of_phase() {
     }
 }
 
+#[test]
+fn survivors_that_have_become_dear_to_trace_are_not_marked_in_a_blocking_collection() {
+    let plain = Program { live: 10 * MIB, copying: 0.6, keeping: 0.4, marking: 0.1, ..CACHE };
+    let mut simulation = warmed_up(plain, USUAL);
+    let blocking = |run: &Run| run.0.iter().filter(|it| it.plan.is_blocking()).count();
+    assert!(blocking(&Run::of_bytes(&mut simulation, GIB)) > 0);
+    while !simulation.step().plan.is_full() {}
+    simulation.program = Program { copying: 3.0, keeping: 2.5, marking: 2.5, ..plain };
+    let run = Run::of_bytes(&mut simulation, GIB);
+    assert!(run.full_collections() > 2);
+    assert_eq!(blocking(&run), 0);
+}
+
 #[derive(Clone, Copy, Debug)]
 enum Reading {
     Of(Stage),

@@ -55,7 +55,9 @@ impl Policy {
         let leeway = if way == Way::Skip && !self.rules.is_strict { SKIPPING_LEEWAY } else { 1.0 };
         let (longest, (likely, worst)) =
             (self.longest_pause(leeway, MIN_YIELD), self.blocking_times(way, figures));
-        likely > longest || worst > WORST_CASE * longest
+        let size = figures.usage[2].used + if self.is_skipping() { self.budget.small() } else { 0 };
+        let untried = self.forecast.untried_marking(&self.rules).map_or(0.0, |price| price * size as f64);
+        likely > longest || worst > WORST_CASE * longest || untried > self.longest_pause(1.0, MIN_YIELD)
     }
 
     /// The nanoseconds of a blocking collection once generation 2 is due: if it goes as the last one did, and if all is alive.

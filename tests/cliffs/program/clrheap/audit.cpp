@@ -56,11 +56,13 @@ int64_t lastYoungCards(ClrThread *thread) {
 // A pause of a cycle does more than collect the young, and the next few see what the cycle has left.
 void reportCheapestYoung(Thread &thread, Garbage &garbage) {
     int64_t work = INT64_MAX, cards = INT64_MAX, nursery = 0;
-    for (int count = 0; count < collectionsToSample; count++) {
-        while (counters.isMarking && garbage.untilCollection()) {
-        }
+    for (int count = 0; count < collectionsToSample;) {
         int64_t before = garbage.bytes;
-        if (!garbage.untilCollection() || counters.lastGeneration == 2 || counters.isMarking) continue;
+        bool wasMarking = counters.isMarking, hasCollected = garbage.untilCollection();
+        if (!hasCollected && wasMarking) stop(Exit::broken, "garbage alone keeps cycles going");
+        if (wasMarking || counters.isMarking) continue;
+        count++;
+        if (!hasCollected || counters.lastGeneration == 2) continue;
         cards = std::min(cards, lastYoungCards(thread.clr));
         if (counters.lastPauseWork >= work) continue;
         work = counters.lastPauseWork;
