@@ -43,6 +43,14 @@ pub const fn spins(usual: u32) -> u32 {
     usual
 }
 
+/// Has the code that follows start a cache line. Otherwise a hot loop's speed changes by a fifth with the length of
+/// unrelated functions.
+#[inline(always)]
+pub fn align_code() {
+    // SAFETY: the padding is instructions that do nothing.
+    unsafe { std::arch::asm!(".p2align 6", options(nomem, nostack, preserves_flags)) };
+}
+
 /// Runs aside, since asking the kernel for randomness is a cancellation point.
 pub fn random_seed() -> u64 {
     aside::aside(|| RandomState::new().hash_one(()))

@@ -11,7 +11,7 @@ use super::waiters::Waiters;
 use crate::collect::work::{Job, Slice, Task, WorkStack};
 use crate::host::Scanner;
 use crate::object::{Address, Edge, Instance, ObjectRef, Runs, Scanning, Slot, TypeFlags, Visitor, WORD};
-use crate::os::lock;
+use crate::os::{align_code, lock};
 use crate::space::{Action, Bitmap, Destinations, FateMap, Generation, Kind, REGION_SIZE, Region, Space};
 
 /// How many remembered slots ahead their targets are fetched.
@@ -242,6 +242,7 @@ impl<'a> Worker<'a> {
 
     #[inline(never)]
     fn mark_nearby<M: Known>(&mut self, object: ObjectRef, generation: Generation) -> usize {
+        align_code();
         let marked = mark_nearby::<M>(object, self.space, &mut self.slots::<M>(generation));
         self.tally.marked += marked;
         self.tally.work += marked;
