@@ -7,6 +7,7 @@ use crate::pacing::market::{AIM, LEAST_PAUSE_PRICE, MIN_YIELD, most_room};
 use crate::pacing::marking::{Runway, SliceTime};
 use crate::pacing::steps::ASSIST;
 use crate::pacing::{Figures, LatencyMode, MarkPacer, Progress, Slice, Way};
+use crate::space::Usage;
 
 /// A cycle needs this part of the size of the live data for what is promoted while it marks, and this many bytes.
 const ROOM_PART: usize = 8;
@@ -76,8 +77,9 @@ impl Policy {
                 if self.is_skipping() { self.budget.small() } else { 0 },
             ),
         };
-        // Defragmenting also goes over the holes.
-        let small = (small_share * when_due as f64).max((figures.usage[2].occupied + young) as f64);
+        // Defragmenting also goes over the holes, in which the young may lie.
+        let Usage { used, occupied } = figures.usage[2];
+        let small = (small_share * when_due as f64).max(occupied.max(used + young) as f64);
         let besides = unscanned + Figures::HANDLE_PASSES * figures.handles;
         (
             marked * (self.old.likely_live() + unscanned) as f64,
