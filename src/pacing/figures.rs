@@ -91,6 +91,8 @@ pub struct Outcome {
     /// Young runs that survived and stay young, and those that became old.
     pub young_runs: usize,
     pub promoted_runs: usize,
+    /// The survivors that were scanned with a trace callback, or for other than plain slots.
+    pub special: usize,
     /// What became old because the collection was skipped.
     pub adopted: usize,
     pub recycled: Recycled,
@@ -120,7 +122,7 @@ impl Outcome {
         macro_rules! add {
             ($($count:ident)*) => { $(self.$count += other.$count;)* };
         }
-        add!(survived kept_young kept_old lasted young_runs promoted_runs adopted residents);
+        add!(survived kept_young kept_old lasted young_runs promoted_runs special adopted residents);
         add!(pinned cards roots_visited handles_visited ephemerons_visited);
         self.helpers = self.helpers.max(other.helpers);
         self.compacted |= other.compacted;

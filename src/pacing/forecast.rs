@@ -25,7 +25,8 @@ const COUNTED_THREAD: f64 = 10e3;
 const COUNTED_TRACE: f64 = 0.7;
 const COUNTED_SCAN: f64 = 0.25;
 
-/// Survivors that have become this many times as dear are of another kind.
+/// Special types set the price of survivors from this share on. Those that have become so many times as dear are of another kind.
+const MANY_SPECIAL: f64 = 0.125;
 const OTHER_OBJECTS: f64 = 2.0;
 /// The weight of the last collection in each rate.
 const RECENCY: f64 = 0.4;
@@ -48,7 +49,8 @@ pub(super) struct Forecast {
     kept: Price,
     pub marked: Price,
     pub carded: Price,
-    /// What a young survivor's byte cost at the last full collection.
+    /// The share of young survivors that are of special types, and what `traced_if_special` was at the last full collection.
+    special: f64,
     traced_when_marked: f64,
     /// For each byte that becomes old untraced.
     pub adopted: Price,
@@ -88,6 +90,7 @@ impl Forecast {
             kept: KEPT,
             marked: MARKED,
             carded: CARDED,
+            special: 0.0,
             traced_when_marked: 0.0,
             adopted: ADOPTED,
             fixed: Median::default(),
@@ -113,15 +116,16 @@ impl Forecast {
         if self.kept.is_guess() { self.copied.get() * KEPT.get() / COPIED.get() } else { self.kept.get() }
     }
 
-    fn traced(&self, rules: &Rules) -> f64 {
-        if rules.may_move { self.copied.get() } else { self.kept() }
+    /// Objects of special types may take as long to mark as they do to trace while young. Plain ones take far less.
+    fn traced_if_special(&self, rules: &Rules) -> f64 {
+        let traced = if rules.may_move { self.copied.get() } else { self.kept() };
+        if self.special >= MANY_SPECIAL { traced } else { 0.0 }
     }
 
-    /// What a byte may take to mark, if no full collection has met objects like those that survive now. With a trace
-    /// callback, it takes as long as to copy.
-    pub fn untried_marking(&self, rules: &Rules) -> Option<f64> {
-        let traced = self.traced(rules);
-        (self.marked.is_guess() || traced > OTHER_OBJECTS * self.traced_when_marked).then_some(traced)
+    /// What a byte may take to mark, if no full collection has met objects like those that survive now. Otherwise zero.
+    pub fn untried_marking(&self, rules: &Rules) -> f64 {
+        let traced = self.traced_if_special(rules);
+        if self.marked.is_guess() || traced > OTHER_OBJECTS * self.traced_when_marked { traced } else { 0.0 }
     }
 
     /// In bytes for each collection.
@@ -152,8 +156,8 @@ impl Forecast {
                 / (work + receipt.stages.total().work - receipt.stages[Stage::Cycle].work) as f64)
                 .min(1.0);
             let time = if plan.is_blocking() { pause } else { (time + pause) * once };
-            self.marked.observe_expecting(self.untried_marking(rules).unwrap_or(0.0), outcome.survived, time);
-            self.traced_when_marked = self.traced(rules);
+            self.marked.observe_expecting(self.untried_marking(rules), outcome.survived, time);
+            self.traced_when_marked = self.traced_if_special(rules);
         }
     }
 
@@ -212,6 +216,7 @@ impl Forecast {
         let survivors = outcome.copied() + outcome.kept();
         let price = if outcome.copied() > outcome.kept() { &mut self.copied } else { &mut self.kept };
         price.observe(survivors, clock.of(Stage::Trace) + clock.reaching());
+        follow(&mut self.special, (outcome.special as f64 / survivors.max(1) as f64).min(1.0), self.recency);
         self.carded.observe(outcome.cards * PLACE_SIZE, clock.of(Stage::Cards));
 
         let (_, handles) = clock.at_roots();

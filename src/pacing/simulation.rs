@@ -34,6 +34,8 @@ pub struct Program {
     pub copying: f64,
     pub keeping: f64,
     pub marking: f64,
+    /// Its types have trace callbacks, or the like.
+    pub is_special: bool,
 }
 
 /// A collection, with the allocation that led to it.
@@ -139,6 +141,9 @@ impl Simulation {
         receipt.stages[Stage::Stop].nanoseconds = times(threads, STOPPING) as u64;
         receipt.stages[Stage::Roots] = Cost { root_work: roots, ..cost(roots, SCANNING) };
         self.collect_young(&plan, allocated, &mut receipt);
+        if self.program.is_special {
+            receipt.outcome.special = receipt.outcome.copied() + receipt.outcome.kept();
+        }
         let plan = if self.complete_marks(&plan, &mut receipt) { plan.as_ending() } else { plan };
         self.collect_old(&plan, &mut receipt);
 

@@ -42,6 +42,7 @@ const SERVER: Program = Program {
     copying: 1.2,
     keeping: 0.8,
     marking: 0.5,
+    is_special: false,
 };
 /// What survives once stays for long.
 const CACHE: Program = Program { passing: 0, lasting: 0.15, ..SERVER };
@@ -295,7 +296,7 @@ fn survivors_that_have_become_dear_to_trace_are_not_marked_in_a_blocking_collect
     let blocking = |run: &Run| run.0.iter().filter(|it| it.plan.is_blocking()).count();
     assert!(blocking(&Run::of_bytes(&mut simulation, GIB)) > 0);
     while !simulation.step().plan.is_full() {}
-    simulation.program = Program { copying: 3.0, keeping: 2.5, marking: 2.5, ..plain };
+    simulation.program = Program { copying: 3.0, keeping: 2.5, marking: 2.5, is_special: true, ..plain };
     let run = Run::of_bytes(&mut simulation, GIB);
     assert!(run.full_collections() > 2);
     assert_eq!(blocking(&run), 0);

@@ -174,8 +174,11 @@ impl<'a> Worker<'a> {
         let (object, traits) = (instance.object(), self.trace.traits);
         let fate = self.fates.of(object.address());
         let ty = instance.ty();
-        let is_sliced =
-            ty.has(TypeFlags::SPECIAL) && (traits.calls_host(ty) || traits.scanning_of(ty) > self.scanning);
+        let mut is_sliced = false;
+        if ty.has(TypeFlags::SPECIAL) {
+            self.tally.outcome.special += instance.size();
+            is_sliced = traits.calls_host(ty) || traits.scanning_of(ty) > self.scanning;
+        }
         if instance.size() > REGION_SIZE || is_sliced {
             let before = self.tally.work;
             self.scan_slice::<M>(instance, Slice::covering(instance.body()));

@@ -57,7 +57,7 @@ impl Policy {
         let (longest, (likely, worst)) =
             (self.longest_pause(leeway, MIN_YIELD), self.blocking_times(way, figures));
         let size = figures.usage[2].used + if self.is_skipping() { self.budget.small() } else { 0 };
-        let untried = self.forecast.untried_marking(&self.rules).map_or(0.0, |price| price * size as f64);
+        let untried = self.forecast.untried_marking(&self.rules) * size as f64;
         likely > longest || worst > WORST_CASE * longest || untried > self.longest_pause(1.0, MIN_YIELD)
     }
 
