@@ -63,6 +63,7 @@ fn start() -> (Heap, Rootless) {
         zeroed_contexts: false,
         described_types: true,
         barriers: true,
+        watches_pages: false,
         may_move: true,
         allows_threads: true,
         charges_handles: true,

@@ -13,6 +13,7 @@ pub const TRAITS: Traits = Traits {
     zeroed_contexts: true,
     described_types: false,
     barriers: true,
+    watches_pages: true,
     may_move: true,
     allows_threads: true,
     charges_handles: false,

@@ -26,6 +26,7 @@ impl Default for Options {
             zeroed_contexts: false,
             described_types: true,
             barriers: true,
+            watches_pages: false,
             may_move: true,
             allows_threads: true,
             charges_handles: true,

@@ -3,14 +3,17 @@
 use super::load::LoadGauge;
 use super::{Heap, Reason, State};
 use crate::config::{LimitChanges, Settings};
-use crate::host::Host;
+use crate::host::{Host, Traits};
 use crate::os::lock;
 use crate::pacing::MIN_LIMIT_FOR_HUGE_PAGES;
 use crate::report::{Error, Result};
 use crate::space::{Account, HugePages, Space};
 
-pub(super) fn reserve_space(settings: &Settings) -> Result<Space> {
-    let space = Space::reserve(settings.region_range, settings.stress != 0)?;
+pub(super) fn reserve_space(settings: &Settings, traits: Traits) -> Result<Space> {
+    let mut space = Space::reserve(settings.region_range, settings.stress != 0)?;
+    if traits.watches_pages {
+        space.watch_whole_pages();
+    }
     let has_room = settings.hard_limit == 0 || settings.hard_limit >= MIN_LIMIT_FOR_HUGE_PAGES;
     if settings.large_pages {
         space.use_huge_pages(HugePages::Everywhere);

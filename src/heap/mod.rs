@@ -115,7 +115,7 @@ impl Heap {
     }
 
     pub fn with_settings(mut settings: Settings, traits: Traits) -> Result<Self> {
-        let space = Arc::new(memory::reserve_space(&settings)?);
+        let space = Arc::new(memory::reserve_space(&settings, traits)?);
         settings.region_range = space.size();
         settings.concurrent &= traits.barriers;
         if !traits.allows_threads {

@@ -53,6 +53,7 @@ fn start() -> (Heap, Rootless) {
         zeroed_contexts: true,
         described_types: true,
         barriers: true,
+        watches_pages: false,
         may_move: true,
         allows_threads: false,
         charges_handles: true,

@@ -25,6 +25,8 @@ pub struct Traits {
     pub described_types: bool,
     /// The host stores references through the barrier. Otherwise every collection is full.
     pub barriers: bool,
+    /// The barrier leaves a page's byte of the write watch alone unless it is zero.
+    pub watches_pages: bool,
     pub may_move: bool,
     /// The heap may start threads of its own.
     pub allows_threads: bool,

@@ -47,6 +47,8 @@ pub struct Space {
     pub(super) relocations: Table<Relocation>,
     /// What the barrier has seen written during the present round of a cycle.
     pub(super) watch: Table<AtomicU64>,
+    /// The least that is watched at a time. It is a power of two.
+    pub(super) watch_unit: usize,
     pub cycle: CyclePlaces,
     /// Workers that look for objects in one nursery region take turns.
     pub(super) indexing: [Lock<(), { rank::NURSERY_INDEX }>; 16],
@@ -156,6 +158,7 @@ impl Space {
                 incoming,
                 relocations,
                 watch: carver.table(size / WATCHED_SIZE / 64),
+                watch_unit: WATCHED_SIZE,
                 cycle: CyclePlaces { grey, waiting },
                 indexing: Default::default(),
                 marking: AtomicBool::new(false),

@@ -55,9 +55,16 @@ impl Space {
         self.watch.start()
     }
 
+    /// For a barrier that takes any bit of a page to stand for all eight. It would miss the stores beside a watched part.
+    pub fn watch_whole_pages(&mut self) {
+        self.watch_unit = 1 << WATCH_SHIFT;
+    }
+
     /// Does what the barrier does for stores into `range` while a cycle is marking.
     pub fn watch(&self, range: Range<Address>) {
-        for (index, bits) in words_over(range.start - self.base()..range.end - self.base(), WATCHED_SIZE) {
+        let within = self.watch_unit - 1;
+        let offsets = (range.start - self.base()) & !within..(range.end - self.base() + within) & !within;
+        for (index, bits) in words_over(offsets, WATCHED_SIZE) {
             if self.watch[index].load(Relaxed) & bits != bits {
                 self.watch[index].fetch_or(bits, Relaxed);
             }

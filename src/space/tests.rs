@@ -390,3 +390,16 @@ fn a_blank_run_is_hidden_but_counts_against_its_limit_until_a_fork_frees_it() {
     let (run, object) = take().unwrap().enter_service(Generation::OLD);
     assert_eq!((object.start(), space.ledger.occupied_by(Account::Large)), (start, run.extent()));
 }
+
+#[test]
+fn no_page_is_watched_in_part_for_a_barrier_that_cannot_tell() {
+    let watched = |space: &Space| {
+        let edge = old_region(space).start() + (1 << WATCH_SHIFT);
+        space.watch(edge - WORD..edge + WORD);
+        space.absorb_watch(Stopped::for_test())
+    };
+    let mut space = space();
+    assert_eq!(watched(&space), 2 * 512);
+    space.watch_whole_pages();
+    assert_eq!(watched(&space), 2 * 4096);
+}

@@ -58,4 +58,35 @@ static class Background
         That(Last(GCKind.Background) > 0);
         That(shelves.SelectMany(shelf => shelf).Select(box => box.Value).Order().SequenceEqual(Enumerable.Range(0, Shelves * Places)));
     }
+
+    // The collector watches a slot that it promotes if the target is unmarked. The runtime's barrier then takes the
+    // whole page to be watched.
+    public static void AStoreNearAPromotedSlotIsSeen()
+    {
+        const int Boxes = 4, ChainLength = 1_500_000;
+        // The markers come to the shelf last.
+        var (chain, shelf, watchers) = Apart(() =>
+        {
+            var boxes = Enumerable.Range(0, Boxes).Select(id => new Box(id)).ToArray();
+            var head = Enumerable.Range(0, ChainLength).Aggregate<int, object>(boxes, (next, _) => new Box(0) { Next = next });
+            return (head, new WeakReference(boxes), boxes.Select(box => new WeakReference(box)).ToArray());
+        });
+        GC.Collect();
+        GC.Collect();
+        int before = GC.CollectionCount(0);
+        var cycle = Task.Run(AskWithoutBlocking);
+        while (GC.CollectionCount(0) == before) Thread.Yield();
+        var holders = Enumerable.Range(0, Boxes).Select(id =>
+        {
+            var holder = new object[300];
+            holder[0] = shelf.Target;
+            while (GC.GetGeneration(holder) < 2) GC.Collect(1);
+            var boxes = (Box[])holder[0];
+            (holder[holder.Length / 2], boxes[id]) = (boxes[id], null);
+            return holder;
+        }).ToArray();
+        cycle.Wait();
+        Equal(Boxes, watchers.Count(watcher => watcher.IsAlive));
+        GC.KeepAlive((chain, holders));
+    }
 }
