@@ -1,4 +1,4 @@
-"""Threads that mix async, exceptions, locks, weak tables, pins, finalizers and unloading."""
+"""Threads that mix async, exceptions, locks, weak tables, pins, finalizers and unloading, or move boxes."""
 
 import unittest
 
@@ -20,3 +20,7 @@ class Stress(unittest.TestCase):
 
     def test_a_tiny_nursery_in_an_app_that_asks_for_server_gc(self):
         self.assertGreater(collections(10_000, CLRHEAP_GCgen0size="64K", DOTNET_gcServer="1"), 1000)
+
+    def test_references_that_move_during_cycles_of_many_pauses(self):
+        run = program("Rewiring", "Run", 20, CLRHEAP_GCPauseGoal="1")
+        self.assertGreater(run.collections["Programs"], 100)
