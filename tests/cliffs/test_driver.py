@@ -165,7 +165,7 @@ class RealFaults(unittest.TestCase):
         self.assertLess(pauses.longest(result).work, 2 * SLICE)
 
     def test_without_concurrency_a_limit_that_refuses_memory_brings_a_fallback(self) -> None:
-        recipe = parse("live=16 alloc=100 step=inplace")
+        recipe = parse("live=16 alloc=100 size=small")  # not every object fits the holes
         result = self.checker.measure_pauses(recipe, 10, GCHeapHardLimit="24M", ConcurrentGC="0")
         self.assertIn("no room", judge_pauses(result, result)["pause.fallback"])
 
