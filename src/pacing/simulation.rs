@@ -25,6 +25,8 @@ pub struct Program {
     pub passing: usize,
     /// The share of what is allocated that takes the place of live data.
     pub lasting: f64,
+    /// What its stores into old objects put under dirty cards, for each byte allocated.
+    pub dirtying: f64,
     pub roots: usize,
     pub threads: usize,
     /// The length of the holes that its dead objects leave.
@@ -183,6 +185,7 @@ impl Simulation {
         let mut figures =
             Figures { now, headroom, small_headroom: headroom, has_limit, cycle, ..Figures::default() };
         figures.usage[2] = self.old;
+        figures.remembered = times(self.policy.budget.spent, self.program.dirtying);
         figures
     }
 
@@ -229,7 +232,8 @@ impl Simulation {
         }
         if plan.way != Way::Skip && !plan.is_full() {
             outcome.residents = holes - adopted;
-            outcome.cards = (outcome.residents + lasting / 4) / PLACE_SIZE;
+            outcome.cards =
+                (outcome.residents + lasting / 4 + times(allocated, program.dirtying)) / PLACE_SIZE;
             stages[Stage::Cards] = cost(outcome.cards * PLACE_SIZE, SCANNING);
         }
         outcome.survived = outcome.copied() + outcome.kept() + outcome.adopted;

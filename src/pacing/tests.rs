@@ -35,6 +35,7 @@ const SERVER: Program = Program {
     live: 256 * MIB,
     passing: MIB / 4,
     lasting: 0.0,
+    dirtying: 0.0,
     roots: 64 << 10,
     threads: 1,
     hole: 256,
@@ -287,6 +288,15 @@ fn it_follows_a_change_of_phase() {
             assert!(is_within(2.0, run.budget(), fresh.budget()), "from {before:?} to {after:?}");
         }
     }
+}
+
+#[test]
+fn a_budget_that_leaves_a_pause_too_many_cards_shrinks() {
+    let mut simulation = warmed_up(SERVER, USUAL);
+    simulation.program.dirtying = 16.0;
+    let mut is_skipped_against_plan =
+        || !simulation.policy.is_skipping() & (simulation.step().way == Way::Skip);
+    assert!((1..=3).contains(&(0..100).filter(|_| is_skipped_against_plan()).count()));
 }
 
 #[test]

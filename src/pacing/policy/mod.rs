@@ -104,6 +104,10 @@ impl Policy {
     pub fn begin(&mut self, plan: &Plan, figures: &Figures) {
         self.old.count_allocation(self.budget.spent);
         self.budget.outside = Budget::share_of_outside(figures.external.young, self.budget.limit);
+        // A collection that is skipped for its cards or handles tells nothing, so the budget would stay too big for good.
+        if !self.is_skipping() && plan.way == Way::Skip && figures.remembered > self.most_remembered() {
+            self.course.doubt();
+        }
         let starts_cycle = matches!(plan.cycle, CycleStep::Start(_));
         if starts_cycle || plan.is_blocking() {
             self.verdict = plan.verdict;
