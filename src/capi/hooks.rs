@@ -71,7 +71,11 @@ struct HostHooks {
 
 impl Hooks for HostHooks {
     fn run_in_pauses(&self) -> bool {
-        self.scan_roots.is_some() || self.sweep_weak_tables.is_some()
+        self.scan_roots.is_some() || self.sweeps()
+    }
+
+    fn sweeps(&self) -> bool {
+        self.sweep_weak_tables.is_some()
     }
 
     fn scan_roots(&self, visitor: &mut dyn Visitor) {

@@ -7,8 +7,10 @@ use crate::os::{Lock, lock, rank};
 use crate::report::{CollectionEvent, Result, check_room};
 
 pub trait Hooks: Send {
-    /// Whether a collection needs either of the next two.
+    /// Whether a collection needs `scan_roots` or `sweep_weak_tables`.
     fn run_in_pauses(&self) -> bool;
+
+    fn sweeps(&self) -> bool;
 
     fn scan_roots(&self, visitor: &mut dyn Visitor);
 
@@ -51,6 +53,10 @@ impl HookList {
 
     pub(super) fn any_run_in_pauses(&self) -> bool {
         lock(&self.0).iter().any(|(_, hooks)| hooks.run_in_pauses())
+    }
+
+    pub(super) fn any_sweeps(&self) -> bool {
+        lock(&self.0).iter().any(|(_, hooks)| hooks.sweeps())
     }
 
     pub(super) fn for_each(&self, mut call: impl FnMut(&dyn Hooks)) {

@@ -242,6 +242,10 @@ unsafe impl Host for Thread {
         self.vm.hooks.for_each(|hooks| hooks.sweep_weak_tables(condemned, survivor));
     }
 
+    fn has_weak_tables(&self) -> bool {
+        self.vm.hooks.any_sweeps() || types::any_may_be_weak()
+    }
+
     fn is_type(&self, address: Address) -> bool {
         types::is_type(address)
     }

@@ -163,6 +163,11 @@ pub unsafe trait Host {
     ) {
     }
 
+    /// Whether the program may get at unreachable objects through those tables, or through slots of objects.
+    fn has_weak_tables(&self) -> bool {
+        false
+    }
+
     /// Whether a type lies at `address`, as far as the host can tell. For the verifier.
     fn is_type(&self, address: Address) -> bool;
 

@@ -8,6 +8,6 @@ function(add_dotnet_test name)
 endfunction()
 
 add_dotnet_test(programs FIXTURES_SETUP dotnet_programs)
-foreach(name tables semantics settings compiler web_server stress diagnostics workloads)
+foreach(name tables semantics settings compiler web_server stress pauses diagnostics workloads)
     add_dotnet_test(${name} FIXTURES_REQUIRED dotnet_programs)
 endforeach()

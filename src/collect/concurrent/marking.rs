@@ -28,6 +28,8 @@ pub(super) struct Searches {
     pub grey: Bag,
     pub pending_handles: Bag,
     pub waiting: Bag,
+    /// Only a pause can ask the host about these.
+    pub conditional_handles: Bag,
 }
 
 /// They only share out work, or are read in a pause, so all accesses are relaxed.
@@ -87,7 +89,7 @@ impl Marking {
     }
 
     pub(super) fn has_searched_all(&self) -> bool {
-        let Searches { all_handles, grey, pending_handles, waiting } = &self.searches;
+        let Searches { all_handles, grey, pending_handles, waiting, .. } = &self.searches;
         [all_handles, grey, pending_handles, waiting].iter().all(|bag| bag.left().is_empty())
     }
 

@@ -2,6 +2,7 @@
 //! get through that round there and then. If it does, the marks are complete. If not, the markers go on from there.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Instant;
 
 use super::limit::Limit;
 use super::marking::{Marking, TASKS};
@@ -84,6 +85,7 @@ impl Marking {
         let grey = self.space.absorb_watch(crew.stopped());
         self.search_all(&self.space.cycle.grey, &self.searches.grey);
         self.look_again();
+        self.searches.conditional_handles.refill(0..self.handles.groups_with(&[HandleKind::Conditional]));
         self.counters.last_asked.store(0, Relaxed);
         grey
     }
@@ -132,9 +134,16 @@ impl Marking {
         }
     }
 
+    /// Has the host judge a group of conditional handles, so that the last pause need ask only about the dying.
+    fn ask_about_handles(&self, marker: &mut Worker) -> bool {
+        let (handles, scope) = (&*self.handles, Scope::Pending);
+        let group = self.searches.conditional_handles.take_first(|left| handles.find_group(left, scope));
+        group.inspect(|&group| marker.reach_conditional((handles, scope), group..group + 1)).is_some()
+    }
+
     /// Scans the objects that need a pause, and what they lead to. Like the next two, it returns whether it has got through.
     fn mark_what_needs_a_pause(&self, marker: &mut Worker, limit: &Limit) -> bool {
-        while marker.drain(TASKS) || marker.stack.refill_as_leader() {
+        while marker.drain(TASKS) || marker.stack.refill_as_leader() || self.ask_about_handles(marker) {
             if limit.is_reached(marker) {
                 return false;
             }
@@ -188,6 +197,7 @@ impl Marking {
     /// changed handle is left, and nothing was marked during the last look at the ephemerons.
     ///
     /// What the finalization queue then keeps alive may be any amount, so it is marked like the rest, and perhaps in later rounds.
+    /// But the program must not run while it could bring a dead object back, since that may refer to one that is queued.
     fn complete(&self, crew: &mut Crew, limit: &mut Limit, waiting: usize, before: usize) -> bool {
         limit.expect_looks(waiting);
         limit.allow_look();
@@ -202,7 +212,16 @@ impl Marking {
             _ = self.counters.strongly_marked.compare_exchange(0, marked.max(1), Relaxed, Relaxed);
             limit.expect_looks(waiting.saturating_sub(queued * size_of::<Handle>()));
             let before = self.look_again_now(crew, limit);
-            self.mark_with_ephemerons(crew, limit, before)
+            self.mark_with_ephemerons(crew, limit, before) || self.finish_if_exposed(crew, limit, before)
         }
+    }
+
+    fn finish_if_exposed(&self, crew: &mut Crew, limit: &mut Limit, before: usize) -> bool {
+        let (mut endless, mut is_done) = (Limit::new(Slice::ENDLESS, Instant::now()), false);
+        limit.for_dying += limit.excuse(crew, |crew| {
+            is_done = crew.exposes_unreached((&self.handles, Scope::Pending))
+                && self.mark_with_ephemerons(crew, &mut endless, before);
+        });
+        is_done
     }
 }

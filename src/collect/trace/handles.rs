@@ -1,22 +1,45 @@
 //! The passes over weak handles and registrations, which a collection and the end of a cycle share.
 
+use std::ops::Range;
+
 use super::crew::Crew;
+use super::tally::Left;
+use super::worker::Worker;
 use crate::handles::HandleKind::{self, Conditional, Dependent, Release, WeakInterior, WeakLong};
 use crate::handles::{Dying, Handle, Handles, Scope};
 use crate::object::SyncBits;
 use crate::space::Generation;
 
-impl<'a> Crew<'a, '_> {
+/// The weak kinds that keep their targets until nothing more can be reached, also from the finalization queue.
+const LONG_WEAK: &[HandleKind] = &[WeakLong, Conditional, Dependent, WeakInterior];
+
+impl Worker<'_> {
     /// Reaches the targets that the host holds strongly. Their handles are updated with the weak ones. The host reads the
     /// target's type, which one that has been reached may have lost to a forwarding pointer.
-    pub fn reach_conditional(&mut self, (handles, scope): (&Handles, Scope)) {
-        let (host, leader) = (self.host(), &mut self.leader);
-        let visited =
-            handles.visit(0..handles.groups_with(&[Conditional]), scope, &[Conditional], |handle| {
-                let is_held = |&target: &_| leader.is_unreached(target) && host.holds_strongly(target);
-                handle.target().filter(is_held).into_iter().for_each(|target| _ = leader.reach(target));
-            });
-        leader.count_handles(visited);
+    pub fn reach_conditional(&mut self, (handles, scope): (&Handles, Scope), groups: Range<usize>) {
+        let host = self.scanner.expect("only the leader calls the host").host;
+        let visited = handles.visit(groups, scope, &[Conditional], |handle| {
+            let is_held = |&target: &_| self.is_unreached(target) && host.holds_strongly(target);
+            handle.target().filter(is_held).into_iter().for_each(|target| _ = self.reach(target));
+        });
+        self.count_handles(visited);
+    }
+}
+
+impl<'a> Crew<'a, '_> {
+    /// The same for all groups.
+    pub fn reach_conditional(&mut self, handles: (&Handles, Scope)) {
+        self.leader.reach_conditional(handles, 0..handles.0.groups_with(&[Conditional]));
+    }
+
+    /// Whether the program could still get at an unreached object, once the short weak references are cleared.
+    pub fn exposes_unreached(&mut self, (handles, scope): (&Handles, Scope)) -> bool {
+        let mut is_exposed = self.has(Left::WEAK_ROOTS) || self.host().has_weak_tables();
+        let visited = handles.visit(0..handles.groups_with(LONG_WEAK), scope, LONG_WEAK, |handle| {
+            is_exposed |= handle.target().is_some_and(|target| self.leader.is_unreached(target));
+        });
+        self.leader.count_handles(visited);
+        is_exposed
     }
 
     /// Follows the targets that have moved, and clears those that are unreached.
@@ -64,7 +87,7 @@ impl<'a> Crew<'a, '_> {
     /// Comes once nothing more can be reached.
     #[inline(always)]
     pub fn forget_the_dead(&mut self, handles: (&Handles, Scope), condemned: Generation) {
-        self.update_handles(handles, &[WeakLong, Conditional, Dependent, WeakInterior]);
+        self.update_handles(handles, LONG_WEAK);
         let (host, released) = (self.host(), self.find_dying(handles, Release));
         self.leader.tally.work += released.release(|dead, extra| host.release(dead, extra));
         self.sweep_weak_tables(condemned);

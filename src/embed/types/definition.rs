@@ -29,6 +29,8 @@ const _: () = {
 static TYPES: Lock<BTreeSet<Address>, { rank::TYPES }> = Lock::new(BTreeSet::new());
 /// How many have a trace callback that must run on one of the host's threads. Stopping the thread that has made an instance orders it, so relaxed order serves.
 static TRACED: AtomicUsize = AtomicUsize::new(0);
+/// Likewise, how many have weak slots or ephemerons, or a callback that may report some.
+static WEAK: AtomicUsize = AtomicUsize::new(0);
 
 /// What a type's address points to. Its GCDesc lies below it.
 #[repr(C)]
@@ -73,6 +75,20 @@ pub(in crate::embed) fn is_type(address: Address) -> bool {
 
 pub(in crate::embed) fn any_is_traced() -> bool {
     TRACED.load(Relaxed) != 0
+}
+
+pub(in crate::embed) fn any_may_be_weak() -> bool {
+    WEAK.load(Relaxed) != 0
+}
+
+/// The counters that a type is counted in.
+fn counters_of(extension: &Extension) -> impl Iterator<Item = &'static AtomicUsize> {
+    let mut runs = extension.fields.iter().chain(&extension.element_slots);
+    let may_be_weak = extension.trace.is_some() || runs.any(|run| run.strength != Strength::Strong);
+    (extension.scanning == Scanning::ByLeader)
+        .then_some(&TRACED)
+        .into_iter()
+        .chain(may_be_weak.then_some(&WEAK))
 }
 
 pub(in crate::embed) fn release_instance(dead: ObjectRef) {
@@ -139,7 +155,6 @@ pub fn define(descriptor: Descriptor) -> Result<TypeRef> {
     let scanning = runs().map(SlotRun::scanning).fold(least, Scanning::max);
     let is_lone = |run: &SlotRun| run.strength == Strength::Strong && run.form != Form::Interior;
     let has_lone_slots = trace.is_none() && runs().all(is_lone);
-    TRACED.fetch_add(needs_leader.into(), Relaxed);
     let extension = is_special.then(|| Extension {
         scanning,
         has_lone_slots,
@@ -162,6 +177,7 @@ fn publish(
     definition: Definition,
     gcdesc: &[usize],
 ) -> TypeRef {
+    extension.iter().flat_map(counters_of).for_each(|counter| _ = counter.fetch_add(1, Relaxed));
     let (extension, definition) = (extension.map(Box::new), Box::new(definition));
     let words: Box<[usize]> = gcdesc.iter().rev().copied().chain([0; size_of::<Type>() / WORD]).collect();
     let address = Address::of(Box::into_raw(words).cast::<usize>()) + gcdesc.len() * WORD;
@@ -187,7 +203,6 @@ pub(super) unsafe fn free(address: Address) {
         drop(Box::from_raw(std::ptr::slice_from_raw_parts_mut(start.pointer::<usize>(), length)));
         ty
     };
-    TRACED
-        .fetch_sub(ty.extension.as_ref().is_some_and(|it| it.scanning == Scanning::ByLeader).into(), Relaxed);
+    ty.extension.iter().flat_map(|it| counters_of(it)).for_each(|counter| _ = counter.fetch_sub(1, Relaxed));
     ty.definition.freed.into_iter().for_each(aside);
 }

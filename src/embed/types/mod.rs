@@ -6,7 +6,9 @@ mod gcdesc;
 mod retired;
 
 use crate::os::Held;
-pub(super) use definition::{any_is_traced, extension_of, is_type, prefix_of, release_instance};
+pub(super) use definition::{
+    any_is_traced, any_may_be_weak, extension_of, is_type, prefix_of, release_instance,
+};
 pub use definition::{define, definition_of, string_type};
 pub use descriptor::{Descriptor, Finalizer, FreedFn, ReleaseFn};
 pub use retired::retire;

@@ -4,6 +4,9 @@ static class Background
 
     static void AskWithoutBlocking() => GC.Collect(2, GCCollectionMode.Forced, blocking: false);
 
+    // It takes the markers many pauses to come to the end.
+    static object Chain(object end) => Enumerable.Range(0, 1_500_000).Aggregate(end, (next, _) => new Box(0) { Next = next });
+
     public static void ACollectionThatNeedNotBlockIsConcurrent()
     {
         Equal(GCLatencyMode.Interactive, GCSettings.LatencyMode);
@@ -59,17 +62,33 @@ static class Background
         That(shelves.SelectMany(shelf => shelf).Select(box => box.Value).Order().SequenceEqual(Enumerable.Range(0, Shelves * Places)));
     }
 
+    // The cycle cannot mark the chain within the pause that queues its finalizable head.
+    public static void ALongWeakReferenceNeverGivesAnOwnerOfWhatIsFinalized()
+    {
+        bool? wasAlive = null;
+        WeakReference owner = null;
+        Apart(() =>
+        {
+            Sink = new Box(0) { Next = new Finalizable(_ => wasAlive = owner.IsAlive) { Child = Chain(null) } };
+            owner = new WeakReference(Sink, trackResurrection: true);
+        });
+        GC.Collect();
+        GC.Collect();
+        Sink = null;
+        AskWithoutBlocking();
+        GC.WaitForPendingFinalizers();
+        Equal(false, wasAlive);
+    }
+
     // The collector watches a slot that it promotes if the target is unmarked. The runtime's barrier then takes the
     // whole page to be watched.
     public static void AStoreNearAPromotedSlotIsSeen()
     {
-        const int Boxes = 4, ChainLength = 1_500_000;
-        // The markers come to the shelf last.
+        const int Boxes = 4;
         var (chain, shelf, watchers) = Apart(() =>
         {
             var boxes = Enumerable.Range(0, Boxes).Select(id => new Box(id)).ToArray();
-            var head = Enumerable.Range(0, ChainLength).Aggregate<int, object>(boxes, (next, _) => new Box(0) { Next = next });
-            return (head, new WeakReference(boxes), boxes.Select(box => new WeakReference(box)).ToArray());
+            return (Chain(boxes), new WeakReference(boxes), boxes.Select(box => new WeakReference(box)).ToArray());
         });
         GC.Collect();
         GC.Collect();

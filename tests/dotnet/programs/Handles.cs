@@ -134,7 +134,7 @@ static class Handles
         GC.KeepAlive(key);
     }
 
-    sealed unsafe class Wrappers : ComWrappers
+    public sealed unsafe class Wrappers : ComWrappers
     {
         protected override ComInterfaceEntry* ComputeVtables(object item, CreateComInterfaceFlags flags, out int count)
         {

@@ -1,0 +1,15 @@
+// Heaps whose pauses the test reads in the log.
+static class Pauses
+{
+    public static void WrappersThatOnlyNativeCodeHolds()
+    {
+        var wrappers = new Handles.Wrappers();
+        var unknowns = Enumerable.Range(0, 100_000)
+            .Select(id => wrappers.GetOrCreateComInterfaceForObject(new Box(id), CreateComInterfaceFlags.None)).ToArray();
+        GC.Collect();
+        GC.Collect();
+        GC.Collect(2, GCCollectionMode.Forced, blocking: false);
+        That(unknowns.Index().All(it => ComWrappers.TryGetObject(it.Item, out var box) && ((Box)box).Value == it.Index));
+        GC.KeepAlive(wrappers);
+    }
+}
