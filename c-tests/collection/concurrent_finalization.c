@@ -25,11 +25,15 @@ static Node *end_of_list(void) {
 }
 
 /* Drops the list and the roots that were pushed after it, and returns as soon as it is queued. */
-static void drop_list(void) {
-    make_old(thread);
+static void drop_old_list(void) {
     ClrRestoreRoots(thread, 1);
     list = NULL;
     for (start_cycle(thread); !has_finalizers_ready; churn(thread, KIB)) CHECK(is_marking(thread));
+}
+
+static void drop_list(void) {
+    make_old(thread);
+    drop_old_list();
 }
 
 static void give_up_after_queueing(bool is_taken_at_once) {
@@ -50,11 +54,16 @@ static void give_up_after_queueing(bool is_taken_at_once) {
 TEST(a_pause_may_queue_it_and_leave_the_rest_to_the_markers) { give_up_after_queueing(false); }
 TEST(it_may_be_taken_from_the_queue_while_they_are_at_it) { give_up_after_queueing(true); }
 
-TEST(a_long_weak_handle_to_its_end_is_kept) {
+TEST(its_end_keeps_a_long_weak_handle_and_the_value_of_an_ephemeron) {
     make_list();
     ClrHandle *long_weak = new_handle(thread, end_of_list(), CLR_HANDLE_WEAK_LONG);
+    Box *table = new_box(thread, EPHEMERON_BOX, 1, 0, false);
+    CHECK_OK(ClrAddRoots(thread, &table, 1));
+    Box *tree = new_box_tree(thread, 5);
+    put_box_with_key(thread, table, 0, (Box *)end_of_list(), tree);
     drop_list();
     CHECK_NODE(target_of(thread, long_weak), NODES - 1);
+    check_box_tree(box_at(table, 0), 5);
 }
 
 /* ---- An owner of the list that dies with it cannot be had back once the list is queued ---- */
@@ -78,6 +87,30 @@ static void check_handle_to_owner(uint32_t kind) {
 
 TEST(not_from_a_long_weak_handle) { check_handle_to_owner(CLR_HANDLE_WEAK_LONG); }
 TEST(not_from_a_dependent_handle) { check_handle_to_owner(CLR_HANDLE_DEPENDENT); }
+
+TEST(not_as_the_dependent_of_a_handle_with_no_target) {
+    make_owner();
+    ClrHandle *handle = new_handle(thread, owner, CLR_HANDLE_DEPENDENT);
+    CHECK_OK(ClrSetHandleDependent(thread, handle, (ClrObject *)owner));
+    make_old(thread);
+    CHECK_OK(ClrSetHandleTarget(thread, handle, NULL));
+    drop_old_list();
+    CHECK_OK(ClrSetHandleTarget(thread, handle, ClrNextFinalizable(thread, NULL)));
+    CHECK_EQ(ClrGetHandleDependent(thread, handle), NULL);
+}
+
+static bool is_released;
+
+static void note_release(ClrObject *object) { (void)object, is_released = true; }
+
+TEST(not_from_a_table_that_its_release_callback_would_empty) {
+    ClrTypeDescriptor cached = {.name = "Cached", .instanceSize = sizeof(Node), .release = note_release};
+    make_list();
+    owner = CLR_NEW(thread, define_type(cached), Node);
+    ClrPushRoot(thread, &owner);
+    drop_list();
+    CHECK(is_released);
+}
 
 TEST(not_from_an_ephemeron_among_the_roots) {
     make_owner();

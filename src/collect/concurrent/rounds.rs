@@ -212,15 +212,18 @@ impl Marking {
             _ = self.counters.strongly_marked.compare_exchange(0, marked.max(1), Relaxed, Relaxed);
             limit.expect_looks(waiting.saturating_sub(queued * size_of::<Handle>()));
             let before = self.look_again_now(crew, limit);
-            self.mark_with_ephemerons(crew, limit, before) || self.finish_if_exposed(crew, limit, before)
+            self.mark_with_ephemerons(crew, limit, before) || self.finish_if_exposed(crew, limit)
         }
     }
 
-    fn finish_if_exposed(&self, crew: &mut Crew, limit: &mut Limit, before: usize) -> bool {
+    fn finish_if_exposed(&self, crew: &mut Crew, limit: &mut Limit) -> bool {
         let (mut endless, mut is_done) = (Limit::new(Slice::ENDLESS, Instant::now()), false);
         limit.for_dying += limit.excuse(crew, |crew| {
-            is_done = crew.exposes_unreached((&self.handles, Scope::Pending))
-                && self.mark_with_ephemerons(crew, &mut endless, before);
+            if crew.exposes_unreached((&self.handles, Scope::Pending)) {
+                // The last look may have been cut short.
+                let before = self.look_again_now(crew, &mut endless);
+                is_done = self.mark_with_ephemerons(crew, &mut endless, before);
+            }
         });
         is_done
     }

@@ -10,9 +10,6 @@ use crate::handles::{Dying, Handle, Handles, Scope};
 use crate::object::SyncBits;
 use crate::space::Generation;
 
-/// The weak kinds that keep their targets until nothing more can be reached, also from the finalization queue.
-const LONG_WEAK: &[HandleKind] = &[WeakLong, Conditional, Dependent, WeakInterior];
-
 impl Worker<'_> {
     /// Reaches the targets that the host holds strongly. Their handles are updated with the weak ones. The host reads the
     /// target's type, which one that has been reached may have lost to a forwarding pointer.
@@ -34,9 +31,12 @@ impl<'a> Crew<'a, '_> {
 
     /// Whether the program could still get at an unreached object, once the short weak references are cleared.
     pub fn exposes_unreached(&mut self, (handles, scope): (&Handles, Scope)) -> bool {
+        // A host may keep objects in a table of its own until they are released.
+        let kinds = &[WeakLong, Conditional, Dependent, WeakInterior, Release];
         let mut is_exposed = self.has(Left::WEAK_ROOTS) || self.host().has_weak_tables();
-        let visited = handles.visit(0..handles.groups_with(LONG_WEAK), scope, LONG_WEAK, |handle| {
-            is_exposed |= handle.target().is_some_and(|target| self.leader.is_unreached(target));
+        let visited = handles.visit(0..handles.groups_with(kinds), scope, kinds, |handle| {
+            is_exposed |=
+                handle.target().into_iter().chain(handle.secondary()).any(|it| self.leader.is_unreached(it));
         });
         self.leader.count_handles(visited);
         is_exposed
@@ -87,7 +87,7 @@ impl<'a> Crew<'a, '_> {
     /// Comes once nothing more can be reached.
     #[inline(always)]
     pub fn forget_the_dead(&mut self, handles: (&Handles, Scope), condemned: Generation) {
-        self.update_handles(handles, LONG_WEAK);
+        self.update_handles(handles, &[WeakLong, Conditional, Dependent, WeakInterior]);
         let (host, released) = (self.host(), self.find_dying(handles, Release));
         self.leader.tally.work += released.release(|dead, extra| host.release(dead, extra));
         self.sweep_weak_tables(condemned);
