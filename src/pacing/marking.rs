@@ -10,7 +10,7 @@
 use std::time::Duration;
 
 use super::Outcome;
-use super::steps::ASSIST;
+use super::steps::{ASSIST, FIRST_PIECE};
 
 /// The first round is to end this many pauses before the room does, since the later ones need them.
 const LATER_PAUSES: f64 = 2.0;
@@ -25,8 +25,6 @@ const MARGIN: f64 = 2.0;
 const SHRINKING: usize = 4;
 /// Threads leave a small debt unpaid, so a smaller quota might never be worked on.
 const MIN_QUOTA: usize = 2 * *ASSIST.start();
-/// A smaller budget would not last a thread for more than its first pieces.
-const LEAST_BUDGET: usize = 16 << 10;
 
 /// A quarter of the workers mark in the background, and the program keeps the other cores.
 pub fn markers_among(workers: usize) -> usize {
@@ -169,7 +167,7 @@ impl MarkPacer {
         let rate_within = |runway: f64| unmarked / runway.max(1.0);
         let soft_rate = rate_within(runway.soft - LATER_PAUSES * usual as f64).min(MAX_SOFT_RATE);
         self.round.hard_rate = self.round.hard_rate.max(MARGIN * rate_within(runway.hard));
-        let least = usual.min(LEAST_BUDGET * threads);
+        let least = usual.min(FIRST_PIECE * threads);
         let span = self.span.unwrap_or(usize::MAX).max(least);
         self.stalls += u32::from(self.failed_span.take().is_some_and(|last| span > last.max(least) / 2));
         let needed = self.round.hard_rate.clamp(MIN_RATE, MAX_RATE).max(self.backlog as f64 / span as f64);
@@ -250,7 +248,7 @@ mod tests {
     #[test]
     fn rounds_that_fail_get_shorter_and_only_then_does_the_slice_grow() {
         let (mut pacer, mut budget, mut seen) = (MarkPacer::new(0), 8 * MIB, Vec::new());
-        for _ in 0..8 {
+        for _ in 0..9 {
             pacer.observe(
                 budget,
                 &Outcome::default(),
@@ -262,7 +260,7 @@ mod tests {
             assert_eq!(quota, MIB);
             seen.push((budget >> 10, pacer.slice(SLICE).most / MIB));
         }
-        assert_eq!(seen, [(2048, 1), (512, 1), (128, 1), (32, 1), (16, 1), (16, 1), (16, 2), (16, 4)]);
+        assert_eq!(seen, [(2048, 1), (512, 1), (128, 1), (32, 1), (8, 1), (4, 1), (4, 1), (4, 2), (4, 4)]);
     }
 
     #[test]
