@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::running::Running;
 use crate::object::ObjectRef;
-use crate::pacing::steps::BYTES_BETWEEN_SAFEPOINTS;
+use crate::pacing::steps::{BYTES_BETWEEN_POLLS, BYTES_BETWEEN_SAFEPOINTS};
 
 impl Running {
     /// Runs `step` on consecutive parts of `count` items of `item_size` bytes, and may collect between two of them. It keeps
@@ -22,7 +22,7 @@ impl Running {
             step(new, 0..count);
             return new;
         }
-        let most = BYTES_BETWEEN_SAFEPOINTS.div_ceil(item_size);
+        let most = BYTES_BETWEEN_POLLS.div_ceil(item_size);
         let new = self.with_roots(new, |new| {
             for start in (0..count).step_by(most) {
                 if start != 0 {

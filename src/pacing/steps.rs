@@ -30,6 +30,8 @@ pub fn scraps_to_waste(size: usize) -> usize {
 
 /// The bytes that a call of the library zeroes, copies or converts while a pause may be waiting for it.
 pub const BYTES_BETWEEN_SAFEPOINTS: usize = 256 << 10;
+/// A longer one polls more often, since each page of so big an object is likely to be a fault.
+pub const BYTES_BETWEEN_POLLS: usize = 32 << 10;
 
 /// The bytes of marking that a thread does in one step.
 pub const ASSIST: RangeInclusive<usize> = 16 << 10..=256 << 10;
