@@ -152,10 +152,14 @@ impl Heap {
             background.start(&self.space);
         }
         let goes_ahead = !(no_gc.is_open() && matches!(reason, Reason::Stress | Reason::NoGcRegion { .. }));
-        if policy.may_want_helpers(reason) {
-            drop(state);
+        // If the heap's own thread has fallen behind, the rest of its page faults would come in the pause.
+        let unfetched = background.is_fetching().then(|| policy.likely_copies());
+        let wants_helpers = policy.may_want_helpers(reason);
+        drop(state);
+        if wants_helpers {
             lock(&self.gang).start();
         }
+        unfetched.into_iter().for_each(|bytes| self.space.warm_up_to(bytes));
         goes_ahead
     }
 

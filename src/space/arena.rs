@@ -63,6 +63,11 @@ impl Arena {
         Some(self.start() + std::mem::replace(&mut self.used, end))
     }
 
+    /// Opens its first part before that is needed, if the OS allows. Opening waits for other threads' page faults.
+    pub fn open_ahead(&mut self) {
+        self.open(UNIT);
+    }
+
     fn open(&mut self, end: usize) -> bool {
         if end > self.opened {
             let target = end.next_power_of_two().min(self.capacity);

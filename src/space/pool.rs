@@ -311,6 +311,16 @@ impl Space {
         Some(indices.len() * REGION_SIZE)
     }
 
+    /// The same until the next `bytes` to be taken have their pages, also those that another thread has begun to fetch.
+    pub fn warm_up_to(&self, bytes: usize) {
+        let pool = lock(&self.pool);
+        let is_last_needed = pool.warm_bytes < bytes + WARMED_TOGETHER * SMALL_REGION_COST;
+        let last = pool.warm.last_below(self.region_count()).filter(|_| is_last_needed);
+        drop(pool);
+        last.into_iter().for_each(|last| self.reservation.populate(self.addresses_of(&(last..last + 1))));
+        while self.warm_bytes() < bytes && self.warm_up().is_some() {}
+    }
+
     fn charge_cold_regions(&self, pool: &mut Pool) -> Option<Range<usize>> {
         // Pages that were given back meanwhile would come in uncharged, as only huge pages may under a limit.
         let is_allowed = self.ledger.limit().is_none() || self.has_huge_pages();

@@ -403,3 +403,14 @@ fn no_page_is_watched_in_part_for_a_barrier_that_cannot_tell() {
     space.watch_whole_pages();
     assert_eq!(watched(&space), 2 * 4096);
 }
+
+#[test]
+fn the_regions_that_a_pause_will_copy_into_get_their_pages_first() {
+    let (space, bytes) = (space(), 3 * MIB);
+    space.warm_up_to(bytes);
+    assert!(space.warm_bytes() < bytes + 2 * MIB);
+    for _ in 0..bytes / REGION_SIZE {
+        let range = old_region(&space).range();
+        assert_eq!(space.reservation.resident_bytes(range.start.0..range.end.0), REGION_SIZE);
+    }
+}

@@ -68,6 +68,7 @@ pub struct Marking {
 impl Marking {
     pub fn new(space: Arc<Space>, handles: Arc<Handles>, traits: Traits, workers: usize) -> Result<Self> {
         let shelves = Shelves::new(space.clone(), workers)?;
+        shelves.open_ahead();
         let (notes, searches, counters, has_weak_roots) = Default::default();
         Ok(Self { space, handles, traits, shelves, notes, searches, counters, has_weak_roots })
     }

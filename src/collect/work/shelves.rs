@@ -72,6 +72,11 @@ impl Shelves {
         Ok(Self { space, shelves, memory, unfinished: 0.into(), changed: Bell::default() })
     }
 
+    /// Spares the first pause that uses them a call of the OS.
+    pub fn open_ahead(&self) {
+        lock(&self.memory).open_ahead();
+    }
+
     pub fn workers(&self) -> usize {
         self.shelves.len() - 1
     }

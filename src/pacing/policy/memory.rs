@@ -70,13 +70,23 @@ impl Policy {
         self.last_copied >= MIN_SHORTFALL || self.budget.spent >= 4 * MIN_SHORTFALL
     }
 
+    /// The bytes that the next collection is likely to copy, with a margin.
+    pub fn likely_copies(&self) -> usize {
+        // One that was skipped has copied nothing, and a sample may follow it.
+        let forecast =
+            self.forecast.passing() + self.forecast.lasting() * self.budget.limit.min(MAX_WARMED) as f64;
+        let copies = self.course.next.way.copies() && self.rules.may_move;
+        let bytes = if copies && self.last_copied == 0 { forecast as usize } else { self.last_copied };
+        bytes + bytes / 4
+    }
+
     /// The bytes that the next budget and its survivors are likely to need from the OS, if that is worth fetching ahead.
     /// The nursery has some in `gaps`.
     pub fn shortfall(&self, gaps: usize, figures: &Figures) -> Option<usize> {
         // Large objects may never touch most of theirs.
         let nursery = (self.budget.limit.min(MAX_WARMED) as f64 * self.last_small) as usize;
         let at_hand = figures.warm + gaps + if self.reuse == Reuse::All { figures.holes() } else { 0 };
-        let needed = nursery + self.last_copied + self.last_copied / 4 + self.reserve(figures);
+        let needed = nursery + self.likely_copies() + self.reserve(figures);
         needed.checked_sub(at_hand).filter(|&bytes| bytes >= MIN_SHORTFALL && !figures.is_loaded)
     }
 }
