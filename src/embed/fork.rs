@@ -43,6 +43,7 @@ unsafe fn start_child() {
         vm.heap.forget_threads();
         // SAFETY: this is the only thread, and it is not allocating.
         unsafe { vm.heap.space.free_blank_runs() };
+        vm.heap.space.forget_fetch();
         vm.heap.space.inherit_old_regions();
         vm.remove_threads(|thread| !thread.presence.is_own());
     }

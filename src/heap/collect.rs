@@ -159,7 +159,7 @@ impl Heap {
         if wants_helpers {
             lock(&self.gang).start();
         }
-        unfetched.into_iter().for_each(|bytes| self.space.warm_up_to(bytes));
+        unfetched.into_iter().for_each(|bytes| self.space.touch_next(bytes));
         goes_ahead
     }
 

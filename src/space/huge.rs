@@ -74,28 +74,27 @@ impl Space {
         self.reservation.advise_huge_pages(self.addresses_of_pages(&pages), wanted)
     }
 
-    /// Comes before `regions` are charged for use as that `kind`.
-    pub(super) fn ask_for_huge_pages(&self, pool: &mut Pool, regions: Range<usize>, kind: Kind) {
+    /// Comes before `regions` are charged for use as that `kind`. Returns whether it has asked for any.
+    pub(super) fn ask_for_huge_pages(&self, pool: &mut Pool, regions: Range<usize>, kind: Kind) -> bool {
         let (pages, advice) = (pages_over(&regions), &mut pool.advice);
         if !self.has_huge_pages() || self.regions_at(regions.clone()).all(|region| region.committed() != 0) {
-            return;
+            return false;
         }
         if advice.is_for_everything {
-            self.advise(pages, true);
-            return;
+            return self.advise(pages, true);
         }
         let page = pages.end - 1;
         let mut neighbours = self.regions_at(page * REGIONS_IN_HUGE_PAGE..pages.end * REGIONS_IN_HUGE_PAGE);
         let is_new = !advice.recent.contains(&Some(page));
         let is_unused = is_new && neighbours.all(|region| region.committed() == 0);
-        if is_unused
+        let is_granted = is_unused
             && regions.end > SMALL_PAGE_REGIONS
-            && (kind == Kind::Small || advice.grants_page_to_buffer(regions.len() * REGION_SIZE))
-        {
+            && (kind == Kind::Small || advice.grants_page_to_buffer(regions.len() * REGION_SIZE));
+        is_granted && {
             advice.recent.rotate_left(1);
             let oldest = advice.recent[advice.recent.len() - 1].replace(page);
             oldest.into_iter().for_each(|oldest| _ = self.advise(oldest..oldest + 1, false));
-            self.advise(page..page + 1, true);
+            self.advise(page..page + 1, true)
         }
     }
 

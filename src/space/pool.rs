@@ -3,10 +3,10 @@
 //! The lowest free addresses are taken first and the highest are given back first, so the memory in use stays
 //! dense and a region that was just freed is reused while it is warm.
 
-use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::bitmap_pages::BITMAP_BYTES;
+use super::fetching::Fetching;
 use super::huge::{Advice, REGIONS_IN_HUGE_PAGE};
 use super::region_set::RegionSet;
 use super::table::Table;
@@ -17,10 +17,9 @@ use crate::os::{Held, lock};
 /// What a region that holds any memory costs in cards, write watch and its record.
 const TABLE_BYTES: usize = 120;
 /// With its share of the two bitmaps, which runs do not use.
-const SMALL_REGION_COST: usize = REGION_SIZE + TABLE_BYTES + 2 * BITMAP_BYTES;
+pub(super) const SMALL_REGION_COST: usize = REGION_SIZE + TABLE_BYTES + 2 * BITMAP_BYTES;
 /// Regions are opened this many at a time, so that a huge page can back them.
 const OPEN_STEP: usize = 128;
-const WARMED_TOGETHER: usize = 32;
 
 pub(super) struct Pool {
     pub taken: RegionSet,
@@ -31,11 +30,12 @@ pub(super) struct Pool {
     /// The first region of each group whose bitmap pages are charged.
     pub with_bitmaps: RegionSet,
     /// Where the search for a single region starts. No lower one is free, unless the heap poisons.
-    lowest_free: usize,
+    pub lowest_free: usize,
     /// No free stretch of `longer_than.0` or more regions starts below `longer_than.1`.
     longer_than: (usize, usize),
     opened: usize,
     pub advice: Advice,
+    pub fetching: Fetching,
 }
 
 impl Pool {
@@ -50,6 +50,7 @@ impl Pool {
             longer_than: (0, 0),
             opened: 0,
             advice: Advice::default(),
+            fetching: Fetching::default(),
         }
     }
 
@@ -153,6 +154,8 @@ impl Space {
             (pool.lowest_free, pool.longer_than) = (0, (0, 0));
             pool.find_free(count, self.regions.len())
         })?;
+        let detour = pool.fetching.detour(first).filter(|_| kind == Kind::Small);
+        let first = detour.and_then(|from| pool.taken.find(from..self.regions.len(), false)).unwrap_or(first);
         let regions = (first..first + count).map(|index| self.region(index));
         let wanted = |region: Region| {
             let needed = (bytes - (region.index - first) * REGION_SIZE).min(REGION_SIZE);
@@ -172,7 +175,7 @@ impl Space {
             self.charge_bitmaps(pool, first);
         }
         // What is claimed gets the small pages that are given back for it.
-        if charged || pool.advice.is_for_everything {
+        if charged && !pool.fetching.is_lagging() || pool.advice.is_for_everything {
             self.ask_for_huge_pages(pool, first..first + count, kind);
         }
         for region in regions {
@@ -187,7 +190,7 @@ impl Space {
         Some(self.region(first))
     }
 
-    fn open(&self, pool: &mut Pool, end: usize) -> bool {
+    pub(super) fn open(&self, pool: &mut Pool, end: usize) -> bool {
         // The kernel joins the next step to the last only if that ends with no advice of its own.
         let wanted = (end + REGIONS_IN_HUGE_PAGE).min(self.regions.len());
         if wanted > pool.opened {
@@ -300,51 +303,6 @@ impl Space {
     /// The memory of free regions that has not gone back to the OS.
     pub fn warm_bytes(&self) -> usize {
         lock(&self.pool).warm_bytes
-    }
-
-    /// Takes up to a huge page of memory from the OS ahead of need, so that the page faults fall neither in a pause
-    /// nor on a thread that allocates. Returns how much.
-    pub fn warm_up(&self) -> Option<usize> {
-        let indices = self.charge_cold_regions(&mut lock(&self.pool))?;
-        self.reservation.populate(self.addresses_of(&indices));
-        self.populate_bitmaps(indices.clone());
-        Some(indices.len() * REGION_SIZE)
-    }
-
-    /// The same until the next `bytes` to be taken have their pages, also those that another thread has begun to fetch.
-    pub fn warm_up_to(&self, bytes: usize) {
-        let pool = lock(&self.pool);
-        let is_last_needed = pool.warm_bytes < bytes + WARMED_TOGETHER * SMALL_REGION_COST;
-        let last = pool.warm.last_below(self.region_count()).filter(|_| is_last_needed);
-        drop(pool);
-        last.into_iter().for_each(|last| self.reservation.populate(self.addresses_of(&(last..last + 1))));
-        while self.warm_bytes() < bytes && self.warm_up().is_some() {}
-    }
-
-    fn charge_cold_regions(&self, pool: &mut Pool) -> Option<Range<usize>> {
-        // Pages that were given back meanwhile would come in uncharged, as only huge pages may under a limit.
-        let is_allowed = self.ledger.limit().is_none() || self.has_huge_pages();
-        let fits = self.ledger.committed() + SMALL_REGION_COST * WARMED_TOGETHER
-            <= self.ledger.ceiling(Spender::Objects);
-        if !is_allowed || !fits {
-            return None;
-        }
-        let cold = |word: usize| !(pool.taken.0[word].load(Relaxed) | pool.warm.0[word].load(Relaxed));
-        let word = (pool.lowest_free / 64..pool.taken.0.len()).find(|&word| cold(word) != 0)?;
-        let (bit, bits) = (cold(word).trailing_zeros(), cold(word));
-        let first = 64 * word + bit as usize;
-        let end = (first + (bits >> bit).trailing_ones() as usize)
-            .min((first + 1).next_multiple_of(WARMED_TOGETHER));
-        if end > self.regions.len() || !self.open(pool, end) {
-            return None;
-        }
-        self.ask_for_huge_pages(pool, first..end, Kind::Small);
-        for region in self.regions_at(first..end) {
-            region.set_committed(REGION_SIZE);
-            self.charge_bitmaps(pool, region.index);
-            pool.deposit(region);
-        }
-        Some(first..end)
     }
 
     /// Gives free memory back until at most `kept` bytes are left. Returns how much.

@@ -407,10 +407,22 @@ fn no_page_is_watched_in_part_for_a_barrier_that_cannot_tell() {
 #[test]
 fn the_regions_that_a_pause_will_copy_into_get_their_pages_first() {
     let (space, bytes) = (space(), 3 * MIB);
-    space.warm_up_to(bytes);
-    assert!(space.warm_bytes() < bytes + 2 * MIB);
+    space.touch_next(bytes);
+    assert_eq!(space.warm_bytes() / MIB, bytes / MIB);
     for _ in 0..bytes / REGION_SIZE {
         let range = old_region(&space).range();
         assert_eq!(space.reservation.resident_bytes(range.start.0..range.end.0), REGION_SIZE);
     }
+}
+
+#[test]
+fn a_huge_page_that_is_slow_to_come_is_passed_by_until_it_is_there() {
+    let space = space();
+    let fetching = fetching::Fetching { is_under_way: true, huge_page: 0..32, is_slow: false };
+    crate::os::lock(&space.pool).fetching = fetching;
+    assert_eq!(old_region(&space).index, 0);
+    crate::os::lock(&space.pool).fetching.is_slow = true;
+    assert_eq!([old_region(&space).index, old_region(&space).index], [32, 33]);
+    space.forget_fetch();
+    assert_eq!(old_region(&space).index, 1);
 }
