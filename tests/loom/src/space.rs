@@ -33,6 +33,7 @@ pub struct Space {
     pub marks: Bitmap,
     pub cycle: CyclePlaces,
     watch: Table<AtomicU64>,
+    watch_unit: usize,
     marking: AtomicBool,
     ledger: Ledger,
     tables: Vec<Reservation>,
@@ -54,7 +55,8 @@ impl Default for Space {
         let [live, marks] = [(); 2].map(|()| Bitmap::new(BASE, table(&mut tables)));
         let [grey, waiting] = [(); 2].map(|()| Places::new(BASE, table(&mut tables), table(&mut tables)));
         let (cycle, watch) = (CyclePlaces { grey, waiting }, table(&mut tables));
-        Self { live, marks, cycle, watch, marking: AtomicBool::default(), ledger: Ledger, tables }
+        let (watch_unit, marking) = (marking::WATCHED_SIZE, AtomicBool::default());
+        Self { live, marks, cycle, watch, watch_unit, marking, ledger: Ledger, tables }
     }
 }
 
