@@ -30,11 +30,14 @@
 
 #include "clrheap/configuration.hpp"
 #include "clrheap/error.hpp"
+#include "clrheap/fibers.hpp"
+#include "clrheap/finalizers.hpp"
 #include "clrheap/handles.hpp"
 #include "clrheap/heaps.hpp"
 #include "clrheap/objects.hpp"
 #include "clrheap/roots.hpp"
 #include "clrheap/strings.hpp"
 #include "clrheap/types.hpp"
+#include "clrheap/weak.hpp"
 
 #endif

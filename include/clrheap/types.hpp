@@ -52,12 +52,18 @@ struct Survey {
     const char *start;
     std::vector<ClrSlots> slots;
 
-    void add(const void *field, uint32_t kind) {
+    void add(const void *field, uint32_t kind, uint64_t tombstone = 0, uint32_t valueOffset = 0) {
         auto offset = static_cast<uint32_t>(static_cast<const char *>(field) - start);
-        if (slots.empty() || slots.back().kind != kind ||
-            slots.back().offset + 8 * slots.back().count != offset)
-            slots.push_back({offset, 0, kind, 0, 0, 0, 0, 0, 0});
+        uint32_t stride = 8 + valueOffset;
+        if (slots.empty() || slots.back().kind != kind || slots.back().tombstone != tombstone ||
+            slots.back().offset + stride * slots.back().count != offset)
+            slots.push_back({offset, 0, kind, stride, 0, 0, 0, valueOffset, tombstone});
         slots.back().count++;
+    }
+
+    // For a class that is made of Fields, and describes them in its own way.
+    void forgetLast() {
+        if (--slots.back().count == 0) slots.pop_back();
     }
 };
 
