@@ -102,12 +102,29 @@
 // A kind of slot, for registered roots only: any word, which keeps what it may point into alive and in place.
 #define CLR_SLOT_CONSERVATIVE 3
 
+// A kind of slot: like a reference, but it holds what `ClrElements` gives for the array. So a host's `Value *items` can
+// stay as it is when the items move into the heap. Unlike an interior pointer, it needs no search.
+#define CLR_SLOT_ELEMENTS 16
+
 // Added to a kind: the slot keeps nothing alive, and gets its tombstone when a short weak handle is cleared.
 #define CLR_SLOT_WEAK 4
+
+// Added to a kind: the same, but when a long weak handle is, so it follows a resurrection.
+#define CLR_SLOT_WEAK_LONG 32
 
 // Added to a kind: the slot is a weak key, and keeps the slot `valueOffset` bytes on, which is of the same kind,
 // alive for as long as it lives itself. Both get the tombstone when a dependent handle is cleared.
 #define CLR_SLOT_EPHEMERON 8
+
+// Added to a kind: the slots are the keys of a table's entries. The ClrSlots that follows this one has the values, with the
+// same count and stride, and with a kind, a tag and a tombstone of its own. Not for a ClrRootRange.
+//
+// - A weak key holds a strong value only for as long as the key lives. When the key is cleared, so is the value.
+// - An entry whose value is its tombstone is empty, and holds a strong key like a long weak one.
+#define CLR_SLOT_KEY 64
+
+// Added to the kind of a slot that has a tag: the tombstone is a tag. Clearing stores it there, and NULL in the slot.
+#define CLR_SLOT_TAG_TOMBSTONE 128
 
 // A flag of a descriptor: each instance is born registered for finalization, with NULL for its data.
 #define CLR_TYPE_FINALIZABLE 1
@@ -137,6 +154,10 @@
 
 // A kind of handle: long weak, and keeps its dependent alive for as long as its target lives.
 #define CLR_HANDLE_DEPENDENT 6
+
+// A kind of handle: pinned, and stores into its target need no barrier, since every collection scans that. It is for the
+// stack of the coroutine that is running: point the handle at the next one's when they switch.
+#define CLR_HANDLE_OPEN 16
 
 // A mode of `ClrCollect`: collect now. A full collection compacts if the heap is fragmented.
 #define CLR_COLLECT_BLOCKING 0
@@ -400,6 +421,10 @@ typedef struct ClrTypeDescriptor {
     ClrReleaseFunc release;
     // For a host word that owns something.
     ClrTypeFreedFunc typeFreed;
+    // For a stack or a vector: 0, or the offset of a `uint32_t` that counts the elements in use. It may be the head's
+    // `padding`. The other elements are not scanned, and may hold anything. So whenever the count grows, store into the
+    // elements that it adds before the next call that may collect.
+    size_t usedOffset;
 } ClrTypeDescriptor;
 
 // Roots of any kind in the host's own memory. Set `size`, and leave zero what you do not need.
@@ -630,6 +655,10 @@ ClrStatus ClrLastError(void);
 // What went wrong in that failure, in UTF-8, or "". It is good until the thread's next one. Never collects.
 const char *ClrLastErrorMessage(void);
 
+// Makes the last error CLR_OK. Call it before one whose NULL may also mean that there is nothing, such as
+// `ClrGetHandleTarget` or `ClrNextFinalizable`: that has failed only if `ClrLastError` then says so. Never collects.
+void ClrClearLastError(void);
+
 // The .NET exception that a status stands for, such as "OverflowException". Never collects.
 const char *ClrStatusName(ClrStatus status);
 
@@ -671,6 +700,37 @@ ClrFCall ClrGetFramedFCall(const char *name);
 // go through the table, so a helper may call them. Never collects, and fails like `ClrGetFCallSlot`.
 ClrStatus ClrSetFCall(const char *name,
                       ClrFCall helper);
+
+// `malloc`, in the calling thread's heap: a *block* of zeros, aligned to 16 bytes, that needs no type and never moves. Any
+// word in it that points into or just past a block or an object keeps that alive, also with a tag in its top 16 bits. Any
+// slot, root or handle may hold a block, which can also be hashed and finalized. May collect.
+//
+// The heap must have CLR_HEAP_NO_BARRIERS and CLR_HEAP_NEVER_MOVE, and not CLR_HEAP_EXACT_ROOTS. If this call starts a
+// default heap that has not been configured, that gets these flags.
+//
+// Fails with CLR_INVALID_OPERATION in any other heap, and with CLR_OUT_OF_MEMORY also for a size of 16 GiB.
+void *ClrMalloc(size_t size);
+
+// The same for data with no pointers, such as text. It is never scanned, and may hold old bytes. May collect.
+void *ClrMallocData(size_t size);
+
+// `calloc`: `ClrMalloc` of `count` times `size` bytes, which fails with CLR_OUT_OF_MEMORY if that overflows. May collect.
+void *ClrCalloc(size_t count,
+                size_t size);
+
+// `realloc`: gives `block` another size, where it lies if there is room, and otherwise frees it for a new one of the same
+// kind. Growing in small steps takes amortised constant time for each byte. With NULL it is `ClrMalloc`. A size of 0 frees
+// the block, and gives NULL. May collect.
+//
+// Fails like `ClrMalloc` and like `ClrFree`, and the block then stays as it was.
+void *ClrRealloc(void *block,
+                 size_t size);
+
+// `free`, which no block needs: what `block` points to may die from now on. Its own memory is not used again for as long
+// as anything points into it. NULL is left alone. Never collects.
+//
+// For a block that has been freed, or memory that is no block, it only sets the last error to CLR_ARGUMENT.
+void ClrFree(void *block);
 
 // Says how the default heap is to start. The options are copied, and their settings are checked when it starts.
 // Never collects.
@@ -761,7 +821,7 @@ ClrStatus ClrDeferCollections(struct ClrThread *thread);
 ClrStatus ClrAllowCollections(struct ClrThread *thread);
 
 // Reports slots from a trace or root callback, at their offsets from `base`. They must lie in the object being
-// traced or outside the heap, and may be updated at once. Never collects.
+// traced or outside the heap, and may be updated at once. For keys, `slots` is an array of two. Never collects.
 //
 // Fails with CLR_ARGUMENT if they are misaligned, conservative or of an unknown kind, and then reports none.
 ClrStatus ClrVisitSlots(struct ClrVisitor *visitor,
@@ -831,10 +891,34 @@ struct ClrObject *ClrResizeArray(struct ClrThread *thread,
                                  struct ClrObject *array,
                                  int32_t length);
 
-// Keeps `object` where it is for the rest of its life. That does not keep it alive. An object outside the heap is
-// left alone. Never collects.
+// `realloc` for an array: makes room for at least `length` elements, and `ClrLength` says for how many. The new ones are
+// zero. It grows where it lies if there is room. Otherwise it is copied like `ClrResizeArray`, and the old array must not be
+// used again. Either way it grows by half if memory allows, so adding an element takes amortised constant time. Stores
+// into the result need the barrier. May collect.
+//
+// Fails like `ClrResizeArray`, and the array then stays as it was.
+struct ClrObject *ClrGrowArray(struct ClrThread *thread,
+                               struct ClrObject *array,
+                               int32_t length);
+
+// Gives `object` another type, in constant time, as when a table turns weak or strong. The two types must have the same
+// sizes, flags and alignment, callbacks of the same sorts, and the same ClrSlots, apart from how weak those are and what
+// clearing does. Never collects.
+//
+// Fails with CLR_ARGUMENT if they differ in more, or for an object outside the heap.
+ClrStatus ClrChangeType(struct ClrThread *thread,
+                        struct ClrObject *object,
+                        const struct ClrType *type);
+
+// Keeps `object` where it is until as many calls of `ClrUnpinObject`, and for life once it has had four pins at a time.
+// That does not keep it alive. An object outside the heap is left alone. Never collects.
 ClrStatus ClrPinObject(struct ClrThread *thread,
                        struct ClrObject *object);
+
+// Undoes one `ClrPinObject`. Never collects.
+//
+// Fails with CLR_INVALID_OPERATION if there is none to undo.
+ClrStatus ClrUnpinObject(struct ClrThread *thread, struct ClrObject *object);
 
 // `RuntimeHelpers.GetHashCode`: a random number from 1 to 2^26 - 1 that stays with `object` wherever it moves,
 // or -1 on failure. It is kept in the header, so it costs no memory and pins nothing. Never collects.
@@ -1002,7 +1086,7 @@ struct ClrHandle *ClrCreateHandle(struct ClrThread *thread,
                                   struct ClrObject *target,
                                   uint32_t kind);
 
-// A handle's target. Never collects.
+// A handle's target. `ClrClearLastError` helps to tell a NULL one from a failure. Never collects.
 //
 // Like the calls below, it fails with CLR_ARGUMENT for a handle that has been freed or is of another heap.
 struct ClrObject *ClrGetHandleTarget(struct ClrThread *thread, const struct ClrHandle *handle);
@@ -1043,7 +1127,7 @@ ClrStatus ClrSuppressFinalize(struct ClrThread *thread,
                               struct ClrObject *object);
 
 // Takes the next object to finalize from the queue, and stores its registration's data unless `data` is NULL.
-// It returns NULL, with no error, if none waits. Objects come in the order in which they were found dead, then
+// It returns NULL, with no error, if none waits: see `ClrClearLastError`. Objects come in the order in which they were found dead, then
 // in that of their registration; critical ones wait until no other is left. The object and all that it refers to
 // are intact, and live on if the host keeps a reference. Never collects.
 struct ClrObject *ClrNextFinalizable(struct ClrThread *thread,

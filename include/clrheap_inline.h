@@ -22,6 +22,10 @@ CLR_PRIVATE_ASSERT(offsetof(ClrThread, allocPointer) == 8 && offsetof(ClrThread,
                        offsetof(ClrThread, roots) == 120 && offsetof(ClrThread, pollRequested) == 152,
                    "ClrThread layout");
 
+/* Added to the kind of a weak slot that has a tag: it keeps alive the targets whose tag, masked by `mask`,
+ * equals `bits`, as Lua's weak tables keep strings. If it is a key, that lasts only as long as its value. */
+#define CLR_SLOT_KEEPS(mask, bits) ((uint32_t)(uint8_t)(mask) << 16 | (uint32_t)(uint8_t)(bits) << 24)
+
 /* ---- Looking into objects. None of these collects. ---- */
 
 /* The first member of a struct that describes a plain object. */

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 
 use crate::embed::abi::{ClrThread, ClrType};
 use crate::embed::strings::Str;
-use crate::embed::{Running, Thread};
+use crate::embed::{Running, Thread, Vm};
 use crate::object::{Address, ObjectRef, TypeRef};
 use crate::report::{Error, Result};
 
@@ -62,7 +62,8 @@ impl<'call> Arg<'call, *mut ClrThread> {
         object: Arg<*mut ClrObject>,
         call: impl FnOnce(&Running, ObjectRef) -> T,
     ) -> Result<T> {
-        Ok(call(self.running()?, object.object("object")?))
+        let thread = self.running()?;
+        Ok(call(thread, thread.vm.meant(object.object("object")?)))
     }
 }
 
@@ -99,6 +100,11 @@ impl<P: ObjectPointer> Arg<'_, P> {
 
     pub(super) fn object(&self, name: &'static str) -> Result<ObjectRef> {
         required(self.optional_object(), name)
+    }
+
+    /// NULL, an object, or a block of that heap.
+    pub(super) fn target_in(&self, vm: &Vm) -> Option<ObjectRef> {
+        self.optional_object().map(|named| vm.meant(named))
     }
 
     pub(super) fn string(&self, name: &'static str) -> Result<Str> {

@@ -7,6 +7,7 @@ use super::growable::Growable;
 use super::status::{ClrStatus, or_fail, status};
 use crate::embed::abi::ClrThread;
 use crate::heap::{CollectMode, CollectionKind};
+use crate::os::wipe::{SHALLOW, wipe};
 use crate::report::{Error, Result};
 use crate::space::Generation;
 
@@ -37,6 +38,8 @@ fn generation_number(generation: i32) -> Result<usize> {
 /// `dl_iterate_phdr`.
 #[unsafe(no_mangle)]
 pub extern "C" fn ClrCollect(thread: Arg<*mut ClrThread>, generation: i32, mode: u32) -> ClrStatus {
+    // The first frame of the call is scanned, and has slots that it never writes.
+    wipe::<SHALLOW>();
     status(|| {
         let thread = thread.running()?;
         let condemned = Generation::from_number(generation_number(generation)?);
@@ -113,6 +116,7 @@ pub extern "C" fn ClrGetTotalPauseDuration(thread: Arg<*mut ClrThread>) -> i64 {
 /// fails like `ClrCollect`.
 #[unsafe(no_mangle)]
 pub extern "C" fn ClrGetTotalMemory(thread: Arg<*mut ClrThread>, force_full_collection: bool) -> i64 {
+    wipe::<SHALLOW>();
     or_fail(-1, || {
         let thread = thread.running()?;
         let heap = thread.heap();

@@ -124,7 +124,7 @@ pub unsafe extern "C" fn ClrFindRootPath(
     status(|| {
         let (thread, object) = (thread.running()?, object.object("object")?);
         let callback = required(callback, "callback")?;
-        thread.find_path(object, |path| {
+        thread.find_path(thread.vm.meant(object), |path| {
             for (object, place) in path.steps {
                 let (root, name) = (path.root.name().as_ptr(), definition_of(&object.ty()).name.as_ptr());
                 let offset = if let Place::Offset(offset) = place { offset as i64 } else { -1 };

@@ -6,7 +6,6 @@ use super::arguments::{Arg, ClrObject};
 use super::status::{ClrStatus, or_fail, status};
 use crate::embed::Running;
 use crate::embed::abi::ClrThread;
-use crate::object::ObjectRef;
 use crate::report::Error;
 
 /// `GC.ReRegisterForFinalize`, for an object of any type: it will be queued, with `data`, once it is found dead.
@@ -20,7 +19,8 @@ pub extern "C" fn ClrRegisterForFinalize(
     data: *mut c_void,
 ) -> ClrStatus {
     status(|| {
-        let (thread, object) = (thread.running()?, object.object("object")?);
+        let thread = thread.running()?;
+        let object = thread.vm.meant(object.object("object")?);
         if !thread.heap().space.contains(object.address()) {
             return Err(Error::Argument(format!(
                 "object is {:?}, which is not in this heap",
@@ -39,7 +39,7 @@ pub extern "C" fn ClrSuppressFinalize(thread: Arg<*mut ClrThread>, object: Arg<*
 }
 
 /// Takes the next object to finalize from the queue, and stores its registration's data unless `data` is NULL.
-/// It returns NULL, with no error, if none waits. Objects come in the order in which they were found dead, then
+/// It returns NULL, with no error, if none waits: see `ClrClearLastError`. Objects come in the order in which they were found dead, then
 /// in that of their registration; critical ones wait until no other is left. The object and all that it refers to
 /// are intact, and live on if the host keeps a reference. Never collects.
 #[unsafe(no_mangle)]
@@ -48,9 +48,10 @@ pub extern "C" fn ClrNextFinalizable(
     data: Arg<*mut *mut c_void>,
 ) -> *mut ClrObject {
     or_fail(std::ptr::null_mut(), || {
-        let (object, registered) = thread.running()?.next_finalizable().unzip();
+        let thread = thread.running()?;
+        let (object, registered) = thread.next_finalizable().unzip();
         data.store(registered.unwrap_or(0) as *mut c_void);
-        Ok(ObjectRef::address_of(object).pointer())
+        Ok(thread.vm.name_of(object).pointer())
     })
 }
 

@@ -6,7 +6,7 @@ use super::status::{ClrStatus, or_fail, status};
 use crate::embed::abi::ClrThread;
 use crate::embed::{Vm, heaps};
 use crate::handles::{Handle, HandleKind};
-use crate::object::{Address, ObjectRef};
+use crate::object::Address;
 use crate::report::{Error, Result};
 
 /// A root that any of a heap's threads may use and free.
@@ -24,6 +24,9 @@ pub const CLR_HANDLE_STRONG: u32 = 2;
 pub const CLR_HANDLE_PINNED: u32 = 3;
 /// A kind of handle: long weak, and keeps its dependent alive for as long as its target lives.
 pub const CLR_HANDLE_DEPENDENT: u32 = 6;
+/// A kind of handle: pinned, and stores into its target need no barrier, since every collection scans that. It is for the
+/// stack of the coroutine that is running: point the handle at the next one's when they switch.
+pub const CLR_HANDLE_OPEN: u32 = 16;
 
 /// Above the address, a host's handle has some bits of the entry's serial, which tell a freed one from the next
 /// to use its entry. The heap's id is mixed in, since a table may lie where that of a destroyed heap did.
@@ -57,20 +60,21 @@ pub extern "C" fn ClrCreateHandle(
     kind: u32,
 ) -> *mut ClrHandle {
     or_fail(std::ptr::null_mut(), || {
-        let (vm, target) = (&thread.running()?.vm, target.optional_object());
+        let vm = &thread.running()?.vm;
         let kind = match kind {
             CLR_HANDLE_WEAK => HandleKind::WeakShort,
             CLR_HANDLE_WEAK_LONG => HandleKind::WeakLong,
             CLR_HANDLE_DEPENDENT => HandleKind::Dependent,
             CLR_HANDLE_STRONG => HandleKind::Strong,
             CLR_HANDLE_PINNED => HandleKind::Pinned,
+            CLR_HANDLE_OPEN => HandleKind::Open,
             _ => return Err(Error::Argument(format!("kind is {kind}, which is no kind of handle"))),
         };
-        vm.heap.handles.create(kind, target, 0, &vm.heap.space).map(|handle| encode(vm, handle))
+        vm.heap.handles.create(kind, target.target_in(vm), 0, &vm.heap.space).map(|handle| encode(vm, handle))
     })
 }
 
-/// A handle's target. Never collects.
+/// A handle's target. `ClrClearLastError` helps to tell a NULL one from a failure. Never collects.
 ///
 /// Like the calls below, it fails with CLR_ARGUMENT for a handle that has been freed or is of another heap.
 #[unsafe(no_mangle)]
@@ -79,7 +83,8 @@ pub extern "C" fn ClrGetHandleTarget(
     handle: *const ClrHandle,
 ) -> *mut ClrObject {
     or_fail(std::ptr::null_mut(), || {
-        Ok(ObjectRef::address_of(decode(&thread.running()?.vm, handle)?.target()).pointer())
+        let vm = &thread.running()?.vm;
+        Ok(vm.name_of(decode(vm, handle)?.target()).pointer())
     })
 }
 
@@ -91,8 +96,10 @@ pub extern "C" fn ClrSetHandleTarget(
     target: Arg<*mut ClrObject>,
 ) -> ClrStatus {
     status(|| {
-        let (thread, target) = (thread.running()?, target.optional_object());
-        thread.heap().handles.store(decode(&thread.vm, handle)?, target, &thread.heap().space);
+        let vm = &thread.running()?.vm;
+        let entry = decode(vm, handle)?;
+        vm.note_open_stores(entry);
+        vm.heap.handles.store(entry, target.target_in(vm), &vm.heap.space);
         Ok(())
     })
 }
@@ -111,8 +118,9 @@ pub extern "C" fn ClrGetHandleDependent(
     handle: *const ClrHandle,
 ) -> *mut ClrObject {
     or_fail(std::ptr::null_mut(), || {
-        let entry = decode_dependent(&thread.running()?.vm, handle)?;
-        Ok(ObjectRef::address_of(entry.target().and(entry.secondary())).pointer())
+        let vm = &thread.running()?.vm;
+        let entry = decode_dependent(vm, handle)?;
+        Ok(vm.name_of(entry.target().and(entry.secondary())).pointer())
     })
 }
 
@@ -124,15 +132,21 @@ pub extern "C" fn ClrSetHandleDependent(
     dependent: Arg<*mut ClrObject>,
 ) -> ClrStatus {
     status(|| {
-        let (thread, dependent) = (thread.running()?, dependent.optional_object());
-        let heap = thread.heap();
-        heap.handles.store_secondary(decode_dependent(&thread.vm, handle)?, dependent, &heap.space);
+        let vm = &thread.running()?.vm;
+        vm.heap.handles.store_secondary(
+            decode_dependent(vm, handle)?,
+            dependent.target_in(vm),
+            &vm.heap.space,
+        );
         Ok(())
     })
 }
 
 fn free(vm: &Vm, handle: *mut ClrHandle) -> Result<()> {
-    decode(vm, handle).map(|handle| vm.heap.handles.free(handle))
+    let entry = decode(vm, handle)?;
+    vm.note_open_stores(entry);
+    vm.heap.handles.free(entry);
+    Ok(())
 }
 
 /// Frees a handle. It touches no heap, and never collects.

@@ -8,9 +8,9 @@
 //! memory that outlasts the call, or an end to the use of something. Heaps, handles and fibers are numbers that are
 //! looked up, so they need no promise.
 //!
-//! The body of an export runs inside `status`, `or_fail` or `object`. These keep signals from stopping the thread, and
-//! turn an error into a return value and the thread's *last error*. A panic aborts at the boundary, so nothing unwinds
-//! into C.
+//! The body of an export runs inside `status`, `or_fail` or `object`. These keep signals from stopping the thread, turn
+//! an error into a return value and the thread's *last error*, and wipe the frames. A panic aborts at the boundary, so
+//! nothing unwinds into C.
 #![allow(non_snake_case, clippy::missing_safety_doc)]
 
 mod arguments;
@@ -19,6 +19,8 @@ mod growable;
 pub mod status;
 
 pub mod fcalls;
+
+pub mod blocks;
 
 pub mod heaps;
 

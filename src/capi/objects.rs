@@ -72,11 +72,48 @@ pub extern "C" fn ClrResizeArray(
     object(|| thread.running()?.resize_array(array.object("array")?, length))
 }
 
-/// Keeps `object` where it is for the rest of its life. That does not keep it alive. An object outside the heap is
-/// left alone. Never collects.
+/// `realloc` for an array: makes room for at least `length` elements, and `ClrLength` says for how many. The new ones are
+/// zero. It grows where it lies if there is room. Otherwise it is copied like `ClrResizeArray`, and the old array must not be
+/// used again. Either way it grows by half if memory allows, so adding an element takes amortised constant time. Stores
+/// into the result need the barrier. May collect.
+///
+/// Fails like `ClrResizeArray`, and the array then stays as it was.
+#[unsafe(no_mangle)]
+pub extern "C" fn ClrGrowArray(
+    thread: Arg<*mut ClrThread>,
+    array: Arg<*mut ClrObject>,
+    length: i32,
+) -> *mut ClrObject {
+    object(|| thread.running()?.grow_array(array.object("array")?, length))
+}
+
+/// Gives `object` another type, in constant time, as when a table turns weak or strong. The two types must have the same
+/// sizes, flags and alignment, callbacks of the same sorts, and the same ClrSlots, apart from how weak those are and what
+/// clearing does. Never collects.
+///
+/// Fails with CLR_ARGUMENT if they differ in more, or for an object outside the heap.
+#[unsafe(no_mangle)]
+pub extern "C" fn ClrChangeType(
+    thread: Arg<*mut ClrThread>,
+    object: Arg<*mut ClrObject>,
+    r#type: Arg<*const ClrType>,
+) -> ClrStatus {
+    status(|| thread.with_object(object, |thread, it| thread.change_type(it, r#type.ty("type")?))?)
+}
+
+/// Keeps `object` where it is until as many calls of `ClrUnpinObject`, and for life once it has had four pins at a time.
+/// That does not keep it alive. An object outside the heap is left alone. Never collects.
 #[unsafe(no_mangle)]
 pub extern "C" fn ClrPinObject(thread: Arg<*mut ClrThread>, object: Arg<*mut ClrObject>) -> ClrStatus {
-    status(|| thread.with_object(object, Running::pin_for_life))
+    status(|| thread.with_object(object, Running::pin))
+}
+
+/// Undoes one `ClrPinObject`. Never collects.
+///
+/// Fails with CLR_INVALID_OPERATION if there is none to undo.
+#[unsafe(no_mangle)]
+pub extern "C" fn ClrUnpinObject(thread: Arg<*mut ClrThread>, object: Arg<*mut ClrObject>) -> ClrStatus {
+    status(|| thread.with_object(object, Running::unpin)?)
 }
 
 /// `RuntimeHelpers.GetHashCode`: a random number from 1 to 2^26 - 1 that stays with `object` wherever it moves,
@@ -89,7 +126,7 @@ pub extern "C" fn ClrGetIdentityHash(thread: Arg<*mut ClrThread>, object: Arg<*m
 /// The slow path of `ClrObjectBarrier`. A failure only sets the last error. Never collects.
 #[unsafe(no_mangle)]
 pub extern "C" fn ClrObjectBarrierSlow(thread: Arg<*mut ClrThread>, object: Arg<*mut ClrObject>) {
-    status(|| thread.with_object(object, |thread, it| thread.object_barrier(it)));
+    status(|| thread.with_object(object, |thread, it| thread.vm.object_barrier(it)));
 }
 
 /// The slow path of inline code that allocates a plain object. The first call lets the thread use the fast path.

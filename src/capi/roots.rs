@@ -78,7 +78,7 @@ pub unsafe extern "C" fn ClrAddRootRange(
             (thread.running()?, range.read_struct("range")?);
         let top = (!top.is_null()).then(|| word_address(top, "range->top")).transpose()?;
         let range = RootRange {
-            slots: slots.check_aligned().and(slots.to_nonempty_run(true))?,
+            slots: slots.check_aligned().and(slots.to_nonempty_run(true, || None))?,
             is_conservative: slots.is_conservative(),
             top: top.map(|top| Slot::at(top)),
         };

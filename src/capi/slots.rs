@@ -4,7 +4,7 @@ use std::ffi::c_void;
 
 use super::arguments::{Arg, required, word_address};
 use super::status::{ClrStatus, status_in_callback};
-use crate::object::{Form, Runs, SlotRun, Strength, TagTest, Visitor, WORD};
+use crate::object::{EntryValue, Form, Runs, SlotKind, SlotRun, Strength, Tag, TagSet, Visitor, WORD};
 use crate::report::{Error, Result};
 
 /// A kind of slot: NULL, a reference, or any address outside the heap, which is left alone.
@@ -16,11 +16,26 @@ pub const CLR_SLOT_VALUE: u32 = 1;
 pub const CLR_SLOT_INTERIOR: u32 = 2;
 /// A kind of slot, for registered roots only: any word, which keeps what it may point into alive and in place.
 pub const CLR_SLOT_CONSERVATIVE: u32 = 3;
+/// A kind of slot: like a reference, but it holds what `ClrElements` gives for the array. So a host's `Value *items` can
+/// stay as it is when the items move into the heap. Unlike an interior pointer, it needs no search.
+pub const CLR_SLOT_ELEMENTS: u32 = 16;
 /// Added to a kind: the slot keeps nothing alive, and gets its tombstone when a short weak handle is cleared.
 pub const CLR_SLOT_WEAK: u32 = 4;
+/// Added to a kind: the same, but when a long weak handle is, so it follows a resurrection.
+pub const CLR_SLOT_WEAK_LONG: u32 = 32;
 /// Added to a kind: the slot is a weak key, and keeps the slot `valueOffset` bytes on, which is of the same kind,
 /// alive for as long as it lives itself. Both get the tombstone when a dependent handle is cleared.
 pub const CLR_SLOT_EPHEMERON: u32 = 8;
+/// Added to a kind: the slots are the keys of a table's entries. The ClrSlots that follows this one has the values, with the
+/// same count and stride, and with a kind, a tag and a tombstone of its own. Not for a ClrRootRange.
+///
+/// - A weak key holds a strong value only for as long as the key lives. When the key is cleared, so is the value.
+/// - An entry whose value is its tombstone is empty, and holds a strong key like a long weak one.
+pub const CLR_SLOT_KEY: u32 = 64;
+/// Added to the kind of a slot that has a tag: the tombstone is a tag. Clearing stores it there, and NULL in the slot.
+pub const CLR_SLOT_TAG_TOMBSTONE: u32 = 128;
+const FORM_BITS: u32 = 3 | CLR_SLOT_ELEMENTS;
+const STRENGTH_BITS: u32 = CLR_SLOT_WEAK | CLR_SLOT_WEAK_LONG | CLR_SLOT_EPHEMERON;
 
 /// Slots of one kind at even distances, each of 8 aligned bytes. Leave zero what you do not need. This struct will
 /// not grow.
@@ -56,54 +71,111 @@ impl ClrSlots {
         self.kind == CLR_SLOT_CONSERVATIVE
     }
 
+    /// The tags that a weak slot keeps: see CLR_SLOT_KEEPS.
+    #[inline(always)]
+    fn kept_tags(&self) -> TagSet {
+        let [_, _, mask, bits] = self.kind.to_le_bytes();
+        TagSet { mask, bits }
+    }
+
     /// Conservative slots come out as plain ones.
     #[inline(always)]
-    pub(super) fn to_run(&self, may_be_conservative: bool) -> Result<SlotRun> {
-        let Self { kind, stride, tag_mask, tag_bits, value_offset, .. } = *self;
+    fn to_kind(&self, may_be_conservative: bool) -> Result<SlotKind> {
+        let Self { kind, tag_mask, tag_bits, tombstone, .. } = *self;
         let unknown_kind = || self.fault(format_args!("the unknown kind {kind}"));
-        let form = match kind & 3 {
+        let form = match kind & (FORM_BITS | 0xFF00) {
+            CLR_SLOT_REFERENCE => Form::Plain,
             CLR_SLOT_VALUE => Form::Value,
             CLR_SLOT_INTERIOR => Form::Interior,
-            CLR_SLOT_REFERENCE => Form::Plain,
+            CLR_SLOT_ELEMENTS => Form::Elements,
             _ if !self.is_conservative() => return Err(unknown_kind()),
             _ if may_be_conservative => Form::Plain,
             _ => return Err(self.fault(format_args!("the conservative kind, which is for registered roots"))),
         };
-        let tombstone = self.tombstone as usize;
-        let strength = match kind & !3 {
+        let strength = match kind & STRENGTH_BITS {
             0 => Strength::Strong,
-            CLR_SLOT_WEAK => Strength::Weak { tombstone },
-            CLR_SLOT_EPHEMERON if value_offset == 0 || value_offset % 8 != 0 => {
-                return Err(
-                    self.fault(format_args!("a valueOffset of {value_offset}, which leads to no other slot"))
-                );
-            }
-            CLR_SLOT_EPHEMERON => Strength::Ephemeron { value_offset: value_offset as isize, tombstone },
+            CLR_SLOT_WEAK => Strength::Weak,
+            CLR_SLOT_WEAK_LONG => Strength::WeakLong,
+            CLR_SLOT_EPHEMERON if kind & CLR_SLOT_KEY == 0 => Strength::WeakLong,
             _ => return Err(unknown_kind()),
         };
+        let (kept, takes_tombstone) = (self.kept_tags(), kind & CLR_SLOT_TAG_TOMBSTONE != 0);
+        let tag = Tag {
+            offset: self.tag_offset as isize,
+            references: TagSet { mask: tag_mask, bits: tag_bits },
+            kept: (kept.mask != 0).then_some(kept),
+            takes_tombstone,
+        };
+        if kind >= CLR_SLOT_TAG_TOMBSTONE || tag_bits & !tag_mask != 0 {
+            self.check_tag()?;
+        }
+        Ok(SlotKind { form, strength, tag: (tag_mask != 0).then_some(tag), tombstone: tombstone as usize })
+    }
+
+    fn check_tag(&self) -> Result<()> {
+        let (Self { kind, tag_mask, tag_bits, tombstone, .. }, kept) = (self, self.kept_tags());
+        Err(if tag_bits & !tag_mask != 0 {
+            self.fault(format_args!("tagBits of {tag_bits:#x}, outside their tagMask of {tag_mask:#x}"))
+        } else if *tag_mask == 0 {
+            self.fault(format_args!("the kind {kind}, which is unknown for slots without a tagMask"))
+        } else if kept.bits & !kept.mask != 0 {
+            self.fault(format_args!("kept tags of {:#x}, outside their mask of {:#x}", kept.bits, kept.mask))
+        } else if kind & CLR_SLOT_TAG_TOMBSTONE != 0 && *tombstone > u8::MAX.into() {
+            self.fault(format_args!("a tombstone of {tombstone:#x}, which no tag can hold"))
+        } else if kind & CLR_SLOT_TAG_TOMBSTONE != 0 && *tombstone as u8 & tag_mask == *tag_bits {
+            self.fault(format_args!("a tombstone of {tombstone:#x}, which is the tag of a reference"))
+        } else {
+            return Ok(());
+        })
+    }
+
+    /// `next` gives the ClrSlots that follows, if this one is of keys.
+    #[inline(always)]
+    pub(super) fn to_run<'a>(
+        &self,
+        may_be_conservative: bool,
+        next: impl FnOnce() -> Option<&'a Self>,
+    ) -> Result<SlotRun> {
+        let (kind, stride) = (self.to_kind(may_be_conservative)?, self.stride);
         if !stride.is_multiple_of(8) {
             return Err(self.fault(format_args!("a stride of {stride}, which is not a multiple of 8")));
         }
-        if tag_bits & !tag_mask != 0 {
-            return Err(
-                self.fault(format_args!("tagBits of {tag_bits:#x}, outside their tagMask of {tag_mask:#x}"))
-            );
-        }
-        let tag = (tag_mask != 0).then_some(TagTest {
-            offset: self.tag_offset as isize,
-            mask: tag_mask,
-            bits: tag_bits,
-        });
+        let is_key = self.kind & (CLR_SLOT_KEY | CLR_SLOT_EPHEMERON) != 0;
+        let value = if is_key { Some(self.value(kind, next)?) } else { None };
         let (offset, count) = (self.offset as usize, self.count as usize);
-        Ok(SlotRun { offset, count, stride: (stride as usize).max(WORD), form, strength, tag })
+        Ok(SlotRun { offset, count, stride: (stride as usize).max(WORD), kind, value })
     }
 
-    /// For the slots of a type, where none at all is a sign of a forgotten field.
-    pub(super) fn to_nonempty_run(&self, may_be_conservative: bool) -> Result<SlotRun> {
+    #[inline(never)]
+    fn value<'a>(&self, key: SlotKind, next: impl FnOnce() -> Option<&'a Self>) -> Result<EntryValue> {
+        let (offset, kind) = if self.kind & CLR_SLOT_KEY == 0 {
+            (self.value_offset, SlotKind { strength: Strength::Strong, ..key })
+        } else {
+            let fits = |it: &&Self| {
+                (it.count, it.stride) == (self.count, self.stride)
+                    && it.kind & (CLR_SLOT_KEY | CLR_SLOT_EPHEMERON) == 0
+            };
+            let unpaired =
+                || self.fault(format_args!("keys, but no values of the same count and stride follow them"));
+            let values = next().filter(fits).ok_or_else(unpaired)?;
+            (i64::from(values.offset) - i64::from(self.offset), values.to_kind(false)?)
+        };
+        if offset == 0 || offset % 8 != 0 {
+            return Err(self.fault(format_args!("a valueOffset of {offset}, which leads to no other slot")));
+        }
+        Ok(EntryValue { offset: offset as isize, kind })
+    }
+
+    /// For the slots of a type or a range, where none at all is a sign of a forgotten field.
+    pub(super) fn to_nonempty_run<'a>(
+        &self,
+        may_be_conservative: bool,
+        next: impl FnOnce() -> Option<&'a Self>,
+    ) -> Result<SlotRun> {
         if self.count == 0 {
             Err(self.fault(format_args!("a count of 0")))
         } else {
-            self.to_run(may_be_conservative)
+            self.to_run(may_be_conservative, next)
         }
     }
 
@@ -140,7 +212,7 @@ impl<'call> Arg<'call, *const ClrSlots> {
 }
 
 /// Reports slots from a trace or root callback, at their offsets from `base`. They must lie in the object being
-/// traced or outside the heap, and may be updated at once. Never collects.
+/// traced or outside the heap, and may be updated at once. For keys, `slots` is an array of two. Never collects.
 ///
 /// Fails with CLR_ARGUMENT if they are misaligned, conservative or of an unknown kind, and then reports none.
 #[unsafe(no_mangle)]
@@ -150,9 +222,11 @@ pub unsafe extern "C" fn ClrVisitSlots(
     slots: Arg<*const ClrSlots>,
 ) -> ClrStatus {
     status_in_callback(|| {
+        // SAFETY: the host says that values follow keys.
+        let next = || unsafe { slots.raw().add(1).as_ref() };
         let (visitor, slots) = (visitor.visitor()?, slots.slots()?);
         slots.check_aligned()?;
-        let run = slots.to_run(false)?;
+        let run = slots.to_run(false, next)?;
         if run.count != 0 {
             // SAFETY: the host says that the slots are there.
             visitor.runs(unsafe { Runs::new(word_address(base, "base")?, 1, &run) });

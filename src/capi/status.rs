@@ -11,6 +11,7 @@ use crate::embed::in_library;
 use crate::object::ObjectRef;
 use crate::os::allocator::has_room;
 use crate::os::thread::ExitHook;
+use crate::os::wipe::{SHALLOW, wiping};
 use crate::report::{Error, Result, log};
 
 /// The outcome of a call. Each failure stands for a .NET exception, which `ClrStatusName` names.
@@ -77,7 +78,7 @@ fn record(error: &Error) -> ClrStatus {
 /// The result of `call`, or `failure` with the last error set.
 #[inline(always)]
 pub(super) fn or_fail<T>(failure: T, call: impl FnOnce() -> Result<T>) -> T {
-    in_library(|| or_fail_in_callback(failure, call))
+    wiping::<SHALLOW, T>(|| in_library(|| or_fail_in_callback(failure, call)))
 }
 
 /// The same for a call that only the collector's callbacks make, which are inside the library already.
@@ -88,7 +89,7 @@ pub(super) fn or_fail_in_callback<T>(failure: T, call: impl FnOnce() -> Result<T
 
 #[inline(always)]
 pub(super) fn status(call: impl FnOnce() -> Result<()>) -> ClrStatus {
-    in_library(|| status_in_callback(call))
+    wiping::<SHALLOW, _>(|| in_library(|| status_in_callback(call)))
 }
 
 #[inline(always)]
@@ -110,7 +111,14 @@ pub extern "C" fn ClrLastError() -> ClrStatus {
 /// What went wrong in that failure, in UTF-8, or "". It is good until the thread's next one. Never collects.
 #[unsafe(no_mangle)]
 pub extern "C" fn ClrLastErrorMessage() -> *const c_char {
-    MESSAGE.with(|message| message.borrow().as_ptr())
+    if STATUS.get() == CLR_OK { c"".as_ptr() } else { MESSAGE.with(|message| message.borrow().as_ptr()) }
+}
+
+/// Makes the last error CLR_OK. Call it before one whose NULL may also mean that there is nothing, such as
+/// `ClrGetHandleTarget` or `ClrNextFinalizable`: that has failed only if `ClrLastError` then says so. Never collects.
+#[unsafe(no_mangle)]
+pub extern "C" fn ClrClearLastError() {
+    STATUS.set(CLR_OK);
 }
 
 /// The .NET exception that a status stands for, such as "OverflowException". Never collects.

@@ -76,6 +76,10 @@ pub struct ClrTypeDescriptor {
     pub release: ClrReleaseFunc,
     /// For a host word that owns something.
     pub type_freed: ClrTypeFreedFunc,
+    /// For a stack or a vector: 0, or the offset of a `uint32_t` that counts the elements in use. It may be the head's
+    /// `padding`. The other elements are not scanned, and may hold anything. So whenever the count grows, store into the
+    /// elements that it adds before the next call that may collect.
+    pub used_offset: usize,
 }
 
 // SAFETY: it begins with `size`, and each of its fields may be zero.
@@ -88,9 +92,8 @@ impl Arg<'_, *const ClrTypeDescriptor> {
         let given = self.read_struct("descriptor")?;
         let runs = |slots, count, name| {
             // SAFETY: the descriptor has the length of each of its lists.
-            unsafe { slice(slots, count, name) }?
-                .iter()
-                .map(|it: &ClrSlots| it.to_nonempty_run(false))
+            let mut list = unsafe { slice::<ClrSlots>(slots, count, name) }?.iter();
+            std::iter::from_fn(|| Some(list.next()?.to_nonempty_run(false, || list.next())))
                 .collect::<Result<_>>()
         };
         let finalizer = match given.flags & !CLR_TYPE_CONCURRENT_TRACE {
@@ -117,6 +120,7 @@ impl Arg<'_, *const ClrTypeDescriptor> {
                     given.element_slot_count,
                     "descriptor->elementSlots",
                 )?,
+                used_offset: Some(given.used_offset).filter(|&offset| offset != 0),
                 alignment: given.alignment as usize,
                 aligned_offset: given.aligned_offset as usize,
                 finalizer,

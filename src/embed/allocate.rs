@@ -7,7 +7,7 @@ use bitflags::bitflags;
 use super::running::Running;
 use super::types::{definition_of, extension_of};
 use crate::heap::Request;
-use crate::object::{MAX_ARRAY_LENGTH, MAX_STRING_LENGTH, ObjectRef, TypeFlags, TypeRef, WORD};
+use crate::object::{Extension, MAX_ARRAY_LENGTH, MAX_STRING_LENGTH, ObjectRef, TypeFlags, TypeRef, WORD};
 use crate::report::{Error, Result};
 use crate::space::Account;
 
@@ -99,27 +99,56 @@ impl Running {
     fn allocate(&self, ty: TypeRef, length: usize, size: usize, flags: AllocFlags) -> Result<ObjectRef> {
         match self.bump(ty, length, size.next_multiple_of(WORD), flags) {
             Some(object) => Ok(object),
-            None => self.unscanned(move || self.place(ty, length, size, flags)),
+            None => self.unscanned(move || {
+                let alignment = extension_of(&ty).filter(|extension| extension.alignment > WORD);
+                self.place(ty, length, size, flags, alignment)
+            }),
         }
+    }
+
+    /// An array that is zeroed only if it must be, and aligned as an instance of another type is.
+    pub(super) fn allocate_aligned(
+        &self,
+        ty: TypeRef,
+        length: usize,
+        like: Option<&Extension>,
+    ) -> Result<ObjectRef> {
+        self.unscanned(move || self.place(ty, length, ty.size_of(length), AllocFlags::ZEROING_OPTIONAL, like))
     }
 
     /// What inline code would do, but for the end of a piece too. Among scraps, that is where most objects lie.
     /// The end of a scrap looks like a reference to the object behind it, so it must stay out of the caller's frame.
     #[inline(never)]
     fn bump(&self, ty: TypeRef, length: usize, size: usize, flags: AllocFlags) -> Option<ObjectRef> {
-        let is_plain = !definition_of(&ty).needs_library && !flags.contains(AllocFlags::PINNED);
-        let fits =
-            is_plain && self.may_bump.load(Relaxed) && self.heap().find_in_context(self.context(), size);
-        let span = fits.then(|| self.context().bump(size))??;
-        if ty.needs_scanning() || !flags.contains(AllocFlags::ZEROING_OPTIONAL) {
-            span.zero();
+        let (heap, definition) = (self.heap(), definition_of(&ty));
+        let is_plain = !definition.needs_placing && !flags.contains(AllocFlags::PINNED);
+        if !(is_plain && self.may_bump.load(Relaxed) && heap.find_in_context(self.context(), size)) {
+            return None;
+        }
+        let note = match definition.release {
+            Some(_) => Some(heap.handles.room_for_newcomer(&self.pen, &heap.space)?),
+            None => None,
+        };
+        let span = self.context().bump(size)?;
+        if ty.needs_scanning() || note.is_some() || !flags.contains(AllocFlags::ZEROING_OPTIONAL) {
+            // SAFETY: the rest of the context is the thread's own, and holds nothing.
+            unsafe { span.zero_overrunning(self.context().remaining()) };
         }
         self.update_fast_limit(true);
         // SAFETY: the span has the size of this instance.
-        Some(unsafe { ObjectRef::initialize(span.object_address(), ty, length) })
+        let object = unsafe { ObjectRef::initialize(span.object_address(), ty, length) };
+        note.into_iter().for_each(|it| it.note(object));
+        Some(object)
     }
 
-    fn place(&self, ty: TypeRef, length: usize, size: usize, flags: AllocFlags) -> Result<ObjectRef> {
+    fn place(
+        &self,
+        ty: TypeRef,
+        length: usize,
+        size: usize,
+        flags: AllocFlags,
+        alignment: Option<&Extension>,
+    ) -> Result<ObjectRef> {
         self.poll();
         self.help_unloading();
         let account = match size {
@@ -134,7 +163,7 @@ impl Running {
             account,
             zeroed: ty.needs_scanning() || is_registered || !flags.contains(AllocFlags::ZEROING_OPTIONAL),
             has_references: ty.needs_scanning(),
-            alignment: extension_of(&ty).filter(|extension| extension.alignment > WORD),
+            alignment,
             ty: Some(ty),
         };
         let address = self.heap().allocate(self.host(), self.context(), &request);

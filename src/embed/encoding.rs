@@ -43,6 +43,7 @@ pub fn describe(
             tag_shift,
             reference_tags: (0..64).filter(is_reference).fold(0, |set, six| set | 1 << six),
             address_mask: ADDRESS_BITS & !match_mask & !tag_mask,
+            ..ValueEncoding::PLAIN
         });
     };
     Err(Error::Argument(format!("in the value encoding, {fault}")))
@@ -62,13 +63,13 @@ pub(super) fn check_fit(encoding: &ValueEncoding, space: &Space) -> Result<()> {
 /// the bits of a bare address that tell its object.
 #[inline(always)]
 pub(super) fn pointer_in(word: usize, heap: &Heap) -> Option<Address> {
-    Some(Address(word & heap.traits.encoding.address_mask)).filter(|&it| heap.space.contains(it - WORD))
+    Some(Address(word & heap.traits.encoding.pointer_mask)).filter(|&it| heap.space.contains(it - WORD))
 }
 
 /// The same for any word, but only into the `condemned` generations. It holds copies, which a loop keeps in registers.
 #[inline(always)]
 pub(super) fn condemned_pointers(heap: &Heap, condemned: usize) -> impl Fn(usize) -> Option<Address> + Copy {
-    let (mask, fates) = (heap.traits.encoding.address_mask, heap.space.fate_map());
+    let (mask, fates) = (heap.traits.encoding.pointer_mask, heap.space.fate_map());
     move |word| {
         let is_condemned = |fate: Fate| condemned == 2 || !fate.is_settled();
         Some(Address(word & mask)).filter(|&it| fates.get(it - WORD).is_some_and(is_condemned))

@@ -6,22 +6,22 @@ use super::types::definition_of;
 use crate::handles::{Dying, HandleKind, Scope};
 use crate::host::Host;
 use crate::object::{ObjectRef, SyncBits, TypeFlags};
-use crate::report::Result;
+use crate::report::{Error, Result};
 
 impl Running {
     /// Registers a new object for what its type wants done when it dies.
     pub(super) fn register_instance(&self, object: ObjectRef) -> Result<()> {
-        let heap = self.heap();
-        let ty = object.ty();
-        let release = definition_of(&ty).release.as_ref();
-        let release = release.map(|_| heap.handles.create(HandleKind::Release, Some(object), 0, &heap.space));
-        let release = release.transpose()?;
-        if !ty.has(TypeFlags::FINALIZER) {
-            return Ok(());
+        let (heap, ty) = (self.heap(), object.ty());
+        let no_room =
+            || Error::out_of_memory("there is no memory left to note another object for its release");
+        let room = || heap.handles.room_for_newcomer(&self.pen, &heap.space).ok_or_else(no_room);
+        let note = definition_of(&ty).release.is_some().then(room).transpose()?;
+        if ty.has(TypeFlags::FINALIZER) {
+            self.register_for_finalization(object, 0)?;
         }
         // The host never sees an object that could not be registered, so neither may its callback.
-        let undo = |_: &_| release.into_iter().for_each(|handle| heap.handles.free(handle));
-        self.register_for_finalization(object, 0).inspect_err(undo)
+        note.into_iter().for_each(|it| it.note(object));
+        Ok(())
     }
 
     pub fn register_for_finalization(&self, object: ObjectRef, data: usize) -> Result<()> {

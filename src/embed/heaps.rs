@@ -58,8 +58,13 @@ pub fn configure_default(options: Options) -> Result<()> {
 
 /// Starts the default heap if it has not started. A start that fails is tried again next time.
 pub fn default() -> Result<HeapId> {
+    default_or(Options::default)
+}
+
+/// The same, with options for one that the host has not configured.
+fn default_or(unconfigured: fn() -> Options) -> Result<HeapId> {
     if let Some(mut options) = lock_unstarted_default() {
-        let id = create(options.get_or_insert_default())?;
+        let id = options.as_deref().map_or_else(|| create(&Box::new(unconfigured())), create)?;
         DEFAULT_ID.get_or_init(|| id);
         *options = None;
     }
@@ -69,13 +74,27 @@ pub fn default() -> Result<HeapId> {
 /// Lends the calling thread's record in the heap that it is in. One that is in none joins the default heap.
 #[inline(always)]
 pub fn with_current_thread<T>(work: impl FnOnce(&Thread) -> Result<T>) -> Result<T> {
+    with_thread_or_default(Options::default, work)
+}
+
+/// The same, but a default heap that this starts is fit for blocks, unless the host has configured it.
+#[inline(always)]
+pub fn with_thread_for_blocks<T>(work: impl FnOnce(&Thread) -> Result<T>) -> Result<T> {
+    with_thread_or_default(Options::for_blocks, work)
+}
+
+#[inline(always)]
+fn with_thread_or_default<T>(
+    unconfigured: fn() -> Options,
+    work: impl FnOnce(&Thread) -> Result<T>,
+) -> Result<T> {
     #[cold]
-    fn join_default() -> Result<()> {
+    fn join_default(unconfigured: fn() -> Options) -> Result<()> {
         // SAFETY: the thread runs in no heap.
-        unsafe { attach(default()?) }.map(drop)
+        unsafe { attach(default_or(unconfigured)?) }.map(drop)
     }
     if with_attached_thread(|thread| thread.is_none()) {
-        join_default()?;
+        join_default(unconfigured)?;
     }
     with_attached_thread(|thread| work(thread.expect("it has just attached")))
 }
@@ -111,7 +130,8 @@ pub unsafe fn destroy(id: HeapId) -> Result<()> {
         aside(|| {
             vm.heap.handles.for_each(Scope::All, &[HandleKind::Release], |handle| {
                 handle.target().into_iter().for_each(types::release_instance);
-            })
+            });
+            vm.heap.handles.newcomers().for_each(types::release_instance);
         });
     };
     match own.or_else(|| aside(|| join(&vm).ok())) {

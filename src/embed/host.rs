@@ -10,6 +10,7 @@ use super::stack::Stack;
 use super::stragglers::HeldThread;
 use super::types;
 use super::world::Mode;
+use crate::handles::{HandleKind, Scope};
 use crate::host::{AllocContext, Host, Milestone, RootGroup, RootPass, Sample, Stopped};
 use crate::object::{Address, ObjectRef, TypeRef, Visitor, WORD};
 use crate::os::aside::aside;
@@ -195,7 +196,14 @@ unsafe impl Host for Thread {
 
     fn pass(&self, stopped: Stopped, milestone: Milestone, condemned: usize) {
         match milestone {
-            Milestone::Starting { ends_cycle } => self.vm.guard_census(stopped, ends_cycle),
+            Milestone::Starting { ends_cycle } => {
+                self.vm.guard_census(stopped, ends_cycle);
+                if !ends_cycle {
+                    self.heap()
+                        .handles
+                        .for_each(Scope::All, &[HandleKind::Open], |it| self.vm.note_open_stores(it));
+                }
+            }
             Milestone::BeforeRoots if self.heap().verifies() && !self.vm.flags.scans_stacks => {
                 lock(&self.vm.globals_check).run(stopped, self);
             }
@@ -239,6 +247,11 @@ unsafe impl Host for Thread {
         condemned: usize,
         survivor: &mut dyn FnMut(ObjectRef) -> Option<ObjectRef>,
     ) {
+        // A block never moves, so the address that the host knows it by stays right.
+        let survivor = &mut |named| match self.vm.meant(named) {
+            object if object == named => survivor(object),
+            block => survivor(block).and(Some(named)),
+        };
         self.vm.hooks.for_each(|hooks| hooks.sweep_weak_tables(condemned, survivor));
     }
 

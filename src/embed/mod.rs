@@ -17,6 +17,7 @@
 pub mod abi;
 mod allocate;
 mod attach;
+pub mod blocks;
 mod census;
 mod cover;
 mod current;
@@ -30,6 +31,7 @@ mod frames;
 mod freeze;
 mod global_scan;
 mod globals;
+mod growth;
 mod guests;
 pub mod heaps;
 mod hooks;

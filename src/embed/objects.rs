@@ -1,14 +1,12 @@
-//! What a host may do to any object: pin it for life, hash it, resize it, and say that it has changed.
+//! What a host may do to any object: pin it, hash it, change its type, and say that it has changed.
 
-use std::cell::Cell;
-use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::allocate::AllocFlags;
-use super::records::Thread;
+use super::records::{Thread, Vm};
 use super::running::Running;
 use super::types::{definition_of, extension_of};
-use crate::object::{Extension, ObjectRef, SyncBits, TypeFlags, WORD};
+use crate::handles::{Handle, HandleKind};
+use crate::object::{Extension, ObjectRef, SyncBits, TypeRef, WORD};
 use crate::os::random_seed;
 use crate::report::{Error, Result};
 use crate::space::{Generation, RegionFlags};
@@ -16,14 +14,40 @@ use crate::space::{Generation, RegionFlags};
 /// The low bits of the sync word, as in the CLR.
 const HASH_BITS: u32 = 26;
 const HASH_MASK: u32 = (1 << HASH_BITS) - 1;
+/// The two bits above those count the pins after the first.
+const ONE_PIN: u32 = 1 << HASH_BITS;
+const MORE_PINS: u32 = 3 * ONE_PIN;
 
 impl Running {
-    pub fn pin_for_life(&self, object: ObjectRef) {
-        let space = &self.heap().space;
+    /// The first pin makes it immovable, and the others are counted. A count that is full stays so.
+    pub fn pin(&self, object: ObjectRef) {
+        let (space, pinned) = (&self.heap().space, SyncBits::IMMOVABLE.bits());
+        let add = |word| match word & pinned {
+            0 => Some(word | pinned),
+            _ => (word & MORE_PINS != MORE_PINS).then(|| word + ONE_PIN),
+        };
         if space.contains(object.address()) {
-            object.set(SyncBits::IMMOVABLE);
+            _ = object.sync_word().fetch_update(Relaxed, Relaxed, add);
             space.region_of(object.address()).set(RegionFlags::IMMOVABLE);
         }
+    }
+
+    pub fn unpin(&self, object: ObjectRef) -> Result<()> {
+        let pinned = SyncBits::IMMOVABLE.bits();
+        let take = |word| match word & MORE_PINS {
+            0 => (word & pinned != 0).then_some(word & !pinned),
+            MORE_PINS => Some(word),
+            _ => Some(word - ONE_PIN),
+        };
+        if self.heap().space.contains(object.address())
+            && object.sync_word().fetch_update(Relaxed, Relaxed, take).is_err()
+        {
+            return Err(Error::InvalidOperation(format!(
+                "object is {:?}, which ClrPinObject has not pinned",
+                object.address()
+            )));
+        }
+        Ok(())
     }
 
     /// Never zero. The first thread to ask decides, and nothing else hangs on that, so relaxed order serves.
@@ -45,53 +69,25 @@ impl Running {
         ((self.hash_state.get() >> (64 - HASH_BITS)) as u32).max(1)
     }
 
-    /// `Array.Resize`. May collect.
-    pub fn resize_array(&self, array: ObjectRef, length: i32) -> Result<ObjectRef> {
-        let ty = array.ty();
-        self.check_array_type(ty)?;
-        if ty.has(TypeFlags::FINALIZER) || definition_of(&ty).release.is_some() {
-            let name = &definition_of(&ty).name;
+    /// Gives `object` a type that differs only in how firmly its slots hold, and in what is the host's.
+    pub fn change_type(&self, object: ObjectRef, ty: TypeRef) -> Result<()> {
+        let present = object.ty();
+        let (from, to) = (definition_of(&present), definition_of(&ty));
+        if let Some(difference) = from.layout.difference(&to.layout) {
+            let (from, to) = (&from.name, &to.name);
             return Err(Error::Argument(format!(
-                "array is a {name:?}, which has a finalizer or a release callback that a copy would run again"
+                "object is a {from:?}, which differs from {to:?} in its {difference}"
+            )));
+        } else if !self.heap().space.contains(object.address()) {
+            return Err(Error::Argument(format!(
+                "object is {:?}, which is not in this heap",
+                object.address()
             )));
         }
-        if usize::try_from(length) == Ok(array.length()) {
-            return Ok(array);
-        }
-        self.with_roots([array], |[array]| {
-            let resized = self.allocate_array(ty, length, AllocFlags::empty())?;
-            Ok(self.copy_into_new(resized, array))
-        })
-    }
-
-    /// `source` is a root, and both are of one type. Returns the new one.
-    fn copy_into_new(&self, new: ObjectRef, source: &Cell<ObjectRef>) -> ObjectRef {
-        let (heap, ty, count) = (self.heap(), new.ty(), new.length().min(source.get().length()));
-        let extension = extension_of(&ty);
-        let has_slots = extension.map_or(ty.needs_scanning(), |it| !it.element_slots.is_empty());
-        let copy = |[new]: [ObjectRef; 1], part: Range<usize>| {
-            let (to, from) = (new.element(part.start), source.get().element(part.start));
-            let bytes = part.len() * ty.element_size();
-            // SAFETY: both arrays have these elements, and nobody else has the new one. Elements with slots are whole words.
-            unsafe {
-                if has_slots && part.start != 0 && heap.space.generation_of(to) != Generation::NURSERY {
-                    heap.space.copy_slots(to, from, bytes / WORD, heap.traits.encoding.address_mask);
-                } else {
-                    to.pointer::<u8>().copy_from_nonoverlapping(from.pointer(), bytes);
-                }
-            }
-        };
-        // SAFETY: nobody else has the new one yet.
-        unsafe { new.copy_head(source.get()) };
-        // A trace callback is promised objects that are all zeros or whole.
-        let [new] = if extension.is_some_and(|it| it.trace.is_some()) {
-            copy([new], 0..count);
-            [new]
-        } else {
-            self.in_steps([new], (count, ty.element_size()), copy)
-        };
-        self.vm.note_copy(new);
-        new
+        // SAFETY: the layouts are the same, and only a pause borrows type words.
+        unsafe { object.set_type(ty) };
+        self.vm.note_copy(object);
+        Ok(())
     }
 }
 
@@ -99,18 +95,33 @@ impl Thread {
     /// For a new object that may have lived through a collection. The host's first stores into it still need no barrier.
     pub(super) fn renew(&self, object: ObjectRef) {
         if self.heap().space.generation_of(object.address()) != Generation::NURSERY {
-            self.object_barrier(object);
+            self.vm.object_barrier(object);
         }
         self.set_newest(object.address());
     }
+}
 
-    /// Has the next collection look at all of `object` again.
+impl Vm {
+    /// Has the next collection look again at all of `object` that is in use.
     pub fn object_barrier(&self, object: ObjectRef) {
-        let ty = object.ty();
-        let only_traced = extension_of(&ty).is_some_and(Extension::is_only_traced);
-        let end = if only_traced { object.address() + WORD } else { object.start() + object.size() };
-        if ty.needs_scanning() && self.heap().space.contains(object.address()) {
-            self.heap().space.note_change(object.address()..end);
+        let (ty, space) = (object.ty(), &self.heap.space);
+        if ty.needs_scanning() && space.contains(object.address()) {
+            let only_traced = extension_of(&ty).is_some_and(Extension::is_only_traced);
+            let first_word = object.address()..object.address() + WORD;
+            space.note_change(if only_traced {
+                first_word
+            } else {
+                self.heap.traits.body_in_use(object.instance())
+            });
         }
+    }
+
+    /// Is the barrier for the stores into the target of an open handle. It comes before each collection, and before the
+    /// handle lets go of its target.
+    pub fn note_open_stores(&self, handle: &Handle) {
+        let target = handle
+            .target()
+            .filter(|it| handle.kind() == HandleKind::Open && self.heap.space.contains(it.address()));
+        target.into_iter().for_each(|it| self.object_barrier(it));
     }
 }

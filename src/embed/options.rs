@@ -20,6 +20,13 @@ pub struct Flags {
     pub calls_back_on_any_thread: bool,
 }
 
+impl Options {
+    pub(super) fn for_blocks() -> Self {
+        let usual = Self::default();
+        Self { traits: Traits { barriers: false, may_move: false, ..usual.traits }, ..usual }
+    }
+}
+
 impl Default for Options {
     fn default() -> Self {
         let traits = Traits {

@@ -5,7 +5,7 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use crate::object::{Address, SLOT_GRAIN, Slot, SlotRun, Strength, WORD};
+use crate::object::{Address, SLOT_GRAIN, Slot, SlotRun, WORD};
 use crate::os::allocator::{has_room, try_grow};
 use crate::report::{Error, Result};
 
@@ -25,8 +25,8 @@ pub struct RootRange {
 impl RootRange {
     /// Whether it is nothing but slots, from its start on.
     pub(super) fn is_solid(&self) -> bool {
-        let SlotRun { offset, stride, strength, .. } = self.slots;
-        offset == 0 && stride == WORD && !matches!(strength, Strength::Ephemeron { .. })
+        let SlotRun { offset, stride, value, .. } = self.slots;
+        offset == 0 && stride == WORD && value.is_none()
     }
 }
 

@@ -19,7 +19,9 @@ use super::patience::{Impatience, Straggler};
 use super::roots::Roots;
 use super::stack::Stack;
 use super::standing::Standing;
+use super::types::BlockTypes;
 use super::world::{ModeCell, World};
+use crate::handles::Pen;
 use crate::heap::Heap;
 use crate::os::hold::Holdable;
 use crate::os::locals::ThreadLocals;
@@ -105,6 +107,9 @@ pub struct Thread {
     pub(super) fibers: Cell<Option<(FiberId, FiberId)>>,
     pub(super) deferrals: Cell<usize>,
     pub(super) hash_state: Cell<u64>,
+    pub(super) pen: Pen,
+    /// It has them once its heap has been found fit for blocks.
+    pub(super) block_types: Cell<Option<&'static BlockTypes>>,
     /// The steps of a census that its allocation had come to when it last looked.
     pub(super) census_steps: Cell<usize>,
     /// It is running, but in a hook that may not touch the heap.

@@ -9,6 +9,7 @@ use crate::os::sanitizer::FakeStack;
 use crate::os::stack::holds;
 use crate::os::thread::Registers;
 use crate::os::valgrind::any_words;
+use crate::os::wipe::{DEEP, wiping};
 use crate::report::{Error, Result};
 
 /// The thread runs on after a capture, and the functions that were active then may return: the registers that
@@ -61,17 +62,13 @@ impl Stack {
     /// Captures made during `work` see the stack and the registers as they are now, or as an outer call did.
     #[inline(always)]
     pub fn end_here_during<T>(&self, work: impl FnOnce() -> T) -> T {
-        #[inline(never)]
-        fn in_own_frame<T>(work: impl FnOnce() -> T) -> T {
-            work()
-        }
         // SAFETY: only this thread uses the cell. A local copy would add to the frames that are scanned.
         let outer = unsafe { (*self.end.as_ptr()).stack_pointer };
         if outer == 0 {
             // SAFETY: as above.
             unsafe { &mut *self.end.as_ptr() }.capture();
         }
-        let result = in_own_frame(work);
+        let result = wiping::<DEEP, T>(work);
         // SAFETY: as above.
         unsafe { (*self.end.as_ptr()).stack_pointer = outer };
         result

@@ -212,7 +212,7 @@ impl Thread {
     pub(super) fn remember_newest(&self, stopped: Stopped) {
         let newest =
             self.is_held().then(|| self.heap().space.object_at(stopped, self.straggler.newest.get().0));
-        newest.flatten().into_iter().for_each(|object| self.object_barrier(object));
+        newest.flatten().into_iter().for_each(|object| self.vm.object_barrier(object));
     }
 
     pub(super) fn held(&self) -> Option<HeldThread<'_>> {

@@ -14,6 +14,7 @@ use super::stack::{Depth, Stack};
 use super::standing::Standing;
 use super::types;
 use super::world::{Mode, ModeCell};
+use crate::handles::Pen;
 use crate::heap::Heap;
 use crate::host::AllocContext;
 use crate::object::{Address, TypeRef};
@@ -73,6 +74,8 @@ impl Thread {
             fibers: Cell::new(None),
             deferrals: Cell::new(0),
             hash_state: Cell::new(0),
+            pen: Pen::default(),
+            block_types: Cell::new(None),
             census_steps: Cell::new(0),
             is_in_hook: Cell::new(false),
         })

@@ -48,6 +48,7 @@ impl Vm {
         self.hooks.any_run_in_pauses()
             || types::any_is_traced()
             || self.heap.handles.has_any(HandleKind::Release)
+            || self.heap.handles.newcomers().next().is_some()
     }
 }
 

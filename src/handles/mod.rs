@@ -1,5 +1,5 @@
 //! Handles: stable slots outside the heap, each with a kind and an extra word. A registration for finalization or
-//! release is a handle too.
+//! release is a handle too, though a young object is only noted for release, among the `newcomers`.
 //!
 //! They lie in *blocks* of one kind each, and a *group* of blocks has a bit for each that says which kind it holds and
 //! whether it refers to anything young or matters to a concurrent cycle. So a pass of a collection looks only at the handles that it is about, and
@@ -11,6 +11,7 @@ mod block;
 mod dying;
 mod finalization;
 mod handle;
+mod newcomers;
 mod passes;
 mod sort;
 mod table;
@@ -20,5 +21,6 @@ mod tidy;
 
 pub use dying::Dying;
 pub use handle::{Handle, HandleKind};
+pub use newcomers::Pen;
 pub use passes::Scope;
 pub use table::Handles;

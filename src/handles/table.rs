@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::{Relaxed, Release};
 use super::block::{BLOCK_LENGTH, Bits, Block, GROUP_LENGTH, Group, Notes, blocks_in, ones};
 use super::finalization::Queues;
 use super::handle::{Handle, HandleKind};
+use super::newcomers::Newcomers;
 use crate::object::{Address, ObjectRef};
 use crate::os::address_space::fair_share;
 use crate::os::thread::current_handle;
@@ -37,6 +38,7 @@ pub struct Handles {
     /// A group before which none is vacated. That lock guards it too.
     pub(super) first_vacated: AtomicU32,
     pub(super) queues: Queues,
+    pub(super) newcomers: Newcomers,
 }
 
 impl Handles {
@@ -57,6 +59,7 @@ impl Handles {
             first_roomy: Lock::default(),
             first_vacated: 0.into(),
             queues: Queues::default(),
+            newcomers: Newcomers::new(GrowingTable::new(arena(bytes / 4)?)),
         })
     }
 

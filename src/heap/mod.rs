@@ -11,6 +11,7 @@ mod allocate;
 mod collect;
 mod cycle;
 mod figures;
+mod growth;
 mod huge_pages;
 mod idle;
 mod latency;
@@ -114,9 +115,10 @@ impl Heap {
         Self::with_settings(Settings::load(sources, &Machine::detect())?, traits)
     }
 
-    pub fn with_settings(mut settings: Settings, traits: Traits) -> Result<Self> {
+    pub fn with_settings(mut settings: Settings, mut traits: Traits) -> Result<Self> {
         let space = Arc::new(memory::reserve_space(&settings, traits)?);
         settings.region_range = space.size();
+        traits.encoding = traits.encoding.below(space.base() + space.size());
         settings.concurrent &= traits.barriers;
         if !traits.allows_threads {
             (settings.collector_threads, settings.server) = (1, false);

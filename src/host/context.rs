@@ -85,6 +85,18 @@ impl AllocContext {
         })
     }
 
+    /// The same for an object whose reference is to be a multiple of `alignment`, a power of two.
+    #[inline(always)]
+    pub fn bump_aligned(&self, size: usize, alignment: usize) -> Option<Span> {
+        let padding = self.pointer.get().0.wrapping_neg() & (alignment - 1);
+        let mut span = self.bump(padding + size)?;
+        if padding != 0 {
+            span.take_at_most(padding).into_filler();
+            self.count_padding(padding);
+        }
+        Some(span)
+    }
+
     /// Gives an empty context a piece to allocate from.
     pub fn fill(&self, piece: Span) {
         debug_assert_eq!(self.remaining(), 0);

@@ -44,6 +44,13 @@ impl Traits {
         self.extension_of(ty).map_or(!ty.has(TypeFlags::SPECIAL), |extension| extension.has_lone_slots)
     }
 
+    /// The part of an object that its described slots lie in at present.
+    #[inline(always)]
+    pub fn body_in_use(&self, instance: Instance) -> Range<Address> {
+        // SAFETY: the extension is that of the instance's type.
+        unsafe { instance.body_in_use(self.extension_of(instance.ty())) }
+    }
+
     /// Visits the slots that the type describes: all, or at least those in `window`.
     #[inline(always)]
     pub fn scan(&self, instance: Instance, window: Option<Range<Address>>, visitor: impl Visitor) {

@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
-use crate::handles::HandleKind::{Pinned, Ready, Strong};
+use crate::handles::HandleKind::{Open, Pinned, Ready, Strong};
 use crate::handles::{Handles, Scope};
 use crate::host::{RootPass, Scanner};
-use crate::object::{Address, Edge, ObjectRef, Visitor};
+use crate::object::{Address, Edge, Lapse, ObjectRef, Visitor};
 use crate::report::log;
 use crate::space::{Fate, Space};
 
@@ -26,7 +26,7 @@ impl<'a> MarkAudit<'a> {
         let (reached, unscanned, incoming) = Default::default();
         let mut audit = Self { space, scanner, reached, unscanned, holder: None, incoming };
         scanner.host.scan_roots(scanner.stopped, RootPass::Update, 2, &mut audit);
-        handles.for_each(Scope::All, &[Strong, Pinned, Ready], |handle| audit.reach(handle.target()));
+        handles.for_each(Scope::All, &[Strong, Pinned, Open, Ready], |handle| audit.reach(handle.target()));
         while let Some(object) = audit.unscanned.pop() {
             audit.holder = Some(object);
             scanner.scan(object, &mut audit);
@@ -79,10 +79,10 @@ impl Visitor for MarkAudit<'_> {
         self.reach(target);
     }
 
-    fn weak(&mut self, _edge: Edge, _tombstone: usize) {}
+    fn weak(&mut self, _edge: Edge, _lapse: Lapse) {}
 
     /// One whose key is found later is left to the check of the whole heap that follows.
-    fn ephemeron(&mut self, key: Edge, value: Edge, _tombstone: usize) {
+    fn ephemeron(&mut self, key: Edge, value: Edge, _lapse: Lapse) {
         let key = self.space.target_of(self.scanner.stopped, key, &self.scanner.traits.encoding);
         if key.is_none_or(|key| self.reached.contains_key(&key.address())) {
             self.strong(value);

@@ -6,7 +6,7 @@ use std::ffi::CStr;
 use super::object_set::ObjectSet;
 use crate::handles::{HandleKind, Handles, Scope};
 use crate::host::{RootGroup, Scanner};
-use crate::object::{Address, Edge, ObjectRef, TypeRef, Visitor};
+use crate::object::{Address, Edge, Lapse, ObjectRef, TypeRef, Visitor};
 use crate::report::Result;
 use crate::space::Space;
 
@@ -91,11 +91,11 @@ impl<F: FnMut(Reference, Option<ObjectRef>)> Visitor for Reader<'_, F> {
         self.report(edge, false, None);
     }
 
-    fn weak(&mut self, edge: Edge, _tombstone: usize) {
+    fn weak(&mut self, edge: Edge, _lapse: Lapse) {
         self.report(edge, true, None);
     }
 
-    fn ephemeron(&mut self, key: Edge, value: Edge, _tombstone: usize) {
+    fn ephemeron(&mut self, key: Edge, value: Edge, _lapse: Lapse) {
         let key_object = self.target_of(key);
         self.report(key, true, None);
         self.report(value, key_object.is_some(), key_object);
@@ -193,7 +193,7 @@ impl<'a> Graph<'a> {
         let inside = |object: Option<ObjectRef>| object.filter(|object| space.contains(object.address()));
         handles.for_each(Scope::All, HandleKind::IN_USE, |handle| {
             match (handle.kind(), inside(handle.target()), inside(handle.secondary())) {
-                (HandleKind::Strong | HandleKind::Pinned, Some(target), _) => {
+                (HandleKind::Strong | HandleKind::Pinned | HandleKind::Open, Some(target), _) => {
                     roots.push((Root::Handle, target))
                 }
                 (HandleKind::Conditional, Some(target), _) if host.holds_strongly(target) => {

@@ -17,7 +17,7 @@ pub(super) fn report(space: &Space, scanner: Scanner, handles: &Handles, advice:
     let is_alive = |object| graph.as_ref().is_none_or(|graph| graph.objects.contains(object));
     let pinned = LazyCell::new(|| {
         let mut pins = HashSet::new();
-        handles.for_each(Scope::All, &[HandleKind::Pinned], |it| {
+        handles.for_each(Scope::All, HandleKind::PINNING, |it| {
             _ = pins.insert(ObjectRef::address_of(it.target()))
         });
         pins
@@ -67,7 +67,7 @@ fn pointers_in(
     let size = match ty.has_elements() {
         _ if scanner.traits.extension_of(ty).is_some_and(|extension| extension.trace.is_some()) => 0,
         true if !ty.element_size().is_multiple_of(WORD) => ty.base_size(),
-        _ => holder.size(),
+        _ => scanner.traits.body_in_use(holder.instance()).end - holder.start(),
     };
     (2..size / WORD).map(move |index| holder.start() + index * WORD).filter_map(move |word| {
         // SAFETY: the word lies in the object.

@@ -5,7 +5,9 @@ use std::collections::HashSet;
 use super::undescribed;
 use crate::handles::{Handle, HandleKind, Handles, Scope};
 use crate::host::{RootPass, Scanner};
-use crate::object::{Address, Edge, Extension, Form, MIN_OBJECT_SIZE, ObjectRef, Slot, Span, Visitor};
+use crate::object::{
+    Address, Edge, Extension, Form, MIN_OBJECT_SIZE, ObjectRef, Slot, Span, ValueEncoding, Visitor,
+};
 use crate::report::log;
 use crate::space::{Kind, Region, Space};
 
@@ -124,14 +126,13 @@ impl<'a> Verifier<'a> {
     }
 
     fn is_bad(&self, address: Address, form: Form) -> bool {
-        let found = || {
-            self.space
-                .object_at(self.scanner.stopped, address)
-                .is_some_and(|it| form == Form::Interior || it.address() == address)
-        };
+        let may_be_inside = form == Form::Interior || self.space.has_blocks();
+        let object = || self.space.object_at(self.scanner.stopped, address);
+        let found = || object().is_some_and(|it| may_be_inside || it.address() == address);
         // A runtime may leave an interior root that it no longer uses.
         let is_excused = form == Form::Interior && self.holder.is_none();
-        address.0 == Span::POISONED_WORD || self.space.contains(address) && !is_excused && !found()
+        address == form.address_in(Span::POISONED_WORD, &ValueEncoding::PLAIN)
+            || self.space.contains(address) && !is_excused && !found()
     }
 
     fn check_handle(&self, handle: &Handle, handles: &Handles) {
@@ -176,6 +177,9 @@ impl<'a> Verifier<'a> {
 
 impl Visitor for Verifier<'_> {
     fn strong(&mut self, edge: Edge) {
+        if matches!(edge.form, Form::Ambiguous | Form::Inert) {
+            return;
+        }
         let (space, encoding) = (self.space, &self.scanner.traits.encoding);
         let address = edge.address(encoding);
         if self.is_bad(address, edge.form) {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Address, Runs, Slot};
+use super::{ARRAY_HEAD, Address, Lapse, Runs, Slot};
 
 /// How a heap's dynamically typed values say that they are references, and to where.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -13,6 +13,8 @@ pub struct ValueEncoding {
     /// Bit n is set if a value whose six bits at `tag_shift` equal n is a reference.
     pub reference_tags: u64,
     pub address_mask: usize,
+    /// The same for a word of unknown type, which may have a tag in any bit that the heap's addresses leave free.
+    pub pointer_mask: usize,
 }
 
 impl ValueEncoding {
@@ -23,7 +25,17 @@ impl ValueEncoding {
         tag_shift: 0,
         reference_tags: u64::MAX,
         address_mask: usize::MAX,
+        pointer_mask: usize::MAX,
     };
+
+    /// The encoding in a heap whose addresses end at `end`. A lower heap gets no smaller mask, or more numbers would pass for pointers.
+    pub fn below(self, end: Address) -> Self {
+        const LEAST_ADDRESS_SPACE: usize = 1 << 47;
+        Self {
+            pointer_mask: self.address_mask & (end.0.next_power_of_two().max(LEAST_ADDRESS_SPACE) - 1),
+            ..self
+        }
+    }
 
     /// The address in `value`, or null if it is not a reference.
     #[inline(always)]
@@ -34,14 +46,18 @@ impl ValueEncoding {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Form {
     /// A reference, or null.
     Plain,
     /// A value in the heap's encoding.
     Value,
+    /// A pointer to the first element of an array that has no fields.
+    Elements,
     /// A pointer to any byte of an object, or just past its end.
     Interior,
+    /// Any word. It keeps what it may point into, and so is only for a heap that never moves.
+    Ambiguous,
     /// No reference at present, says a tag beside it.
     Inert,
 }
@@ -52,8 +68,16 @@ impl Form {
         match self {
             Self::Plain | Self::Interior => Address(word),
             Self::Value => encoding.address_in(word),
+            Self::Elements => Address(word) - ARRAY_HEAD,
+            Self::Ambiguous => Address(word & encoding.pointer_mask),
             Self::Inert => Address::NULL,
         }
+    }
+
+    /// Whether its address has yet to be looked up among the objects.
+    #[inline(always)]
+    pub fn needs_search(self) -> bool {
+        matches!(self, Self::Interior | Self::Ambiguous)
     }
 }
 
@@ -81,11 +105,16 @@ impl Edge {
 pub trait Visitor {
     fn strong(&mut self, edge: Edge);
 
-    fn weak(&mut self, edge: Edge, _tombstone: usize) {
+    /// A slot whose tag says that it holds no reference.
+    #[inline(always)]
+    fn inert(&mut self, _slot: Slot) {}
+
+    fn weak(&mut self, edge: Edge, _lapse: Lapse) {
         self.strong(edge);
     }
 
-    fn ephemeron(&mut self, key: Edge, value: Edge, _tombstone: usize) {
+    /// A weak key, which keeps the target of `value` alive for as long as its own lives.
+    fn ephemeron(&mut self, key: Edge, value: Edge, _lapse: Lapse) {
         self.strong(key);
         self.strong(value);
     }
@@ -126,12 +155,19 @@ impl<V: Visitor + ?Sized> Visitor for &mut V {
         V::strong(self, edge);
     }
 
-    fn weak(&mut self, edge: Edge, tombstone: usize) {
-        V::weak(self, edge, tombstone);
+    #[inline(always)]
+    fn inert(&mut self, slot: Slot) {
+        V::inert(self, slot);
     }
 
-    fn ephemeron(&mut self, key: Edge, value: Edge, tombstone: usize) {
-        V::ephemeron(self, key, value, tombstone);
+    #[inline(always)]
+    fn weak(&mut self, edge: Edge, lapse: Lapse) {
+        V::weak(self, edge, lapse);
+    }
+
+    #[inline(always)]
+    fn ephemeron(&mut self, key: Edge, value: Edge, lapse: Lapse) {
+        V::ephemeron(self, key, value, lapse);
     }
 }
 
@@ -140,7 +176,11 @@ pub struct Suspects<'a>(pub &'a mut [(Address, Address)]);
 
 impl Visitor for Suspects<'_> {
     fn strong(&mut self, edge: Edge) {
-        if let Ok(index) = self.0.binary_search_by_key(&edge.slot.address(), |suspect| suspect.0) {
+        self.inert(edge.slot);
+    }
+
+    fn inert(&mut self, slot: Slot) {
+        if let Ok(index) = self.0.binary_search_by_key(&slot.address(), |suspect| suspect.0) {
             self.0[index].1 = Address::NULL;
         }
     }

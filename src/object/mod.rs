@@ -11,17 +11,19 @@ mod reference;
 mod runs;
 mod scan;
 mod scraps;
+mod slots;
 mod span;
 mod types;
 
 pub use address::{Address, Slot, WORD};
 pub use edge::{Edge, Form, RootScan, Suspects, ValueEncoding, Visitor};
-pub use reference::{Header, Instance, MIN_OBJECT_SIZE, ObjectRef, SyncBits, TypeWord};
+pub use reference::{ARRAY_HEAD, Header, Instance, MIN_OBJECT_SIZE, ObjectRef, SyncBits, TypeWord};
 pub use runs::{Runs, SLOT_GRAIN};
 pub use scan::PlainRun;
 pub use scraps::Scraps;
+pub use slots::{EntryValue, Lapse, SlotKind, SlotRun, Strength, Tag, TagSet};
 pub use span::Span;
-pub use types::{Extension, Scanning, SlotRun, Strength, TagTest, TraceFn, TypeFlags, TypeRef, ValueRow};
+pub use types::{Extension, Scanning, TraceFn, TypeFlags, TypeRef, ValueRow};
 
 pub const MAX_ARRAY_LENGTH: usize = 2_147_483_591;
 pub const MAX_STRING_LENGTH: usize = 1_073_741_791;

@@ -10,6 +10,8 @@ use bitflags::bitflags;
 use super::{Address, Slot, TypeRef, WORD};
 
 pub const MIN_OBJECT_SIZE: usize = 24;
+/// The type word, the length and its padding.
+pub const ARRAY_HEAD: usize = 2 * WORD;
 
 const FORWARDED: usize = 1;
 const AWAITED: usize = 2;
@@ -248,6 +250,19 @@ impl ObjectRef {
     pub fn length(self) -> usize {
         // SAFETY: the smallest object has this word.
         unsafe { (self.address() + WORD).read::<u32>() as usize }
+    }
+
+    /// # Safety
+    /// It must have elements, and own the memory for that many, which must be fit to be scanned. No marker may be reading it.
+    pub unsafe fn set_length(self, length: usize) {
+        // SAFETY: the smallest object has this word.
+        unsafe { (self.address() + WORD).write(length as u32) }
+    }
+
+    /// # Safety
+    /// Instances of `ty` must have the size and the slots of this one, and no collection may have borrowed the type word.
+    pub unsafe fn set_type(self, ty: TypeRef) {
+        self.type_slot().store(ty.address().0);
     }
 
     /// Where a string's units begin.

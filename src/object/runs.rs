@@ -57,7 +57,7 @@ impl<'a> Runs<'a> {
         }
     }
 
-    /// Visits the address of each slot, whatever its tag says. Of an ephemeron, that is the key.
+    /// Visits the address of each slot, whatever its tag says. Of an entry, that is the key.
     #[inline(always)]
     pub fn for_each_address(self, mut visit: impl FnMut(Address)) {
         let shape = *self.shape;

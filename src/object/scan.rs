@@ -2,9 +2,7 @@
 
 use std::ops::Range;
 
-use super::{
-    Address, Edge, Extension, Form, Instance, ObjectRef, Slot, SlotRun, Strength, TypeFlags, Visitor, WORD,
-};
+use super::{Address, Edge, Extension, Form, Instance, ObjectRef, Slot, SlotRun, TypeFlags, Visitor, WORD};
 
 /// Visiting all of a run this short costs less than finding the part that was asked for.
 const MAX_UNCLIPPED_SLOTS: usize = 32;
@@ -99,20 +97,45 @@ impl Instance {
         }
     }
 
-    /// Visits the described slots of the head and of each element that overlap `window`.
+    /// Visits the described slots of the head and of each element in use that overlap `window`.
     #[inline(never)]
     fn scan_described(self, extension: &Extension, window: Range<Address>, mut visitor: impl Visitor) {
         let object = self.object();
         let first = object.address() + extension.head_size;
         if window.start < first {
-            visit_runs(object.address(), &extension.fields, &window, &mut visitor);
+            extension.fields.iter().for_each(|run| visit_run(object.address(), run, &window, &mut visitor));
         }
-        if !extension.element_slots.is_empty() {
-            let size = self.ty().element_size();
-            for element in overlapping(first, size, object.length(), &window) {
-                visit_runs(first + element * size, &extension.element_slots, &window, &mut visitor);
+        if extension.element_slots.is_empty() {
+            return;
+        }
+        let size = self.ty().element_size();
+        let elements = overlapping(first, size, self.elements_in_use(extension), &window);
+        let start = first + elements.start * size;
+        for run in &extension.element_slots {
+            if run.count == 1 {
+                // SAFETY: the runs of a type were checked to lie inside its elements.
+                unsafe { run.visit_at(start + run.offset, elements.len(), size, &mut visitor) };
+            } else {
+                (0..elements.len()).for_each(|it| visit_run(start + it * size, run, &window, &mut visitor));
             }
         }
+    }
+
+    #[inline(always)]
+    fn elements_in_use(self, extension: &Extension) -> usize {
+        // SAFETY: the offset was checked to lie inside the type's instances.
+        let used = |offset| unsafe { (self.object().address() + offset).read::<u32>() } as usize;
+        self.object().length().min(extension.used_offset.map_or(usize::MAX, used))
+    }
+
+    /// Its body, without the elements that are not in use.
+    ///
+    /// # Safety
+    /// `extension` must be that of the type.
+    #[inline(always)]
+    pub unsafe fn body_in_use(self, extension: Option<&Extension>) -> Range<Address> {
+        let Some(extension) = extension.filter(|it| it.used_offset.is_some()) else { return self.body() };
+        self.body().start..self.object().start() + self.ty().size_of(self.elements_in_use(extension))
     }
 }
 
@@ -139,57 +162,24 @@ fn overlapping(first: Address, size: usize, length: usize, window: &Range<Addres
 }
 
 #[inline(always)]
-fn visit_runs(base: Address, runs: &[SlotRun], window: &Range<Address>, visitor: &mut impl Visitor) {
-    for run in runs {
-        // SAFETY: the runs of a type were checked to lie inside its instances.
-        unsafe {
-            if run.count <= MAX_UNCLIPPED_SLOTS {
-                run.visit(base, visitor);
-            } else {
-                run.clipped(base, window).visit(base, visitor);
-            }
-        }
-    }
+fn visit_run(base: Address, run: &SlotRun, window: &Range<Address>, visitor: &mut impl Visitor) {
+    let clipped;
+    let run = if run.count <= MAX_UNCLIPPED_SLOTS {
+        run
+    } else {
+        clipped = run.clipped(base, window);
+        &clipped
+    };
+    // SAFETY: the runs of a type were checked to lie inside its instances.
+    unsafe { run.visit(base, visitor) };
 }
 
 impl SlotRun {
     /// The part of the run that has a slot in `window`, be it a key or its value.
     fn clipped(&self, base: Address, window: &Range<Address>) -> Self {
-        let reach = match self.strength {
-            Strength::Ephemeron { value_offset, .. } => value_offset.unsigned_abs(),
-            _ => 0,
-        };
+        let reach = self.value.map_or(0, |value| value.offset.unsigned_abs());
         let wider =
             Address(window.start.0.saturating_sub(reach))..Address(window.end.0.saturating_add(reach));
         self.part(overlapping(base + self.offset, self.stride, self.count, &wider))
-    }
-
-    /// # Safety
-    /// The run's slots, their tags and their values must lie in valid memory when counted from `base`.
-    #[inline(always)]
-    pub unsafe fn visit(&self, base: Address, visitor: &mut (impl Visitor + ?Sized)) {
-        // SAFETY: the caller's promise.
-        let slot_at = |address: Address| unsafe { Slot::at(address) };
-        let addresses = self.offsets().map(|offset| base + offset);
-        if self.form == Form::Value && self.strength == Strength::Strong && self.tag.is_none() {
-            // The common case of a dynamic language gets a loop with nothing left to decide.
-            return addresses.for_each(|at| visitor.strong(Edge { slot: slot_at(at), form: Form::Value }));
-        }
-        let edge_at = |address: Address| {
-            // SAFETY: the caller's promise.
-            let inert = self
-                .tag
-                .is_some_and(|tag| unsafe { address.offset(tag.offset).read::<u8>() } & tag.mask != tag.bits);
-            Edge { slot: slot_at(address), form: if inert { Form::Inert } else { self.form } }
-        };
-        for address in addresses {
-            match self.strength {
-                Strength::Strong => visitor.strong(edge_at(address)),
-                Strength::Weak { tombstone } => visitor.weak(edge_at(address), tombstone),
-                Strength::Ephemeron { value_offset, tombstone } => {
-                    visitor.ephemeron(edge_at(address), edge_at(address.offset(value_offset)), tombstone);
-                }
-            }
-        }
     }
 }

@@ -1,10 +1,8 @@
 //! Types, which begin like the CLR's MethodTable and have its GCDesc below them.
 
-use std::ops::Range;
-
 use bitflags::bitflags;
 
-use super::{Address, Form, ObjectRef, Visitor, WORD};
+use super::{Address, Form, ObjectRef, SlotRun, Visitor, WORD};
 
 bitflags! {
     /// The flags of a MethodTable that the collector reads.
@@ -125,6 +123,8 @@ pub struct Extension {
     pub element_slots: Box<[SlotRun]>,
     /// The offset of the first element, or of the end of an object with none.
     pub head_size: usize,
+    /// The offset of a count of the elements that are in use. The others may hold anything.
+    pub used_offset: Option<usize>,
     /// The address `aligned_offset` bytes past the reference is a multiple of this.
     pub alignment: usize,
     pub aligned_offset: usize,
@@ -153,9 +153,7 @@ impl ValueRow {
         element_size: usize,
     ) -> Option<Self> {
         let in_a_row = |runs: &[SlotRun]| {
-            let is_value = |run: &SlotRun| {
-                run.form == Form::Value && run.strength == Strength::Strong && run.tag.is_none()
-            };
+            let is_value = |run: &SlotRun| run.is_just(Form::Value);
             let mut offsets: Vec<usize> = runs.iter().flat_map(SlotRun::offsets).collect();
             offsets.sort_unstable();
             let is_row =
@@ -175,7 +173,8 @@ impl ValueRow {
 pub enum Scanning {
     /// Any collector thread, even beside the host's.
     Concurrent,
-    /// Any collector thread, in a pause: a slot and its tag do not change together, and an interior pointer needs a search.
+    /// Any collector thread, in a pause: a slot does not change together with its tag or with the count of those in use,
+    /// and an interior pointer needs a search.
     Paused,
     /// Only the thread that stopped the others, since the host must be called there.
     ByLeader,
@@ -194,66 +193,4 @@ impl Extension {
     pub fn padding_at(&self, start: Address) -> usize {
         (start + WORD + self.aligned_offset).0.wrapping_neg() & (self.alignment - 1)
     }
-}
-
-/// `count` slots of one kind, `stride` bytes apart.
-#[derive(Clone, Copy, PartialEq)]
-pub struct SlotRun {
-    pub offset: usize,
-    pub count: usize,
-    pub stride: usize,
-    pub form: Form,
-    pub strength: Strength,
-    pub tag: Option<TagTest>,
-}
-
-impl SlotRun {
-    /// `count` plain references in a row.
-    pub fn references(offset: usize, count: usize) -> Self {
-        Self { offset, count, stride: WORD, form: Form::Plain, strength: Strength::Strong, tag: None }
-    }
-
-    pub fn is_plain(&self) -> bool {
-        self.form == Form::Plain && self.strength == Strength::Strong && self.tag.is_none()
-    }
-
-    /// Who may scan these slots.
-    pub fn scanning(&self) -> Scanning {
-        if self.tag.is_some() || self.form == Form::Interior {
-            Scanning::Paused
-        } else {
-            Scanning::Concurrent
-        }
-    }
-
-    /// Only the slots at these indices.
-    pub fn part(&self, indices: Range<usize>) -> Self {
-        Self { offset: self.offset + indices.start * self.stride, count: indices.len(), ..*self }
-    }
-
-    pub fn offsets(&self) -> impl Iterator<Item = usize> {
-        (0..self.count).map(|index| self.offset + index * self.stride)
-    }
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Strength {
-    Strong,
-    /// The slot gets `tombstone` when its target dies.
-    Weak {
-        tombstone: usize,
-    },
-    /// The slot is a key, and keeps the slot `value_offset` bytes on alive for as long as it lives itself.
-    Ephemeron {
-        value_offset: isize,
-        tombstone: usize,
-    },
-}
-
-/// A slot holds a reference only while the byte `offset` bytes from it, masked, equals `bits`.
-#[derive(Clone, Copy, PartialEq)]
-pub struct TagTest {
-    pub offset: isize,
-    pub mask: u8,
-    pub bits: u8,
 }

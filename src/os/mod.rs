@@ -33,6 +33,7 @@ pub mod thread;
 pub mod usage;
 pub mod users;
 pub mod valgrind;
+pub mod wipe;
 
 use std::hash::{BuildHasher, RandomState};
 

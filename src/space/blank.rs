@@ -89,10 +89,7 @@ impl<'a> BlankRun<'a> {
         head.info().used.store(self.object.size(), Relaxed);
         head.enter_service(Kind::Run, self.account, generation);
         space.ledger.tally_blank(self.account, -(self.extent() as isize));
-        for tail in space.regions_at(self.indices()).skip(1) {
-            tail.info().offset.store((tail.index - head.index) as u32, Relaxed);
-            tail.info().kind.store(Kind::RunTail as u8, Relaxed);
-        }
+        head.claim_tails(1);
         (head, self.object)
     }
 }

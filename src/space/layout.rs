@@ -69,6 +69,7 @@ pub struct Space {
     pub poisons: bool,
     /// Some object has asked for more than word alignment. It is read in pauses, so relaxed order serves.
     aligned_objects: AtomicBool,
+    blocks: AtomicBool,
     /// A figure for the pacer, so relaxed order serves.
     pub(super) indexed_objects: AtomicUsize,
     pub(super) reservation: Reservation,
@@ -171,6 +172,7 @@ impl Space {
                 huge_pages: AtomicBool::new(false),
                 poisons,
                 aligned_objects: AtomicBool::new(false),
+                blocks: AtomicBool::new(false),
                 indexed_objects: AtomicUsize::new(0),
                 reservation,
                 _tenant: Tenant::default(),
@@ -266,6 +268,16 @@ impl Space {
 
     pub fn note_aligned_object(&self) {
         self.aligned_objects.store(true, Relaxed);
+    }
+
+    pub fn note_block(&self) {
+        self.blocks.store(true, Relaxed);
+    }
+
+    /// Whether the host has had a *block*: an object that it knows only by the address of its elements. Any kind of slot may
+    /// then hold that address, so all targets are searched for. Stopping the threads orders the relaxed accesses.
+    pub fn has_blocks(&self) -> bool {
+        self.blocks.load(Relaxed)
     }
 
     pub fn has_aligned_objects(&self) -> bool {

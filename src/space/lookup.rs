@@ -1,11 +1,12 @@
 //! Finding objects from addresses, in a pause that has retired the contexts.
 
 use std::ops::Range;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::fence;
 
 use super::{Bitmap, Generation, Kind, Region, RegionFlags, Space};
 use crate::host::Stopped;
-use crate::object::{Address, Edge, Form, ObjectRef, Span, ValueEncoding, WORD};
+use crate::object::{Address, Edge, ObjectRef, Span, ValueEncoding, WORD};
 use crate::os::lock;
 
 /// How many holes, and how many bytes, are fetched before their objects are stepped over.
@@ -30,6 +31,11 @@ impl Space {
                 let objects = region.objects();
                 let find = || objects.object_covering(if objects.get(inside) { inside } else { next });
                 if region.is_indexed() {
+                    // Pairs with `index_all`.
+                    fence(Acquire);
+                    return find();
+                } else if self.has_blocks() {
+                    region.index_all(stopped);
                     return find();
                 }
                 let _turn = lock(&self.indexing[region.index % self.indexing.len()]);
@@ -54,7 +60,7 @@ impl Space {
     #[inline(always)]
     pub fn target_of(&self, stopped: Stopped, edge: Edge, encoding: &ValueEncoding) -> Option<ObjectRef> {
         let address = edge.address(encoding);
-        if edge.form == Form::Interior {
+        if edge.form.needs_search() || self.has_blocks() {
             return self.object_at(stopped, address);
         }
         // SAFETY: an exact slot that points into the heap holds a reference.
@@ -80,7 +86,18 @@ impl<'a> Region<'a> {
         self.space.indexed_objects.fetch_add(self.index_range(stopped, starts), Relaxed);
     }
 
-    /// The same for all that is not indexed yet. Each object's size leads to the next, so only their starts can be fetched ahead.
+    /// Spares further lookups the lock.
+    #[inline(never)]
+    fn index_all(self, stopped: Stopped) {
+        let _turn = lock(&self.space.indexing[self.index % self.space.indexing.len()]);
+        if !self.is_indexed() {
+            self.index_holes(stopped);
+            fence(Release);
+            self.set(RegionFlags::INDEXED | RegionFlags::HAS_BITS);
+        }
+    }
+
+    /// Indexes all that is not indexed yet. Each object's size leads to the next, so only their starts can be fetched ahead.
     pub(super) fn index_holes(self, stopped: Stopped) {
         let (mut later, mut objects) = (self.holes(), 0);
         let mut fetch = || later.next().inspect(|hole| hole.start.prefetch_object());
@@ -143,9 +160,7 @@ impl<'a> Region<'a> {
     /// Visits every object of this small region or run.
     pub fn for_each_object(self, stopped: Stopped, visit: impl FnMut(ObjectRef)) {
         if self.kind() == Kind::Small && !self.is_indexed() {
-            let _turn = lock(&self.space.indexing[self.index % self.space.indexing.len()]);
-            self.index_within(stopped, self.range());
-            self.set(RegionFlags::INDEXED);
+            self.index_all(stopped);
         }
         self.for_each_object_in(self.range(), self.objects(), visit);
     }

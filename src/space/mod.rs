@@ -17,6 +17,7 @@ mod bitmap;
 mod bitmap_pages;
 mod blank;
 mod ceilings;
+mod extension;
 mod fetching;
 mod filling;
 mod holes;

@@ -156,7 +156,25 @@ impl Space {
         })?;
         let detour = pool.fetching.detour(first).filter(|_| kind == Kind::Small);
         let first = detour.and_then(|from| pool.taken.find(from..self.regions.len(), false)).unwrap_or(first);
-        let regions = (first..first + count).map(|index| self.region(index));
+        self.occupy(pool, (first, 0), kind, bytes, charged).then(|| self.region(first))
+    }
+
+    /// Takes the regions for `bytes` from `first` on, which are free apart from the `own` first ones. Returns false if there
+    /// is no memory.
+    pub(super) fn occupy(
+        &self,
+        pool: &mut Pool,
+        (first, own): (usize, usize),
+        kind: Kind,
+        bytes: usize,
+        charged: bool,
+    ) -> bool {
+        let count = bytes.div_ceil(REGION_SIZE);
+        // The last one that it has may need more pages.
+        let (regions, fresh) = (
+            self.regions_at(first + own.saturating_sub(1)..first + count),
+            self.regions_at(first + own..first + count),
+        );
         let wanted = |region: Region| {
             let needed = (bytes - (region.index - first) * REGION_SIZE).min(REGION_SIZE);
             if charged { region.committed().max(needed) } else { region.committed() }
@@ -165,11 +183,11 @@ impl Space {
             regions.clone().map(|region| cost(wanted(region)) - cost(region.committed())).sum();
         let growth =
             growth + if charged && kind == Kind::Small { self.price_of_bitmaps(pool, first) } else { 0 };
-        regions.clone().for_each(|region| pool.withdraw(region));
+        fresh.clone().for_each(|region| pool.withdraw(region));
         let affordable = growth == 0 || self.make_room(pool, growth, Spender::Objects);
         if !affordable || !self.open(pool, first + count) {
-            regions.for_each(|region| pool.deposit(region));
-            return None;
+            fresh.for_each(|region| pool.deposit(region));
+            return false;
         }
         if kind == Kind::Small {
             self.charge_bitmaps(pool, first);
@@ -187,7 +205,7 @@ impl Space {
         if self.poisons {
             pool.lowest_free = first + count;
         }
-        Some(self.region(first))
+        true
     }
 
     pub(super) fn open(&self, pool: &mut Pool, end: usize) -> bool {

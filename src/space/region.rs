@@ -129,7 +129,7 @@ bitflags! {
         const INDEXED = 1;
         /// Something here is pinned for the present collection.
         const PINNED = 4;
-        /// An object here may be pinned for life.
+        /// An object here may be pinned by a bit in its header.
         const IMMOVABLE = 8;
         /// The object of this run may hold references.
         const REFERENCES = 16;
@@ -236,6 +236,10 @@ impl<'a> Region<'a> {
         if generation == Generation::OLD {
             self.spare_sweep();
         }
+        self.spread_generation(generation);
+    }
+
+    pub(super) fn spread_generation(self, generation: Generation) {
         for index in self.indices() {
             self.space.generations[index].store(generation.0, Relaxed);
             self.space.fates[index].store(Fate::new(Action::Stay, generation).0, Relaxed);
@@ -310,6 +314,14 @@ impl<'a> Region<'a> {
     pub(super) fn indices(self) -> Range<usize> {
         self.index
             ..self.index + if self.kind() == Kind::Run { self.extent().div_ceil(REGION_SIZE) } else { 1 }
+    }
+
+    /// Has the regions of this run, but for the `known` first ones, lead to it.
+    pub(super) fn claim_tails(self, known: usize) {
+        for tail in self.space.regions_at(self.indices()).skip(known) {
+            tail.info().offset.store((tail.index - self.index) as u32, Relaxed);
+            tail.info().kind.store(Kind::RunTail as u8, Relaxed);
+        }
     }
 
     fn offset(self) -> usize {

@@ -49,10 +49,14 @@ impl<'a> Regions<'a> {
 impl Space {
     /// Lists a region of generation 0 or 1, which is not listed yet.
     pub fn add_young(&self, region: Region) {
-        let Young { arrays, current, length, bounds } = &self.young;
-        let (current, indices) = (current.load(Relaxed), region.indices());
-        arrays[current][length.fetch_add(1, Relaxed)].store(region.index as u32, Relaxed);
-        let [low, high] = &bounds[current];
+        let Young { arrays, current, length, .. } = &self.young;
+        arrays[current.load(Relaxed)][length.fetch_add(1, Relaxed)].store(region.index as u32, Relaxed);
+        self.widen_young(region);
+    }
+
+    /// Has the bounds take in all of a young region or run.
+    pub(super) fn widen_young(&self, region: Region) {
+        let ([low, high], indices) = (&self.young.bounds[self.young.current.load(Relaxed)], region.indices());
         if indices.start < low.load(Relaxed) || indices.end > high.load(Relaxed) {
             low.fetch_min(indices.start, Relaxed);
             high.fetch_max(indices.end, Relaxed);

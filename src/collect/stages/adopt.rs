@@ -26,6 +26,7 @@ impl<'a> Collection<'a> {
         });
         // So the later stages find none to visit. A cycle has left them pending.
         self.handles.0.forget_young(self.stopped);
+        crew.settle_newcomers(self.handles.0);
         // They are left unmarked, so a cycle must come back to the slots that may refer to them.
         space.cards.take_all(space.frontier(), |places| {
             if space.is_marking() {

@@ -132,6 +132,7 @@ impl<'a> Collection<'a> {
     fn follow_moves(&self, crew: &mut Crew<'a, '_>) {
         let (space, host) = (self.space, crew.host());
         crew.update_handles(self.handles, HandleKind::IN_USE);
+        crew.settle_newcomers(self.handles.0);
         crew.at_host_roots(|crew| host.scan_roots(self.stopped, RootPass::Update, 2, crew));
         crew.revisit(&space.incoming, Pass::Scan);
         crew.trace();

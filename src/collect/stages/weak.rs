@@ -10,9 +10,12 @@ impl<'a> Collection<'a> {
         self.trace_ephemerons(crew);
         crew.host().pass(self.stopped, Milestone::AfterRoots, self.plan.condemned.number());
         crew.update_handles(self.handles, &[WeakShort]);
-        self.clear_unreached(crew, Left::WEAK_SLOTS, Unreached::ClearWeak);
 
         let dying = crew.find_dying(self.handles, Finalizable);
+        // With nothing to bring back to life, one pass clears the short and the long.
+        if !dying.is_empty() {
+            self.clear_unreached(crew, Unreached::ClearWeak);
+        }
         if crew.queue_finalizers(dying) {
             let alive = crew.leader.tally.reached();
             self.reach_handles(crew, &[Ready]);
@@ -21,7 +24,7 @@ impl<'a> Collection<'a> {
             crew.leader.tally.outcome.resurrected = crew.leader.tally.reached() - alive;
         }
 
-        self.clear_unreached(crew, Left::WEAK_SLOTS | Left::EPHEMERONS, Unreached::ClearAll);
+        self.clear_unreached(crew, Unreached::ClearAll);
         crew.forget_the_dead(self.handles, self.plan.condemned);
         crew.leader.rest();
     }
@@ -42,9 +45,9 @@ impl<'a> Collection<'a> {
         }
     }
 
-    /// Clears the slots whose targets have not been reached, if any of those `kinds` has been deferred.
-    fn clear_unreached(&self, crew: &mut Crew<'a, '_>, kinds: Left, which: Unreached) {
-        if crew.has(kinds) {
+    /// Clears the slots whose targets have not been reached.
+    fn clear_unreached(&self, crew: &mut Crew<'a, '_>, which: Unreached) {
+        if crew.has(Left::WEAK_SLOTS) {
             crew.leader.trace.unreached = which;
             self.revisit_deferred(crew, Pass::Scan);
             crew.trace();

@@ -14,7 +14,7 @@ use super::worker::Worker;
 use crate::collect::work::{Bag, Helpers};
 use crate::handles::{Handle, HandleKind, Handles, Scope};
 use crate::host::{Host, Scanner, Stopped};
-use crate::object::{Address, Edge, RootScan, Runs, SLOT_GRAIN, Visitor};
+use crate::object::{Address, Edge, Lapse, RootScan, Runs, SLOT_GRAIN, Visitor};
 use crate::os::{Lock, lock, rank};
 use crate::pacing::Help;
 use crate::report::{Meter, Stage, Track};
@@ -335,12 +335,12 @@ impl Visitor for Crew<'_, '_> {
         self.leader.strong(edge);
     }
 
-    fn weak(&mut self, edge: Edge, tombstone: usize) {
-        self.leader.weak(edge, tombstone);
+    fn weak(&mut self, edge: Edge, lapse: Lapse) {
+        self.leader.weak(edge, lapse);
     }
 
-    fn ephemeron(&mut self, key: Edge, value: Edge, tombstone: usize) {
-        self.leader.ephemeron(key, value, tombstone);
+    fn ephemeron(&mut self, key: Edge, value: Edge, lapse: Lapse) {
+        self.leader.ephemeron(key, value, lapse);
     }
 
     fn runs(&mut self, runs: Runs) {

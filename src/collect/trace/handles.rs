@@ -39,7 +39,7 @@ impl<'a> Crew<'a, '_> {
                 handle.target().into_iter().chain(handle.secondary()).any(|it| self.leader.is_unreached(it));
         });
         self.leader.count_handles(visited);
-        is_exposed
+        is_exposed || handles.newcomers().any(|it| self.leader.is_unreached(it))
     }
 
     /// Follows the targets that have moved, and clears those that are unreached.
@@ -90,7 +90,20 @@ impl<'a> Crew<'a, '_> {
         self.update_handles(handles, &[WeakLong, Conditional, Dependent, WeakInterior]);
         let (host, released) = (self.host(), self.find_dying(handles, Release));
         self.leader.tally.work += released.release(|dead, extra| host.release(dead, extra));
+        self.settle_newcomers(handles.0);
         self.sweep_weak_tables(condemned);
+    }
+
+    /// Releases the dead ones, and follows the others.
+    pub fn settle_newcomers(&mut self, handles: &Handles) {
+        let (host, stopped, leader) = (self.host(), self.stopped(), &mut self.leader);
+        let (seen, made) = handles.settle_newcomers(stopped, leader.space, |object| {
+            leader.survivor(object).or_else(|| {
+                host.release(object, 0);
+                None
+            })
+        });
+        leader.count_handles(seen + made);
     }
 
     pub fn sweep_weak_tables(&mut self, condemned: Generation) {

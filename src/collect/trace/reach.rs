@@ -48,10 +48,12 @@ impl Worker<'_> {
     /// The reference that `word` stands for, or something outside the heap.
     #[inline(always)]
     pub(super) fn address_in(&self, word: usize, form: Form) -> Address {
-        if form == Form::Interior {
-            self.look_up(Address(word))
-        } else {
-            form.address_in(word, &self.trace.traits.encoding)
+        let address = form.address_in(word, &self.trace.traits.encoding);
+        let is_inside = || self.fates.get(address - WORD).is_some();
+        match form.needs_search() || self.has_blocks {
+            true if is_inside() => self.look_up(address),
+            true => Address::NULL,
+            false => address,
         }
     }
 

@@ -3,7 +3,7 @@
 use super::terms::{Any, Mode, Unreached};
 use super::worker::Worker;
 use crate::handles::{Handle, HandleKind};
-use crate::object::{Address, Edge, Form, ObjectRef, Runs, Slot, SlotRun, Strength, Visitor, WORD};
+use crate::object::{Address, Edge, Form, Lapse, ObjectRef, Runs, Slot, SlotRun, Visitor, WORD};
 use crate::space::{Action, Generation};
 
 /// The work of being told of a root, and of a run of them.
@@ -25,7 +25,7 @@ impl<'a> Worker<'a> {
         let mut may_die = false;
         match kind {
             HandleKind::Strong | HandleKind::Ready => _ = self.reach(target),
-            HandleKind::Pinned => self.pin(target),
+            HandleKind::Pinned | HandleKind::Open => self.pin(target),
             _ => may_die = self.is_unreached(target),
         }
         secondary.into_iter().for_each(|value| self.depend(target, value));
@@ -68,9 +68,9 @@ impl<'a> Worker<'a> {
             count += 1;
             self.visit_slot_of(runs.shape(), address);
         };
-        if let Strength::Ephemeron { value_offset, .. } = runs.shape().strength {
+        if let Some(value) = runs.shape().value {
             runs.for_each_address(|key| {
-                if matters(key) || matters(key.offset(value_offset)) {
+                if matters(key) || matters(key.offset(value.offset)) {
                     visit(key);
                 }
             });
@@ -87,13 +87,13 @@ impl<'a> Worker<'a> {
     #[inline(never)]
     fn visit_slot_of(&mut self, shape: &SlotRun, address: Address) {
         // SAFETY: it is one of the slots of `Runs` of that shape.
-        unsafe { SlotRun { offset: 0, count: 1, ..*shape }.visit(address, self) };
+        unsafe { shape.visit_at(address, 1, WORD, self) };
     }
 
-    fn count_roots(&mut self, strength: Strength, count: usize) {
-        match strength {
-            Strength::Ephemeron { .. } => self.tally.outcome.ephemerons_visited += count,
-            _ => self.tally.outcome.roots_visited += count,
+    fn count_roots(&mut self, shape: &SlotRun, count: usize) {
+        match shape.value {
+            Some(_) => self.tally.outcome.ephemerons_visited += count,
+            None => self.tally.outcome.roots_visited += count,
         }
     }
 }
@@ -108,31 +108,39 @@ impl Visitor for Worker<'_> {
         }
     }
 
-    fn weak(&mut self, edge: Edge, tombstone: usize) {
+    fn inert(&mut self, _slot: Slot) {
+        self.tally.outcome.roots_visited += 1;
+        self.tally.work += ROOT_WORK;
+    }
+
+    fn weak(&mut self, edge: Edge, lapse: Lapse) {
         self.tally.outcome.roots_visited += 1;
         self.tally.work += ROOT_WORK;
         if self.matters(edge) {
-            self.at_root(|worker| worker.visit_weak(edge, tombstone, Generation::NURSERY));
+            self.at_root(|worker| worker.visit_weak(edge, lapse, Generation::NURSERY));
         }
     }
 
-    fn ephemeron(&mut self, key: Edge, value: Edge, tombstone: usize) {
+    fn ephemeron(&mut self, key: Edge, value: Edge, lapse: Lapse) {
+        self.tally.outcome.ephemerons_visited += 1;
         self.tally.work += 2 * ROOT_WORK;
-        self.at_root(|worker| worker.visit_ephemeron(key, value, tombstone, Generation::NURSERY));
+        self.at_root(|worker| worker.visit_ephemeron(key, value, lapse, Generation::NURSERY));
     }
 
     fn runs(&mut self, runs: Runs) {
-        let SlotRun { form, strength, tag, .. } = *runs.shape();
+        let (shape, form) = (runs.shape(), runs.shape().kind.form);
+        let is_sievable =
+            |it: SlotRun| it.kind.tag.is_none() && it.kind.form == form && form != Form::Elements;
         self.tally.work += RUNS_WORK;
-        if strength == Strength::Strong && self.trace.unreached != Unreached::Defer {
+        if shape.is_strong() && self.trace.unreached != Unreached::Defer {
             // The roots are being gone through again, for the weak ones.
             return;
-        } else if tag.is_some() || runs.slot_count() <= 1 {
+        } else if runs.slot_count() <= 1 || !shape.columns().all(is_sievable) {
             return runs.visit(self);
         }
         let visited =
             if form == Form::Value { self.sift(runs, Form::Value) } else { self.sift(runs, Form::Plain) };
-        self.count_roots(strength, runs.slot_count() - visited);
+        self.count_roots(shape, runs.slot_count() - visited);
         self.tally.work += runs.bytes_read();
     }
 

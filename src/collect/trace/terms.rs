@@ -5,6 +5,7 @@ use std::sync::atomic::AtomicUsize;
 use super::awaited::Awaited;
 use crate::collect::work::Shelves;
 use crate::host::{Stopped, Traits};
+use crate::object::Lapse;
 use crate::space::{Promotion, Space};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -78,4 +79,10 @@ pub enum Unreached {
     Await,
     ClearWeak,
     ClearAll,
+}
+
+impl Unreached {
+    pub fn clears(self, lapse: Lapse) -> bool {
+        self == Self::ClearAll || self == Self::ClearWeak && !lapse.is_long
+    }
 }

@@ -9,7 +9,7 @@ use super::terms::{Any, Goal, Known, Mode, Unreached};
 use super::waiters::Waiter;
 use super::worker::Worker;
 use crate::collect::work::Task;
-use crate::object::{Edge, ObjectRef};
+use crate::object::{Edge, Form, Lapse, ObjectRef};
 use crate::space::{Generation, PLACE_SIZE};
 
 impl Worker<'_> {
@@ -40,29 +40,40 @@ impl Worker<'_> {
             .filter(|&it| self.is_unreached(it))
     }
 
-    pub(super) fn visit_weak(&mut self, edge: Edge, tombstone: usize, generation: Generation) {
-        match (self.unreached_target(edge), self.trace.unreached) {
-            (None, _) => self.trace::<Any>(edge, generation),
-            (_, Unreached::ClearWeak | Unreached::ClearAll) => edge.slot.store(tombstone),
-            _ => self.defer(edge, Left::WEAK_SLOTS),
+    /// Whether nothing is to be done for a slot, however weak. In a young collection that goes for most.
+    #[inline(always)]
+    pub(super) fn is_settled<M: Known>(&self, edge: Edge) -> bool {
+        let Some(fate) = self.fates.get(edge.address(&self.trace.traits.encoding)) else {
+            return edge.form != Form::Interior;
+        };
+        fate.is_settled()
+            && self.mode::<M>() != Mode::Cycle
+            && !self.is_marking
+            && edge.form != Form::Interior
+    }
+
+    #[inline(never)]
+    pub(super) fn visit_weak(&mut self, edge: Edge, lapse: Lapse, generation: Generation) {
+        match self.unreached_target(edge) {
+            None => self.trace::<Any>(edge, generation),
+            Some(_) if self.trace.unreached.clears(lapse) => lapse.carry_out(),
+            Some(_) => self.defer(edge, Left::WEAK_SLOTS),
         }
     }
 
-    pub(super) fn visit_ephemeron(
-        &mut self,
-        key: Edge,
-        value: Edge,
-        tombstone: usize,
-        generation: Generation,
-    ) {
-        self.tally.outcome.ephemerons_visited += 1;
-        match (self.unreached_target(key), self.trace.unreached) {
-            (None, _) => [key, value].into_iter().for_each(|edge| self.trace::<Any>(edge, generation)),
-            (_, Unreached::ClearAll) => [key, value].into_iter().for_each(|edge| edge.slot.store(tombstone)),
-            (Some(dead_key), _) => {
-                self.defer(key, Left::EPHEMERONS);
-                self.unreached_target(value).into_iter().for_each(|value| self.await_key(dead_key, value));
-            }
+    #[inline(never)]
+    pub(super) fn visit_ephemeron(&mut self, key: Edge, value: Edge, lapse: Lapse, generation: Generation) {
+        match self.unreached_target(key) {
+            None => [key, value].into_iter().for_each(|edge| self.trace::<Any>(edge, generation)),
+            Some(_) if self.trace.unreached.clears(lapse) => lapse.carry_out(),
+            // With no value to keep, it is only a weak slot, which needs no look until the trace is over.
+            Some(dead_key) => match self.unreached_target(value) {
+                None => self.defer(key, Left::WEAK_SLOTS),
+                Some(value) => {
+                    self.defer(key, Left::WEAK_SLOTS | Left::EPHEMERONS);
+                    self.await_key(dead_key, value);
+                }
+            },
         }
     }
 

@@ -10,7 +10,9 @@ use super::terms::{Alone, Any, Cycle, Goal, Known, Mode, Shared, Trace};
 use super::waiters::Waiters;
 use crate::collect::work::{Job, Slice, Task, WorkStack};
 use crate::host::Scanner;
-use crate::object::{Address, Edge, Instance, ObjectRef, Runs, Scanning, Slot, TypeFlags, Visitor, WORD};
+use crate::object::{
+    Address, Edge, Instance, Lapse, ObjectRef, Runs, Scanning, Slot, TypeFlags, Visitor, WORD,
+};
 use crate::os::{align_code, lock};
 use crate::space::{Action, Bitmap, Destinations, FateMap, Generation, Kind, REGION_SIZE, Region, Space};
 
@@ -39,6 +41,7 @@ pub struct Worker<'a> {
     /// The smallest size for which there has been no room.
     pub(super) no_room_for: usize,
     pub(super) is_marking: bool,
+    pub(super) has_blocks: bool,
     /// The object that the host is being asked about.
     pub(super) holder: Address,
     /// The bytes of the slots that it has reported of that.
@@ -77,6 +80,7 @@ impl<'a> Worker<'a> {
             maybe_aligned: if space.has_aligned_objects() { TypeFlags::SPECIAL } else { TypeFlags::empty() },
             no_room_for: usize::MAX,
             is_marking: space.is_marking(),
+            has_blocks: space.has_blocks(),
             holder: Address::NULL,
             reported: 0,
             is_at_roots: false,
@@ -181,10 +185,11 @@ impl<'a> Worker<'a> {
         }
         if instance.size() > REGION_SIZE || is_sliced {
             let before = self.tally.work;
-            self.scan_slice::<M>(instance, Slice::covering(instance.body()));
+            self.scan_slice::<M>(instance, Slice::covering(traits.body_in_use(instance)));
             return 1 + (self.tally.work - before) / STEP_BYTES;
         } else if (fate.is(Action::Mark) || self.mode::<M>() == Mode::Cycle && !self.is_in_run(object))
             && is_simple(instance)
+            && !self.has_blocks
             && !self.may_be_awaited::<M>(object)
         {
             return 1 + self.mark_nearby::<M>(object, fate.generation()) / STEP_BYTES;
@@ -262,7 +267,8 @@ impl<'a> Worker<'a> {
     /// Scans the first part of `slice`, or leaves it to whoever can. The host is asked with the object's first.
     #[inline(never)]
     pub(super) fn scan_slice<M: Known>(&mut self, instance: Instance, slice: Slice) {
-        let (object, traits, end) = (instance.object(), self.trace.traits, instance.body().end);
+        let (object, traits) = (instance.object(), self.trace.traits);
+        let end = traits.body_in_use(instance).end.max(slice.start);
         if traits.scanning_of(instance.ty()) > self.scanning && self.scanner.is_none() {
             return self.pass_to_leader(slice);
         }
@@ -323,12 +329,19 @@ impl<M: Known> Visitor for Slots<'_, '_, M> {
         self.worker.trace::<M>(edge, self.generation);
     }
 
-    fn weak(&mut self, edge: Edge, tombstone: usize) {
-        self.worker.visit_weak(edge, tombstone, self.generation);
+    #[inline(always)]
+    fn weak(&mut self, edge: Edge, lapse: Lapse) {
+        if !self.worker.is_settled::<M>(edge) {
+            self.worker.visit_weak(edge, lapse, self.generation);
+        }
     }
 
-    fn ephemeron(&mut self, key: Edge, value: Edge, tombstone: usize) {
-        self.worker.visit_ephemeron(key, value, tombstone, self.generation);
+    #[inline(always)]
+    fn ephemeron(&mut self, key: Edge, value: Edge, lapse: Lapse) {
+        self.worker.tally.outcome.ephemerons_visited += 1;
+        if !(self.worker.is_settled::<M>(key) && self.worker.is_settled::<M>(value)) {
+            self.worker.visit_ephemeron(key, value, lapse, self.generation);
+        }
     }
 
     /// Only the host reports slots so.

@@ -13,6 +13,7 @@ const SLICE: usize = 1;
 const PLAIN_SLOT: usize = 2;
 const VALUE_SLOT: usize = 3;
 const FOUND: usize = 4;
+const ELEMENTS_SLOT: usize = 5;
 /// No address reaches this high.
 const ORDER_SHIFT: u32 = 56;
 
@@ -26,7 +27,7 @@ pub enum Job {
     /// An old object that may not be marked yet.
     Found(ObjectRef),
     Slice(Slice),
-    /// A slot of an object that stays in place, which is plain or a value.
+    /// A slot of an object that stays in place, whose target needs no search.
     Edge(Edge),
 }
 
@@ -56,8 +57,13 @@ impl Task {
 
     #[inline(always)]
     pub fn edge(edge: Edge) -> Self {
-        debug_assert!(matches!(edge.form, Form::Plain | Form::Value));
-        Self::tagged(edge.slot.address(), if edge.form == Form::Value { VALUE_SLOT } else { PLAIN_SLOT })
+        debug_assert!(matches!(edge.form, Form::Plain | Form::Value | Form::Elements));
+        let tag = match edge.form {
+            Form::Value => VALUE_SLOT,
+            Form::Elements => ELEMENTS_SLOT,
+            _ => PLAIN_SLOT,
+        };
+        Self::tagged(edge.slot.address(), tag)
     }
 
     pub fn slice(slice: Slice) -> Self {
@@ -81,11 +87,11 @@ impl Task {
         let word = self.0.get();
         // SAFETY: the task was made from an object or a slot, which stays in place for as long as it is kept.
         unsafe {
+            let edge = |form| Job::Edge(Edge { slot: Slot::at(Address(word & !KIND_MASK)), form });
             match word & KIND_MASK {
-                PLAIN_SLOT => Job::Edge(Edge::plain(Slot::at(Address(word - PLAIN_SLOT)))),
-                VALUE_SLOT => {
-                    Job::Edge(Edge { slot: Slot::at(Address(word - VALUE_SLOT)), form: Form::Value })
-                }
+                PLAIN_SLOT => edge(Form::Plain),
+                VALUE_SLOT => edge(Form::Value),
+                ELEMENTS_SLOT => edge(Form::Elements),
                 SLICE => Job::Slice(Slice { start: self.address(), order: (word >> ORDER_SHIFT) as u32 }),
                 FOUND => Job::Found(ObjectRef::at(Address(word - FOUND))),
                 _ => Job::Object(ObjectRef::at(Address(word))),

@@ -9,10 +9,10 @@ use once_cell::race::OnceBox;
 
 use super::descriptor::{Descriptor, Finalizer, FreedFn, ReleaseFn};
 use super::gcdesc;
+use super::layout::Layout;
 use crate::embed::abi::{CLR_TYPE_NEEDS_ZEROING, ClrType};
 use crate::object::{
-    Address, Extension, Form, MIN_OBJECT_SIZE, ObjectRef, Scanning, SlotRun, Strength, TypeFlags, TypeRef,
-    ValueRow, WORD,
+    Address, Extension, MIN_OBJECT_SIZE, ObjectRef, Scanning, SlotRun, TypeFlags, TypeRef, ValueRow, WORD,
 };
 use crate::os::aside::aside;
 use crate::os::{Held, Lock, lock, rank};
@@ -46,8 +46,10 @@ struct Type {
 pub struct Definition {
     pub name: CString,
     pub has_slots: bool,
-    /// Its instances must be aligned or registered.
-    pub needs_library: bool,
+    /// Its instances must be aligned, or registered for finalization.
+    pub needs_placing: bool,
+    /// Instances may change between types that have the same.
+    pub(in crate::embed) layout: Layout,
     pub release: Option<ReleaseFn>,
     freed: Option<FreedFn>,
 }
@@ -84,7 +86,7 @@ pub(in crate::embed) fn any_may_be_weak() -> bool {
 /// The counters that a type is counted in.
 fn counters_of(extension: &Extension) -> impl Iterator<Item = &'static AtomicUsize> {
     let mut runs = extension.fields.iter().chain(&extension.element_slots);
-    let may_be_weak = extension.trace.is_some() || runs.any(|run| run.strength != Strength::Strong);
+    let may_be_weak = extension.trace.is_some() || runs.any(|run| !run.is_strong());
     (extension.scanning == Scanning::ByLeader)
         .then_some(&TRACED)
         .into_iter()
@@ -126,7 +128,8 @@ pub fn define(descriptor: Descriptor) -> Result<TypeRef> {
     };
     let is_aligned = descriptor.alignment > WORD;
     let gcdesc = gcdesc::of(&descriptor, base_size);
-    let is_special = gcdesc.is_none() || is_aligned || descriptor.trace.is_some();
+    let is_special =
+        gcdesc.is_none() || is_aligned || descriptor.trace.is_some() || descriptor.used_offset.is_some();
     let gcdesc = gcdesc.filter(|_| !is_special).unwrap_or_default();
 
     let mut flags = TypeFlags::from_bits_retain(descriptor.element_size as u32);
@@ -137,7 +140,8 @@ pub fn define(descriptor: Descriptor) -> Result<TypeRef> {
     if descriptor.finalizer == Finalizer::Critical {
         flags |= TypeFlags::CRITICAL_FINALIZER;
     }
-    let needs_library = is_aligned || descriptor.finalizer != Finalizer::None || descriptor.release.is_some();
+    let needs_placing = is_aligned || descriptor.finalizer != Finalizer::None;
+    let (needs_library, layout) = (needs_placing || descriptor.release.is_some(), Layout::of(&descriptor));
     let inline_size = |applies: bool| if applies && !needs_library { base_size as u32 } else { NEVER_FITS };
     let prefix = ClrType {
         flags: flags.bits(),
@@ -151,23 +155,33 @@ pub fn define(descriptor: Descriptor) -> Result<TypeRef> {
     let has_slots = !fields.is_empty() || !element_slots.is_empty() || trace.is_some();
     let runs = || fields.iter().chain(&element_slots);
     let needs_leader = trace.is_some() && !descriptor.traces_concurrently;
-    let least = if needs_leader { Scanning::ByLeader } else { Scanning::Concurrent };
+    let least = match descriptor.used_offset {
+        _ if needs_leader => Scanning::ByLeader,
+        Some(_) => Scanning::Paused,
+        None => Scanning::Concurrent,
+    };
     let scanning = runs().map(SlotRun::scanning).fold(least, Scanning::max);
-    let is_lone = |run: &SlotRun| run.strength == Strength::Strong && run.form != Form::Interior;
+    let is_lone = |run: &SlotRun| run.is_strong() && !run.kind.form.needs_search();
     let has_lone_slots = trace.is_none() && runs().all(is_lone);
     let extension = is_special.then(|| Extension {
         scanning,
         has_lone_slots,
         values: ValueRow::of(&fields, &element_slots, descriptor.instance_size, descriptor.element_size)
-            .filter(|_| trace.is_none()),
+            .filter(|_| trace.is_none() && descriptor.used_offset.is_none()),
         fields: fields.into(),
         element_slots: element_slots.into(),
         head_size: descriptor.instance_size,
+        used_offset: descriptor.used_offset,
         alignment: descriptor.alignment.max(WORD),
         aligned_offset: descriptor.aligned_offset,
         trace,
     });
-    Ok(publish(prefix, extension, Definition { name, has_slots, needs_library, release, freed }, &gcdesc))
+    Ok(publish(
+        prefix,
+        extension,
+        Definition { name, has_slots, needs_placing, layout, release, freed },
+        &gcdesc,
+    ))
 }
 
 /// Lays a type out above its GCDesc, whose words come nearest first.

@@ -2,15 +2,16 @@
 
 use std::ffi::CString;
 
-use crate::object::{Address, ObjectRef, SlotRun, Strength, TraceFn, WORD};
+use crate::object::{ARRAY_HEAD, Address, ObjectRef, SlotRun, TraceFn, WORD};
 use crate::report::{Error, Result, check_room};
 
 const MAX_ELEMENT_SIZE: usize = 65_535;
 const MAX_INSTANCE_SIZE: usize = 16 << 20;
 const MAX_ALIGNMENT: usize = 64;
-/// The type word, and in an object with elements the length and its padding.
+/// The type word.
 const OBJECT_HEAD: usize = WORD;
-const ARRAY_HEAD: usize = 2 * WORD;
+/// Where the padding of an array's length begins, which is the host's.
+const LENGTH_END: usize = 12;
 
 pub type ReleaseFn = Box<dyn Fn(ObjectRef) + Send + Sync>;
 pub type FreedFn = Box<dyn FnOnce() + Send + Sync>;
@@ -33,6 +34,8 @@ pub struct Descriptor {
     pub element_size: usize,
     pub fields: Vec<SlotRun>,
     pub element_slots: Vec<SlotRun>,
+    /// Of a count of the elements that are in use.
+    pub used_offset: Option<usize>,
     /// Of the address `aligned_offset` bytes past the reference. Zero asks for nothing.
     pub alignment: usize,
     pub aligned_offset: usize,
@@ -85,11 +88,20 @@ impl Descriptor {
             format!("alignedOffset is {aligned_offset}, but must be a multiple of 8 up to instanceSize")
         } else if self.finalizer == Finalizer::Critical && element_size != 0 {
             "a critical finalizer is asked for, which a type with elements cannot have".into()
+        } else if let Some(used) = self.used_offset.filter(|&it| element_size == 0 || !self.has_count_at(it))
+        {
+            format!(
+                "usedOffset is {used}, but must be that of 4 aligned bytes between the length and the elements"
+            )
         } else {
             self.check_slots(&self.fields, head, instance_size, "the fields")?;
             return self.check_slots(&self.element_slots, 0, element_size, "an element");
         };
         Err(self.fault(fault))
+    }
+
+    fn has_count_at(&self, offset: usize) -> bool {
+        offset.is_multiple_of(4) && offset >= LENGTH_END && offset.saturating_add(4) <= self.instance_size
     }
 
     /// Checks that the slots are aligned, lie with their tags between `start` and `end`, and are described once.
@@ -98,12 +110,16 @@ impl Descriptor {
         // For the claims, and for the lists of slots from which the GCDesc is made.
         check_room(words + 8 * WORD * runs.iter().map(|run| run.count).sum::<usize>().min(words))?;
         let mut claims = vec![Claim::None; words];
-        for (run, offset) in runs.iter().flat_map(|run| words_of(run).map(move |offset| (run, offset))) {
-            let claim = if run.tag.is_some() { Claim::Shared } else { Claim::Exclusive };
+        let slots = runs
+            .iter()
+            .flat_map(SlotRun::columns)
+            .flat_map(|run| run.offsets().map(move |it| (run.kind, it)));
+        for (kind, offset) in slots {
+            let claim = if kind.tag.is_some() { Claim::Shared } else { Claim::Exclusive };
             // The tag may be one of the header's four bytes that are the host's, or of the length's padding.
             let is_hosts =
-                |tag: usize| start != 0 && (tag.wrapping_add(WORD) < 4 || (12..start).contains(&tag));
-            let stray_tag = run.tag.map(|tag| offset.wrapping_add_signed(tag.offset));
+                |tag: usize| start != 0 && (tag.wrapping_add(WORD) < 4 || (LENGTH_END..start).contains(&tag));
+            let stray_tag = kind.tag.map(|tag| offset.wrapping_add_signed(tag.offset));
             let stray_tag = stray_tag.filter(|&tag| !(start..end).contains(&tag) && !is_hosts(tag));
             let fault = if !offset.is_multiple_of(WORD) {
                 "is not a multiple of 8".into()
@@ -121,14 +137,4 @@ impl Descriptor {
         }
         Ok(())
     }
-}
-
-/// The offsets of a run's slots, with those of its ephemerons' values.
-fn words_of(run: &SlotRun) -> impl Iterator<Item = usize> {
-    let value_offset = match run.strength {
-        Strength::Ephemeron { value_offset, .. } => Some(value_offset),
-        _ => None,
-    };
-    run.offsets()
-        .flat_map(move |key| [key].into_iter().chain(value_offset.map(|it| key.wrapping_add_signed(it))))
 }

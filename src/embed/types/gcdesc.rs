@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::descriptor::Descriptor;
-use crate::object::{SlotRun, WORD};
+use crate::object::{Form, SlotRun, WORD};
 
 /// The words of the GCDesc, nearest the type first: none if there are no references, and `None` if a GCDesc
 /// cannot describe them.
@@ -42,7 +42,7 @@ pub(super) fn of(descriptor: &Descriptor, base_size: usize) -> Option<Vec<usize>
 
 /// The stretches of adjacent slots, in order, if all are plain references.
 fn merged(runs: &[SlotRun]) -> Option<Vec<Range<usize>>> {
-    if !runs.iter().all(SlotRun::is_plain) {
+    if !runs.iter().all(|run| run.is_just(Form::Plain)) {
         return None;
     }
     let mut offsets: Vec<usize> = runs.iter().flat_map(SlotRun::offsets).collect();

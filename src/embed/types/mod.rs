@@ -1,11 +1,15 @@
 //! Types. They belong to the process, and serve every heap.
 
+mod blocks;
 mod definition;
 mod descriptor;
 mod gcdesc;
+mod layout;
 mod retired;
 
 use crate::os::Held;
+pub use blocks::Contents;
+pub(super) use blocks::{BLOCK_ALIGNMENT, BlockTypes, block_types};
 pub(super) use definition::{
     any_is_traced, any_may_be_weak, extension_of, is_type, prefix_of, release_instance,
 };

@@ -1,0 +1,127 @@
+//! Giving an array another length: as a copy, or where it lies.
+
+use std::cell::Cell;
+use std::ops::Range;
+
+use super::allocate::AllocFlags;
+use super::running::Running;
+use super::types::{definition_of, extension_of};
+use crate::object::{MAX_ARRAY_LENGTH, ObjectRef, TypeFlags, WORD};
+use crate::report::{Error, Result};
+use crate::space::{Account, Generation, Kind};
+
+/// From this size on, an array that has been outgrown gives its pages back at once. A smaller one is worth keeping warm.
+const MIN_DISCARDED: usize = 2 << 20;
+
+/// Growing by half each time copies each element twice on average.
+pub(super) fn amortised(present: usize, needed: usize) -> usize {
+    needed.max(present + present / 2)
+}
+
+/// All of these may collect.
+impl Running {
+    /// `Array.Resize`.
+    pub fn resize_array(&self, array: ObjectRef, length: i32) -> Result<ObjectRef> {
+        self.check_copyable(array)?;
+        if usize::try_from(length) == Ok(array.length()) {
+            return Ok(array);
+        }
+        self.with_roots([array], |[array]| {
+            let resized = self.allocate_array(array.get().ty(), length, AllocFlags::empty())?;
+            Ok(self.copy_into_new(resized, array))
+        })
+    }
+
+    /// Makes room for at least `length` elements. The array is given up, unless it is the result.
+    pub fn grow_array(&self, array: ObjectRef, length: i32) -> Result<ObjectRef> {
+        self.check_copyable(array)?;
+        let (ty, space) = (array.ty(), &self.heap().space);
+        let needed = usize::try_from(length).ok().filter(|&it| it <= MAX_ARRAY_LENGTH);
+        let ample = amortised(array.length(), needed.unwrap_or(0)).min(MAX_ARRAY_LENGTH);
+        if needed.is_some_and(|it| it <= array.length() || self.extend(array, ample)) {
+            return Ok(array);
+        }
+        let is_pinned =
+            space.contains(array.address()) && space.region_of(array.address()).account() == Account::Pinned;
+        let allocate = |length| self.allocate_array(ty, length, AllocFlags::pinned_if(is_pinned));
+        self.with_roots([array], |[array]| {
+            // Near a limit there may be room for no more than was asked for.
+            let spare = (needed.is_some_and(|it| it < ample)).then(|| allocate(ample as i32).ok()).flatten();
+            let grown = self.copy_into_new(spare.map_or_else(|| allocate(length), Ok)?, array);
+            self.give_up(array.get());
+            Ok(grown)
+        })
+    }
+
+    /// Gives `array` more elements, which are zero, if there is room behind it. It never collects.
+    pub(super) fn extend(&self, array: ObjectRef, length: usize) -> bool {
+        let (heap, size) = (self.heap(), array.ty().size_of(length));
+        // Elements of a few bytes may have left the last word unfinished.
+        let (end, padded_end) = (array.element(array.length()), array.start() + array.size());
+        // SAFETY: the array is in the heap, and gets its length at once. Its padding is its own.
+        unsafe {
+            let is_extended =
+                heap.space.contains(array.address()) && heap.extend(self.context(), array, size);
+            if is_extended {
+                end.pointer::<u8>().write_bytes(0, padded_end - end);
+                array.set_length(length);
+                self.set_newest(array.address());
+            }
+            is_extended
+        }
+    }
+
+    /// For an array that the host will not use again. It would keep its memory until a collection finds it dead.
+    pub(super) fn give_up(&self, array: ObjectRef) {
+        let space = &self.heap().space;
+        let is_traced = extension_of(&array.ty()).is_some_and(|it| it.trace.is_some());
+        if array.size() >= MIN_DISCARDED && !is_traced && space.contains(array.address()) {
+            let run = space.region_of(array.address());
+            debug_assert_eq!(run.kind(), Kind::Run);
+            // SAFETY: elements that are zero refer to nothing, whatever their tags say.
+            unsafe { run.discard_from(array.element(0)) };
+        }
+    }
+
+    fn check_copyable(&self, array: ObjectRef) -> Result<()> {
+        let ty = array.ty();
+        self.check_array_type(ty)?;
+        if ty.has(TypeFlags::FINALIZER) || definition_of(&ty).release.is_some() {
+            let name = &definition_of(&ty).name;
+            return Err(Error::Argument(format!(
+                "array is a {name:?}, which has a finalizer or a release callback that a copy would run again"
+            )));
+        }
+        Ok(())
+    }
+
+    /// `source` is a root, and both are of one type. Returns the new one.
+    fn copy_into_new(&self, new: ObjectRef, source: &Cell<ObjectRef>) -> ObjectRef {
+        let (heap, ty, count) = (self.heap(), new.ty(), new.length().min(source.get().length()));
+        let extension = extension_of(&ty);
+        let has_slots = extension.map_or(ty.needs_scanning(), |it| !it.element_slots.is_empty());
+        let copy = |[new]: [ObjectRef; 1], part: Range<usize>| {
+            let (to, from) = (new.element(part.start), source.get().element(part.start));
+            let bytes = part.len() * ty.element_size();
+            // SAFETY: both arrays have these elements, and nobody else has the new one. Elements with slots are whole words.
+            unsafe {
+                if has_slots && part.start != 0 && heap.space.generation_of(to) != Generation::NURSERY {
+                    heap.space.copy_slots(to, from, bytes / WORD, heap.traits.encoding.address_mask);
+                } else {
+                    to.pointer::<u8>().copy_from_nonoverlapping(from.pointer(), bytes);
+                }
+            }
+        };
+        // SAFETY: nobody else has the new one yet.
+        unsafe { new.copy_head(source.get()) };
+        // A trace callback is promised objects that are all zeros or whole.
+        let [new] = if extension.is_some_and(|it| it.trace.is_some()) {
+            copy([new], 0..count);
+            [new]
+        } else {
+            self.in_steps([new], (count, ty.element_size()), copy)
+        };
+        self.vm.note_copy(new);
+        new
+    }
+}

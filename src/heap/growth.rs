@@ -1,0 +1,41 @@
+//! Letting an object grow where it lies.
+
+use super::Heap;
+use crate::host::AllocContext;
+use crate::object::{ObjectRef, WORD};
+use crate::space::{Account, Generation, Kind, REGION_SIZE, RegionFlags};
+
+impl Heap {
+    /// Gives `object` zeroed memory up to `size` bytes, if that is free behind it. It never collects.
+    ///
+    /// # Safety
+    /// The object must be in this heap and no bigger. If this succeeds, it must have that size before the next safepoint.
+    pub unsafe fn extend(&self, context: &AllocContext, object: ObjectRef, size: usize) -> bool {
+        let (region, added) = (self.space.region_of(object.address()), size - object.size());
+        if region.kind() == Kind::Small {
+            let end = object.start() + object.size();
+            // No bitmap may have its size yet.
+            let is_new = region.generation() == Generation::NURSERY && !self.space.live.get(object.address());
+            let is_last =
+                end + WORD + context.remaining() == context.limit() && !end.0.is_multiple_of(REGION_SIZE);
+            return is_new && is_last && context.bump(added).inspect(|span| span.zero()).is_some();
+        }
+        let state = &mut *self.state();
+        let is_old = region.generation() == Generation::OLD;
+        let stays_in_account = region.account() != Account::Small || size < self.loh_threshold;
+        // SAFETY: markers read only old objects, and the caller promises the rest.
+        let is_extended = stays_in_account
+            && !self.counts_each_piece(state)
+            && !(is_old && self.space.is_marking())
+            && unsafe { region.extend_run(size) };
+        if is_extended {
+            state.policy.budget.spend(added, if is_old { Account::Pinned } else { Account::Large });
+            state.policy.budget.references +=
+                if !is_old && region.has(RegionFlags::REFERENCES) { added } else { 0 };
+            state.watch_filling(region);
+            self.statistics.count_object(added, false);
+            context.other_bytes.update(|bytes| bytes + added as i64);
+        }
+        is_extended
+    }
+}

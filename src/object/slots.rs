@@ -1,0 +1,273 @@
+//! Slots described as data: where they lie, how to read them, and how firmly they hold their targets.
+
+use std::ops::Range;
+
+use super::{Address, Edge, Form, Scanning, Slot, Visitor, WORD};
+
+/// `count` slots of one kind, `stride` bytes apart.
+#[derive(Clone, Copy, PartialEq)]
+pub struct SlotRun {
+    pub offset: usize,
+    pub count: usize,
+    pub stride: usize,
+    pub kind: SlotKind,
+    /// With this, each slot is the key of an *entry*.
+    pub value: Option<EntryValue>,
+}
+
+/// The value of an entry, `offset` bytes from its key.
+#[derive(Clone, Copy, PartialEq)]
+pub struct EntryValue {
+    pub offset: isize,
+    pub kind: SlotKind,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub struct SlotKind {
+    pub form: Form,
+    pub strength: Strength,
+    pub tag: Option<Tag>,
+    /// What it gets when it is cleared.
+    pub tombstone: usize,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Strength {
+    Strong,
+    /// Cleared as soon as its target is found dead.
+    Weak,
+    /// Cleared only when that is gone for good.
+    WeakLong,
+}
+
+/// A byte, `offset` bytes from its slot, that says what the slot holds.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Tag {
+    pub offset: isize,
+    pub references: TagSet,
+    /// Those of them that a weak slot holds as if it were strong.
+    pub kept: Option<TagSet>,
+    /// The tombstone goes here, and the slot gets null.
+    pub takes_tombstone: bool,
+}
+
+/// The tags that equal `bits` when they are masked.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct TagSet {
+    pub mask: u8,
+    pub bits: u8,
+}
+
+impl TagSet {
+    #[inline(always)]
+    fn has(self, tag: u8) -> bool {
+        tag & self.mask == self.bits
+    }
+}
+
+impl SlotKind {
+    pub const PLAIN: Self = Self::strong(Form::Plain);
+
+    pub const fn strong(form: Form) -> Self {
+        Self { form, strength: Strength::Strong, tag: None, tombstone: 0 }
+    }
+
+    fn scanning(&self) -> Scanning {
+        if self.tag.is_some() || self.form.needs_search() { Scanning::Paused } else { Scanning::Concurrent }
+    }
+}
+
+/// One slot, with its kind.
+#[derive(Clone, Copy)]
+struct Field<'a> {
+    slot: Slot,
+    kind: &'a SlotKind,
+}
+
+impl<'a> Field<'a> {
+    /// # Safety
+    /// The slot and its tag must be valid for as long as this is in use.
+    #[inline(always)]
+    unsafe fn at(address: Address, kind: &'a SlotKind) -> Self {
+        // SAFETY: the caller's promise.
+        Self { slot: unsafe { Slot::at(address) }, kind }
+    }
+
+    #[inline(always)]
+    fn read(self, tag: &Tag) -> u8 {
+        // SAFETY: promised to `at`.
+        unsafe { self.slot.address().offset(tag.offset).read() }
+    }
+
+    #[inline(always)]
+    fn edge(self) -> Edge {
+        let is_inert = self.kind.tag.as_ref().is_some_and(|tag| !tag.references.has(self.read(tag)));
+        Edge { slot: self.slot, form: if is_inert { Form::Inert } else { self.kind.form } }
+    }
+
+    /// Whether what it holds at present would be let go.
+    #[inline(always)]
+    fn is_weak(self) -> bool {
+        let is_kept = |tag: &Tag| tag.kept.is_some_and(|kept| kept.has(self.read(tag)));
+        self.kind.strength != Strength::Strong && !self.kind.tag.as_ref().is_some_and(is_kept)
+    }
+
+    #[inline(always)]
+    fn is_cleared(self) -> bool {
+        match &self.kind.tag {
+            Some(tag) if tag.takes_tombstone => self.read(tag) == self.kind.tombstone as u8,
+            _ => self.slot.load() == self.kind.tombstone,
+        }
+    }
+
+    fn clear(self) {
+        match self.kind.tag.filter(|tag| tag.takes_tombstone) {
+            Some(tag) => {
+                // SAFETY: promised to `at`. Workers that race here write the same.
+                unsafe { self.slot.address().offset(tag.offset).write(self.kind.tombstone as u8) };
+                self.slot.store(0);
+            }
+            None => self.slot.store(self.kind.tombstone),
+        }
+    }
+
+    #[inline(always)]
+    fn lapse(self, other: Option<Field<'a>>) -> Lapse<'a> {
+        Lapse { is_long: self.kind.strength != Strength::Weak, own: self, other }
+    }
+
+    #[inline(always)]
+    fn visit(self, visitor: &mut (impl Visitor + ?Sized)) {
+        match self.edge() {
+            Edge { form: Form::Inert, .. } => visitor.inert(self.slot),
+            edge if self.is_weak() => visitor.weak(edge, self.lapse(None)),
+            edge => visitor.strong(edge),
+        }
+    }
+}
+
+/// What is to be cleared if the target of a weak slot dies.
+#[derive(Clone, Copy)]
+pub struct Lapse<'a> {
+    /// That waits until the target is gone for good.
+    pub is_long: bool,
+    own: Field<'a>,
+    other: Option<Field<'a>>,
+}
+
+impl Lapse<'_> {
+    pub fn carry_out(self) {
+        self.own.clear();
+        self.other.into_iter().for_each(Field::clear);
+    }
+}
+
+/// An entry lasts until its key dies or its value is cleared. A key may outlast it, for an iterator to find its place by.
+#[inline(always)]
+fn visit_entry(key: Field, value: Field, visitor: &mut (impl Visitor + ?Sized)) {
+    let (edge, is_empty) = (key.edge(), value.is_cleared());
+    if edge.form != Form::Inert && (is_empty || key.kind.strength != Strength::Strong) {
+        return visit_loose_entry(key, value, is_empty, visitor);
+    }
+    key.visit(visitor);
+    value.visit(visitor);
+}
+
+#[inline(never)]
+fn visit_loose_entry(key: Field, value: Field, is_empty: bool, visitor: &mut (impl Visitor + ?Sized)) {
+    let (key_edge, value_edge) = (key.edge(), value.edge());
+    let outlasting = Lapse { is_long: true, ..key.lapse(None) };
+    match (key.is_weak(), value.is_weak() && value_edge.form != Form::Inert) {
+        (is_weak, _) if is_empty => {
+            visitor.weak(key_edge, if is_weak { key.lapse(None) } else { outlasting })
+        }
+        (true, false) => visitor.ephemeron(key_edge, value_edge, key.lapse(Some(value))),
+        (true, true) => {
+            visitor.weak(key_edge, key.lapse(Some(value)));
+            visitor.weak(value_edge, value.lapse(None));
+        }
+        (false, true) => {
+            visitor.ephemeron(value_edge, key_edge, value.lapse(None));
+            visitor.weak(key_edge, outlasting);
+        }
+        (false, false) => [key_edge, value_edge].into_iter().for_each(|edge| visitor.strong(edge)),
+    }
+}
+
+impl SlotRun {
+    /// `count` plain references in a row.
+    pub fn references(offset: usize, count: usize) -> Self {
+        Self { offset, count, stride: WORD, kind: SlotKind::PLAIN, value: None }
+    }
+
+    /// Whether all its slots keep their targets alive, whatever they hold.
+    #[inline(always)]
+    pub fn is_strong(&self) -> bool {
+        self.kind.strength == Strength::Strong && self.value.is_none()
+    }
+
+    /// Whether they are also of that form, with no tag.
+    #[inline(always)]
+    pub fn is_just(&self, form: Form) -> bool {
+        self.is_strong() && self.kind.form == form && self.kind.tag.is_none()
+    }
+
+    /// The run of its own slots, and that of its entries' values.
+    pub fn columns(&self) -> impl Iterator<Item = Self> + use<> {
+        let own = Self { value: None, ..*self };
+        let values =
+            |it: EntryValue| Self { offset: own.offset.wrapping_add_signed(it.offset), kind: it.kind, ..own };
+        [own].into_iter().chain(self.value.map(values))
+    }
+
+    /// Who may scan these slots.
+    #[inline(always)]
+    pub fn scanning(&self) -> Scanning {
+        self.kind.scanning().max(self.value.map_or(Scanning::Concurrent, |it| it.kind.scanning()))
+    }
+
+    /// Only the slots at these indices.
+    pub fn part(&self, indices: Range<usize>) -> Self {
+        Self { offset: self.offset + indices.start * self.stride, count: indices.len(), ..*self }
+    }
+
+    pub fn offsets(&self) -> impl Iterator<Item = usize> + use<> {
+        let Self { offset, count, stride, .. } = *self;
+        (0..count).map(move |index| offset + index * stride)
+    }
+
+    /// # Safety
+    /// The run's slots, their tags and their values must lie in valid memory when counted from `base`.
+    #[inline(always)]
+    pub unsafe fn visit(&self, base: Address, visitor: &mut (impl Visitor + ?Sized)) {
+        // SAFETY: the caller's promise.
+        unsafe { self.visit_at(base + self.offset, self.count, self.stride, visitor) }
+    }
+
+    /// Visits `count` slots of its kind, from `first` on.
+    ///
+    /// # Safety
+    /// Those slots, their tags and their values must lie in valid memory.
+    #[inline(always)]
+    pub unsafe fn visit_at(
+        &self,
+        first: Address,
+        count: usize,
+        stride: usize,
+        visitor: &mut (impl Visitor + ?Sized),
+    ) {
+        // SAFETY: the caller's promise.
+        let field = |address, kind| unsafe { Field::at(address, kind) };
+        let fields = (0..count).map(|index| field(first + index * stride, &self.kind));
+        match &self.value {
+            None => fields.for_each(
+                #[inline(always)]
+                |it| it.visit(visitor),
+            ),
+            Some(value) => fields.for_each(
+                #[inline(always)]
+                |key| visit_entry(key, field(key.slot.address().offset(value.offset), &value.kind), visitor),
+            ),
+        }
+    }
+}
