@@ -89,6 +89,11 @@
 // sleeps, also if that takes a trace or release callback or a hook.
 #define CLR_HEAP_CALLBACKS_ON_ANY_THREAD 256
 
+// A flag of a heap: the C stacks and the registers keep what they point into in place, but not alive, so no stale word
+// there delays a death. It is for a VM that anchors each object in a root before it allocates again, as one with an exact
+// collector does already. Globals and root frames are roots as usual.
+#define CLR_HEAP_STACKS_ONLY_PIN 512
+
 // A kind of slot: NULL, a reference, or any address outside the heap, which is left alone.
 #define CLR_SLOT_REFERENCE 0
 
@@ -705,8 +710,8 @@ ClrStatus ClrSetFCall(const char *name,
 // word in it that points into or just past a block or an object keeps that alive, also with a tag in its top 16 bits. Any
 // slot, root or handle may hold a block, which can also be hashed and finalized. May collect.
 //
-// The heap must have CLR_HEAP_NO_BARRIERS and CLR_HEAP_NEVER_MOVE, and not CLR_HEAP_EXACT_ROOTS. If this call starts a
-// default heap that has not been configured, that gets these flags.
+// The heap must have CLR_HEAP_NO_BARRIERS and CLR_HEAP_NEVER_MOVE, and neither CLR_HEAP_EXACT_ROOTS nor
+// CLR_HEAP_STACKS_ONLY_PIN. If this call starts a default heap that has not been configured, that gets these flags.
 //
 // Fails with CLR_INVALID_OPERATION in any other heap, and with CLR_OUT_OF_MEMORY also for a size of 16 GiB.
 void *ClrMalloc(size_t size);

@@ -34,7 +34,11 @@ pub const CLR_HEAP_NO_SIGNALS: u32 = 128;
 /// A flag of a heap: a thread of the library's may call the host's callbacks. It then collects for a program that
 /// sleeps, also if that takes a trace or release callback or a hook.
 pub const CLR_HEAP_CALLBACKS_ON_ANY_THREAD: u32 = 256;
-const KNOWN_FLAGS: u32 = 511;
+/// A flag of a heap: the C stacks and the registers keep what they point into in place, but not alive, so no stale word
+/// there delays a death. It is for a VM that anchors each object in a root before it allocates again, as one with an exact
+/// collector does already. Globals and root frames are roots as usual.
+pub const CLR_HEAP_STACKS_ONLY_PIN: u32 = 512;
+const KNOWN_FLAGS: u32 = 1023;
 
 /// A heap, with settings, limits and threads of its own. Its objects are nothing to another heap, which treats
 /// them like any memory outside itself.
@@ -90,6 +94,7 @@ fn read_options(options: Arg<*const ClrHeapOptions>) -> Result<Options> {
     }
     let chosen = Flags {
         scans_stacks: flags & CLR_HEAP_EXACT_ROOTS == 0,
+        stacks_only_pin: flags & CLR_HEAP_STACKS_ONLY_PIN != 0,
         skips_idle_fibers: flags & CLR_HEAP_SKIP_IDLE_FIBERS != 0,
         allows_signals: flags & CLR_HEAP_NO_SIGNALS == 0,
         calls_back_on_any_thread: flags & CLR_HEAP_CALLBACKS_ON_ANY_THREAD != 0,

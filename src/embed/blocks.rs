@@ -119,6 +119,9 @@ impl Vm {
             () if traits.barriers => "lacks CLR_HEAP_NO_BARRIERS, so it would miss the stores into them",
             () if traits.may_move => "lacks CLR_HEAP_NEVER_MOVE, so it could not update what they point to",
             () if !self.flags.scans_stacks => "has CLR_HEAP_EXACT_ROOTS, so variables would not keep them",
+            () if self.flags.stacks_only_pin => {
+                "has CLR_HEAP_STACKS_ONLY_PIN, so variables would not keep them"
+            }
             () => return Ok(()),
         };
         Err(Error::InvalidOperation(format!(

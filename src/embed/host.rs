@@ -48,9 +48,6 @@ impl Thread {
 
     fn scan_pins_of(&self, stopped: Stopped, group: RootGroup, condemned: usize, visitor: &mut dyn Visitor) {
         let (vm, heap) = (&*self.vm, self.heap());
-        let consider = |word, visitor: &mut dyn Visitor| {
-            pointer_in(word, heap).into_iter().for_each(|it| visitor.pin(it))
-        };
         match group {
             RootGroup::Globals if vm.flags.scans_stacks => {
                 let read = vm.scan_globals(condemned, &mut |_, to| visitor.pin(to));
@@ -60,26 +57,46 @@ impl Thread {
             RootGroup::Registered => vm.roots.scan_conservative(visitor, condemned_pointers(heap, condemned)),
             RootGroup::Stacks => {
                 self.spread_threads(visitor, |thread, visitor| {
-                    let (held, mut words) = (thread.held(), 0);
-                    let consider = &mut |word| {
+                    let Some(held) = thread.held() else { return };
+                    let mut words = 0;
+                    held.scan(&mut |word| {
                         words += 1;
-                        consider(word, visitor);
-                    };
-                    held.iter().for_each(|held| held.scan(consider));
-                    thread.captured_stack(held.as_ref()).into_iter().for_each(|stack| stack.scan(consider));
-                    visitor.count_read(words * WORD + if held.is_some() { BYTES_PER_SIGNAL } else { 0 });
-                });
-                visitor.spread(vm.fibers.count(condemned), FIBER_GRAIN, &|part, visitor| {
-                    let read = vm.fibers.suspended(stopped, condemned, part).map(|fiber| {
-                        fiber.stack.scan(&mut |word| consider(word, visitor));
-                        BYTES_PER_FIBER + fiber.stack.size()
+                        pointer_in(word, heap).into_iter().for_each(|it| visitor.pin(it));
                     });
-                    let read = read.sum();
-                    visitor.count_read(read);
+                    visitor.count_read(words * WORD + BYTES_PER_SIGNAL);
                 });
-                vm.guests.scan(&mut |word| consider(word, visitor));
+                self.scan_stacks(stopped, condemned, visitor);
             }
         }
+    }
+
+    /// Those that have been captured, of threads and fibers.
+    fn scan_stacks(&self, stopped: Stopped, condemned: usize, visitor: &mut dyn Visitor) {
+        let (vm, heap) = (&*self.vm, self.heap());
+        let consider = |word, visitor: &mut dyn Visitor| match pointer_in(word, heap) {
+            Some(pointer) if vm.flags.stacks_only_pin => visitor.hold_in_place(pointer),
+            Some(pointer) => visitor.pin(pointer),
+            None => {}
+        };
+        self.spread_threads(visitor, |thread, visitor| {
+            let mut words = 0;
+            thread.captured_stack(thread.held().as_ref()).into_iter().for_each(|stack| {
+                stack.scan(&mut |word| {
+                    words += 1;
+                    consider(word, visitor);
+                })
+            });
+            visitor.count_read(words * WORD);
+        });
+        visitor.spread(vm.fibers.count(condemned), FIBER_GRAIN, &|part, visitor| {
+            let read = vm.fibers.suspended(stopped, condemned, part).map(|fiber| {
+                fiber.stack.scan(&mut |word| consider(word, visitor));
+                BYTES_PER_FIBER + fiber.stack.size()
+            });
+            let read = read.sum();
+            visitor.count_read(read);
+        });
+        vm.guests.scan(&mut |word| consider(word, visitor));
     }
 
     fn scan_roots_of(&self, stopped: Stopped, group: RootGroup, condemned: usize, visitor: &mut dyn Visitor) {
@@ -222,7 +239,7 @@ unsafe impl Host for Thread {
     }
 
     fn scan_pins(&self, stopped: Stopped, condemned: usize, visitor: &mut dyn Visitor) {
-        for group in [RootGroup::Stacks, RootGroup::Registered, RootGroup::Globals] {
+        for group in [RootGroup::Registered, RootGroup::Globals, RootGroup::Stacks] {
             self.scan_pins_of(stopped, group, condemned, visitor);
         }
     }

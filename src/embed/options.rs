@@ -15,6 +15,8 @@ pub struct Options {
 pub struct Flags {
     /// And with them, global and thread-local variables.
     pub scans_stacks: bool,
+    /// What they point into stays in place, but may die.
+    pub stacks_only_pin: bool,
     pub skips_idle_fibers: bool,
     pub allows_signals: bool,
     pub calls_back_on_any_thread: bool,
@@ -41,6 +43,7 @@ impl Default for Options {
         };
         let flags = Flags {
             scans_stacks: true,
+            stacks_only_pin: false,
             skips_idle_fibers: false,
             allows_signals: true,
             calls_back_on_any_thread: false,

@@ -127,6 +127,9 @@ pub trait Visitor {
     /// A root that keeps whatever object it points into alive and in place. Any word is acceptable.
     fn pin(&mut self, _pointer: Address) {}
 
+    /// The same, but the object may die. These come after all pins of the host's.
+    fn hold_in_place(&mut self, _pointer: Address) {}
+
     /// Learns how much memory has been searched for those.
     fn count_read(&mut self, _bytes: usize) {}
 

@@ -356,6 +356,10 @@ impl Visitor for Crew<'_, '_> {
         Visitor::pin(&mut self.leader, pointer);
     }
 
+    fn hold_in_place(&mut self, pointer: Address) {
+        self.leader.hold_in_place(pointer);
+    }
+
     fn count_read(&mut self, bytes: usize) {
         self.leader.count_read(bytes);
     }

@@ -1,10 +1,11 @@
 //! Tracing the host's roots. In a young collection most lead to nothing that is being collected, and are only read.
 
+use super::survivor::least_age_in;
 use super::terms::{Any, Mode, Unreached};
 use super::worker::Worker;
 use crate::handles::{Handle, HandleKind};
 use crate::object::{Address, Edge, Form, Lapse, ObjectRef, Runs, Slot, SlotRun, Visitor, WORD};
-use crate::space::{Action, Generation};
+use crate::space::{Action, Generation, Kind, RegionFlags};
 
 /// The work of being told of a root, and of a run of them.
 const ROOT_WORK: usize = 16;
@@ -152,5 +153,23 @@ impl Visitor for Worker<'_> {
         self.tally.outcome.roots_visited += 1;
         self.tally.work += ROOT_WORK;
         self.at_root(|worker| worker.pin_at(pointer));
+    }
+
+    /// All survivors of the region stay, so the object need not be found.
+    fn hold_in_place(&mut self, pointer: Address) {
+        self.tally.outcome.roots_visited += 1;
+        self.tally.work += ROOT_WORK;
+        let region = self.space.region_of(pointer - WORD);
+        let fate = region.fate();
+        let is_collected = match self.mode {
+            Mode::Cycle => fate.generation() == Generation::OLD,
+            _ => !fate.is(Action::Stay),
+        };
+        if is_collected && self.trace.traits.may_move && region.kind() == Kind::Small {
+            region.set(RegionFlags::PINNED);
+            if fate.is(Action::Copy) || fate.is(Action::CopyUnpinned) {
+                region.set_fate(Action::Mark, least_age_in(region));
+            }
+        }
     }
 }
