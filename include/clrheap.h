@@ -131,6 +131,11 @@
 // Added to the kind of a slot that has a tag: the tombstone is a tag. Clearing stores it there, and NULL in the slot.
 #define CLR_SLOT_TAG_TOMBSTONE 128
 
+// Added to the kind of a ClrRootRange's strong slots: stores into the objects that they refer to need no barrier, since every
+// collection scans those. It is for the stack of the coroutine that is running. Call `ClrObjectBarrier` for an object as
+// it leaves the slot.
+#define CLR_SLOT_OPEN 256
+
 // A flag of a descriptor: each instance is born registered for finalization, with NULL for its data.
 #define CLR_TYPE_FINALIZABLE 1
 
@@ -1226,7 +1231,7 @@ ClrStatus ClrEndNoGcRegion(struct ClrThread *thread);
 
 // `GC.AddMemoryPressure`, or with a negative `delta` `GC.RemoveMemoryPressure`: objects hold that many more bytes
 // outside the heap, which count towards its budgets but not its limits. It touches no heap. Never collects, but
-// may make the next allocation do so.
+// may make the next allocation do so. It is cheap enough for every `malloc` and `free`.
 //
 // Fails with CLR_ARGUMENT_OUT_OF_RANGE if more would be removed than was added.
 ClrStatus ClrAddMemoryPressure(struct ClrThread *thread,

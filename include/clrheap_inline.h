@@ -153,13 +153,16 @@ CLR_INLINE ClrObject *ClrNewUninitializedString(ClrThread *thread, int32_t lengt
 
 /* ---- The write barrier. None of these collects. ---- */
 
-/* Sets the bit for an eighth of what a byte covers, and returns whether it was clear. Relaxed: these tables
- * are read only in pauses, and stopping a thread orders its writes. */
+/* The bit for an eighth of what a byte covers. Relaxed, like the next: these tables are read only in pauses,
+ * and stopping a thread orders its writes. */
+CLR_INLINE bool ClrPrivateHasBit(const uint8_t *table, uintptr_t at, unsigned shift) {
+    return __atomic_load_n(&table[at >> shift], __ATOMIC_RELAXED) >> ((at >> (shift - 3)) & 7) & 1;
+}
+
+/* Sets it, and returns whether it was clear. */
 CLR_INLINE bool ClrPrivateSetBit(uint8_t *table, uintptr_t at, unsigned shift) {
-    uint8_t *byte = &table[at >> shift];
-    unsigned bit = (at >> (shift - 3)) & 7;
-    if (__builtin_expect(__atomic_load_n(byte, __ATOMIC_RELAXED) >> bit & 1, 1)) return false;
-    __atomic_fetch_or(byte, (uint8_t)(1u << bit), __ATOMIC_RELAXED);
+    if (__builtin_expect(ClrPrivateHasBit(table, at, shift), 1)) return false;
+    __atomic_fetch_or(&table[at >> shift], (uint8_t)(1u << ((at >> (shift - 3)) & 7)), __ATOMIC_RELAXED);
     return true;
 }
 
@@ -183,8 +186,14 @@ CLR_INLINE void ClrWriteBarrier(ClrThread *thread, const void *slot, uintptr_t v
 /* Records that any slots of `object` have changed, those that its trace callback reports included. */
 CLR_INLINE void ClrObjectBarrier(ClrThread *thread, ClrObject *object) {
     uintptr_t at = (uintptr_t)object - thread->heapBase;
-    if (at < thread->heapSize && thread->generations[at >> CLR_REGION_SHIFT] != 0)
-        ClrObjectBarrierSlow(thread, object);
+    if (at >= thread->heapSize || thread->generations[at >> CLR_REGION_SHIFT] == 0) return;
+    /* A small object has two cards at most, and they are often dirty already. */
+    const ClrType *type = ClrTypeOf(object);
+    if (!(type->flags >> 31) && type->baseSize <= 1u << (CLR_CARD_SHIFT - 3) && !thread->writeWatch &&
+        ClrPrivateHasBit(thread->cards, at, CLR_CARD_SHIFT) &&
+        ClrPrivateHasBit(thread->cards, at + type->baseSize - 16, CLR_CARD_SHIFT))
+        return;
+    ClrObjectBarrierSlow(thread, object);
 }
 
 /* Stores a reference or an encoded value. Release order lets another thread that reads the slot see the

@@ -56,6 +56,13 @@ impl<'call> Arg<'call, *mut ClrThread> {
         self.attached()?.running()
     }
 
+    /// The same, for a quick path that takes no lock and makes no system call, and so needs no shield.
+    #[inline(always)]
+    pub(super) fn if_running(&self) -> Option<&'call Running> {
+        // SAFETY: as in `attached`.
+        unsafe { self.0.cast::<Thread>().as_ref() }?.if_running()
+    }
+
     /// Checks the two arguments that many calls have, and passes them on.
     pub(super) fn with_object<T>(
         &self,

@@ -120,13 +120,22 @@ pub extern "C" fn ClrUnpinObject(thread: Arg<*mut ClrThread>, object: Arg<*mut C
 /// or -1 on failure. It is kept in the header, so it costs no memory and pins nothing. Never collects.
 #[unsafe(no_mangle)]
 pub extern "C" fn ClrGetIdentityHash(thread: Arg<*mut ClrThread>, object: Arg<*mut ClrObject>) -> i32 {
-    or_fail(-1, || Ok(thread.with_object(object, Running::identity_hash)? as i32))
+    let quick = thread.if_running().zip(object.optional_object());
+    let quick = quick.and_then(|(thread, it)| thread.identity_hash_if_seeded(thread.vm.meant(it)));
+    quick.map_or_else(
+        || or_fail(-1, || Ok(thread.with_object(object, Running::identity_hash)? as i32)),
+        |it| it as i32,
+    )
 }
 
 /// The slow path of `ClrObjectBarrier`. A failure only sets the last error. Never collects.
 #[unsafe(no_mangle)]
 pub extern "C" fn ClrObjectBarrierSlow(thread: Arg<*mut ClrThread>, object: Arg<*mut ClrObject>) {
-    status(|| thread.with_object(object, |thread, it| thread.vm.object_barrier(it)));
+    let barrier = |thread: &Running, it| thread.vm.object_barrier(it);
+    match thread.if_running().zip(object.optional_object()) {
+        Some((thread, it)) => barrier(thread, thread.vm.meant(it)),
+        None => _ = status(|| thread.with_object(object, barrier)),
+    }
 }
 
 /// The slow path of inline code that allocates a plain object. The first call lets the thread use the fast path.

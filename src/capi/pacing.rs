@@ -1,7 +1,7 @@
 //! Steering when collections happen.
 
 use super::arguments::Arg;
-use super::status::{ClrStatus, or_fail, status};
+use super::status::{CLR_OK, ClrStatus, or_fail, status};
 use crate::embed::abi::ClrThread;
 use crate::heap::{LatencyMode, NoGcBudget};
 use crate::report::Error;
@@ -92,10 +92,12 @@ pub extern "C" fn ClrEndNoGcRegion(thread: Arg<*mut ClrThread>) -> ClrStatus {
 
 /// `GC.AddMemoryPressure`, or with a negative `delta` `GC.RemoveMemoryPressure`: objects hold that many more bytes
 /// outside the heap, which count towards its budgets but not its limits. It touches no heap. Never collects, but
-/// may make the next allocation do so.
+/// may make the next allocation do so. It is cheap enough for every `malloc` and `free`.
 ///
 /// Fails with CLR_ARGUMENT_OUT_OF_RANGE if more would be removed than was added.
 #[unsafe(no_mangle)]
 pub extern "C" fn ClrAddMemoryPressure(thread: Arg<*mut ClrThread>, delta: i64) -> ClrStatus {
-    status(|| thread.attached()?.add_pressure(delta))
+    let is_settled =
+        !thread.raw().is_null() && thread.attached().is_ok_and(|it| it.add_small_pressure(delta));
+    if is_settled { CLR_OK } else { status(|| thread.attached()?.add_pressure(delta)) }
 }

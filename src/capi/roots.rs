@@ -4,10 +4,10 @@ use std::ffi::c_void;
 
 use super::arguments::{Arg, check_count, required, word_address};
 use super::growable::Growable;
-use super::slots::ClrSlots;
+use super::slots::{CLR_SLOT_OPEN, ClrSlots};
 use super::status::{ClrStatus, status};
 use crate::embed::abi::ClrThread;
-use crate::embed::{RootRange, Thread};
+use crate::embed::{Role, RootRange, Thread};
 use crate::object::{Address, Slot, SlotRun};
 use crate::report::{Error, Result, check_room};
 
@@ -55,7 +55,7 @@ pub unsafe extern "C" fn ClrAddRoots(
     variables: *mut c_void,
     count: usize,
 ) -> ClrStatus {
-    let range = RootRange { slots: SlotRun::references(0, count), is_conservative: false, top: None };
+    let range = RootRange { slots: SlotRun::references(0, count), role: Role::Exact, top: None };
     // SAFETY: the C API's contract: the variables stay valid until they are removed.
     status(|| unsafe {
         check_count::<usize>(count, "variables")?;
@@ -77,11 +77,16 @@ pub unsafe extern "C" fn ClrAddRootRange(
         let (thread, ClrRootRange { variables, slots, top, .. }) =
             (thread.running()?, range.read_struct("range")?);
         let top = (!top.is_null()).then(|| word_address(top, "range->top")).transpose()?;
-        let range = RootRange {
-            slots: slots.check_aligned().and(slots.to_nonempty_run(true, || None))?,
-            is_conservative: slots.is_conservative(),
-            top: top.map(|top| Slot::at(top)),
+        let (is_open, slots) =
+            (slots.kind & CLR_SLOT_OPEN != 0, ClrSlots { kind: slots.kind & !CLR_SLOT_OPEN, ..slots });
+        let run = slots.check_aligned().and(slots.to_nonempty_run(true, || None))?;
+        let role = match (is_open, slots.is_conservative()) {
+            (false, false) => Role::Exact,
+            (false, true) => Role::Conservative,
+            (true, false) if run.is_strong() => Role::Open,
+            _ => return Err(Error::Argument("range->slots are open, but not exact and strong".into())),
         };
+        let range = RootRange { slots: run, role, top: top.map(|top| Slot::at(top)) };
         add(thread, variables, range)
     })
 }

@@ -34,11 +34,16 @@ pub const CLR_SLOT_EPHEMERON: u32 = 8;
 pub const CLR_SLOT_KEY: u32 = 64;
 /// Added to the kind of a slot that has a tag: the tombstone is a tag. Clearing stores it there, and NULL in the slot.
 pub const CLR_SLOT_TAG_TOMBSTONE: u32 = 128;
+/// Added to the kind of a ClrRootRange's strong slots: stores into the objects that they refer to need no barrier, since every
+/// collection scans those. It is for the stack of the coroutine that is running. Call `ClrObjectBarrier` for an object as
+/// it leaves the slot.
+pub const CLR_SLOT_OPEN: u32 = 256;
 const FORM_BITS: u32 = 3 | CLR_SLOT_ELEMENTS;
 const STRENGTH_BITS: u32 = CLR_SLOT_WEAK | CLR_SLOT_WEAK_LONG | CLR_SLOT_EPHEMERON;
 
 /// Slots of one kind at even distances, each of 8 aligned bytes. Leave zero what you do not need. This struct will
 /// not grow.
+#[derive(Clone, Copy)]
 #[repr(C)]
 pub struct ClrSlots {
     /// The offset of the first.

@@ -216,6 +216,7 @@ unsafe impl Host for Thread {
             Milestone::Starting { ends_cycle } => {
                 self.vm.guard_census(stopped, ends_cycle);
                 if !ends_cycle {
+                    self.vm.note_stores_into_open(stopped);
                     self.heap()
                         .handles
                         .for_each(Scope::All, &[HandleKind::Open], |it| self.vm.note_open_stores(it));

@@ -69,7 +69,7 @@ pub use freeze::in_library;
 pub use heaps::{allocated_bytes, with_current_thread};
 pub use hooks::Hooks;
 pub use options::{Flags, Options};
-pub use patches::RootRange;
+pub use patches::{Role, RootRange};
 pub use presence::{in_host, record_in};
 pub use records::{HeapId, Thread, Vm};
 pub use registry::default_if_started;

@@ -6,10 +6,11 @@ use super::records::{Thread, Vm};
 use super::running::Running;
 use super::types::{definition_of, extension_of};
 use crate::handles::{Handle, HandleKind};
-use crate::object::{Extension, ObjectRef, SyncBits, TypeRef, WORD};
+use crate::host::Stopped;
+use crate::object::{Edge, Extension, ObjectRef, SyncBits, TypeRef, Visitor, WORD};
 use crate::os::random_seed;
 use crate::report::{Error, Result};
-use crate::space::{Generation, RegionFlags};
+use crate::space::{Generation, PLACE_SIZE, RegionFlags};
 
 /// The low bits of the sync word, as in the CLR.
 const HASH_BITS: u32 = 26;
@@ -50,7 +51,14 @@ impl Running {
         Ok(())
     }
 
+    /// The same as the next, unless that would have to ask the OS for a seed.
+    #[inline(always)]
+    pub fn identity_hash_if_seeded(&self, object: ObjectRef) -> Option<u32> {
+        (self.hash_state.get() != 0).then(|| self.identity_hash(object))
+    }
+
     /// Never zero. The first thread to ask decides, and nothing else hangs on that, so relaxed order serves.
+    #[inline(always)]
     pub fn identity_hash(&self, object: ObjectRef) -> u32 {
         let mut hash = 0;
         let unhashed = |word: u32| {
@@ -106,7 +114,9 @@ impl Vm {
     pub fn object_barrier(&self, object: ObjectRef) {
         let (ty, space) = (object.ty(), &self.heap.space);
         if ty.needs_scanning() && space.contains(object.address()) {
-            let only_traced = extension_of(&ty).is_some_and(Extension::is_only_traced);
+            // Inline code skips the call for a small object whose cards are all dirty.
+            let only_traced =
+                object.size() > PLACE_SIZE && extension_of(&ty).is_some_and(Extension::is_only_traced);
             let first_word = object.address()..object.address() + WORD;
             space.note_change(if only_traced {
                 first_word
@@ -114,6 +124,19 @@ impl Vm {
                 self.heap.traits.body_in_use(object.instance())
             });
         }
+    }
+
+    /// Stands in for the barrier of the objects that open roots refer to. It comes before each collection.
+    pub(super) fn note_stores_into_open(&self, stopped: Stopped) {
+        struct Barrier<'a>(&'a Vm, Stopped<'a>);
+        impl Visitor for Barrier<'_> {
+            fn strong(&mut self, edge: Edge) {
+                let Self(vm @ Vm { heap, .. }, stopped) = *self;
+                let target = heap.space.target_of(stopped, edge, &heap.traits.encoding);
+                target.into_iter().for_each(|it| vm.object_barrier(it));
+            }
+        }
+        self.roots.scan_open(&mut Barrier(self, stopped));
     }
 
     /// Is the barrier for the stores into the target of an open handle. It comes before each collection, and before the

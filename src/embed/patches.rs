@@ -13,11 +13,19 @@ pub(super) const PATCH_SIZE: usize = u64::BITS as usize * WORD;
 /// A list is not shrunk below this.
 const MIN_CAPACITY: usize = 64;
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    Exact,
+    /// The words may hold anything, and pin what they point into.
+    Conservative,
+    /// Exact, and the host stores into their objects with no barrier.
+    Open,
+}
+
 #[derive(PartialEq)]
 pub struct RootRange {
     pub slots: SlotRun,
-    /// The words may hold anything, and pin what they point into.
-    pub is_conservative: bool,
+    pub role: Role,
     /// A variable that holds the address where the part in use ends.
     pub top: Option<Slot>,
 }
@@ -49,12 +57,12 @@ type Key = (Address, u8, u32);
 
 #[derive(Default)]
 pub(super) struct Patches {
-    lists: [PatchList; 4],
+    lists: [PatchList; 6],
     index: BTreeSet<Key>,
 }
 
-fn list_number(is_conservative: bool, is_long: bool) -> u8 {
-    2 * u8::from(is_conservative) + u8::from(is_long)
+fn list_number(role: Role, is_long: bool) -> u8 {
+    2 * role as u8 + u8::from(is_long)
 }
 
 /// The base of the patches that `address` lies in, and its bit there.
@@ -64,8 +72,8 @@ pub(super) fn locate(address: Address) -> (Address, u64) {
 
 impl Patches {
     /// A long range is more than one worker's task.
-    pub fn list(&self, is_conservative: bool, is_long: bool) -> &PatchList {
-        &self.lists[usize::from(list_number(is_conservative, is_long))]
+    pub fn list(&self, role: Role, is_long: bool) -> &PatchList {
+        &self.lists[usize::from(list_number(role, is_long))]
     }
 
     fn at(&self, (_, list, place): Key) -> &Patch {
@@ -86,7 +94,7 @@ impl Patches {
     /// Replaces any range with the same start. If it fails, that one stays.
     pub fn insert(&mut self, start: Address, shape: RootRange) -> Result<()> {
         let ((base, bit), count) = (locate(start), shape.slots.count);
-        let number = list_number(shape.is_conservative, count > SLOT_GRAIN);
+        let number = list_number(shape.role, count > SLOT_GRAIN);
         if !try_grow(&mut self.lists[usize::from(number)].patches, 1) {
             return Err(Error::out_of_memory("malloc has no memory left for more roots"));
         }

@@ -4,12 +4,28 @@ use super::records::Thread;
 use super::world::Mode;
 use crate::report::Result;
 
+/// So many bytes are counted ahead, and the heap hears of a thread again when they are used up or have doubled.
+const CREDIT: usize = 16 << 10;
+
 impl Thread {
+    /// Returns whether the thread's credit covers it.
+    #[inline(always)]
+    pub fn add_small_pressure(&self, delta: i64) -> bool {
+        self.is_callers() && {
+            let left = self.pressure_credit.get().wrapping_sub(delta as usize);
+            let is_covered = left <= 2 * CREDIT && left <= self.heap().pressure();
+            self.pressure_credit.update(|credit| if is_covered { left } else { credit });
+            is_covered
+        }
+    }
+
     /// Never collects, but if a collection is due, this thread's next allocation runs it.
     pub fn add_pressure(&self, delta: i64) -> Result<()> {
         self.check_owner()?;
+        let is_due = self.heap().add_pressure_on_credit(delta, (self.pressure_credit.get(), CREDIT))?;
+        self.pressure_credit.set(CREDIT);
         // A hook's context is empty already, and the lock of the hooks comes after the one that retiring takes.
-        if self.heap().add_pressure(delta)? && self.mode.get() == Mode::Running && !self.is_in_hook.get() {
+        if is_due && self.mode.get() == Mode::Running && !self.is_in_hook.get() {
             self.find_newest();
             self.heap().retire_context(self.context());
             self.update_fast_limit(true);

@@ -107,6 +107,8 @@ pub struct Thread {
     pub(super) fibers: Cell<Option<(FiberId, FiberId)>>,
     pub(super) deferrals: Cell<usize>,
     pub(super) hash_state: Cell<u64>,
+    /// The bytes of memory pressure that the heap has counted ahead for it. Only its own thread uses this.
+    pub(super) pressure_credit: Cell<usize>,
     pub(super) pen: Pen,
     /// It has them once its heap has been found fit for blocks.
     pub(super) block_types: Cell<Option<&'static BlockTypes>>,

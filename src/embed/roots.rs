@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::cover::{Cover, covers};
-use super::patches::{Patch, PatchList, Patches, RootRange};
+use super::patches::{Patch, PatchList, Patches, Role, RootRange};
 use crate::object::{Address, Runs, SLOT_GRAIN, SlotRun, Visitor};
 use crate::os::valgrind::word_reader;
 use crate::os::{Lock, lock, rank};
@@ -56,7 +56,12 @@ impl Roots {
     }
 
     pub(super) fn scan_exact(&self, visitor: &mut dyn Visitor) {
-        self.spread(false, visitor, |runs, visitor| visitor.runs(runs));
+        self.spread(Role::Exact, visitor, |runs, visitor| visitor.runs(runs));
+        self.scan_open(visitor);
+    }
+
+    pub(super) fn scan_open(&self, visitor: &mut dyn Visitor) {
+        self.spread(Role::Open, visitor, |runs, visitor| visitor.runs(runs));
     }
 
     /// Pins what `target_of` makes of each word.
@@ -67,7 +72,7 @@ impl Roots {
     ) {
         // SAFETY: it is given only slots of ranges, which was promised to `add`.
         let read = unsafe { word_reader() };
-        self.spread(true, visitor, |runs, visitor| {
+        self.spread(Role::Conservative, visitor, |runs, visitor| {
             visitor.count_read(runs.bytes_read());
             // The loop keeps these copies in registers.
             let (read, target_of) = (read, target_of);
@@ -76,14 +81,9 @@ impl Roots {
     }
 
     /// Has `scan` read what is in use of the ranges of one kind: many short ones at a time, and a long one in parts.
-    fn spread(
-        &self,
-        conservative: bool,
-        visitor: &mut dyn Visitor,
-        scan: impl Fn(Runs, &mut dyn Visitor) + Sync,
-    ) {
+    fn spread(&self, role: Role, visitor: &mut dyn Visitor, scan: impl Fn(Runs, &mut dyn Visitor) + Sync) {
         let all = lock(&self.0);
-        let PatchList { patches, slots } = all.list(conservative, false);
+        let PatchList { patches, slots } = all.list(role, false);
         let grain = (SLOT_GRAIN * patches.len() / slots.max(&1)).max(1);
         visitor.spread(patches.len(), grain, &|part, visitor| {
             visitor.count_read(part.len() * size_of::<Patch>());
@@ -92,7 +92,7 @@ impl Roots {
                 patches[index].with_runs_in_use(|runs| scan(runs, visitor));
             }
         });
-        for patch in &all.list(conservative, true).patches {
+        for patch in &all.list(role, true).patches {
             patch.with_runs_in_use(|runs| {
                 let scan_part =
                     |part, visitor: &mut dyn Visitor| runs.with_part(part, |it| scan(it, visitor));

@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::abi::CLR_ABI_VERSION;
 use super::records::Thread;
+use super::world::Mode;
 use crate::report::{Error, Result};
 
 /// The calling thread's record, while that runs in its heap and is in no callback of the collector. It cannot be passed
@@ -16,8 +17,20 @@ pub struct Running(Thread, PhantomData<*const ()>);
 impl Thread {
     #[inline(always)]
     pub fn running(&self) -> Result<&Running> {
+        self.if_running().map_or_else(|| Err(self.why_not_running()), Ok)
+    }
+
+    #[inline(always)]
+    pub fn if_running(&self) -> Option<&Running> {
+        let is_running = self.is_callers() && self.mode.get() == Mode::Running && !self.is_in_hook.get();
         // SAFETY: the wrapper is transparent.
-        self.check_running().map(|()| unsafe { &*std::ptr::from_ref(self).cast() })
+        is_running.then(|| unsafe { &*std::ptr::from_ref(self).cast() })
+    }
+
+    /// Succeeds if the caller may touch the heap through this record.
+    #[inline(always)]
+    pub fn check_running(&self) -> Result<()> {
+        self.running().map(drop)
     }
 }
 

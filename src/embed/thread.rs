@@ -74,6 +74,7 @@ impl Thread {
             fibers: Cell::new(None),
             deferrals: Cell::new(0),
             hash_state: Cell::new(0),
+            pressure_credit: Cell::new(0),
             pen: Pen::default(),
             block_types: Cell::new(None),
             census_steps: Cell::new(0),
@@ -125,23 +126,23 @@ impl Thread {
         if self.mode.get() == Mode::Running { read() } else { self.vm.world.exclusively(read) }
     }
 
+    #[inline(always)]
+    pub(super) fn is_callers(&self) -> bool {
+        self.owner == os::thread::current_handle()
+    }
+
     pub fn check_owner(&self) -> Result<()> {
-        if self.owner == os::thread::current_handle() {
+        if self.is_callers() {
             return Ok(());
         }
         Err(Error::InvalidOperation("thread belongs to another thread; each must use its own".into()))
     }
 
-    /// Succeeds if the caller may touch the heap through this record.
-    #[inline(always)]
-    pub fn check_running(&self) -> Result<()> {
-        self.check_owner()?;
-        let is_running = self.mode.get() == Mode::Running && !self.is_in_hook.get();
-        if is_running { Ok(()) } else { Err(self.why_not_running()) }
-    }
-
     #[cold]
-    fn why_not_running(&self) -> Error {
+    pub(super) fn why_not_running(&self) -> Error {
+        if let Err(error) = self.check_owner() {
+            return error;
+        }
         let state = match self.mode.get() {
             Mode::Native if with_attached_thread(|it| it.is_some_and(|it| !std::ptr::eq(it, self))) => {
                 "has gone on to another heap; call ClrAttachThread or ClrLeaveNative to come back"
@@ -244,6 +245,7 @@ impl Thread {
     pub(super) fn abandon(&self) {
         self.heap().retire_context(self.context());
         self.note_activity();
+        self.heap().take_back_pressure(self.pressure_credit.take());
         self.vm.deferrals.fetch_sub(self.deferrals.take(), Relaxed);
         self.abandon_fibers();
     }

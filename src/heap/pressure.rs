@@ -18,6 +18,8 @@ pub(super) struct Pressure {
     held: AtomicUsize,
     least_since_collection: AtomicUsize,
     least_since_full: AtomicUsize,
+    /// About the most that has been added at once since the last collection.
+    largest: AtomicUsize,
     young_budget: AtomicUsize,
     /// The young budget counts as used up until the next collection.
     is_hastened: AtomicBool,
@@ -31,7 +33,12 @@ impl Pressure {
     /// The part of the young budget that what was added since the last collection has used.
     pub fn budget_used(&self) -> usize {
         let budget = self.young_budget.load(Relaxed);
-        if self.is_hastened.load(Relaxed) { budget } else { Budget::share_of_outside(self.young(), budget) }
+        if self.is_hastened.load(Relaxed) { budget } else { Budget::share_of_outside(&self.by_age(), budget) }
+    }
+
+    fn note_fall(&self, held: usize) {
+        self.least_since_collection.fetch_min(held, Relaxed);
+        self.least_since_full.fetch_min(held, Relaxed);
     }
 
     fn young(&self) -> usize {
@@ -42,6 +49,7 @@ impl Pressure {
         let old = self.least_since_full.load(Relaxed);
         External {
             young: self.young(),
+            largest: self.largest.load(Relaxed),
             old,
             promoted: self.least_since_collection.load(Relaxed).saturating_sub(old),
         }
@@ -51,6 +59,7 @@ impl Pressure {
         let held = self.held.load(Relaxed);
         self.young_budget.store(young_budget, Relaxed);
         self.is_hastened.store(false, Relaxed);
+        self.largest.store(0, Relaxed);
         self.least_since_collection.store(held, Relaxed);
         if after_full {
             self.least_since_full.store(held, Relaxed);
@@ -66,22 +75,44 @@ impl Heap {
         drop(self.state());
     }
 
+    /// The bytes that are held outside the heap, with those that threads have had counted ahead.
+    #[inline(always)]
+    pub fn pressure(&self) -> usize {
+        self.pressure.held()
+    }
+
     /// Counts `delta` more bytes as held outside the heap. It never collects or waits, and any thread may call it
     /// at any time. It returns true if the next allocation to take the slow path will collect: `retire_context`
     /// makes that the caller's next one.
     pub fn add_pressure(&self, delta: i64) -> Result<bool> {
+        self.add_pressure_on_credit(delta, (0, 0))
+    }
+
+    /// The same, and changes what is counted ahead for the caller from the one `credit` to the other.
+    pub fn add_pressure_on_credit(&self, delta: i64, credit: (usize, usize)) -> Result<bool> {
         let pressure = &self.pressure;
-        let add = |held: usize| held.checked_add_signed(delta as isize).filter(|&sum| sum <= MAX_HELD);
+        let add = |held: usize| {
+            let sum = held.saturating_sub(credit.0).checked_add_signed(delta as isize);
+            sum.filter(|&sum| sum <= MAX_HELD).map(|sum| sum + credit.1)
+        };
         let before = pressure.held.fetch_update(Relaxed, Relaxed, add).map_err(|held| {
+            let held = held.saturating_sub(credit.0);
             Error::ArgumentOutOfRange(format!(
                 "delta is {delta}, but {held} bytes are held, and the sum must be from 0 to {MAX_HELD}"
             ))
         })?;
         if delta < 0 {
-            let held = before - delta.unsigned_abs() as usize;
-            pressure.least_since_collection.fetch_min(held, Relaxed);
-            pressure.least_since_full.fetch_min(held, Relaxed);
+            pressure.note_fall(add(before).unwrap_or(0));
+        } else if delta as usize > pressure.largest.load(Relaxed) {
+            pressure.largest.store(delta as usize, Relaxed);
         }
         Ok(delta > 0 && pressure.budget_used() >= pressure.young_budget.load(Relaxed))
+    }
+
+    /// For the credit of a thread that leaves.
+    pub fn take_back_pressure(&self, credit: usize) {
+        let take = |held: usize| Some(held.saturating_sub(credit));
+        let (Ok(before) | Err(before)) = self.pressure.held.fetch_update(Relaxed, Relaxed, take);
+        self.pressure.note_fall(before.saturating_sub(credit));
     }
 }

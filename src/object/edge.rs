@@ -105,6 +105,13 @@ impl Edge {
 pub trait Visitor {
     fn strong(&mut self, edge: Edge);
 
+    /// Whether it could have anything to do for a slot that holds `word`, whatever the slot's kind and tag. If not, the slot
+    /// may be passed by unread.
+    #[inline(always)]
+    fn may_matter(&self, _word: usize) -> bool {
+        true
+    }
+
     /// A slot whose tag says that it holds no reference.
     #[inline(always)]
     fn inert(&mut self, _slot: Slot) {}
@@ -156,6 +163,11 @@ impl<V: Visitor + ?Sized> Visitor for &mut V {
     #[inline(always)]
     fn strong(&mut self, edge: Edge) {
         V::strong(self, edge);
+    }
+
+    #[inline(always)]
+    fn may_matter(&self, word: usize) -> bool {
+        V::may_matter(self, word)
     }
 
     #[inline(always)]

@@ -1,6 +1,7 @@
 //! Finding the slots of an object. `Instance::scan` does that for every layout.
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use super::{Address, Edge, Extension, Form, Instance, ObjectRef, Slot, SlotRun, TypeFlags, Visitor, WORD};
 
@@ -103,7 +104,7 @@ impl Instance {
         let object = self.object();
         let first = object.address() + extension.head_size;
         if window.start < first {
-            extension.fields.iter().for_each(|run| visit_run(object.address(), run, &window, &mut visitor));
+            visit_runs(object.address(), &extension.fields, &window, &mut visitor);
         }
         if extension.element_slots.is_empty() {
             return;
@@ -116,7 +117,7 @@ impl Instance {
                 // SAFETY: the runs of a type were checked to lie inside its elements.
                 unsafe { run.visit_at(start + run.offset, elements.len(), size, &mut visitor) };
             } else {
-                (0..elements.len()).for_each(|it| visit_run(start + it * size, run, &window, &mut visitor));
+                visit_in_each(start, (elements.len(), size), run, &window, &mut visitor);
             }
         }
     }
@@ -124,7 +125,10 @@ impl Instance {
     #[inline(always)]
     fn elements_in_use(self, extension: &Extension) -> usize {
         // SAFETY: the offset was checked to lie inside the type's instances.
-        let used = |offset| unsafe { (self.object().address() + offset).read::<u32>() } as usize;
+        let used = |offset| {
+            unsafe { AtomicU32::from_ptr((self.object().address() + offset).pointer()) }.load(Relaxed)
+                as usize
+        };
         self.object().length().min(extension.used_offset.map_or(usize::MAX, used))
     }
 
@@ -161,25 +165,34 @@ fn overlapping(first: Address, size: usize, length: usize, window: &Range<Addres
     low..high
 }
 
+#[inline(never)]
+fn visit_in_each(
+    first: Address,
+    (count, size): (usize, usize),
+    run: &SlotRun,
+    window: &Range<Address>,
+    visitor: &mut impl Visitor,
+) {
+    for index in 0..count {
+        visit_runs(first + index * size, std::slice::from_ref(run), window, visitor);
+    }
+}
+
 #[inline(always)]
-fn visit_run(base: Address, run: &SlotRun, window: &Range<Address>, visitor: &mut impl Visitor) {
-    let clipped;
-    let run = if run.count <= MAX_UNCLIPPED_SLOTS {
-        run
-    } else {
-        clipped = run.clipped(base, window);
-        &clipped
-    };
-    // SAFETY: the runs of a type were checked to lie inside its instances.
-    unsafe { run.visit(base, visitor) };
+fn visit_runs(base: Address, runs: &[SlotRun], window: &Range<Address>, visitor: &mut impl Visitor) {
+    for run in runs {
+        let part = if run.count <= MAX_UNCLIPPED_SLOTS { 0..run.count } else { run.clipped(base, window) };
+        // SAFETY: the runs of a type were checked to lie inside its instances.
+        unsafe { run.visit_at(base + run.offset + part.start * run.stride, part.len(), run.stride, visitor) };
+    }
 }
 
 impl SlotRun {
     /// The part of the run that has a slot in `window`, be it a key or its value.
-    fn clipped(&self, base: Address, window: &Range<Address>) -> Self {
+    fn clipped(&self, base: Address, window: &Range<Address>) -> Range<usize> {
         let reach = self.value.map_or(0, |value| value.offset.unsigned_abs());
         let wider =
             Address(window.start.0.saturating_sub(reach))..Address(window.end.0.saturating_add(reach));
-        self.part(overlapping(base + self.offset, self.stride, self.count, &wider))
+        overlapping(base + self.offset, self.stride, self.count, &wider)
     }
 }

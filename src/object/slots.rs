@@ -1,6 +1,7 @@
 //! Slots described as data: where they lie, how to read them, and how firmly they hold their targets.
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 use super::{Address, Edge, Form, Scanning, Slot, Visitor, WORD};
 
@@ -73,7 +74,11 @@ impl SlotKind {
     }
 
     fn scanning(&self) -> Scanning {
-        if self.tag.is_some() || self.form.needs_search() { Scanning::Paused } else { Scanning::Concurrent }
+        match self.tag {
+            _ if self.form.needs_search() => Scanning::Paused,
+            Some(_) => Scanning::Wary,
+            None => Scanning::Concurrent,
+        }
     }
 }
 
@@ -93,10 +98,16 @@ impl<'a> Field<'a> {
         Self { slot: unsafe { Slot::at(address) }, kind }
     }
 
+    /// Relaxed, like the accesses to the slot.
+    #[inline(always)]
+    fn byte_of(self, tag: &Tag) -> &'a AtomicU8 {
+        // SAFETY: promised to `at`.
+        unsafe { AtomicU8::from_ptr(self.slot.address().offset(tag.offset).pointer()) }
+    }
+
     #[inline(always)]
     fn read(self, tag: &Tag) -> u8 {
-        // SAFETY: promised to `at`.
-        unsafe { self.slot.address().offset(tag.offset).read() }
+        self.byte_of(tag).load(Relaxed)
     }
 
     #[inline(always)]
@@ -123,8 +134,7 @@ impl<'a> Field<'a> {
     fn clear(self) {
         match self.kind.tag.filter(|tag| tag.takes_tombstone) {
             Some(tag) => {
-                // SAFETY: promised to `at`. Workers that race here write the same.
-                unsafe { self.slot.address().offset(tag.offset).write(self.kind.tombstone as u8) };
+                self.byte_of(&tag).store(self.kind.tombstone as u8, Relaxed);
                 self.slot.store(0);
             }
             None => self.slot.store(self.kind.tombstone),
@@ -138,6 +148,9 @@ impl<'a> Field<'a> {
 
     #[inline(always)]
     fn visit(self, visitor: &mut (impl Visitor + ?Sized)) {
+        if !visitor.may_matter(self.slot.load()) {
+            return;
+        }
         match self.edge() {
             Edge { form: Form::Inert, .. } => visitor.inert(self.slot),
             edge if self.is_weak() => visitor.weak(edge, self.lapse(None)),
@@ -165,11 +178,13 @@ impl Lapse<'_> {
 /// An entry lasts until its key dies or its value is cleared. A key may outlast it, for an iterator to find its place by.
 #[inline(always)]
 fn visit_entry(key: Field, value: Field, visitor: &mut (impl Visitor + ?Sized)) {
-    let (edge, is_empty) = (key.edge(), value.is_cleared());
-    if edge.form != Form::Inert && (is_empty || key.kind.strength != Strength::Strong) {
-        return visit_loose_entry(key, value, is_empty, visitor);
+    if visitor.may_matter(key.slot.load()) {
+        let (edge, is_empty) = (key.edge(), value.is_cleared());
+        if edge.form != Form::Inert && (is_empty || key.kind.strength != Strength::Strong) {
+            return visit_loose_entry(key, value, is_empty, visitor);
+        }
+        key.visit(visitor);
     }
-    key.visit(visitor);
     value.visit(visitor);
 }
 
@@ -258,16 +273,17 @@ impl SlotRun {
     ) {
         // SAFETY: the caller's promise.
         let field = |address, kind| unsafe { Field::at(address, kind) };
-        let fields = (0..count).map(|index| field(first + index * stride, &self.kind));
-        match &self.value {
-            None => fields.for_each(
-                #[inline(always)]
-                |it| it.visit(visitor),
-            ),
-            Some(value) => fields.for_each(
-                #[inline(always)]
-                |key| visit_entry(key, field(key.slot.address().offset(value.offset), &value.kind), visitor),
-            ),
+        let (mut address, end) = (first, first + count * stride);
+        while address != end {
+            match &self.value {
+                None => field(address, &self.kind).visit(visitor),
+                Some(value) => visit_entry(
+                    field(address, &self.kind),
+                    field(address.offset(value.offset), &value.kind),
+                    visitor,
+                ),
+            }
+            address += stride;
         }
     }
 }

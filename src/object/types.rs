@@ -173,8 +173,10 @@ impl ValueRow {
 pub enum Scanning {
     /// Any collector thread, even beside the host's.
     Concurrent,
-    /// Any collector thread, in a pause: a slot does not change together with its tag or with the count of those in use,
-    /// and an interior pointer needs a search.
+    /// The same, but a slot does not change together with its tag, or with the count of the elements in use. So what it seems
+    /// to refer to may be no object.
+    Wary,
+    /// Any collector thread, in a pause, since an interior pointer needs a search.
     Paused,
     /// Only the thread that stopped the others, since the host must be called there.
     ByLeader,

@@ -1,9 +1,11 @@
 //! What may be allocated before the next collection, and what has been. Sizes are in bytes.
 
+use super::External;
 use crate::space::Account;
 
-/// A small nursery pays by staying in cache. That does not hold for memory outside the heap, so it gets at least this.
-const MIN_OUTSIDE: usize = 8 << 20;
+/// Memory outside the heap counts like that in it, since malloc too hands out again what is still in cache. But each collection
+/// catches a buffer in use, so a budget has room for this many of the largest, up to this many bytes.
+const OUTSIDE_BUFFERS: (usize, usize) = (64, 8 << 20);
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Budget {
@@ -49,8 +51,13 @@ impl Budget {
         self.spent = self.spent.saturating_sub(bytes);
     }
 
-    /// The part of a budget of `limit` that `bytes` outside the heap use up.
-    pub fn share_of_outside(bytes: usize, limit: usize) -> usize {
-        if bytes == 0 { 0 } else { (bytes as u128 * limit as u128 / limit.max(MIN_OUTSIDE) as u128) as usize }
+    /// The part of a budget of `limit` that the new memory outside the heap uses up.
+    pub fn share_of_outside(&External { young, largest, .. }: &External, limit: usize) -> usize {
+        let whole = limit.max((OUTSIDE_BUFFERS.0 * largest).min(OUTSIDE_BUFFERS.1));
+        if young == 0 || whole == limit {
+            young
+        } else {
+            (young as u128 * limit as u128 / whole as u128) as usize
+        }
     }
 }

@@ -27,8 +27,9 @@ impl CycleStatus {
 /// The bytes that objects hold outside the heap.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct External {
-    /// Those that have come since the last collection.
+    /// Those that have come since the last collection, and the most that came at once.
     pub young: usize,
+    pub largest: usize,
     /// Those that outlived the last full collection.
     pub old: usize,
     /// Those that have outlived a young one since.

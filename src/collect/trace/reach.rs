@@ -7,9 +7,11 @@ use super::survivor::{Survivor, least_age_in, survivor_of};
 use super::tally::Left;
 use super::terms::{Any, CycleNotes, Goal, Known, Mode};
 use super::worker::Worker;
-use crate::collect::work::Task;
+use crate::collect::work::{Slice, Task};
 use crate::object::{Address, Edge, Form, Header, Instance, ObjectRef, Span, SyncBits, WORD};
-use crate::space::{Account, Action, Fate, Generation, HoleLists, PLACE_SIZE, REGION_SIZE, RegionFlags};
+use crate::space::{
+    Account, Action, Certainty, Fate, Generation, HoleLists, PLACE_SIZE, REGION_SIZE, RegionFlags,
+};
 
 const COPY_PREFETCH_DISTANCE: usize = 256;
 /// The most work that marking counts as, for an object that is not scanned whole.
@@ -86,8 +88,20 @@ impl Worker<'_> {
         if fate.generation() == Generation::OLD && !self.space.is_marked(target.address()) {
             // Pairs with the barrier's release, for a pinned object that has just been allocated.
             fence(Acquire);
-            self.push(Task::found(target));
+            if !self.is_wary || self.is_worth_trusting(slot, target) {
+                self.push(Task::found(target));
+            }
         }
+    }
+
+    /// What is passed by is no object, or one that has been stored since the last pause, so its slot is watched.
+    #[inline(always)]
+    fn is_worth_trusting(&mut self, slot: Address, target: ObjectRef) -> bool {
+        let certainty = self.space.certainty_of(target.address());
+        if certainty == Certainty::OnlyInAPause {
+            self.pass_to_leader(Slice::covering(slot..slot + WORD));
+        }
+        certainty == Certainty::Object
     }
 
     /// Notes a slot that refers to a candidate. Those in candidates are all looked at anyway.

@@ -186,6 +186,11 @@ struct Gatherer<'a, 'b> {
 
 impl Visitor for Gatherer<'_, '_> {
     #[inline(always)]
+    fn may_matter(&self, word: usize) -> bool {
+        self.fates.get(Address(word & self.worker.trace.traits.encoding.pointer_mask) - WORD).is_some()
+    }
+
+    #[inline(always)]
     fn strong(&mut self, edge: Edge) {
         let (space, address) = (self.worker.space, edge.address(&self.worker.trace.traits.encoding));
         let Some(fate) = self.fates.get(address).filter(|fate| !fate.is_settled()) else { return };

@@ -9,8 +9,8 @@ use super::terms::{Any, Goal, Known, Mode, Unreached};
 use super::waiters::Waiter;
 use super::worker::Worker;
 use crate::collect::work::Task;
-use crate::object::{Edge, Form, Lapse, ObjectRef};
-use crate::space::{Generation, PLACE_SIZE};
+use crate::object::{Edge, Lapse, ObjectRef};
+use crate::space::{Action, Certainty, Generation, PLACE_SIZE};
 
 impl Worker<'_> {
     pub fn is_unreached(&self, object: ObjectRef) -> bool {
@@ -40,16 +40,11 @@ impl Worker<'_> {
             .filter(|&it| self.is_unreached(it))
     }
 
-    /// Whether nothing is to be done for a slot, however weak. In a young collection that goes for most.
+    /// Whether the target of a weak slot may yet be copied. That shows only in the object, which is not worth fetching twice.
     #[inline(always)]
-    pub(super) fn is_settled<M: Known>(&self, edge: Edge) -> bool {
-        let Some(fate) = self.fates.get(edge.address(&self.trace.traits.encoding)) else {
-            return edge.form != Form::Interior;
-        };
-        fate.is_settled()
-            && self.mode::<M>() != Mode::Cycle
-            && !self.is_marking
-            && edge.form != Form::Interior
+    pub(super) fn is_undecided(&self, edge: Edge) -> bool {
+        let fate = self.fates.of(edge.address(&self.trace.traits.encoding));
+        fate.is(Action::Copy) && matches!(self.trace.unreached, Unreached::Defer | Unreached::Await)
     }
 
     #[inline(never)]
@@ -71,13 +66,17 @@ impl Worker<'_> {
                 None => self.defer(key, Left::WEAK_SLOTS),
                 Some(value) => {
                     self.defer(key, Left::WEAK_SLOTS | Left::EPHEMERONS);
-                    self.await_key(dead_key, value);
+                    self.tally.left |= Left::UNMARKED_VALUES;
+                    if !self.is_wary || self.space.certainty_of(value.address()) == Certainty::Object {
+                        self.await_key(dead_key, value);
+                    }
                 }
             },
         }
     }
 
-    fn defer(&mut self, edge: Edge, kind: Left) {
+    #[inline(never)]
+    pub(super) fn defer(&mut self, edge: Edge, kind: Left) {
         let space = self.space;
         // A cycle may have passed the object's other places by the time that it asks the host, or may not.
         let is_hosts = self.mode == Mode::Cycle && !self.holder.is_null();

@@ -42,6 +42,8 @@ pub struct Worker<'a> {
     pub(super) no_room_for: usize,
     pub(super) is_marking: bool,
     pub(super) has_blocks: bool,
+    /// It is scanning an object whose slots may seem to hold references that they do not.
+    pub(super) is_wary: bool,
     /// The object that the host is being asked about.
     pub(super) holder: Address,
     /// The bytes of the slots that it has reported of that.
@@ -72,7 +74,7 @@ impl<'a> Worker<'a> {
             trace,
             mode,
             scanner,
-            scanning: if trace.stopped.is_some() { Scanning::Paused } else { Scanning::Concurrent },
+            scanning: if trace.stopped.is_some() { Scanning::Paused } else { Scanning::Wary },
             stack: WorkStack::new(trace.shelves, number, scanner.is_some()),
             ahead: Lookahead::new(),
             number,
@@ -81,6 +83,7 @@ impl<'a> Worker<'a> {
             no_room_for: usize::MAX,
             is_marking: space.is_marking(),
             has_blocks: space.has_blocks(),
+            is_wary: false,
             holder: Address::NULL,
             reported: 0,
             is_at_roots: false,
@@ -194,7 +197,7 @@ impl<'a> Worker<'a> {
         {
             return 1 + self.mark_nearby::<M>(object, fate.generation()) / STEP_BYTES;
         } else {
-            traits.scan(instance, None, self.slots::<M>(fate.generation()));
+            self.scan_slots::<M>(instance, None, fate.generation());
         }
         1
     }
@@ -258,7 +261,7 @@ impl<'a> Worker<'a> {
     }
 
     /// In a cycle, that is for a pause.
-    fn pass_to_leader(&mut self, slice: Slice) {
+    pub(super) fn pass_to_leader(&mut self, slice: Slice) {
         if !self.stack.pass_to_leader(Task::slice(slice)) {
             self.overflow(Task::slice(slice));
         }
@@ -279,7 +282,7 @@ impl<'a> Worker<'a> {
         if !instance.ty().has(TypeFlags::SPECIAL) {
             traits.scan(instance, Some(window.clone()), Prefetcher(self));
         }
-        traits.scan(instance, Some(window), self.slots::<M>(generation));
+        self.scan_slots::<M>(instance, Some(window), generation);
         if slice.start == object.address() && traits.calls_host(instance.ty()) {
             self.ask_host::<M>(instance, generation);
         }
@@ -306,8 +309,25 @@ impl<'a> Worker<'a> {
 
     /// Scans a part of an object that this worker can scan, on the spot.
     pub(super) fn scan_window(&mut self, instance: Instance, window: Option<Range<Address>>) {
-        let (traits, fate) = (self.trace.traits, self.fates.of(instance.object().address()));
-        traits.scan(instance, window, self.slots::<Any>(fate.generation()));
+        self.scan_slots::<Any>(instance, window, self.fates.of(instance.object().address()).generation());
+    }
+
+    #[inline(always)]
+    fn scan_slots<M: Known>(
+        &mut self,
+        instance: Instance,
+        window: Option<Range<Address>>,
+        generation: Generation,
+    ) {
+        let traits = self.trace.traits;
+        let is_beside = self.mode::<M>() == Mode::Cycle && self.trace.stopped.is_none();
+        if is_beside {
+            self.is_wary = traits.scanning_of(instance.ty()) == Scanning::Wary;
+        }
+        traits.scan(instance, window, self.slots::<M>(generation));
+        if is_beside {
+            self.is_wary = false;
+        }
     }
 
     #[inline(always)]
@@ -324,6 +344,14 @@ pub(super) struct Slots<'a, 'b, M> {
 }
 
 impl<M: Known> Visitor for Slots<'_, '_, M> {
+    /// In a young collection most slots refer to old objects, if to any.
+    #[inline(always)]
+    fn may_matter(&self, word: usize) -> bool {
+        let worker = &*self.worker;
+        let fate = worker.fates.get(Address(word & worker.trace.traits.encoding.pointer_mask) - WORD);
+        fate.is_some_and(|fate| worker.mode::<M>() == Mode::Cycle || !fate.is_settled() || worker.is_marking)
+    }
+
     #[inline(always)]
     fn strong(&mut self, edge: Edge) {
         self.worker.trace::<M>(edge, self.generation);
@@ -331,7 +359,9 @@ impl<M: Known> Visitor for Slots<'_, '_, M> {
 
     #[inline(always)]
     fn weak(&mut self, edge: Edge, lapse: Lapse) {
-        if !self.worker.is_settled::<M>(edge) {
+        if self.worker.is_undecided(edge) {
+            self.worker.defer(edge, Left::WEAK_SLOTS);
+        } else {
             self.worker.visit_weak(edge, lapse, self.generation);
         }
     }
@@ -339,14 +369,12 @@ impl<M: Known> Visitor for Slots<'_, '_, M> {
     #[inline(always)]
     fn ephemeron(&mut self, key: Edge, value: Edge, lapse: Lapse) {
         self.worker.tally.outcome.ephemerons_visited += 1;
-        if !(self.worker.is_settled::<M>(key) && self.worker.is_settled::<M>(value)) {
-            self.worker.visit_ephemeron(key, value, lapse, self.generation);
-        }
+        self.worker.visit_ephemeron(key, value, lapse, self.generation);
     }
 
     /// Only the host reports slots so.
     fn runs(&mut self, runs: Runs) {
-        if runs.shape().scanning() > self.worker.scanning {
+        if self.worker.trace.stopped.is_none() && runs.shape().scanning() != Scanning::Concurrent {
             self.worker.pass_to_leader(Slice::covering(self.worker.holder..self.worker.holder + WORD));
         } else {
             self.worker.reported += runs.slot_count() * WORD;

@@ -157,7 +157,7 @@ pub fn define(descriptor: Descriptor) -> Result<TypeRef> {
     let needs_leader = trace.is_some() && !descriptor.traces_concurrently;
     let least = match descriptor.used_offset {
         _ if needs_leader => Scanning::ByLeader,
-        Some(_) => Scanning::Paused,
+        Some(_) => Scanning::Wary,
         None => Scanning::Concurrent,
     };
     let scanning = runs().map(SlotRun::scanning).fold(least, Scanning::max);

@@ -103,7 +103,7 @@ impl Policy {
     /// Learns that a plan which was made from these `figures` is being carried out.
     pub fn begin(&mut self, plan: &Plan, figures: &Figures) {
         self.old.count_allocation(self.budget.spent);
-        self.budget.outside = Budget::share_of_outside(figures.external.young, self.budget.limit);
+        self.budget.outside = Budget::share_of_outside(&figures.external, self.budget.limit);
         // A collection that is skipped for its cards or handles tells nothing, so the budget would stay too big for good.
         if !self.is_skipping() && plan.way == Way::Skip && figures.remembered > self.most_remembered() {
             self.course.doubt();
