@@ -15,7 +15,8 @@ function(add_interpreter program collector)
     add_dependencies(cliff_programs ${program})
 endfunction()
 
-add_interpreter(cliff clrheap audit.cpp collector.cpp counters.cpp fibers.cpp places.cpp weak_tables.cpp)
+add_interpreter(cliff clrheap audit.cpp collector.cpp counters.cpp fibers.cpp places.cpp vectors.cpp
+    weak_tables.cpp)
 target_link_libraries(cliff PRIVATE clrheap::clrheap)
 
 find_path(BOEHM_INCLUDE_DIR gc.h)
@@ -28,6 +29,6 @@ endif()
 
 set(hunt Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/cliffs.py" --programs . --jobs 1 --no-shrink --timeout 20)
 add_test(NAME cliffs.fixed COMMAND ${hunt} --fixed)
-add_test(NAME cliffs.seeds COMMAND ${hunt} --seeds 1-30)
+add_test(NAME cliffs.seeds COMMAND ${hunt} --seeds 1-30 10000-10002)
 add_test(NAME cliffs.driver COMMAND Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/test_driver.py")
 set_tests_properties(cliffs.driver PROPERTIES ENVIRONMENT "CLIFF_PROGRAMS=${CMAKE_CURRENT_BINARY_DIR}")

@@ -11,13 +11,13 @@ from pathlib import Path
 from driver import chart, reports
 from driver.checks import Checker, Verdict
 from driver.comparison import Comparer, Comparison
-from driver.generator import generate
+from driver.generator import FIRST_VM_SEED, generate
 from driver.programs import BadRecipe
 from driver.recipes import Recipe, parse, read_named, spell
 from driver.shrink import shrink
 
 HERE = Path(__file__).resolve().parent
-DEFAULT_SEEDS = range(1, 21)
+DEFAULT_SEEDS = [range(1, 21), range(FIRST_VM_SEED, FIRST_VM_SEED + 10)]
 
 
 def seed_range(text: str) -> range:
@@ -31,7 +31,13 @@ def seed_range(text: str) -> range:
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("--seeds", type=seed_range, metavar="N[-M]", help="with no other choice: 1-20, and the fixed recipes")
+    add(
+        "--seeds",
+        type=seed_range,
+        nargs="+",
+        metavar="N[-M]",
+        help="with no other choice: 1-20 10000-10009, and the fixed recipes",
+    )
     add("--fixed", nargs="*", metavar="NAME", help="these recipes of fixed.txt, or all")
     add(
         "--recipe", action="append", default=[], metavar="WORDS", help="a recipe of your own; may be repeated"
@@ -63,7 +69,8 @@ def choose_recipes(options: argparse.Namespace) -> dict[str, Recipe]:
         if unknown := set(options.fixed) - set(fixed):
             raise BadRecipe(f"fixed.txt has no {', '.join(sorted(unknown))}")
         recipes.update({name: fixed[name] for name in options.fixed or fixed})
-    return {**recipes, **{f"seed {seed}": generate(seed) for seed in options.seeds or []}}
+    seeds = (seed for seeds in options.seeds or [] for seed in seeds)
+    return {**recipes, **{f"seed {seed}": generate(seed) for seed in seeds}}
 
 
 def find_program(options: argparse.Namespace, name: str, remedy: str) -> Path:

@@ -129,8 +129,8 @@ class DoctoredPauses(unittest.TestCase):
         self.assertFalse(judge_pauses(paced(1, live=2 * MB), paced(10, 2.9)))
 
     def test_only_a_host_without_barriers_is_exempt(self) -> None:
-        steps = ["full", "inplace", "moving", "exact"]
-        self.assertEqual([step for step in steps if not pauses.is_promised({"step": step})], ["full"])
+        steps = ["blocks", "mixed", "full", "inplace", "moving", "exact"]
+        self.assertEqual([step for step in steps if not pauses.is_promised({"step": step})], steps[:3])
 
 
 class RealFaults(unittest.TestCase):
@@ -148,6 +148,11 @@ class RealFaults(unittest.TestCase):
 
     def test_a_huge_nursery_is_too_much_memory(self) -> None:
         self.assertIn("memory.peak", self.breaches("life=brief live=1 alloc=2000", GCgen0size="64M"))
+
+    def test_side_memory_counts_as_committed(self) -> None:
+        self.assertIn(
+            "memory.peak", self.breaches("life=brief side=1024 live=1 alloc=2000", GCgen0size="64M")
+        )
 
     def test_a_limit_under_the_live_data_fails_an_allocation(self) -> None:
         self.assertIn("memory.limit", self.breaches("life=grow live=400 alloc=400", GCHeapHardLimit="16M"))
@@ -191,6 +196,9 @@ class Interpreter(unittest.TestCase):
         for base in self.BASES:
             for variants in [
                 ["hold=array", "hold=tagged", "hold=interior", "hold=traced", "type=traced", "pin=heap"],
+                ["hold=pins append=16", "pin=undone append=16"],
+                ["hold=vector weak=slots", "hold=vectors weak=longslots"],
+                ["hold=stacks weak=entries side=64"],
                 ["nodes=64 nulls=1", "nodes=64 type=own"],
                 [f"hold={root}" for root in generator.ROOTS if root not in ("handles", "pinned")],
                 ["hold=handles", "hold=pinned"],
@@ -205,6 +213,17 @@ class Interpreter(unittest.TestCase):
                     recipes = [f"{base} {variant} step={step}" for variant in variants for step in steps]
                     self.assertEqual(len({self.checksum(OURS, recipe) for recipe in recipes}), 1)
 
+    def test_blocks_read_back_the_same_however_they_are_held_or_freed(self) -> None:
+        for base in self.BASES:
+            for step in generator.BLOCK_STEPS:
+                for variants in [
+                    ["hold=array", "hold=interior free=100", "hold=pins free=50"],
+                    ["hold=vector type=finalizer", "hold=vectors type=finalizer free=100"],
+                ]:
+                    with self.subTest(base=base, step=step, variants=variants):
+                        recipes = [f"{base} append=16 {variant} step={step}" for variant in variants]
+                        self.assertEqual(len({self.checksum(OURS, recipe) for recipe in recipes}), 1)
+
     @unittest.skipUnless(BOEHM.exists(), "Boehm's collector is not installed")
     def test_boehm_reads_back_the_same(self) -> None:
         for base in self.BASES:
@@ -212,6 +231,8 @@ class Interpreter(unittest.TestCase):
                 "hold=globals weak=slots",
                 "hold=handles type=finalizer",
                 "hold=tagbyte class=call",
+                "hold=stacks weak=hashed append=64",
+                "hold=vector step=blocks append=64 free=100",
             ]:
                 words = f"{base} {variant}"
                 self.assertEqual(self.checksum(BOEHM, words), self.checksum(OURS, words), words)
@@ -230,11 +251,16 @@ class Interpreter(unittest.TestCase):
 
 class Generator(unittest.TestCase):
     def test_a_few_hundred_seeds_reach_every_kind(self) -> None:
-        recipes = [generator.generate(seed) for seed in range(300)]
+        seeds = range(generator.FIRST_VM_SEED - 300, generator.FIRST_VM_SEED + 100)
+        recipes = [generator.generate(seed) for seed in seeds]
         for key, kinds in [
-            ("hold", generator.SLOTS + generator.ROOTS),
-            ("weak", generator.WEAKS),
-            ("pin", generator.PINS),
+            ("hold", generator.SLOTS + generator.ROOTS + generator.VM_HOLDS),
+            ("weak", generator.WEAKS + generator.VM_WEAKS),
+            ("pin", [*generator.PINS, "undone"]),
+            ("step", generator.BLOCK_STEPS),
+            ("append", ["16"]),
+            ("free", ["100"]),
+            ("side", ["1024"]),
             ("size", list(generator.PAYLOAD_BYTES)),
             ("threads", ["2", "16", "64"]),
             ("depth", ["1000000"]),

@@ -85,7 +85,8 @@ def check_work(recipe: Recipe, run: Run) -> Iterator[Breach]:
 
 
 def has_immovable_objects(recipe: Recipe) -> bool:
-    pins = "pin" in recipe or recipe.get("hold") in ("locals", "globals", "conservative", "fibers", "pinned")
+    pinning_holds = ("locals", "globals", "conservative", "fibers", "pinned", "pins")
+    pins = "pin" in recipe or recipe.get("hold") in pinning_holds
     return pins or "threads" in recipe or "depth" in recipe or recipe.get("step") == "inplace"
 
 

@@ -25,9 +25,16 @@ ROOTS = ["locals", "globals", "block", "singles", "conservative", "hook", "fiber
 WEAKS = ["slots", "ephemerons", "short", "long", "dependent", "intern"]
 PINS = ["locals", "handles", "call", "heap"]
 
+# From this seed on, a program also uses what VMs of dynamic languages do. Lower ones keep their recipes.
+FIRST_VM_SEED = 10_000
+VM_HOLDS = ["vector", "vectors", "stacks", "pins"]
+VM_WEAKS = ["longslots", "hashed", "entries"]
+BLOCK_STEPS = ["blocks", "mixed"]
+
 # Rough times in nanoseconds, which only size the recipes.
 BUDGET_NS = 250e6
 GARBAGE_NODE_NS, KEPT_NODE_NS, PAYLOAD_BYTE_NS, SCATTERED_NS, REGISTERED_NS = 35, 60, 0.2, 200, 600
+APPEND_NS = 30
 SHAPE_NS = {"graph": 500, "splay": 2500}
 
 
@@ -42,6 +49,8 @@ class Phase:
     body: str = "tree"
     mutate: int = 0
     garbage: int = 0
+    append: int = 0
+    free: int = 0
 
     def item_bytes(self) -> int:
         return self.nodes * NODE_BYTES + PAYLOAD_BYTES[self.size]
@@ -62,6 +71,7 @@ class Program:
     threads: int = 1
     step: str = "moving"
     limit: float = 0
+    side: int = 0
 
 
 class Dice:
@@ -92,6 +102,28 @@ def draw_program(dice: Dice) -> Program:
     )
 
 
+def add_vm_features(dice: Dice, program: Program) -> None:
+    program.hold = dice.sometimes(0.5, VM_HOLDS, program.hold)
+    program.weak = dice.sometimes(0.4, VM_WEAKS, program.weak)
+    program.pin = dice.sometimes(0.15, ["undone"], program.pin)
+    program.step = dice.sometimes(0.3, BLOCK_STEPS, program.step)
+    program.side = dice.sometimes(0.2, [64, 1024, 8192], 0)
+    if program.side:
+        program.type, program.limit = "release", 0
+    if program.step == "blocks" and program.type not in ("plain", "finalizer"):
+        program.step = "mixed"
+
+
+def add_vm_habits(dice: Dice, program: Program, phase: Phase) -> None:
+    if phase.size != "tiny":
+        phase.append = dice.sometimes(0.5, [16, 256], 0)
+    if program.step in BLOCK_STEPS:
+        phase.free = dice.sometimes(0.6, [50, 100], 0)
+    # One entry that is strong keeps all that was below its item, which no plan can count.
+    if program.weak == "entries" and phase.shape == "chain":
+        program.limit = 0
+
+
 def fills_small_run(phase: Phase, live: int, threads: int) -> bool:
     """Whether each thread still holds an item at a tenth of the size."""
     return phase.item_bytes() * threads <= live * MB / 10
@@ -117,13 +149,15 @@ def draw_phase(dice: Dice, program: Program) -> Phase:
 
 def nanoseconds(program: Program, phase: Phase, allocated: float) -> float:
     item_ns = phase.nodes * KEPT_NODE_NS + PAYLOAD_BYTES[phase.size] * PAYLOAD_BYTE_NS
+    item_ns += APPEND_NS * PAYLOAD_BYTES[phase.size] / phase.append if phase.append else 0
     item_ns += SHAPE_NS.get(phase.shape, 0) * (1 + phase.mutate / 100)
     item_ns += SCATTERED_NS * ((phase.life in ("random", "skewed")) + phase.mutate / 50)
     item_ns += REGISTERED_NS * ((program.weak != "none") + (program.type in ("release", "finalizer")))
     kept: float = program.live * MB
     if phase.life != "grow":
         kept += (allocated - kept) / (1 + phase.garbage)
-    return kept / phase.item_bytes() * item_ns + max(0, allocated - kept) / NODE_BYTES * GARBAGE_NODE_NS
+    items = kept / (phase.item_bytes() + program.side)
+    return items * item_ns + max(0, allocated - kept) / NODE_BYTES * GARBAGE_NODE_NS
 
 
 def fit_to_budget(program: Program, phases: list[Phase]) -> None:
@@ -152,7 +186,12 @@ def fit_to_budget(program: Program, phases: list[Phase]) -> None:
 def generate(seed: int) -> Recipe:
     dice = Dice(seed)
     program = draw_program(dice)
+    if seed >= FIRST_VM_SEED:
+        add_vm_features(dice, program)
     phases = [draw_phase(dice, program) for _ in range(dice.sometimes(0.3, [2, 3], 1))]
+    if seed >= FIRST_VM_SEED:
+        for phase in phases:
+            add_vm_habits(dice, program, phase)
     fit_to_budget(program, phases)
 
     recipe = {}

@@ -17,7 +17,7 @@ class Pause(NamedTuple):
 
 def is_promised(recipe: Recipe) -> bool:
     """Without barriers, every collection is a full one that blocks."""
-    return recipe.get("step") != "full"
+    return recipe.get("step") not in ("full", "blocks", "mixed")
 
 
 def quote_log(run: Run, log: str) -> None:

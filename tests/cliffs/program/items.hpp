@@ -2,7 +2,9 @@
 // body: a tree or a list of nodes, a payload of bytes, or the first with the second in its root.
 #pragma once
 
+#include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "dice.hpp"
 #include "rooted.hpp"
@@ -49,7 +51,7 @@ class Items {
         }
         if (!phase.payload.most) return sum + (data == sharedClass);
         auto *payload = static_cast<Bytes *>(data);
-        return sum + payload->length + payload->elements()[0] + payload->elements()[payload->length - 1];
+        return sum + payload->used + payload->elements()[0] + payload->elements()[payload->used - 1];
     }
 
     // The same, with every node of the body.
@@ -57,11 +59,24 @@ class Items {
         return glance(head) + (phase.nodes > 1 ? sumOfIds(static_cast<Node *>(head->data)) : 0);
     }
 
+    // Leaves the head with a pointer to what has been freed.
+    void freeBody(Node *head) {
+        void *data = phase.nodes > 1 ? static_cast<Node *>(head->data)->data : head->data;
+        if (phase.payload.most) thread.free(data);
+        if (phase.nodes > 1) freeNodes(static_cast<Node *>(head->data));
+    }
+
   private:
     void *makePayload(uint64_t id) {
         size_t length = phase.payload.least + dice.below(phase.payload.most - phase.payload.least + 1);
-        Bytes *payload = thread.newBytes(length);
-        std::memset(payload->elements(), int(id), length);
+        size_t step = phase.appendBytes ? phase.appendBytes : length;
+        Bytes *payload = nullptr;
+        for (size_t used = 0; used < length; used += step) {
+            size_t end = std::min(used + step, length);
+            payload = payload ? thread.growBytes(payload, end) : thread.newBytes(end);
+            std::memset(payload->elements() + used, int(id), end - used);
+        }
+        payload->used = length;
         return payload;
     }
 
@@ -83,6 +98,13 @@ class Items {
             list = cell;
         }
         return list;
+    }
+
+    void freeNodes(Node *node) {
+        while (node) {
+            freeNodes(node->right);
+            thread.free(std::exchange(node, node->left));
+        }
     }
 
     static uint64_t sumOfIds(const Node *node) {

@@ -12,7 +12,10 @@ constexpr size_t batchBytes = 64 * KB, itemsPerPin = 16, watchedPerThread = 8;
 // Reading every item as it dies would hide the collector behind the program's own cache misses.
 constexpr size_t deathsPerGlance = 8;
 
-Hold holdFor(Pin pin) { return pin == Pin::handles ? Hold::pinned : Hold::locals; }
+Hold holdFor(Pin pin) {
+    if (pin == Pin::undone) return Hold::pins;
+    return pin == Pin::handles ? Hold::pinned : Hold::locals;
+}
 
 // Lives on the stack, where its references are locals.
 class PhaseRun {
@@ -49,13 +52,13 @@ class PhaseRun {
   private:
     [[gnu::noinline]] void runUntil(size_t steps) {
         for (; made < steps; made++) {
+            while (reserved < std::min(held + 2, phase.places)) places->reserve(reserved++);
             if (made >= phase.firstGarbage)
                 for (size_t count = phase.garbageNodes; count; count--) items.makeNode(count);
             if (phase.mutatePercent && held && dice.below(100) < phase.mutatePercent) mutate();
             for (size_t count = held ? phase.swaps : 0; count; count--) swap();
             Pin pin = made % itemsPerPin ? Pin::none : recipe.pin;
-            if (pin == Pin::locals || pin == Pin::handles)
-                pins->set(made / itemsPerPin % passingPins, items.makeNode(made));
+            if (isPassing(pin)) pins->set(made / itemsPerPin % passingPins, items.makeNode(made));
             Node *item = items.make(made, pin == Pin::heap);
             if (pin == Pin::call) thread.pin(item);
             keep(weakTable ? enterWeakly(item) : item);
@@ -82,7 +85,7 @@ class PhaseRun {
     Node *enterWeakly(Node *newItem) {
         Rooted<Node> item(thread, newItem);
         Node *value = nullptr;
-        if (recipe.weak == Weak::ephemerons || recipe.weak == Weak::dependent) {
+        if (hasValues(recipe.weak)) {
             value = items.makeNode(made);
             value->left = item;
         }
@@ -103,6 +106,7 @@ class PhaseRun {
             for (; dying; dying--, held--) {
                 Node *dead = structure->remove();
                 if (deaths++ % deathsPerGlance == 0) note(items.glance(dead));
+                if (deaths % 100 < phase.freePercent) items.freeBody(dead);
                 structure->retire(dead);
             }
         }
@@ -121,7 +125,7 @@ class PhaseRun {
     const std::unique_ptr<Places> places, pins, nulls;
     const std::unique_ptr<WeakTable> weakTable;
     const std::unique_ptr<Structure> structure;
-    size_t made = 0, held = 0, deaths = 0, falls = 0, weakIndex = 0;
+    size_t made = 0, held = 0, reserved = 0, deaths = 0, falls = 0, weakIndex = 0;
     uint64_t checksum = 0;
 };
 

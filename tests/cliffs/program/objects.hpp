@@ -16,6 +16,7 @@ struct Node {
 template <class Element> struct Array {
     const void *type;
     int32_t length;
+    uint32_t used;
 
     Element *elements() { return reinterpret_cast<Element *>(this + 1); }
 };

@@ -8,11 +8,13 @@
 
 namespace cliffs {
 
-// A row of strong references, at first NULL. Neither call collects.
+// A row of strong references, at first NULL. Only `reserve` may collect.
 struct Places {
     virtual ~Places() = default;
     virtual Node *get(size_t index) = 0;
     virtual void set(size_t index, Node *node) = 0;
+    // Comes before the first use of each place, in their order, for the kinds that grow.
+    virtual void reserve(size_t) {}
 };
 
 // A row of weak references. `value` lives as long as `key`, in the kinds that have values. Neither call

@@ -12,24 +12,38 @@ constexpr size_t wordBytes = 8, handleBytes = 24, frameWords = 8;
 // Enough that some outlast a nursery, and so lie in each of its regions.
 constexpr size_t allPassingPins = 4096;
 
-size_t bodyBytes(const Phase &phase) {
+// A block is an array, whose head comes before the program's struct.
+constexpr size_t arrayBytes = headerBytes + sizeof(Bytes), blockHeadBytes = sizeof(Bytes);
+
+size_t plainNodeBytes(const Recipe &recipe) {
+    return nodeBytes + (hasBlocks(recipe.step) ? blockHeadBytes : 0);
+}
+
+size_t bodyBytes(const Recipe &recipe, const Phase &phase) {
     size_t payload = (phase.payload.least + phase.payload.most) / 2;
-    return (phase.nodes - 1) * nodeBytes + (payload ? headerBytes + sizeof(Bytes) + payload : 0);
+    if (phase.appendBytes) payload += payload / 4; // it grows by half, and fills half of that
+    if (payload) payload += arrayBytes + (hasBlocks(recipe.step) ? blockHeadBytes : 0);
+    return (phase.nodes - 1) * plainNodeBytes(recipe) + payload;
 }
 
 size_t itemBytes(const Recipe &recipe, const Phase &phase) {
-    bool hasValue = recipe.weak == Weak::ephemerons || recipe.weak == Weak::dependent;
-    return nodeBytes + bodyBytes(phase) + (hasValue ? nodeBytes : 0);
+    size_t head = recipe.step == Step::blocks ? plainNodeBytes(recipe) : nodeBytes;
+    size_t value = hasValues(recipe.weak) ? plainNodeBytes(recipe) : 0;
+    return head + recipe.sideBytes + bodyBytes(recipe, phase) + value;
 }
 
 bool hasPlaceForEach(const Phase &phase) {
     return phase.shape == Shape::table || phase.shape == Shape::graph;
 }
 
-size_t placeBytes(Hold hold) {
-    if (isChain(hold)) return 2 * nodeBytes + (hold == Hold::dependents ? handleBytes : 2 * wordBytes);
+size_t placeBytes(const Recipe &recipe) {
+    Hold hold = recipe.hold;
+    if (isChain(hold))
+        return 2 * plainNodeBytes(recipe) + (hold == Hold::dependents ? handleBytes : 2 * wordBytes);
     if (hold == Hold::handles || hold == Hold::pinned) return handleBytes;
     if (hold == Hold::tagByte) return 2 * wordBytes;
+    if (hold == Hold::vector || hold == Hold::vectors) return wordBytes * 3 / 2;
+    if (hold == Hold::stacks) return (wordBytes + arrayBytes + stackLength * wordBytes) / placesPerStack;
     return isRoot(hold) ? 0 : wordBytes;
 }
 
@@ -37,8 +51,11 @@ size_t weakEntryBytes(Weak weak) {
     switch (weak) {
     case Weak::none:
     case Weak::intern: return 0;
-    case Weak::slots: return wordBytes;
+    case Weak::slots:
+    case Weak::longSlots: return wordBytes;
+    case Weak::hashed:
     case Weak::ephemerons: return 2 * wordBytes;
+    case Weak::entries: return 3 * wordBytes;
     default: return handleBytes;
     }
 }
@@ -51,9 +68,10 @@ size_t typeBytes(Type type) {
 
 // All that the heap must keep for an item that is held.
 size_t heldBytes(const Recipe &recipe, const Phase &phase) {
-    size_t deadNeighbour = phase.shape == Shape::graph ? nodeBytes : 0;
-    size_t place = hasPlaceForEach(phase) ? placeBytes(recipe.hold) : 0;
-    return itemBytes(recipe, phase) + deadNeighbour + place + weakEntryBytes(recipe.weak) +
+    size_t deadNeighbour = phase.shape == Shape::graph ? plainNodeBytes(recipe) + recipe.sideBytes : 0;
+    size_t keptByEntries = recipe.weak == Weak::entries ? 2 * itemBytes(recipe, phase) / entryTables : 0;
+    size_t place = hasPlaceForEach(phase) ? placeBytes(recipe) : 0;
+    return itemBytes(recipe, phase) + deadNeighbour + keptByEntries + place + weakEntryBytes(recipe.weak) +
            typeBytes(recipe.type);
 }
 
@@ -61,10 +79,11 @@ PhasePlan planPhase(const Recipe &recipe, const Phase &phase) {
     double share = double(MB) / 10 / recipe.threads,
            allocation = recipe.allocMb * share / recipe.phases.size();
     size_t items = std::lround(recipe.liveMb * share / heldBytes(recipe, phase));
-    double kept = itemBytes(recipe, phase) + bodyBytes(phase) * phase.mutatePercent / 100.0;
+    double kept = itemBytes(recipe, phase) + bodyBytes(recipe, phase) * phase.mutatePercent / 100.0;
     double garbage = kept * phase.garbage;
     if (phase.life == Life::grow && items) garbage = std::max(garbage, allocation / items - kept);
-    size_t garbageNodes = std::lround(garbage / nodeBytes), stepBytes = kept + garbageNodes * nodeBytes;
+    size_t garbageNodes = std::lround(garbage / plainNodeBytes(recipe));
+    size_t stepBytes = kept + garbageNodes * plainNodeBytes(recipe);
     // Garbage during the filling would use up the allocation before any item had died.
     size_t filling = phase.life == Life::grow ? 0 : items;
     size_t later = std::max({1.0, double(items - filling), (allocation - filling * kept) / stepBytes});
@@ -82,10 +101,8 @@ size_t mostAlive(const Recipe &recipe, const PhasePlan &phase) {
 }
 
 size_t rootWordsOf(const Recipe &recipe, const PhasePlan &phase) {
-    bool weakOutside =
-        recipe.weak != Weak::none && recipe.weak != Weak::slots && recipe.weak != Weak::ephemerons;
     bool holdsOutside = isRoot(recipe.hold) || recipe.hold == Hold::dependents;
-    return recipe.threads * ((holdsOutside ? phase.places : 0) + (weakOutside ? phase.items : 0));
+    return recipe.threads * ((holdsOutside ? phase.places : 0) + (isOutside(recipe.weak) ? phase.items : 0));
 }
 
 // No heap works in a few regions, whatever share of them is alive.
@@ -103,11 +120,10 @@ Plan::Plan(const Recipe &recipe)
         liveBytes = std::max(liveBytes, mostAlive(recipe, phase));
         rootWords = std::max(rootWords, rootWordsOf(recipe, phase));
     }
-    if (recipe.pin == Pin::locals || recipe.pin == Pin::handles)
-        passingPins = allPassingPins / recipe.threads + 1;
+    if (isPassing(recipe.pin)) passingPins = allPassingPins / recipe.threads + 1;
     size_t pins = passingPins * recipe.threads, frames = depth * recipe.threads;
-    allocatedBytes += frames * (1 + garbageNodesPerFrame) * nodeBytes;
-    liveBytes += (frames + pins) * nodeBytes;
+    allocatedBytes += frames * (1 + garbageNodesPerFrame) * plainNodeBytes(recipe);
+    liveBytes += (frames + pins) * plainNodeBytes(recipe);
     size_t nullBytes = nulls * recipe.threads * wordBytes;
     allocatedBytes += nullBytes * phases.size();
     liveBytes += nullBytes;

@@ -23,5 +23,9 @@ struct Plan {
 };
 
 constexpr size_t garbageNodesPerFrame = 4;
+// Of Hold::vectors and Hold::stacks.
+constexpr size_t placesPerVector = 100, placesPerStack = 4, stackLength = 8;
+// Weak::entries has this many tables, of which one is strong. As small a share of its entries are strings.
+constexpr size_t entryTables = 16;
 
 } // namespace cliffs

@@ -52,6 +52,8 @@ void set(Phase &phase, Word key, Word value) {
     else if (key == "garbage") phase.garbage = number(key, value);
     else if (key == "mutate") phase.mutatePercent = std::min(number(key, value), 100.0);
     else if (key == "swaps") phase.swaps = number(key, value);
+    else if (key == "append") phase.appendBytes = number(key, value);
+    else if (key == "free") phase.freePercent = number(key, value);
     else refuse(key, value);
     // clang-format on
 }
@@ -67,11 +69,13 @@ void setPhases(std::vector<Phase> &phases, Word key, Word values) {
 }
 
 void set(Recipe &recipe, Word key, Word value) {
-    const char *holds = "array tagged tagbyte interior traced ephemerons dependents "
-                        "locals globals block singles conservative hook fibers handles pinned";
-    const char *weaks = "none slots ephemerons short long dependent intern";
+    const char *holds =
+        "array tagged tagbyte interior traced vector vectors stacks pins ephemerons dependents "
+        "locals globals block singles conservative hook fibers handles pinned";
+    const char *weaks = "none slots longslots hashed ephemerons entries short long dependent intern";
     const char *types = "plain traced release finalizer aligned weakfield tagbyte own";
-    const char *pins = "none locals handles call heap";
+    const char *pins = "none locals handles call heap undone";
+    const char *steps = "moving full inplace exact blocks mixed";
     // clang-format off
     if (key == "live") recipe.liveMb = number(key, value);
     else if (key == "alloc") recipe.allocMb = number(key, value, 1);
@@ -82,9 +86,10 @@ void set(Recipe &recipe, Word key, Word value) {
     else if (key == "type") recipe.type = named<Type>(key, value, types);
     else if (key == "class") recipe.classPin = named<Pin>(key, value, pins);
     else if (key == "pin") recipe.pin = named<Pin>(key, value, pins);
-    else if (key == "step") recipe.step = named<Step>(key, value, "moving full inplace exact");
+    else if (key == "step") recipe.step = named<Step>(key, value, steps);
     else if (key == "depth") recipe.depth = number(key, value);
     else if (key == "threads") recipe.threads = number(key, value, 1);
+    else if (key == "side") recipe.sideBytes = number(key, value);
     else if (key == "tenths") recipe.tenths = number(key, value, 1);
     else if (key == "maxwork") recipe.maxWork = number(key, value);
     else if (key == "patience") recipe.patienceMb = number(key, value);
@@ -111,8 +116,13 @@ Recipe parseRecipe(int count, char **words) {
     recipe.phases.resize(commas + 1);
     for (auto &[key, value] : values) set(recipe, key, value);
     for (Phase &phase : recipe.phases)
-        if ((phase.mutatePercent || phase.swaps) && !phase.payload.most && phase.nodes == 1)
-            phase.nodes = 2; // a body to replace
+        if ((phase.mutatePercent || phase.swaps || phase.freePercent) && !phase.payload.most &&
+            phase.nodes == 1)
+            phase.nodes = 2; // a body to replace or to free
+    if (recipe.sideBytes) recipe.type = Type::release;
+    if (recipe.sideBytes && recipe.limit) stop(Exit::badRecipe, "a limit does not cover side memory");
+    if (recipe.step == Step::blocks && recipe.type != Type::plain && recipe.type != Type::finalizer)
+        stop(Exit::badRecipe, "a block cannot be of this type: use step=mixed");
     return recipe;
 }
 

@@ -11,10 +11,23 @@ constexpr size_t KB = 1 << 10, MB = 1 << 20;
 enum class Life { random, brief, fifo, skewed, lifo, grow };
 enum class Shape { table, graph, queue, chain, splay };
 enum class Body { tree, list };
-enum class Weak { none, slots, ephemerons, shortHandles, longHandles, dependent, intern };
 enum class Type { plain, traced, release, finalizer, aligned, weakField, tagByte, own };
-enum class Pin { none, locals, handles, call, heap };
-enum class Step { moving, full, inPlace, exact };
+enum class Pin { none, locals, handles, call, heap, undone };
+enum class Step { moving, full, inPlace, exact, blocks, mixed };
+enum class Weak {
+    none,
+    // In an object
+    slots,
+    longSlots,
+    hashed,
+    ephemerons,
+    entries,
+    // Outside the heap
+    shortHandles,
+    longHandles,
+    dependent,
+    intern,
+};
 enum class Hold {
     // In an object
     array,
@@ -22,6 +35,10 @@ enum class Hold {
     tagByte,
     interior,
     traced,
+    vector,
+    vectors,
+    stacks,
+    pins,
     // In the keys of a chain
     ephemerons,
     dependents,
@@ -39,6 +56,13 @@ enum class Hold {
 
 constexpr bool isChain(Hold hold) { return hold == Hold::ephemerons || hold == Hold::dependents; }
 constexpr bool isRoot(Hold hold) { return hold >= Hold::locals; }
+constexpr bool isOutside(Weak weak) { return weak >= Weak::shortHandles; }
+constexpr bool hasValues(Weak weak) {
+    return weak == Weak::ephemerons || weak == Weak::entries || weak == Weak::dependent;
+}
+constexpr bool isPassing(Pin pin) { return pin == Pin::locals || pin == Pin::handles || pin == Pin::undone; }
+constexpr bool hasBlocks(Step step) { return step == Step::blocks || step == Step::mixed; }
+constexpr bool hasBarriers(Step step) { return step != Step::full && !hasBlocks(step); }
 
 struct Range {
     size_t least = 0, most = 0;
@@ -51,7 +75,7 @@ struct Phase {
     size_t nodes = 1;
     Range payload;
     double garbage = 0;
-    size_t mutatePercent = 0, swaps = 0;
+    size_t mutatePercent = 0, swaps = 0, appendBytes = 0, freePercent = 0;
 };
 
 struct Recipe {
@@ -62,7 +86,7 @@ struct Recipe {
     Type type = Type::plain;
     Pin classPin = Pin::none, pin = Pin::none;
     Step step = Step::moving;
-    size_t depth = 0, threads = 1;
+    size_t depth = 0, threads = 1, sideBytes = 0;
 
     // How to run it.
     size_t tenths = 10;

@@ -4,6 +4,8 @@
 #define GC_THREADS // gc.h then redirects pthread_create, which registers the thread
 #include <gc.h>
 
+#include <algorithm>
+
 #include "objects.hpp"
 #include "outcome.hpp"
 #include "plan.hpp"
@@ -18,7 +20,8 @@ template <class T> T *orStop(void *memory) {
 class Thread {
   public:
     explicit Thread(const Recipe &recipe)
-        : finalizes(recipe.type == Type::finalizer || recipe.type == Type::release) {}
+        : finalizes(recipe.type == Type::finalizer || recipe.type == Type::release),
+          frees(hasBlocks(recipe.step)) {}
 
     Node *newNode() {
         Node *node = orStop<Node>(GC_malloc(sizeof(Node)));
@@ -36,8 +39,21 @@ class Thread {
 
     Bytes *newBytes(size_t length) {
         Bytes *bytes = orStop<Bytes>(GC_malloc_atomic(sizeof(Bytes) + length));
-        *bytes = {"Bytes", int32_t(length)};
+        *bytes = {"Bytes", int32_t(length), 0};
         return bytes;
+    }
+
+    // GC_realloc leaves no room to spare, so a host would.
+    Bytes *growBytes(Bytes *bytes, size_t length) {
+        if (length <= size_t(bytes->length)) return bytes;
+        length = std::max<size_t>(length, bytes->length + bytes->length / 2);
+        bytes = orStop<Bytes>(GC_realloc(bytes, sizeof(Bytes) + length));
+        bytes->length = length;
+        return bytes;
+    }
+
+    void free(void *block) {
+        if (frees) GC_free(block);
     }
 
     template <class T> void store(Node *, T *&field, T *value) { field = value; }
@@ -54,14 +70,14 @@ class Thread {
     }
 
   private:
-    const bool finalizes;
+    const bool finalizes, frees;
 };
 
 // As benches/c/adapter_boehm.h configures it. The port's step means nothing here, and there is no limit.
 inline void startCollector(const Plan &plan) {
     const Recipe &recipe = plan.recipe;
     if (recipe.hold == Hold::fibers || isChain(recipe.hold) || recipe.type == Type::aligned ||
-        recipe.weak == Weak::ephemerons || recipe.weak == Weak::dependent || recipe.audited())
+        hasValues(recipe.weak) || recipe.sideBytes || recipe.audited())
         stop(Exit::unsupported, "Boehm's collector has no equivalent");
     GC_set_all_interior_pointers(0);
     GC_set_finalize_on_demand(1);

@@ -87,7 +87,7 @@ std::unique_ptr<Places> makePlaces(Thread &, Hold hold, size_t count, Node **var
 
 std::unique_ptr<WeakTable> makeWeakTable(Thread &, Weak weak, size_t count) {
     if (weak == Weak::none) return nullptr;
-    return std::make_unique<DisappearingLinks>(count, weak == Weak::longHandles);
+    return std::make_unique<DisappearingLinks>(count, weak == Weak::longHandles || weak == Weak::longSlots);
 }
 
 } // namespace cliffs

@@ -90,7 +90,7 @@ void auditSurvivors(Thread &thread, const Recipe &recipe) {
     if (countWatched(thread.clr, 2) != int64_t(watched.size())) stop(Exit::broken, "a live object has died");
     report("watched", watched.size());
     report("still_young", countWatched(thread.clr, 1));
-    if (recipe.step == Step::full) return;
+    if (!thread.barriers) return;
     for (int count = 0; count < collectionsToSettle; count++) garbage.untilCollection();
     reportCheapestYoung(thread, garbage);
 }

@@ -14,6 +14,18 @@ struct WideNode {
     uintptr_t last;
 };
 
+// Side memory is only reported and counted, since the checks see no more of it.
+int64_t sideBytesOfHead;
+
+void addSideMemory(ClrThread *thread, int64_t delta) {
+    requireOk(ClrAddMemoryPressure(thread, delta));
+    countSideMemory(delta);
+}
+
+void releaseHead(ClrObject *) {
+    if (sideBytesOfHead) addSideMemory(ClrCurrentThread(), -sideBytesOfHead);
+}
+
 const ClrType *defineNode(const char *name, Type type) {
     ClrTypeDescriptor descriptor = describe(name, sizeof(Node));
     descriptor.fields = &nodeSlots;
@@ -28,7 +40,7 @@ const ClrType *defineNode(const char *name, Type type) {
             ClrVisitSlots(visitor, node, &nodeSlots);
         };
         break;
-    case Type::release: descriptor.release = [](ClrObject *) {}; break;
+    case Type::release: descriptor.release = releaseHead; break;
     case Type::finalizer: descriptor.flags = CLR_TYPE_FINALIZABLE; break;
     case Type::aligned:
         descriptor.alignment = 32;
@@ -55,6 +67,8 @@ struct {
 
 uint32_t flagsOf(Step step) {
     switch (step) {
+    case Step::blocks:
+    case Step::mixed:
     case Step::full: return CLR_HEAP_NO_BARRIERS | CLR_HEAP_NEVER_MOVE;
     case Step::inPlace: return CLR_HEAP_NEVER_MOVE;
     case Step::exact: return CLR_HEAP_EXACT_ROOTS;
@@ -76,6 +90,7 @@ void startCollector(const Plan &plan) {
     ClrHeapOptions options{sizeof options, flagsOf(plan.recipe.step), settings, nullptr, {}};
     if (plan.recipe.hold == Hold::tagged) options.values = valueEncoding;
     requireOk(ClrConfigureDefaultHeap(&options));
+    sideBytesOfHead = plan.recipe.sideBytes;
     types.node = defineNode("Node", Type::plain);
     types.head = plan.recipe.type == Type::plain ? types.node : defineNode("Head", plan.recipe.type);
     types.bytes = defineArray("Bytes", 1, slots(0));
@@ -83,11 +98,17 @@ void startCollector(const Plan &plan) {
 }
 
 Thread::Thread(const Recipe &recipe)
-    : clr(attach()), barriers(recipe.step != Step::full), exactRoots(recipe.step == Step::exact),
-      type(recipe.type), audited(recipe.audited()), nodeType(types.node), headType(types.head),
-      bytesType(types.bytes) {}
+    : clr(attach()), step(recipe.step), barriers(hasBarriers(step)), exactRoots(recipe.step == Step::exact),
+      type(recipe.type), sideBytes(recipe.sideBytes), audited(recipe.audited()), nodeType(types.node),
+      headType(types.head), bytesType(types.bytes) {}
 
 Node *Thread::newRareHead(bool pinned) {
+    if (step == Step::blocks) return type == Type::finalizer ? newFinalizableBlock() : newNode();
+    if (sideBytes) {
+        Node *head = newOf(headType, pinned);
+        addSideMemory(clr, sideBytes);
+        return head;
+    }
     if (type == Type::own) {
         const ClrType *own = defineNode("Own", type);
         Node *head = newOf(own, pinned);
@@ -97,6 +118,17 @@ Node *Thread::newRareHead(bool pinned) {
     Node *head = newOf(headType, pinned);
     reinterpret_cast<WideNode *>(head)->last = type == Type::tagByte ? 1 : reinterpret_cast<uintptr_t>(head);
     return head;
+}
+
+// Registering never collects, so at a limit that is the host's job.
+Node *Thread::newFinalizableBlock() {
+    Node *head = newNode();
+    head->type = headType; // for `runFinalizers` to check
+    return allocate<Node>([&] {
+        if (ClrRegisterForFinalize(clr, asObject(head), nullptr) == CLR_OK) return head;
+        requireOk(ClrCollect(clr, 2, CLR_COLLECT_AGGRESSIVE));
+        return ClrRegisterForFinalize(clr, asObject(head), nullptr) == CLR_OK ? head : nullptr;
+    });
 }
 
 // Making a handle never collects, so at a limit that is the host's job.

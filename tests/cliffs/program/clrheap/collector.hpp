@@ -29,21 +29,50 @@ class Thread {
     explicit Thread(const Recipe &recipe);
 
     Node *newNode() {
+        if (hasBlocks(step)) return allocate<Node>([] { return ClrMalloc(sizeof(Node)); });
         return allocate<Node>([&] { return CLR_NEW(clr, nodeType, Node); });
     }
 
     // A node of the recipe's type.
     Node *newHead(bool pinned) {
-        return type >= Type::weakField ? newRareHead(pinned) : newOf(headType, pinned);
+        bool isRare = type >= Type::weakField || sideBytes || step == Step::blocks;
+        return isRare ? newRareHead(pinned) : newOf(headType, pinned);
     }
 
     // Not zeroed.
     Bytes *newBytes(size_t length) {
+        if (hasBlocks(step)) return allocate<Bytes>([&] { return ClrMallocData(sizeof(Bytes) + length); });
         return allocate<Bytes>([&] { return ClrNewUninitializedArray(clr, bytesType, length); });
+    }
+
+    Bytes *growBytes(Bytes *bytes, size_t length) {
+        if (hasBlocks(step)) return resizeBlock(bytes, sizeof(Bytes) + length);
+        return growArray(bytes, length);
+    }
+
+    template <class T> T *newBlock(size_t count) {
+        return allocate<T>([&] { return ClrCalloc(count, sizeof(T)); });
+    }
+
+    template <class T> T *resizeBlock(T *block, size_t size) {
+        return allocate<T>([&] { return ClrRealloc(block, size); });
+    }
+
+    // For what `newNode` and `newBytes` have made.
+    void free(void *block) {
+        if (hasBlocks(step)) ClrFree(block);
     }
 
     ClrObject *newArray(const ClrType *type, size_t length) {
         return allocate<ClrObject>([&] { return ClrNewArray(clr, type, length); });
+    }
+
+    template <class Element> Array<Element> *growArray(Array<Element> *array, size_t length) {
+        if (length <= size_t(array->length)) return array;
+        pushRoot(&array); // for a second attempt
+        auto *grown = allocate<Array<Element>>([&] { return ClrGrowArray(clr, asObject(array), length); });
+        popRoot();
+        return grown;
     }
 
     ClrHandle *newHandle(uint32_t kind);
@@ -86,6 +115,7 @@ class Thread {
     void reportCounters();
 
     ClrThread *const clr;
+    const Step step;
     const bool barriers, exactRoots;
 
   private:
@@ -96,6 +126,7 @@ class Thread {
 
     // One that takes more than an allocation.
     Node *newRareHead(bool pinned);
+    Node *newFinalizableBlock();
 
     template <class T, class Attempt> T *allocate(Attempt attempt) {
         void *object = attempt();
@@ -114,6 +145,7 @@ class Thread {
     }
 
     const Type type;
+    const size_t sideBytes;
     const bool audited;
     const ClrType *const nodeType, *const headType, *const bytesType;
 };

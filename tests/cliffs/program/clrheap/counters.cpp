@@ -11,6 +11,8 @@ Counters counters;
 namespace {
 
 std::atomic<int64_t> mostWork;
+// What is held, what was released since the last event, and all that there has been.
+std::atomic<int64_t> sideHeld, sideReleased, sideAllocated;
 
 // A pause may do this many times the work of the host's roots besides: a shorter one would only multiply
 // them.
@@ -42,12 +44,13 @@ void count(void *, const ClrCollectionEvent *event) {
     counters.work += event->workBytes;
     counters.fullCollections += event->generation == 2;
     counters.cycles += event->endsCycle;
-    counters.peakCommitted =
-        std::max({counters.peakCommitted.load(), event->committedBytes, event->usedBeforeBytes});
+    int64_t sideBefore = sideHeld + sideReleased.exchange(0);
+    int64_t peak = std::max(event->committedBytes, event->usedBeforeBytes) + sideBefore;
+    counters.peakCommitted = std::max(counters.peakCommitted.load(), peak);
     counters.lastGeneration = event->generation;
     counters.lastPauseWork = event->pauseWorkBytes;
     counters.isMarking = event->beginsCycle || (counters.isMarking && event->generation != 2);
-    counters.committed = event->committedBytes;
+    counters.committed = event->committedBytes + sideHeld;
     counters.collections++;
     if (mostWork && counters.work > mostWork) stop(Exit::tooMuchWork, "the work is past maxwork");
 }
@@ -62,14 +65,19 @@ void startCounting(ClrThread *thread, const Plan &plan) {
     requireOk(ClrSetHooks(thread, &hooks));
 }
 
+void countSideMemory(int64_t delta) {
+    sideHeld += delta;
+    (delta > 0 ? sideAllocated : sideReleased) += std::abs(delta);
+}
+
 void Thread::reportCounters() {
     mostWork = 0; // the audits' garbage is no part of the plan
-    report("allocated", ClrGetTotalAllocatedBytes(clr, true));
+    report("allocated", ClrGetTotalAllocatedBytes(clr, true) + sideAllocated);
     report("work", counters.work);
     report("collections", counters.collections);
     report("full_collections", counters.fullCollections);
     report("cycles", counters.cycles);
-    report("peak_committed", counters.peakCommitted);
+    report("peak_committed", std::max(counters.peakCommitted.load(), sideHeld.load()));
     report("paused_us", ClrGetTotalPauseDuration(clr) / 1000);
 }
 

@@ -19,4 +19,7 @@ extern Counters counters;
 // Ends the run once its work is past the recipe's `maxwork` for each byte of the whole plan.
 void startCounting(ClrThread *thread, const Plan &plan);
 
+// Memory that objects own outside the heap counts as allocated, and as committed until they release it.
+void countSideMemory(int64_t delta);
+
 } // namespace cliffs

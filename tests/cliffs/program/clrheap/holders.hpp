@@ -23,6 +23,22 @@ template <class Element> class HeapArray {
     ClrObject *array;
 };
 
+// The same for a block.
+template <class Element> class HeapBlock {
+  public:
+    HeapBlock(Thread &thread, size_t length) : clr(thread.clr), block(thread.newBlock<Element>(length)) {
+        requireOk(ClrAddRoots(clr, &block, 1));
+    }
+    HeapBlock(const HeapBlock &) = delete;
+    ~HeapBlock() { requireOk(ClrRemoveRoots(clr, &block)); }
+
+    Element &operator[](size_t index) { return block[index]; }
+
+  private:
+    ClrThread *const clr;
+    Element *block;
+};
+
 class Handles {
   public:
     Handles(Thread &thread, uint32_t kind, size_t count) : clr(thread.clr), handles(count) {

@@ -4,6 +4,7 @@
 #include "fibers.hpp"
 #include "holders.hpp"
 #include "rooted.hpp"
+#include "vectors.hpp"
 
 namespace cliffs {
 namespace {
@@ -25,6 +26,32 @@ class Slots : public Places {
     Thread &thread;
     const uintptr_t offset;
     HeapArray<uintptr_t> array;
+};
+
+// Each node is pinned for as long as it is here.
+class PinningSlots : public Slots {
+  public:
+    PinningSlots(Thread &thread, size_t count)
+        : Slots(thread, count, CLR_SLOT_REFERENCE, 0), clr(thread.clr) {}
+
+    void set(size_t index, Node *node) override {
+        if (node) requireOk(ClrPinObject(clr, asObject(node)));
+        if (Node *earlier = get(index)) requireOk(ClrUnpinObject(clr, asObject(earlier)));
+        Slots::set(index, node);
+    }
+
+  private:
+    ClrThread *const clr;
+};
+
+class BlockWords : public Places {
+  public:
+    BlockWords(Thread &thread, size_t count) : block(thread, count) {}
+    Node *get(size_t index) override { return block[index]; }
+    void set(size_t index, Node *node) override { block[index] = node; }
+
+  private:
+    HeapBlock<Node *> block;
 };
 
 class SlotsWithTagBytes : public Places {
@@ -191,11 +218,17 @@ class ChainedKeys : public Places {
 std::unique_ptr<Places> makePlaces(Thread &thread, Hold hold, size_t count, Node **variables) {
     using std::make_unique;
     switch (hold) {
-    case Hold::array: return make_unique<Slots>(thread, count, CLR_SLOT_REFERENCE, 0);
+    case Hold::array:
+        if (thread.step == Step::blocks) return make_unique<BlockWords>(thread, count);
+        return make_unique<Slots>(thread, count, CLR_SLOT_REFERENCE, 0);
     case Hold::tagged: return make_unique<Slots>(thread, count, CLR_SLOT_VALUE, referenceTag);
     case Hold::interior: return make_unique<Slots>(thread, count, CLR_SLOT_INTERIOR, offsetof(Node, id));
     case Hold::tagByte: return make_unique<SlotsWithTagBytes>(thread, count);
     case Hold::traced: return make_unique<TracedPages>(thread, count);
+    case Hold::vector: return makeVectors(thread, count, count);
+    case Hold::vectors: return makeVectors(thread, count, placesPerVector);
+    case Hold::stacks: return makeCoroutineStacks(thread, count);
+    case Hold::pins: return make_unique<PinningSlots>(thread, count);
     case Hold::ephemerons: return make_unique<ChainedKeys>(thread, count, Weak::ephemerons);
     case Hold::dependents: return make_unique<ChainedKeys>(thread, count, Weak::dependent);
     case Hold::locals: return make_unique<Locals>(thread, variables, count);

@@ -27,11 +27,13 @@ inline const ClrType *define(const ClrTypeDescriptor &descriptor) {
     return type;
 }
 
-inline const ClrType *defineArray(const char *name, uint32_t elementSize, const ClrSlots &elementSlots) {
+inline const ClrType *defineArray(const char *name, uint32_t elementSize, const ClrSlots &elementSlots,
+                                  size_t usedOffset = 0) {
     ClrTypeDescriptor descriptor = describe(name, sizeof(ClrArrayHead));
     descriptor.elementSize = elementSize;
     descriptor.elementSlots = &elementSlots;
     descriptor.elementSlotCount = elementSlots.count ? 1 : 0;
+    descriptor.usedOffset = usedOffset;
     return define(descriptor);
 }
 
