@@ -11,7 +11,7 @@ foreach(step 1 3 4 5)
     add_guide_program(step${step} steps.c STEP=${step})
 endforeach()
 
-foreach(topic values threads fibers lifetimes heaps jit)
+foreach(topic blocks values storage threads fibers lifetimes weak_tables heaps jit)
     add_guide_program(${topic} ${topic}.c)
     add_test(NAME porting.${topic} COMMAND porting_${topic})
     add_test(NAME porting.${topic}.stress COMMAND porting_${topic})

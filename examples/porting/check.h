@@ -20,6 +20,17 @@ static inline ClrThread *startWithExactRoots(void) {
     return ClrCurrentThread();
 }
 
+static inline const ClrType *defineArray(const char *name, uint32_t size, const ClrSlots *slots,
+                                         size_t count) {
+    ClrTypeDescriptor descriptor = {.size = sizeof descriptor,
+                                    .name = name,
+                                    .instanceSize = sizeof(ClrArrayHead),
+                                    .elementSize = size,
+                                    .elementSlots = slots,
+                                    .elementSlotCount = count};
+    return ClrDefineType(&descriptor);
+}
+
 static inline void collectAll(ClrThread *thread) {
     CHECK(ClrCollect(thread, 2, CLR_COLLECT_COMPACTING) == CLR_OK);
 }

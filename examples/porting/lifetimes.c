@@ -58,13 +58,9 @@ int main(void) {
     int descriptor = CLR_NEW(thread, ClrDefineType(&fileDescriptor), File)->descriptor =
         open("/dev/null", O_RDONLY);
 
-    ClrTypeDescriptor tableDescriptor = {.size = sizeof tableDescriptor,
-                                         .name = "WeakTable",
-                                         .instanceSize = sizeof(ClrArrayHead),
-                                         .elementSize = sizeof(Entry),
-                                         .elementSlots = &weakEntry,
-                                         .elementSlotCount = 1};
-    ClrObject *table = ClrNewArray(thread, ClrDefineType(&tableDescriptor), INTERNED_COUNT), *kept = NULL;
+    ClrObject *table =
+                  ClrNewArray(thread, defineArray("WeakTable", sizeof(Entry), &weakEntry, 1), INTERNED_COUNT),
+              *kept = NULL;
     ClrPushRoot(thread, &table);
     ClrPushRoot(thread, &kept);
     for (int i = 0; i < INTERNED_COUNT; i++) {

@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::encoding::{condemned_pointers, pointer_in};
-use super::hooks::News;
+use super::hooks::{Hooks, News};
 use super::patience::Urgency;
 use super::records::Thread;
 use super::stack::Stack;
@@ -15,7 +15,7 @@ use crate::host::{AllocContext, Host, Milestone, RootGroup, RootPass, Sample, St
 use crate::object::{Address, ObjectRef, TypeRef, Visitor, WORD};
 use crate::os::aside::aside;
 use crate::os::{loader, lock};
-use crate::report::{CollectionEvent, log};
+use crate::report::{CollectionEvent, HostWork, log};
 
 /// Reaching a suspended fiber takes about as long as reading this much.
 const BYTES_PER_FIBER: usize = 2 << 10;
@@ -103,7 +103,7 @@ impl Thread {
         match group {
             RootGroup::Registered => {
                 self.vm.roots.scan_exact(visitor);
-                self.vm.hooks.for_each(|hooks| hooks.scan_roots(visitor));
+                self.call_hooks(|hooks| hooks.scan_roots(visitor));
             }
             RootGroup::Stacks => {
                 self.spread_threads(visitor, Thread::scan_root_frames);
@@ -114,6 +114,14 @@ impl Thread {
             }
             RootGroup::Globals => {}
         }
+    }
+
+    fn call_hooks(&self, mut call: impl FnMut(&dyn Hooks)) {
+        self.vm.hooks.for_each(|hooks| {
+            if hooks.run_in_pauses() {
+                self.heap().space.spans.time_host(HostWork::Hooks, || call(hooks));
+            }
+        });
     }
 
     fn spread_threads(&self, visitor: &mut dyn Visitor, scan: impl Fn(&Thread, &mut dyn Visitor) + Sync) {
@@ -256,7 +264,7 @@ unsafe impl Host for Thread {
     }
 
     fn release(&self, dead: ObjectRef, _extra: usize) {
-        types::release_instance(dead);
+        self.heap().space.spans.time_host(HostWork::Release, || types::release_instance(dead));
     }
 
     fn sweep_weak_tables(
@@ -270,7 +278,7 @@ unsafe impl Host for Thread {
             object if object == named => survivor(object),
             block => survivor(block).and(Some(named)),
         };
-        self.vm.hooks.for_each(|hooks| hooks.sweep_weak_tables(condemned, survivor));
+        self.call_hooks(|hooks| hooks.sweep_weak_tables(condemned, survivor));
     }
 
     fn has_weak_tables(&self) -> bool {

@@ -8,7 +8,7 @@ use crate::config::Diagnostics;
 use crate::host::{Host, Scanner};
 use crate::inspect::{Graph, Profile};
 use crate::os::{Lock, lock, rank};
-use crate::report::{CollectionEvent, Costs, Destination, Output, Pause, Result, Timeline, log};
+use crate::report::{Bill, CollectionEvent, Costs, Destination, Output, Pause, Result, Timeline, log};
 
 /// Only running threads and the one with the turn take these locks, so a fork finds them free.
 pub(super) struct Reports {
@@ -52,10 +52,10 @@ fn has_failed(key: &str, outcome: Result<()>) -> bool {
     outcome.inspect_err(|error| log::warn(&format!("{key}: {error}"))).is_err()
 }
 
-fn add_line(log: &mut Output, event: &CollectionEvent, costs: &Costs) -> Result<()> {
+fn add_line(log: &mut Output, event: &CollectionEvent, bill: &Bill) -> Result<()> {
     log.follow_fork()?;
     let signature = if log.is_guest() { format!("; process {}", std::process::id()) } else { String::new() };
-    log.write(|out| event.write_line(costs, out).and_then(|()| writeln!(out, "{signature}")))
+    log.write(|out| event.write_line(bill, out).and_then(|()| writeln!(out, "{signature}")))
 }
 
 impl CollectionInfo {
@@ -226,8 +226,9 @@ impl Heap {
     /// Comes once the threads are running again. A stream that fails is closed, and so warns once.
     pub(super) fn report_collection(&self, host: &dyn Host, info: &CollectionInfo, costs: &Costs) {
         let Some(event) = info.reason.map(|reason| info.event(reason, costs)) else { return };
-        let mut streams = lock(&self.reports.streams);
-        if streams.log.take_if(|log| has_failed("GCLog", add_line(log, &event, costs))).is_some() {
+        let (mut streams, bill) =
+            (lock(&self.reports.streams), || Bill(costs, self.space.spans.take_host_times()));
+        if streams.log.take_if(|log| has_failed("GCLog", add_line(log, &event, &bill()))).is_some() {
             lock(&self.settings).diagnostics.log = None;
             self.space.spans.set_logged(false);
         }

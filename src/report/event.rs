@@ -4,7 +4,7 @@ use std::ffi::CStr;
 use std::io::{self, Write};
 use std::time::Duration;
 
-use super::stages::Costs;
+use super::stages::Bill;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Pause {
@@ -41,7 +41,7 @@ pub struct CollectionEvent {
 
 impl CollectionEvent {
     /// The line of the log, without its end.
-    pub fn write_line(&self, costs: &Costs, out: &mut impl Write) -> io::Result<()> {
+    pub fn write_line(&self, bill: &Bill, out: &mut impl Write) -> io::Result<()> {
         let [before, after] = [self.before, self.after].map(|sizes| sizes.iter().sum());
         let [before, after, survived, promoted, committed] =
             [before, after, self.survived, self.promoted, self.committed].map(|bytes| bytes.div_ceil(1024));
@@ -56,7 +56,9 @@ impl CollectionEvent {
         write!(
             out,
             "[{seconds:.6}s] #{index} gen {generation} ({reason}): pause {pause:.3} ms, {before}K -> {after}K, \
-             survived {survived}K, promoted {promoted}K, committed {committed}K; {costs}{remark}"
-        )
+             survived {survived}K, promoted {promoted}K, committed {committed}K; {bill}"
+        )?;
+        bill.1.most_of(self.pause).map_or(Ok(()), |work| write!(out, "; mostly in the host's {work}"))?;
+        out.write_all(remark.as_bytes())
     }
 }

@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Instant;
 
 use super::delays::Delays;
+use super::host_time::{HostClock, HostTimes, HostWork};
 use crate::os::{Lock, lock, rank};
 
 /// The stages of a few collections, for each of many helpers.
@@ -35,6 +36,7 @@ pub struct Spans {
     is_on: AtomicBool,
     /// The log shows delays too, but takes no spans.
     is_logged: AtomicBool,
+    host: HostClock,
     spans: Lock<Vec<Span>, { rank::SPANS }>,
 }
 
@@ -69,6 +71,18 @@ impl Spans {
         if let Some(start) = start {
             self.add(Span { track, name, start, end: Instant::now(), work, delays: None });
         }
+    }
+
+    /// Runs `task`, which is a part of a pause.
+    #[inline(always)]
+    pub fn time_host(&self, work: HostWork, task: impl FnOnce()) {
+        let start = self.is_logged.load(Relaxed).then(Instant::now);
+        task();
+        start.into_iter().for_each(|start| self.host.add(work, start));
+    }
+
+    pub fn take_host_times(&self) -> HostTimes {
+        self.host.take()
     }
 
     pub fn take(&self) -> Vec<Span> {

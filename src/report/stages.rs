@@ -9,6 +9,7 @@ use std::ops::{AddAssign, Index, IndexMut};
 use std::time::{Duration, Instant};
 
 use super::delays::{Delays, Reading};
+use super::host_time::HostTimes;
 use super::spans::{Span, Spans, Track};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -119,20 +120,23 @@ impl Costs {
     }
 }
 
-/// As the log has them.
-impl fmt::Display for Costs {
+/// The costs of a pause, as the log has them.
+pub struct Bill<'a>(pub &'a Costs, pub HostTimes);
+
+impl fmt::Display for Bill<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let total = self.total();
-        for (name, cost) in self.by_name() {
+        let Self(costs, host) = self;
+        let total = costs.total();
+        for (name, cost) in costs.by_name() {
             write!(formatter, "{name} {} us {}K, ", cost.nanoseconds / 1000, cost.work.div_ceil(1024))?;
         }
         let serial_time = total.nanoseconds.saturating_sub(total.shared_nanoseconds);
         write!(formatter, "serial {} us {}K; ", serial_time / 1000, total.serial_work.div_ceil(1024))?;
-        write!(formatter, "host roots {}K; off CPU ", total.root_work.div_ceil(1024))?;
-        self.write_delay(formatter, " us", |it| it.off_cpu_nanoseconds / 1000)?;
+        write!(formatter, "host roots {}K in {host}; off CPU ", total.root_work.div_ceil(1024))?;
+        costs.write_delay(formatter, " us", |it| it.off_cpu_nanoseconds / 1000)?;
         let Delays { waits, preemptions, .. } = total.delays;
         write!(formatter, ", waits {waits}, preemptions {preemptions}, page faults ")?;
-        self.write_delay(formatter, "", |it| it.page_faults.into())
+        costs.write_delay(formatter, "", |it| it.page_faults.into())
     }
 }
 

@@ -17,7 +17,7 @@ use crate::host::{Host, Scanner, Stopped};
 use crate::object::{Address, Edge, Lapse, RootScan, Runs, SLOT_GRAIN, Visitor};
 use crate::os::{Lock, lock, rank};
 use crate::pacing::Help;
-use crate::report::{Meter, Stage, Track};
+use crate::report::{HostWork, Meter, Stage, Track};
 use crate::space::{Fate, Places, Region, Regions, Space};
 
 /// Between these many tasks a worker sees to it that others have something to steal.
@@ -98,7 +98,7 @@ impl<'a, 'm> Crew<'a, 'm> {
     /// Runs `scan`, and counts its work as that of the host's roots, which no pause can put off.
     pub fn at_host_roots(&mut self, scan: impl FnOnce(&mut Self)) {
         let before = self.leader.tally.all_work();
-        scan(self);
+        self.leader.space.spans.time_host(HostWork::Roots, || scan(self));
         self.meter.cost.root_work += self.leader.tally.all_work() - before;
     }
 

@@ -14,6 +14,7 @@ use crate::object::{
     Address, Edge, Instance, Lapse, ObjectRef, Runs, Scanning, Slot, TypeFlags, Visitor, WORD,
 };
 use crate::os::{align_code, lock};
+use crate::report::HostWork;
 use crate::space::{Action, Bitmap, Destinations, FateMap, Generation, Kind, REGION_SIZE, Region, Space};
 
 /// How many remembered slots ahead their targets are fetched.
@@ -289,15 +290,18 @@ impl<'a> Worker<'a> {
     }
 
     pub(super) fn ask_host<M: Known>(&mut self, instance: Instance, generation: Generation) {
-        let (object, before) = (instance.object(), self.tally.all_work());
+        let (object, before, spans) = (instance.object(), self.tally.all_work(), &self.space.spans);
         (self.holder, self.reported) = (object.address(), 0);
         if let Some(extension) = self.trace.traits.extension_of(instance.ty())
             && extension.scanning != Scanning::ByLeader
         {
-            extension.trace.iter().for_each(|trace| trace(object, &mut self.slots::<M>(generation)));
+            let is_in_pause = self.trace.stopped.is_some();
+            let mut ask =
+                || extension.trace.iter().for_each(|trace| trace(object, &mut self.slots::<M>(generation)));
+            if is_in_pause { spans.time_host(HostWork::Trace, ask) } else { ask() }
         } else {
             let scanner = self.scanner.expect("only the leader calls the host about this type");
-            scanner.ask_host(object, &mut self.slots::<M>(generation));
+            spans.time_host(HostWork::Trace, || scanner.ask_host(object, &mut self.slots::<M>(generation)));
             self.tally.serial_work += self.tally.all_work() - before + instance.size().min(REGION_SIZE);
         }
         self.holder = Address::NULL;
