@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 
-use super::status::{or_fail, status};
+use super::status::{filled, or_fail, status};
 use crate::embed::blocks::bump_block;
 use crate::embed::types::Contents;
 use crate::embed::{Running, heaps};
@@ -18,7 +18,7 @@ fn with_running<T>(work: impl FnOnce(&Running) -> Result<T>) -> Result<T> {
 fn allocate(size: usize, contents: Contents) -> *mut c_void {
     #[inline(never)]
     fn framed(size: usize, contents: Contents) -> Address {
-        or_fail(Address::NULL, || with_running(|thread| thread.allocate_block(size, contents)))
+        or_fail(Address::NULL, move || with_running(|thread| thread.allocate_block(size, contents)))
     }
     bump_block(size, contents).unwrap_or_else(|| framed(size, contents)).pointer()
 }
@@ -65,8 +65,8 @@ pub unsafe extern "C" fn ClrRealloc(block: *mut c_void, size: usize) -> *mut c_v
         return ClrMalloc(size);
     }
     // SAFETY: the host gives a block, or else something that it has been given.
-    or_fail(Address::NULL, || with_running(|it| unsafe { it.resize_block(Address::of(block), size) }))
-        .pointer()
+    let resize = move || with_running(|it| unsafe { it.resize_block(Address::of(block), size) });
+    filled(or_fail(Address::NULL, resize)).pointer()
 }
 
 /// `free`, which no block needs: what `block` points to may die from now on. Its own memory is not used again for as long
@@ -77,6 +77,6 @@ pub unsafe extern "C" fn ClrRealloc(block: *mut c_void, size: usize) -> *mut c_v
 pub unsafe extern "C" fn ClrFree(block: *mut c_void) {
     if !block.is_null() {
         // SAFETY: the host gives a block, or else something that it has been given.
-        status(|| with_running(|thread| unsafe { thread.free_block(Address::of(block)) }));
+        status(move || with_running(|thread| unsafe { thread.free_block(Address::of(block)) }));
     }
 }

@@ -38,8 +38,13 @@ fn generation_number(generation: i32) -> Result<usize> {
 /// `dl_iterate_phdr`.
 #[unsafe(no_mangle)]
 pub extern "C" fn ClrCollect(thread: Arg<*mut ClrThread>, generation: i32, mode: u32) -> ClrStatus {
-    // The first frame of the call is scanned, and has slots that it never writes.
+    // The first frames of the call are scanned, and have slots that they never write.
     wipe::<SHALLOW>();
+    collect(thread, generation, mode)
+}
+
+#[inline(never)]
+fn collect(thread: Arg<*mut ClrThread>, generation: i32, mode: u32) -> ClrStatus {
     status(|| {
         let thread = thread.running()?;
         let condemned = Generation::from_number(generation_number(generation)?);
@@ -87,7 +92,7 @@ pub extern "C" fn ClrCollectIdle(thread: Arg<*mut ClrThread>, nanoseconds: i64) 
 /// outside the heap, and -1 on failure. Never collects.
 #[unsafe(no_mangle)]
 pub extern "C" fn ClrGetGeneration(thread: Arg<*mut ClrThread>, object: Arg<*const ClrObject>) -> i32 {
-    or_fail(-1, || {
+    or_fail(-1, move || {
         let (thread, object) = (thread.running()?, object.object("object")?);
         Ok(thread.heap().reported_generation(object).map_or(i32::MAX, |generation| generation as i32))
     })

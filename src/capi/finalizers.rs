@@ -18,7 +18,7 @@ pub extern "C" fn ClrRegisterForFinalize(
     object: Arg<*mut ClrObject>,
     data: *mut c_void,
 ) -> ClrStatus {
-    status(|| {
+    status(move || {
         let thread = thread.running()?;
         let object = thread.vm.meant(object.object("object")?);
         if !thread.heap().space.contains(object.address()) {
@@ -35,7 +35,7 @@ pub extern "C" fn ClrRegisterForFinalize(
 /// that is suppressed or was never registered. Never collects.
 #[unsafe(no_mangle)]
 pub extern "C" fn ClrSuppressFinalize(thread: Arg<*mut ClrThread>, object: Arg<*mut ClrObject>) -> ClrStatus {
-    status(|| thread.with_object(object, Running::suppress_finalization))
+    status(move || thread.with_object(object, Running::suppress_finalization))
 }
 
 /// Takes the next object to finalize from the queue, and stores its registration's data unless `data` is NULL.
@@ -47,7 +47,7 @@ pub extern "C" fn ClrNextFinalizable(
     thread: Arg<*mut ClrThread>,
     data: Arg<*mut *mut c_void>,
 ) -> *mut ClrObject {
-    or_fail(std::ptr::null_mut(), || {
+    or_fail(std::ptr::null_mut(), move || {
         let thread = thread.running()?;
         let (object, registered) = thread.next_finalizable().unzip();
         data.store(registered.unwrap_or(0) as *mut c_void);
@@ -58,5 +58,5 @@ pub extern "C" fn ClrNextFinalizable(
 /// Queues every registered object, dead or alive, as for a shutdown. May collect.
 #[unsafe(no_mangle)]
 pub extern "C" fn ClrQueueAllFinalizers(thread: Arg<*mut ClrThread>) -> ClrStatus {
-    status(|| thread.running().map(|thread| thread.queue_all_finalizers()))
+    status(move || thread.running().map(|thread| thread.queue_all_finalizers()))
 }

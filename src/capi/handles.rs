@@ -59,7 +59,7 @@ pub extern "C" fn ClrCreateHandle(
     target: Arg<*mut ClrObject>,
     kind: u32,
 ) -> *mut ClrHandle {
-    or_fail(std::ptr::null_mut(), || {
+    or_fail(std::ptr::null_mut(), move || {
         let vm = &thread.running()?.vm;
         let kind = match kind {
             CLR_HANDLE_WEAK => HandleKind::WeakShort,
@@ -82,7 +82,7 @@ pub extern "C" fn ClrGetHandleTarget(
     thread: Arg<*mut ClrThread>,
     handle: *const ClrHandle,
 ) -> *mut ClrObject {
-    or_fail(std::ptr::null_mut(), || {
+    or_fail(std::ptr::null_mut(), move || {
         let vm = &thread.running()?.vm;
         Ok(vm.name_of(decode(vm, handle)?.target()).pointer())
     })
@@ -95,7 +95,7 @@ pub extern "C" fn ClrSetHandleTarget(
     handle: *mut ClrHandle,
     target: Arg<*mut ClrObject>,
 ) -> ClrStatus {
-    status(|| {
+    status(move || {
         let vm = &thread.running()?.vm;
         let entry = decode(vm, handle)?;
         vm.note_open_stores(entry);
@@ -117,7 +117,7 @@ pub extern "C" fn ClrGetHandleDependent(
     thread: Arg<*mut ClrThread>,
     handle: *const ClrHandle,
 ) -> *mut ClrObject {
-    or_fail(std::ptr::null_mut(), || {
+    or_fail(std::ptr::null_mut(), move || {
         let vm = &thread.running()?.vm;
         let entry = decode_dependent(vm, handle)?;
         Ok(vm.name_of(entry.target().and(entry.secondary())).pointer())
@@ -131,7 +131,7 @@ pub extern "C" fn ClrSetHandleDependent(
     handle: *mut ClrHandle,
     dependent: Arg<*mut ClrObject>,
 ) -> ClrStatus {
-    status(|| {
+    status(move || {
         let vm = &thread.running()?.vm;
         vm.heap.handles.store_secondary(
             decode_dependent(vm, handle)?,
@@ -152,7 +152,7 @@ fn free(vm: &Vm, handle: *mut ClrHandle) -> Result<()> {
 /// Frees a handle. It touches no heap, and never collects.
 #[unsafe(no_mangle)]
 pub extern "C" fn ClrFreeHandle(thread: Arg<*mut ClrThread>, handle: *mut ClrHandle) -> ClrStatus {
-    status(|| free(&thread.attached()?.vm, handle))
+    status(move || free(&thread.attached()?.vm, handle))
 }
 
 /// The same for any thread, attached or not, given the handle's heap or NULL for the default one. Never collects.
@@ -161,5 +161,5 @@ pub extern "C" fn ClrFreeHandle(thread: Arg<*mut ClrThread>, handle: *mut ClrHan
 #[unsafe(no_mangle)]
 pub extern "C" fn ClrFreeHandleIn(heap: *mut ClrHeap, handle: *mut ClrHandle) -> ClrStatus {
     let unstarted = || Error::Argument("heap is NULL, but the default heap has not started".into());
-    status(|| heaps::with(id_or_default(heap).ok_or_else(unstarted)?, |vm| free(vm, handle)))
+    status(move || heaps::with(id_or_default(heap).ok_or_else(unstarted)?, |vm| free(vm, handle)))
 }

@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 
 use super::arguments::{Arg, ClrObject, check_count, word_address};
-use super::status::{ClrStatus, object, or_fail, status};
+use super::status::{ClrStatus, filled, object, or_fail, status};
 use crate::embed::abi::{ClrThread, ClrType};
 use crate::embed::{AllocFlags, Running};
 
@@ -16,7 +16,7 @@ pub extern "C" fn ClrAllocateObject(
     r#type: Arg<*const ClrType>,
     pinned: bool,
 ) -> *mut ClrObject {
-    object(|| thread.running()?.allocate_object(r#type.ty("type")?, AllocFlags::pinned_if(pinned)))
+    object(move || thread.running()?.allocate_object(r#type.ty("type")?, AllocFlags::pinned_if(pinned)))
 }
 
 /// `GC.AllocateArray`: a zeroed array, in the pinned object heap if `pinned`. May collect.
@@ -30,7 +30,7 @@ pub extern "C" fn ClrAllocateArray(
     pinned: bool,
 ) -> *mut ClrObject {
     let flags = AllocFlags::pinned_if(pinned);
-    object(|| thread.running()?.allocate_array_as_gc(r#type.ty("type")?, length, flags))
+    object(move || thread.running()?.allocate_array_as_gc(r#type.ty("type")?, length, flags))
 }
 
 /// `GC.AllocateUninitializedArray`: the same, but the elements may hold old bytes. They are still zeroed if they
@@ -45,7 +45,7 @@ pub extern "C" fn ClrAllocateUninitializedArray(
     pinned: bool,
 ) -> *mut ClrObject {
     let flags = AllocFlags::pinned_if(pinned) | AllocFlags::ZEROING_OPTIONAL;
-    object(|| thread.running()?.allocate_array_as_gc(r#type.ty("type")?, length, flags))
+    object(move || thread.running()?.allocate_array_as_gc(r#type.ty("type")?, length, flags))
 }
 
 /// `FastAllocateString`, in the pinned object heap if `pinned`. May collect, and fails like it.
@@ -55,7 +55,7 @@ pub extern "C" fn ClrAllocateString(
     length: i32,
     pinned: bool,
 ) -> *mut ClrObject {
-    object(|| thread.running()?.allocate_string(length.into(), AllocFlags::pinned_if(pinned)))
+    object(move || thread.running()?.allocate_string(length.into(), AllocFlags::pinned_if(pinned)))
 }
 
 /// `Array.Resize`: a new array, not pinned, with the fields and the host's header bytes of `array`, as many of its
@@ -69,7 +69,7 @@ pub extern "C" fn ClrResizeArray(
     array: Arg<*mut ClrObject>,
     length: i32,
 ) -> *mut ClrObject {
-    object(|| thread.running()?.resize_array(array.object("array")?, length))
+    filled(object(move || thread.running()?.resize_array(array.object("array")?, length)))
 }
 
 /// `realloc` for an array: makes room for at least `length` elements, and `ClrLength` says for how many. The new ones are
@@ -84,7 +84,7 @@ pub extern "C" fn ClrGrowArray(
     array: Arg<*mut ClrObject>,
     length: i32,
 ) -> *mut ClrObject {
-    object(|| thread.running()?.grow_array(array.object("array")?, length))
+    filled(object(move || thread.running()?.grow_array(array.object("array")?, length)))
 }
 
 /// Gives `object` another type, in constant time, as when a table turns weak or strong. The two types must have the same
@@ -98,14 +98,14 @@ pub extern "C" fn ClrChangeType(
     object: Arg<*mut ClrObject>,
     r#type: Arg<*const ClrType>,
 ) -> ClrStatus {
-    status(|| thread.with_object(object, |thread, it| thread.change_type(it, r#type.ty("type")?))?)
+    status(move || thread.with_object(object, |thread, it| thread.change_type(it, r#type.ty("type")?))?)
 }
 
 /// Keeps `object` where it is until as many calls of `ClrUnpinObject`, and for life once it has had four pins at a time.
 /// That does not keep it alive. An object outside the heap is left alone. Never collects.
 #[unsafe(no_mangle)]
 pub extern "C" fn ClrPinObject(thread: Arg<*mut ClrThread>, object: Arg<*mut ClrObject>) -> ClrStatus {
-    status(|| thread.with_object(object, Running::pin))
+    status(move || thread.with_object(object, Running::pin))
 }
 
 /// Undoes one `ClrPinObject`. Never collects.
@@ -113,7 +113,7 @@ pub extern "C" fn ClrPinObject(thread: Arg<*mut ClrThread>, object: Arg<*mut Clr
 /// Fails with CLR_INVALID_OPERATION if there is none to undo.
 #[unsafe(no_mangle)]
 pub extern "C" fn ClrUnpinObject(thread: Arg<*mut ClrThread>, object: Arg<*mut ClrObject>) -> ClrStatus {
-    status(|| thread.with_object(object, Running::unpin)?)
+    status(move || thread.with_object(object, Running::unpin)?)
 }
 
 /// `RuntimeHelpers.GetHashCode`: a random number from 1 to 2^26 - 1 that stays with `object` wherever it moves,
@@ -123,7 +123,7 @@ pub extern "C" fn ClrGetIdentityHash(thread: Arg<*mut ClrThread>, object: Arg<*m
     let quick = thread.if_running().zip(object.optional_object());
     let quick = quick.and_then(|(thread, it)| thread.identity_hash_if_seeded(thread.vm.meant(it)));
     quick.map_or_else(
-        || or_fail(-1, || Ok(thread.with_object(object, Running::identity_hash)? as i32)),
+        || or_fail(-1, move || Ok(thread.with_object(object, Running::identity_hash)? as i32)),
         |it| it as i32,
     )
 }
@@ -134,7 +134,7 @@ pub extern "C" fn ClrObjectBarrierSlow(thread: Arg<*mut ClrThread>, object: Arg<
     let barrier = |thread: &Running, it| thread.vm.object_barrier(it);
     match thread.if_running().zip(object.optional_object()) {
         Some((thread, it)) => barrier(thread, thread.vm.meant(it)),
-        None => _ = status(|| thread.with_object(object, barrier)),
+        None => _ = status(move || thread.with_object(object, barrier)),
     }
 }
 
@@ -148,7 +148,7 @@ pub extern "C" fn ClrNewObjectSlow(
     r#type: Arg<*const ClrType>,
     abi_version: u32,
 ) -> *mut ClrObject {
-    object(|| {
+    object(move || {
         let (thread, ty) = (thread.running()?, r#type.ty("type")?);
         thread.check_abi(abi_version)?;
         thread.allocate_object(ty, AllocFlags::empty())
@@ -166,7 +166,7 @@ pub extern "C" fn ClrNewArraySlow(
     flags: u32,
     abi_version: u32,
 ) -> *mut ClrObject {
-    object(|| {
+    object(move || {
         let (thread, ty) = (thread.running()?, r#type.ty("type")?);
         thread.check_abi(abi_version)?;
         thread.allocate_array(ty, length, AllocFlags::parse(flags)?)
@@ -183,7 +183,7 @@ pub extern "C" fn ClrNewStringSlow(
     flags: u32,
     abi_version: u32,
 ) -> *mut ClrObject {
-    object(|| {
+    object(move || {
         let thread = thread.running()?;
         thread.check_abi(abi_version)?;
         thread.allocate_string(length.into(), AllocFlags::parse(flags)?)
@@ -202,7 +202,7 @@ pub unsafe extern "C" fn ClrCopyReferences(
     source: *const c_void,
     count: usize,
 ) -> ClrStatus {
-    status(|| {
+    status(move || {
         let heap = thread.running()?.heap();
         if count != 0 {
             let (to, from) = (word_address(destination, "destination")?, word_address(source, "source")?);

@@ -11,7 +11,7 @@ use crate::embed::in_library;
 use crate::object::ObjectRef;
 use crate::os::allocator::has_room;
 use crate::os::thread::ExitHook;
-use crate::os::wipe::{SHALLOW, wiping};
+use crate::os::wipe::{MIDDLING, SHALLOW, wipe, wiping};
 use crate::report::{Error, Result, log};
 
 /// The outcome of a call. Each failure stands for a .NET exception, which `ClrStatusName` names.
@@ -100,6 +100,13 @@ pub(super) fn status_in_callback(call: impl FnOnce() -> Result<()>) -> ClrStatus
 #[inline(always)]
 pub(super) fn object(call: impl FnOnce() -> Result<ObjectRef>) -> *mut ClrObject {
     or_fail(std::ptr::null_mut(), || Ok(call()?.address().pointer()))
+}
+
+/// Passes on the result of a call that has filled an object in steps, whose frames reach deeper than most.
+#[inline(always)]
+pub(super) fn filled<T>(result: T) -> T {
+    wipe::<MIDDLING>();
+    result
 }
 
 /// The status of the calling thread's last failure. Success leaves it as it was. Never collects.

@@ -3,7 +3,7 @@
 use std::ffi::c_char;
 
 use super::arguments::{Arg, ClrObject, slice};
-use super::status::{object, or_fail};
+use super::status::{filled, object, or_fail};
 use crate::embed::abi::ClrThread;
 use crate::embed::strings::Str;
 use crate::embed::with_attached_thread;
@@ -27,7 +27,7 @@ pub extern "C" fn ClrSubstring(
     start_index: i32,
     length: i32,
 ) -> *mut ClrObject {
-    object(|| thread.running()?.substring(string.string("string")?, start_index, length))
+    filled(object(move || thread.running()?.substring(string.string("string")?, start_index, length)))
 }
 
 /// The two strings joined. If one is empty, it returns the other. May collect.
@@ -40,7 +40,7 @@ pub extern "C" fn ClrConcatStrings(
     first: Arg<*mut ClrObject>,
     second: Arg<*mut ClrObject>,
 ) -> *mut ClrObject {
-    object(|| thread.running()?.concatenate(first.string("first")?, second.string("second")?))
+    filled(object(move || thread.running()?.concatenate(first.string("first")?, second.string("second")?)))
 }
 
 /// A string with the text of `byteCount` bytes of UTF-8, which may lie in the heap. Each invalid sequence becomes
@@ -54,7 +54,9 @@ pub unsafe extern "C" fn ClrStringFromUtf8(
     byte_count: usize,
 ) -> *mut ClrObject {
     // SAFETY: the host says that there are so many bytes.
-    object(|| thread.running()?.string_from_utf8(unsafe { slice(bytes.cast(), byte_count, "bytes") }?))
+    filled(object(move || {
+        thread.running()?.string_from_utf8(unsafe { slice(bytes.cast(), byte_count, "bytes") }?)
+    }))
 }
 
 /// Writes a string as UTF-8, like `snprintf`: as many whole characters as fit in `capacity` bytes with a NUL. A
@@ -68,7 +70,7 @@ pub unsafe extern "C" fn ClrStringToUtf8(
     buffer: *mut c_char,
     capacity: usize,
 ) -> i64 {
-    or_fail(-1, || {
+    or_fail(-1, move || {
         // It only reads, which callbacks may do too.
         with_attached_thread(|thread| match thread {
             Some(thread) if thread.is_native() => thread.check_running(),

@@ -1,23 +1,33 @@
 //! Leaving no addresses on the host's stack. A later frame with slots that it never writes would make roots of them.
 
-/// The words that the frames of a quick call take, and those of one that may collect.
+use std::mem::MaybeUninit;
+
+/// The words that the frames of a quick call take, those of one that copies in steps, and those of one that may collect.
 pub const SHALLOW: usize = 48;
+pub const MIDDLING: usize = 128;
 pub const DEEP: usize = 320;
 
 /// Zeroes the words below the caller's frame.
 #[inline(never)]
 pub fn wipe<const WORDS: usize>() {
-    std::hint::black_box(&mut [0usize; WORDS]);
+    let mut words = MaybeUninit::<[usize; WORDS]>::uninit();
+    // SAFETY: it has that size. Nothing lives across this call, or a register that may hold the result would be saved here.
+    unsafe { libc::explicit_bzero(words.as_mut_ptr().cast(), size_of_val(&words)) };
 }
 
-/// Runs `work` in frames of its own, and then wipes those.
+/// Runs `work` in frames of its own, and then wipes those and what it has captured. So it should own any address.
 #[inline(always)]
 pub fn wiping<const WORDS: usize, T>(work: impl FnOnce() -> T) -> T {
     #[inline(never)]
-    fn in_own_frame<T>(work: impl FnOnce() -> T) -> T {
-        work()
+    fn in_own_frame<T, Work: FnOnce() -> T>(work: &mut MaybeUninit<Work>) -> T {
+        // SAFETY: the one caller has just filled it, and does not use it again.
+        unsafe {
+            let result = work.assume_init_read()();
+            std::ptr::write_volatile(work, MaybeUninit::zeroed());
+            result
+        }
     }
-    let result = in_own_frame(work);
+    let result = in_own_frame(&mut MaybeUninit::new(work));
     wipe::<WORDS>();
     result
 }
