@@ -213,15 +213,23 @@ impl Running {
         }
         let new = self.with_roots([block.0], |_| {
             let allocate = |capacity| self.allocate_spacious(size, capacity, contents);
-            let new =
-                allocate(ample).or_else(|error| if ample > size { allocate(size) } else { Err(error) })?;
+            let extends = || self.extend_sparingly(block.0, length_for(size), length_for(ample));
+            let new = match allocate(ample) {
+                Err(_) if ample > size && extends() => return Ok(None),
+                Err(_) if ample > size => allocate(size)?,
+                result => result?,
+            };
             self.in_steps([new.0], (before.min(size), 1), |_, part| {
                 let (to, from) = (new.address() + part.start, address + part.start);
                 // SAFETY: both blocks have these bytes, and neither moves.
                 unsafe { to.pointer::<u8>().copy_from_nonoverlapping(from.pointer(), part.len()) };
             });
-            Ok(new)
+            Ok(Some(new))
         })?;
+        let Some(new) = new else {
+            block.set_size(size);
+            return Ok(address);
+        };
         // SAFETY: the caller's promise.
         unsafe { self.free_block(address) }?;
         self.give_up(block.0);

@@ -47,6 +47,9 @@ impl Running {
         self.with_roots([array], |[array]| {
             // Near a limit there may be room for no more than was asked for.
             let spare = (needed.is_some_and(|it| it < ample)).then(|| allocate(ample as i32).ok()).flatten();
+            if spare.is_none() && needed.is_some_and(|it| self.extend_sparingly(array.get(), it, ample)) {
+                return Ok(array.get());
+            }
             let grown = self.copy_into_new(spare.map_or_else(|| allocate(length), Ok)?, array);
             self.give_up(array.get());
             Ok(grown)
@@ -69,6 +72,12 @@ impl Running {
             }
             is_extended
         }
+    }
+
+    /// The same where there is no room for `ample` elements. Some to spare save the next call a futile collection.
+    pub(super) fn extend_sparingly(&self, array: ObjectRef, needed: usize, ample: usize) -> bool {
+        std::iter::successors(Some(ample - needed), |&spare| (spare != 0).then_some(spare / 2))
+            .any(|spare| self.extend(array, needed + spare))
     }
 
     /// For an array that the host will not use again. It would keep its memory until a collection finds it dead.
