@@ -164,8 +164,9 @@ impl Running {
     /// If `address` is in the heap, the words before it must be readable.
     unsafe fn block_at(&self, address: Address) -> Result<(Block, Contents)> {
         let types = self.block_types()?;
+        let space = &self.heap().space;
         let is_inside = address.0.is_multiple_of(BLOCK_ALIGNMENT)
-            && self.heap().space.contains(address - WORD - ARRAY_HEAD);
+            && (space.base() + WORD + ARRAY_HEAD..space.frontier()).contains(&address);
         // SAFETY: the caller's promise. The type is only compared.
         let block = is_inside.then(|| unsafe { Block::at(address) }).flatten();
         let is_of = |ty: TypeRef| block.filter(|it| it.0.type_word().bits() == ty.address());

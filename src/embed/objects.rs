@@ -91,6 +91,8 @@ impl Running {
                 "object is {:?}, which is not in this heap",
                 object.address()
             )));
+        } else if self.vm.name_of(Some(object)) != object.address() {
+            return Err(Error::Argument(format!("object is a {:?}, whose type cannot change", from.name)));
         }
         // SAFETY: the layouts are the same, and only a pause borrows type words.
         unsafe { object.set_type(ty) };

@@ -125,6 +125,8 @@ impl Descriptor {
                 "is not a multiple of 8".into()
             } else if offset < start || offset.saturating_add(WORD) > end {
                 format!("lies outside {place}, from offset {start} to {end}")
+            } else if start != 0 && self.used_offset.is_some_and(|used| used / WORD == offset / WORD) {
+                "holds the count at usedOffset".into()
             } else if let Some(tag) = stray_tag {
                 format!("has its tag at offset {}, outside {place}", tag as isize)
             } else {
