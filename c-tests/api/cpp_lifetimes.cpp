@@ -139,6 +139,25 @@ TEST(a_waiting_finalizer_loses_weak_fields_and_keeps_ephemerons) {
     CHECK(!owner->entries[0].key && !owner->entries[0].value);
 }
 
+TEST(a_long_weak_field_follows_a_resurrection) {
+    struct Watcher : clr::Object {
+        clr::WeakField<Link *> weak;
+        clr::LongWeakField<Link *> longWeak;
+        clr::LongWeakField<Tagged, 3> encoded;
+    };
+    clr::Thread thread(clr::Heap({CLR_HEAP_EXACT_ROOTS, {"HeapVerify=1"}, {1, 0, 0, 0}}));
+    clr::Root<Watcher *> watcher = clr::make<Watcher>();
+    watcher->weak = watcher->longWeak = newLink(7);
+    watcher->encoded = tagged(watcher->weak);
+    clr::registerForFinalize(watcher->weak);
+    clr::collect();
+    CHECK(!watcher->weak && watcher->longWeak->id == 7);
+    CHECK_EQ(watcher->encoded.get().bits, tagged(watcher->longWeak).bits);
+    CHECK(clr::nextFinalizable() == watcher->longWeak);
+    clr::collect();
+    CHECK(!watcher->longWeak && watcher->encoded.get().bits == 3);
+}
+
 static Link *newRegistered(int64_t id, const char *data) {
     clr::Root<Link *> link = newLink(0);
     link->next = newLink(id);
@@ -193,6 +212,18 @@ TEST(an_empty_queue_is_told_from_a_failure) {
     CHECK_THROWS(clr::queueAllFinalizers(), CLR_INVALID_OPERATION, "native mode");
     clr::check(ClrLeaveNative(clr::Thread::current()));
     CHECK(drain() == "a1");
+}
+
+TEST(a_cleared_handle_is_told_from_a_refused_read) {
+    clr::Thread thread(exactHeap());
+    clr::Handle<Link *> strong(newLink(7));
+    clr::WeakHandle<Link *> weak(newLink(8));
+    clr::collect();
+    clr::check(ClrEnterNative(clr::Thread::current()));
+    CHECK_THROWS(strong.get(), CLR_INVALID_OPERATION, "native mode");
+    CHECK_THROWS(weak.get(), CLR_INVALID_OPERATION, "native mode");
+    clr::check(ClrLeaveNative(clr::Thread::current()));
+    CHECK(!weak.get() && strong->id == 7);
 }
 
 TEST(what_cannot_be_finalized_is_refused) {

@@ -53,6 +53,18 @@ template <class T> T *check(T *result) {
     return result;
 }
 
+namespace detail {
+
+// The same for a call whose NULL may also mean that there is nothing. It loses an earlier error.
+template <class Call> ClrObject *checkOptional(Call call) {
+    ClrClearLastError();
+    ClrObject *result = call();
+    if (!result) check(ClrLastError());
+    return result;
+}
+
+} // namespace detail
+
 } // namespace clr
 
 #endif

@@ -22,10 +22,8 @@ inline void suppressFinalize(const Object *object) {
 //     while (clr::Root<clr::Object *> dead = clr::nextFinalizable()) finalize(dead);
 inline Object *nextFinalizable(void **data = nullptr) {
     ClrThread *record = Thread::current();
-    ClrObject *object = ClrNextFinalizable(record, data);
-    // The last error may be an old one, so ask a call that fails in the same states and says so.
-    if (!object && ClrGetLatencyMode(record) < 0) detail::throwLastError();
-    return reinterpret_cast<Object *>(object);
+    return reinterpret_cast<Object *>(
+        detail::checkOptional([&] { return ClrNextFinalizable(record, data); }));
 }
 
 // ClrQueueAllFinalizers: queues every registered object, dead or alive, as for a shutdown. May collect.

@@ -36,7 +36,7 @@ class OwnedHandle {
         ClrThread *record = Thread::current();
         if (innermost->id_ != heap_)
             throw Error(CLR_ARGUMENT, "the handle is of another heap than the thread");
-        return reinterpret_cast<V>(ClrGetHandleTarget(record, handle_));
+        return reinterpret_cast<V>(checkOptional([&] { return ClrGetHandleTarget(record, handle_); }));
     }
 
   private:

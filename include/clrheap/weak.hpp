@@ -10,15 +10,20 @@ namespace clr {
 // bits of `Tombstone`, such as a VM's nil, which must not refer into the heap. It still starts as zero.
 //
 // Any call that may collect can clear it, so copy it to a Root, and test and use that.
-template <class V, uint64_t Tombstone = 0> class WeakField : public Field<V> {
+template <class V, uint64_t Tombstone = 0, uint32_t Kind = CLR_SLOT_WEAK> class WeakField : public Field<V> {
+    static_assert(Kind == CLR_SLOT_WEAK || Kind == CLR_SLOT_WEAK_LONG, "Kind says how weak the field is");
+
   public:
     WeakField() {
         detail::survey->forgetLast();
-        detail::survey->add(this, detail::slotKind<V>() + CLR_SLOT_WEAK, Tombstone);
+        detail::survey->add(this, detail::slotKind<V>() + Kind, Tombstone);
     }
 
     using Field<V>::operator=;
 };
+
+// The same, but it is cleared when a LongWeakHandle would be, so it follows a resurrection.
+template <class V, uint64_t Tombstone = 0> using LongWeakField = WeakField<V, Tombstone, CLR_SLOT_WEAK_LONG>;
 
 // An entry of a weak table, such as Array<Ephemeron<Node *, String *>>. The key is weak, and keeps the value
 // alive for as long as it lives itself, so the entry dies even if its value refers to its key. When a
