@@ -50,6 +50,8 @@ endforeach()
 target_compile_definitions(test_dynamic_loading PRIVATE LIBRARY="$<TARGET_FILE:clrheap::clrheap>")
 add_dependencies(test_dynamic_loading test_heaps)
 target_link_options(test_frugal_calls PRIVATE LINKER:-z,now)
+# The first call through a lazy binding saves its arguments on the stack.
+target_link_options(test_stale_library_frames PRIVATE LINKER:-z,now)
 
 # Libraries that use the heap in each way, and one that does not.
 foreach(plugin linked unlinked dependent extension silent looking_up initial_exec stranger base)

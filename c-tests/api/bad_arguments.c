@@ -23,9 +23,24 @@ TEST(success_leaves_the_last_error) {
     CHECK_CONTAINS(ClrLastErrorMessage(), "-17");
 }
 
+TEST(clearing_the_last_error_tells_nothing_from_a_failure) {
+    ClrThread *thread = start_exact_heap("");
+    ClrHandle *handle = ClrCreateHandle(thread, NULL, CLR_HANDLE_WEAK);
+    CHECK(!AllocateNewArray(bytes_type, -17, 0));
+    ClrClearLastError();
+    CHECK(!ClrGetHandleTarget(thread, handle) && !ClrNextFinalizable(thread, NULL));
+    CHECK_EQ(ClrLastError(), CLR_OK);
+    CHECK_TEXT(ClrLastErrorMessage(), "");
+    CHECK_OK(ClrFreeHandle(thread, handle));
+    CHECK_NULL(ClrGetHandleTarget(thread, handle), CLR_ARGUMENT, "handle");
+    ClrClearLastError();
+    CHECK_NULL(ClrNextFinalizable(NULL, NULL), CLR_ARGUMENT_NULL, "thread");
+}
+
 static void fail_differently(ClrThread *thread, int index) {
     CHECK_EQ(ClrLastError(), CLR_OK);
     CHECK_STATUS(ClrCollect(thread, -1 - index, 0), CLR_ARGUMENT_OUT_OF_RANGE, "generation");
+    ClrClearLastError();
 }
 
 TEST(each_thread_has_its_own_last_error) {

@@ -2,7 +2,7 @@
 #include <pthread.h>
 #include <semaphore.h>
 
-#include "scenes.h"
+#include "cycles.h"
 
 static int releases;
 
@@ -272,6 +272,167 @@ TEST(release_waits_for_finalization) {
     CHECK_EQ(releases, 0);
     collect(thread, 2);
     CHECK_EQ(releases, 1);
+}
+
+/* ---- Each of many owners is released exactly once, whatever becomes of it while it is young ---- */
+
+enum { OWNERS = 4000 };
+
+static const ClrType *owner_type;
+static uint8_t release_counts[OWNERS];
+
+static void count_own_release(ClrObject *object) { release_counts[((Node *)object)->id]++; }
+
+static void start_counting(void) {
+    owner_type = define_port(0, count_own_release);
+    memset(release_counts, 0, sizeof release_counts);
+}
+
+/* Those with even ids are linked from `*kept`, which is a root. */
+static void make_owners(ClrThread *thread, int first, int count, Node **kept) {
+    for (int id = first; id < first + count; id++) {
+        Node *owner = (Node *)ClrAllocateObject(thread, owner_type, id % 101 == 100);
+        CHECK(owner);
+        owner->id = id;
+        if (id % 2 == 0) owner->next = *kept, *kept = owner;
+    }
+}
+
+static void check_releases(int of_kept, int of_others) {
+    for (int id = 0; id < OWNERS; id++)
+        if (release_counts[id] != (id % 2 ? of_others : of_kept))
+            FAIL("owner %d has been released %d times", id, release_counts[id]);
+}
+
+static void push_new_owners(ClrThread *thread, Node **kept) {
+    start_counting();
+    *kept = NULL;
+    ClrPushRoot(thread, kept);
+    make_owners(thread, 0, OWNERS, kept);
+}
+
+TEST(owners_are_released_once_at_whatever_age_they_die) {
+    for (int age = 0; age < 5; age++) {
+        set_context("age %d", age);
+        ClrThread *thread = enter_verified_heap(CLR_HEAP_EXACT_ROOTS, PLAIN_VALUES, false);
+        Node *kept;
+        push_new_owners(thread, &kept);
+        for (int i = 0; i < age; i++) i % 2 ? compact(thread) : collect(thread, 0);
+        if (age == 1) CHECK(release_counts[1] == 1 && release_counts[0] == 0);
+        if (age >= 2) check_releases(0, 1);
+        ClrPopRoots(thread, 1);
+        collect(thread, 2);
+        check_releases(1, 1);
+        destroy_heap_of(thread);
+        check_releases(1, 1);
+    }
+}
+
+TEST(destroying_a_heap_releases_owners_of_every_age_once) {
+    for (int age = 0; age < 3; age++) {
+        ClrThread *thread = enter_verified_heap(CLR_HEAP_EXACT_ROOTS, PLAIN_VALUES, false);
+        Node *kept;
+        push_new_owners(thread, &kept);
+        for (int i = 0; i < age; i++) collect(thread, 1);
+        ClrPopRoots(thread, 1);
+        destroy_heap_of(thread);
+        check_releases(1, 1);
+    }
+}
+
+TEST(owners_that_a_skipped_collection_makes_old_are_released_once) {
+    ClrThread *thread = ENTER_STEPPED_HEAP();
+    CHECK_OK(ClrDeferCollections(thread));
+    Node *kept;
+    push_new_owners(thread, &kept);
+    /* It is too much for a young collection to scan. */
+    new_handle(thread, new_nodes(thread, 8 << 20, false), CLR_HANDLE_STRONG);
+    CHECK_OK(ClrAllowCollections(thread));
+    if (ClrCollectionCount(thread, 0) == 0) start_cycle(thread);
+    check_releases(0, 0);
+    CHECK_EQ(generation_of(thread, kept), 2);
+    collect(thread, 2);
+    check_releases(0, 1);
+    kept = NULL;
+    collect(thread, 2);
+    check_releases(1, 1);
+}
+
+TEST(owners_that_are_born_during_a_cycle_are_released_once) {
+    ClrThread *thread = ENTER_STEPPED_HEAP();
+    new_handle(thread, new_list(thread, 20000), CLR_HANDLE_STRONG);
+    make_old(thread);
+    start_counting();
+    Node *kept = NULL;
+    ClrPushRoot(thread, &kept);
+    for (int first = 0; first < OWNERS; first += OWNERS / 20) {
+        if (!is_marking(thread)) start_cycle(thread);
+        make_owners(thread, first, OWNERS / 20, &kept);
+        churn(thread, 300 * KIB);
+    }
+    for (int drops = 0; drops < 2; drops++, kept = NULL) {
+        use_idle_time(thread);
+        for (int cycle = 0; cycle < 2; cycle++) start_cycle(thread), finish_cycle(thread);
+        check_releases(drops, 1);
+    }
+}
+
+static Node *kept_by_thread[8];
+
+static void make_own_share(ClrThread *thread, int index) {
+    enum { SHARE = OWNERS / COUNT_OF(kept_by_thread) };
+    make_owners(thread, index * SHARE, SHARE / 2, &kept_by_thread[index]);
+    if (index % 4 == 0) collect(thread, 0);
+    make_owners(thread, index * SHARE + SHARE / 2, SHARE / 2, &kept_by_thread[index]);
+}
+
+TEST(owners_outlast_the_threads_that_made_them) {
+    ClrThread *thread = start_exact_heap("HeapVerify=1");
+    start_counting();
+    CHECK_OK(ClrAddRoots(thread, kept_by_thread, COUNT_OF(kept_by_thread)));
+    run_threads(thread, COUNT_OF(kept_by_thread), make_own_share);
+    collect(thread, 2);
+    check_releases(0, 1);
+    memset(kept_by_thread, 0, sizeof kept_by_thread);
+    collect(thread, 2);
+    check_releases(1, 1);
+}
+
+static void make_the_other_half(const void *kept) {
+    ClrThread *thread = ClrCurrentThread();
+    make_owners(thread, OWNERS / 2, OWNERS / 2, (Node **)kept);
+    collect(thread, 2);
+    check_releases(0, 1);
+}
+
+TEST(each_side_of_a_fork_releases_the_young_owners_once) {
+    ClrThread *thread = start_exact_heap("HeapVerify=1");
+    start_counting();
+    Node *kept = NULL;
+    ClrPushRoot(thread, &kept);
+    make_owners(thread, 0, OWNERS / 2, &kept);
+    CHECK_PASSES(make_the_other_half, &kept);
+    make_the_other_half(&kept);
+}
+
+TEST(a_young_owner_takes_no_handle_and_an_old_one_no_young_work) {
+    ClrThread *thread = start_exact_heap("GCgen0size=4M");
+    start_counting();
+    int64_t committed[2];
+    for (int are_owners = 0; are_owners < 2; are_owners++) {
+        for (int i = 0; i < OWNERS; i++) CLR_NEW(thread, are_owners ? owner_type : node_type, Node)->id = i;
+        collect(thread, 0);
+        committed[are_owners] = last_collection(thread).totalCommittedBytes;
+    }
+    check_releases(1, 1);
+    CHECK_EQ(last_collection(thread).handlesVisited, OWNERS);
+    /* A note is one word, and a handle is several. */
+    CHECK_LE(committed[1] - committed[0], OWNERS * 8 + 64 * KIB);
+    Node *kept;
+    push_new_owners(thread, &kept);
+    make_old(thread);
+    collect(thread, 0);
+    CHECK_EQ(last_collection(thread).handlesVisited, 0);
 }
 
 static sem_t is_native, may_return, has_returned;

@@ -1,4 +1,4 @@
-/* Objects pinned for life, and identity hashes. */
+/* Pinned objects, and identity hashes. */
 #include "scenes.h"
 
 enum { COUNT = 3000 };
@@ -39,6 +39,64 @@ TEST(pins_hold_in_sparse_old_regions_that_are_compacted) {
     CHECK_OK(ClrCollect(thread, 2, CLR_COLLECT_AGGRESSIVE));
     for (int i = 0; i < COUNT_OF(nodes); i += 10) CHECK_NODE(nodes[i], i);
     for (int i = 500; i < COUNT_OF(nodes); i += 1000) CHECK_EQ(nodes[i], before[i]);
+}
+
+TEST(an_object_moves_again_after_as_many_unpins_as_pins) {
+    ClrThread *thread = start_exact_heap("HeapVerify=1");
+    for (int pins = 1; pins <= 3; pins++) {
+        for (int unpins = 0; unpins <= pins; unpins++) {
+            set_context("%d pins, %d unpins", pins, unpins);
+            ClrObject *object = (ClrObject *)new_node(thread, 7), *before = object;
+            ClrPushRoot(thread, &object);
+            int32_t hash = ClrGetIdentityHash(thread, object);
+            for (int i = 0; i < pins; i++) CHECK_OK(ClrPinObject(thread, object));
+            for (int i = 0; i < unpins; i++) CHECK_OK(ClrUnpinObject(thread, object));
+            collect(thread, 0);
+            CHECK_EQ(object == before, unpins < pins);
+            CHECK_NODE(object, 7);
+            CHECK_EQ(ClrGetIdentityHash(thread, object), hash);
+            ClrPopRoots(thread, 1);
+        }
+    }
+}
+
+TEST(an_old_object_that_is_unpinned_may_be_compacted) {
+    ClrThread *thread = start_exact_heap("HeapVerify=1");
+    Node *node = new_node(thread, 7), *before = node;
+    ClrPushRoot(thread, &node);
+    CHECK_OK(ClrPinObject(thread, (ClrObject *)node));
+    make_old(thread);
+    compact(thread);
+    CHECK_EQ(node, before);
+    CHECK_OK(ClrUnpinObject(thread, (ClrObject *)node));
+    for (int i = 0; i < 2 && node == before; i++) compact(thread);
+    CHECK_MOVED(node, before, 7);
+}
+
+TEST(four_pins_at_a_time_last_for_life) {
+    ClrThread *thread = start_exact_heap("HeapVerify=1");
+    for (int pins = 4; pins <= 9; pins++) {
+        ClrObject *object = (ClrObject *)new_node(thread, 7), *before = object;
+        ClrPushRoot(thread, &object);
+        for (int i = 0; i < pins; i++) CHECK_OK(ClrPinObject(thread, object));
+        for (int i = 0; i < pins; i++) CHECK_OK(ClrUnpinObject(thread, object));
+        collect(thread, 0);
+        CHECK_EQ(object, before);
+        ClrPopRoots(thread, 1);
+    }
+}
+
+TEST(only_a_pin_of_that_call_can_be_undone) {
+    ClrThread *thread = start_exact_heap("");
+    ClrObject *born_pinned = ClrAllocateObject(thread, node_type, true);
+    CHECK_STATUS(ClrUnpinObject(thread, born_pinned), CLR_INVALID_OPERATION, "has not pinned");
+    ClrObject *object = (ClrObject *)new_node(thread, 7);
+    new_handle(thread, object, CLR_HANDLE_PINNED);
+    CHECK_OK(ClrPinObject(thread, object));
+    CHECK_OK(ClrUnpinObject(thread, object));
+    CHECK_STATUS(ClrUnpinObject(thread, object), CLR_INVALID_OPERATION, "has not pinned");
+    CHECK_STATUS(ClrUnpinObject(thread, NULL), CLR_ARGUMENT_NULL, "object");
+    CHECK_OK(ClrUnpinObject(thread, ClrEmptyString()));
 }
 
 TEST(objects_and_strings_can_be_born_pinned) {
