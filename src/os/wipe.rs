@@ -3,9 +3,11 @@
 use std::mem::MaybeUninit;
 
 /// The words that the frames of a quick call take, those of one that copies in steps, and those of one that may collect.
-pub const SHALLOW: usize = 48;
-pub const MIDDLING: usize = 128;
+pub const SHALLOW: usize = 48 * SCALE;
+pub const MIDDLING: usize = 128 * SCALE;
 pub const DEEP: usize = 320;
+/// Assertions make frames bigger.
+const SCALE: usize = if cfg!(debug_assertions) { 3 } else { 1 };
 
 /// Zeroes the words below the caller's frame.
 #[inline(never)]
