@@ -1,8 +1,9 @@
 # The model test: see README.md. The interpreter is a library, so that a fuzzer can call ModelRun.
 find_package(Threads REQUIRED)
 
-add_library(model_machine STATIC actors.cpp allocate.cpp compare.cpp graph.cpp inspection.cpp lifetimes.cpp
-    machine.cpp mark.cpp race.cpp settings.cpp steering.cpp sweeping.cpp types.cpp world.cpp)
+add_library(model_machine STATIC actors.cpp allocate.cpp arrays.cpp blocks.cpp compare.cpp graph.cpp
+    inspection.cpp lifetimes.cpp machine.cpp mark.cpp race.cpp settings.cpp shadow.cpp slots.cpp steering.cpp
+    sweeping.cpp types.cpp world.cpp)
 target_link_libraries(model_machine PUBLIC clrheap::clrheap clrheap_warnings Threads::Threads)
 
 add_executable(model main.cpp shrink.cpp)

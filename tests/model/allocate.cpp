@@ -35,27 +35,34 @@ ClrObject *newArray(Dice &dice, ClrThread *thread, const Type &type, int32_t len
     return fcall(dice, AllocateNewArray, "AllocateNewArray")(type.real, length, flags);
 }
 
+// The elements in use are zero again, and the others keep the noise that they were filled with.
+void useSome(Dice &dice, Object &array) {
+    array.setUsed(uint32_t(dice.below(array.length + 1)));
+    const Type &type = *array.type;
+    for (size_t i = type.extent(0) / 8; i < type.extent(array.usedLength()) / 8; i++)
+        *array.at(i) = array.words[i] = 0;
+}
+
 ClrObject *newObject(Dice &dice, ClrThread *thread, const Type &type, bool isPinned) {
     if (isPinned || dice.oneIn(4)) return ClrAllocateObject(thread, type.real, isPinned);
     return dice.oneIn(2) ? ClrNewObject(thread, type.real)
                          : ClrNewSizedObject(thread, type.real, type.instanceSize);
 }
 
-// Fills the words that are no slots, up to the byte `end`.
+} // namespace
+
 void fillData(Dice &dice, Object &object, size_t start, size_t end) {
     auto *bytes = reinterpret_cast<char *>(object.real());
     auto *copy = reinterpret_cast<char *>(object.words.data());
     for (size_t at = start; at < end; at = (at + 8) & ~size_t(7)) {
         bool isSlot = !object.targets.empty() && object.role(at / 8).strength != Strength::None;
-        if (isSlot || at / 8 == object.type->sideWord) continue;
+        if (isSlot || (object.side && at / 8 == object.type->sideWord)) continue;
         uint64_t noise = dice.word();
         size_t count = std::min(end - at, 8 - at % 8);
         memcpy(bytes + at, &noise, count);
         memcpy(copy + at, &noise, count);
     }
 }
-
-} // namespace
 
 Object *World::allocate(Dice &dice, Type &type, size_t length, bool mustPin) {
     bool isString = type.real == ClrStringType(), isPinned = dice.oneIn(40) || mustPin,
@@ -67,16 +74,15 @@ Object *World::allocate(Dice &dice, Type &type, size_t length, bool mustPin) {
     EXPECT_EQUAL(*ClrHostBitsOf(real), 0);
 
     size_t start = isString ? 12 : type.elementSize ? 16 : 8, end = type.extent(length);
-    const char *bytes = reinterpret_cast<char *>(real);
     if (isZeroed || type.hasSlots() || !type.elementSize)
-        EXPECT(std::all_of(bytes + start, bytes + end, [](char byte) { return !byte; }),
-               "a new object of %zu bytes is not zeroed", end);
+        expectZeros(real, start, end, "the bytes of a new object");
     if (isString) EXPECT_EQUAL(ClrChars(real)[length], 0);
 
     Object *object = adopt(real, type, length);
-    object->isImmovable |= isPinned;
+    object->isImmovable |= object->isBornPinned = isPinned;
     if (isPinned) note(PINNED_ALLOCATION);
     fillData(dice, *object, start, isString ? end - 2 : end);
+    if (type.usedOffset) useSome(dice, *object);
     return object;
 }
 
@@ -121,7 +127,7 @@ void World::expectFull(size_t size) {
         return;
     // At worst, each object that cannot move keeps a region to itself.
     size_t pins = handles.size();
-    for (auto &object : objects) pins += object->isImmovable;
+    for (auto &object : objects) pins += object->isImmovable || object->pins;
     for (auto &block : roots) pins += block->role(0).form == CLR_SLOT_CONSERVATIVE ? block->bodyWords : 0;
     EXPECT(2 * (objectBytes + size) + (pins + 16) * REGION_SIZE > settings.hardLimit,
            "%zu bytes were refused with %zu alive: %s", size, objectBytes, ClrLastErrorMessage());
@@ -134,7 +140,8 @@ Object *World::adopt(ClrObject *real, Type &type, size_t length) {
     object.length = uint32_t(length);
     object.bodyWords = uint32_t(type.size(length) / 8 - 1);
     object.expectsRelease = type.hasRelease;
-    object.serial = *ClrHostBitsOf(real) = ++lastSerial;
+    object.serial = ++lastSerial;
+    if (!type.isBlock) *ClrHostBitsOf(real) = object.serial;
     object.owedFinalizations = type.flags != 0;
     object.isImmovable = settings.has(CLR_HEAP_NEVER_MOVE);
     if (type.sideWord) {
@@ -142,7 +149,8 @@ Object *World::adopt(ClrObject *real, Type &type, size_t length) {
         __atomic_store_n(object.at(type.sideWord), reinterpret_cast<uintptr_t>(object.side.get()),
                          __ATOMIC_RELEASE);
     }
-    object.words.assign(object.at(0), object.at(0) + object.bodyWords);
+    auto *body = reinterpret_cast<uint64_t *>(real);
+    object.words.assign(body, body + object.bodyWords);
     object.words.resize(object.bodyWords + type.side.roles.size());
     if (type.hasSlots()) object.targets.resize(object.words.size());
     if (type.alignment) EXPECT_EQUAL((object.address + type.alignedOffset) % type.alignment, 0);
@@ -150,6 +158,20 @@ Object *World::adopt(ClrObject *real, Type &type, size_t length) {
     objectBytes += object.size();
     totals.largestHeap = std::max<uint64_t>(totals.largestHeap, objectBytes);
     return &object;
+}
+
+void World::reshape(Object &object, size_t length) {
+    const Type &type = *object.type;
+    size_t whole = type.extent(std::min<size_t>(length, object.length)) / 8;
+    objectBytes += type.size(length) - object.size();
+    object.length = uint32_t(length);
+    object.bodyWords = uint32_t(type.size(length) / 8 - 1);
+    object.words.resize(whole);
+    auto *body = reinterpret_cast<uint64_t *>(object.address);
+    object.words.insert(object.words.end(), body + whole, body + object.bodyWords);
+    if (!type.hasSlots()) return;
+    object.targets.resize(whole);
+    object.targets.resize(object.bodyWords);
 }
 
 } // namespace model

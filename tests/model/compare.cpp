@@ -78,6 +78,7 @@ bool World::compare(bool askedForBlocking) {
         EXPECT(object->reach == Reach::None, "object %u was lost in a collection of generation %d",
                object->serial, info.generation);
         objectBytes -= object->size();
+        totals.seen[BLOCK_DIED] += object->type->isBlock;
     }
     for (Handle &handle : handles) compareHandle(handle, verdict);
     for (auto &block : roots) compareWords(*block, verdict);
@@ -102,15 +103,14 @@ void World::compareObject(Object &object, const Verdict &verdict) {
     const Type &type = *object.type;
     EXPECT(!verdict.isExact || object.reach != Reach::None, "object %u outlived a full collection",
            object.serial);
-    EXPECT(!(object.hasMoved && object.isImmovable), "object %u is pinned, but moved", object.serial);
-    EXPECT_EQUAL(*ClrHostBitsOf(object.real()), object.serial);
+    EXPECT(!(object.hasMoved && (object.isImmovable || object.pins)), "object %u is pinned, but moved",
+           object.serial);
+    totals.seen[UNPINNED_OBJECT_MOVED] += object.hasMoved && object.wasUnpinned;
+    if (!type.isBlock) EXPECT_EQUAL(*ClrHostBitsOf(object.real()), object.serial);
     if (type.alignment) EXPECT_EQUAL((object.address + type.alignedOffset) % type.alignment, 0);
     if (object.hash) EXPECT_EQUAL(ClrGetIdentityHash(thread(), object.real()), object.hash);
-    if (object.targets.empty()) {
-        EXPECT(!memcmp(object.real(), object.words.data(), 8 * object.bodyWords),
-               "the data of object %u changed", object.serial);
-    }
-    compareWords(object, verdict);
+    // A call that frees a block may do so after it has collected.
+    if (!(type.isBlock && object.isGivenUp)) compareWords(object, verdict);
     object.hasMoved = false;
 
     if (!object.owedFinalizations || object.reach == Reach::Strong) return;
@@ -121,23 +121,36 @@ void World::compareObject(Object &object, const Verdict &verdict) {
     }
 }
 
-void World::compareWords(Object &holder, const Verdict &verdict) {
-    auto clear = [&](size_t i, uint64_t tombstone) {
-        holder.words[i] = tombstone;
-        holder.targets[i] = nullptr;
+void World::clearLapsed(Object &holder, const Verdict &verdict) {
+    auto lapses = [&](size_t i) {
+        const Object *target = holder.targets[i];
+        if (!target || target->reach == Reach::Strong) return false;
+        if (holder.strength(i) == Strength::WeakLong) return isGone(target);
+        return holder.strength(i) == Strength::Weak &&
+               verdict.clears(*target, holder.reach == Reach::Strong, holder.isClearedInHeap(i));
     };
     for (size_t i = 0; i < holder.targets.size(); i++) {
-        Object *target = holder.targets[i];
-        if (!target || target->reach == Reach::Strong) continue;
+        if (!holder.targets[i] || holder.targets[i]->reach == Reach::Strong) continue;
         Role role = holder.role(i);
-        if (role.strength == Strength::Weak &&
-            verdict.clears(*target, holder.reach == Reach::Strong, *holder.at(i) == role.tombstone))
-            clear(i, role.tombstone);
-        if (role.strength == Strength::Key && isGone(target)) {
-            clear(i, role.tombstone);
-            clear(i + role.partner, role.tombstone);
-        }
+        size_t value = i + role.partner;
+        // A key is looser once its value has gone.
+        if (role.isKey && lapses(value)) holder.clear(value);
+        if (!lapses(i)) continue;
+        holder.clear(i);
+        totals.seen[TAG_CLEARED] += role.hasTagTombstone;
+        if (!role.isKey) continue;
+        if (!holder.isCleared(value)) holder.clear(value);
+        totals.seen[role.strength == Strength::Strong ? STRONG_KEY_CLEARED : WEAK_KEY_CLEARED]++;
     }
+}
+
+void World::compareWords(Object &holder, const Verdict &verdict) {
+    if (holder.targets.empty()) {
+        EXPECT(std::equal(holder.words.begin(), holder.words.end(),
+                          reinterpret_cast<uint64_t *>(holder.address)),
+               "the data of object %u changed", holder.serial);
+    }
+    clearLapsed(holder, verdict);
     for (size_t i = 0; i < holder.targets.size(); i++) {
         EXPECT(!isGone(holder.targets[i]), "object %u survived, but not object %u, which its word %zu keeps",
                holder.serial, holder.targets[i]->serial, i);
@@ -155,7 +168,7 @@ void World::compareHandle(Handle &handle, const Verdict &verdict) {
         handle.target = handle.dependent = nullptr;
     EXPECT(actual == (handle.target ? handle.target->real() : nullptr),
            "a handle of kind %u holds %p, wrongly", handle.kind, static_cast<void *>(actual));
-    if (handle.kind == CLR_HANDLE_PINNED && handle.target)
+    if (handle.pins() && handle.target)
         EXPECT(!handle.target->hasMoved, "the target of a pinned handle moved");
     if (handle.kind != CLR_HANDLE_DEPENDENT) return;
     EXPECT(!isGone(handle.dependent), "a dependent died before its target");
@@ -174,7 +187,9 @@ void World::expectReleased(std::vector<uint32_t> serials) {
 
 Object *World::nextFinalizable() {
     void *data = nullptr;
+    ClrClearLastError();
     ClrObject *real = ClrNextFinalizable(thread(), &data);
+    expectLastError(CLR_OK);
     if (!real) {
         for (auto &object : objects) {
             EXPECT(!object->mustBeQueued, "object %u was never queued for finalization", object->serial);
@@ -185,7 +200,11 @@ Object *World::nextFinalizable() {
     }
     // Serials rise along the list, also across their wrapping around.
     auto isOlder = [](auto &object, uint32_t serial) { return int32_t(object->serial - serial) < 0; };
-    auto found = std::lower_bound(objects.begin(), objects.end(), *ClrHostBitsOf(real), isOlder);
+    auto isIt = [&](auto &object) { return object->real() == real; };
+    // A block has no room for its serial.
+    auto found = settings.allowsBlocks()
+                     ? std::find_if(objects.begin(), objects.end(), isIt)
+                     : std::lower_bound(objects.begin(), objects.end(), *ClrHostBitsOf(real), isOlder);
     EXPECT(found != objects.end() && (*found)->real() == real, "the queue held something that is no object");
     Object &object = **found;
     EXPECT(object.owedFinalizations && object.mayBeQueued, "object %u was finalized too soon or too often",

@@ -1,6 +1,7 @@
 // A difference from the model aborts, so that the driver and a fuzzer treat it like any crash.
 #pragma once
 
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 
@@ -23,3 +24,21 @@
         long long found = (actual), wanted = (expected);                                                     \
         EXPECT(found == wanted, "%s is %lld, not %lld", #actual, found, wanted);                             \
     } while (0)
+
+namespace model {
+
+// It also clears the error, so that none is taken for a later call's.
+inline void expectLastError(ClrStatus status) {
+    EXPECT(ClrLastError() == status, "the last error is %d, not %d: %s", ClrLastError(), status,
+           ClrLastErrorMessage());
+    ClrClearLastError();
+    EXPECT_EQUAL(ClrLastError(), CLR_OK);
+}
+
+inline void expectZeros(const void *memory, size_t start, size_t end, const char *what) {
+    auto *bytes = static_cast<const char *>(memory);
+    EXPECT(std::all_of(bytes + start, bytes + end, [](char byte) { return !byte; }),
+           "%s, from byte %zu to %zu, are not zeroed", what, start, end);
+}
+
+} // namespace model

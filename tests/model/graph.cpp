@@ -18,9 +18,15 @@ size_t Machine::randomLength(Dice &dice, const Type &type, bool mayBeBig) {
     return bytes / type.elementSize;
 }
 
+bool Machine::mayGrow(const Object &object) const {
+    return !world->isCostly() && object.size() + world->objectBytes < (6 << 20) + 500 * world->settings.bulk;
+}
+
 Object *Machine::allocateAny(Dice &dice, bool mayBeBig) {
-    Type &type = *(dice.oneIn(4) ? dice.among({node, vector, table, &string}) : dice.in(types));
-    Object *object = world->allocate(dice, type, randomLength(dice, type, mayBeBig));
+    Type &type = *(dice.oneIn(4) ? dice.among({node, vector, dice.in(tables), &string}) : dice.in(types));
+    Object *object = world->settings.allowsBlocks() && dice.oneIn(2)
+                         ? newBlock(dice, mayBeBig)
+                         : world->allocate(dice, type, randomLength(dice, type, mayBeBig));
     for (size_t count = dice.below(4); object && count; count--) {
         Place place = world->pickPlace(dice, object);
         world->store(dice, place, world->pick(dice), false);
@@ -59,7 +65,7 @@ void Machine::chainEphemerons(Dice &dice) {
     std::vector<size_t> order(1 + dice.skewed(std::min<size_t>(world->settings.bulk, 5000)));
     std::iota(order.begin(), order.end(), 0);
     for (size_t i = 1; i < order.size(); i++) std::swap(order[i], order[dice.below(i + 1)]);
-    Object *entries = world->allocate(dice, *table, order.size()), *dependent = nullptr;
+    Object *entries = world->allocate(dice, *dice.in(tables), order.size()), *dependent = nullptr;
     if (!entries) return;
     world->store(dice, world->local(3), entries);
     for (size_t entry : order) {
@@ -86,6 +92,15 @@ void Machine::churn(Dice &dice) {
     }
 }
 
+// Enough of them to make the library's notes of young objects with a release callback grow and shrink.
+void Machine::churnReleased(Dice &dice) {
+    Type &type = *world->countedNode;
+    for (size_t count = dice.skewed(world->settings.churn); count && !world->isCostly(); count--) {
+        if (!world->accept(ClrNewObject(world->thread(), type.real), type, 0)) return;
+        type.unreleased++;
+    }
+}
+
 // Fills a small heap with wide arrays of objects, which leaves a collection no room for copies or for its
 // stack.
 void Machine::fillUp(Dice &dice) {
@@ -109,49 +124,13 @@ void Machine::fillUp(Dice &dice) {
     if (!dice.oneIn(4)) world->shed();
 }
 
-void Machine::resize(Dice &dice) {
-    Object *old = world->pick(dice);
-    if (!old) return;
-    Type &type = *old->type;
-    if (!type.elementSize || &type == &string || type.flags || type.hasRelease || type.sideWord ||
-        type.isReleased)
-        return;
-    size_t length = randomLength(dice, type, true);
-    world->arguments = {old};
-    ClrObject *real = ClrResizeArray(world->thread(), old->real(), int32_t(length));
-    if (length == old->length) {
-        world->arguments.clear();
-        EXPECT(real == old->real(), "resizing to the same length made a copy");
-        return;
-    }
-    if (!world->accept(real, type, length)) return;
-
-    size_t kept = type.extent(std::min<size_t>(length, old->length));
-    const char *bytes = reinterpret_cast<char *>(real);
-    EXPECT_EQUAL(*ClrHostBitsOf(real), old->serial);
-    EXPECT(!memcmp(bytes + 16, old->at(0) + 2, kept - 16), "a resized array lost its contents");
-    EXPECT(std::all_of(bytes + kept, bytes + type.extent(length), [](char byte) { return !byte; }),
-           "the new elements of a resized array are not zeroed");
-    Object *copy = world->adopt(real, type, length);
-    for (size_t i = 2; type.hasSlots() && i < kept / 8; i++) {
-        copy->words[i] = old->words[i];
-        copy->targets[i] = old->targets[i];
-    }
-    keep(dice, copy);
-}
-
 // A substring, two strings joined, or a string from UTF-8.
 void Machine::cutString(Dice &dice) {
-    auto pickString = [&]() -> Object * {
-        for (int tries = 0; tries < 10; tries++)
-            if (Object *found = world->pick(dice); found && found->type == &string && found->length > 1)
-                return found->length < 100000 ? found : nullptr;
-        return nullptr;
-    };
+    auto isFit = [&](const Object &it) { return it.type == &string && it.length > 1 && it.length < 100000; };
     auto unitsOf = [](ClrObject *real) {
         return std::u16string(ClrChars(real), ClrChars(real) + ClrLength(real));
     };
-    Object *first = pickString(), *second = pickString();
+    Object *first = world->pickWhere(dice, isFit), *second = world->pickWhere(dice, isFit);
     std::u16string expected;
     ClrObject *real;
     if (first && second && dice.oneIn(2)) {
@@ -199,24 +178,25 @@ void Machine::moveReferences(Dice &dice) {
     }
 }
 
-void Machine::copyElements(Dice &dice) {
-    Object *to = world->pick(dice), *from = to;
-    if (!to || !to->length || to->type->element.runs.empty()) return;
-    for (int tries = 0; tries < 10 && from == to; tries++)
-        if (Object *other = world->pick(dice); other->type == to->type && other->length) from = other;
-    size_t head = to->type->fields.roles.size(), width = to->type->element.roles.size();
-    size_t count = 1 + dice.below(std::min(to->length, from->length));
-    size_t source = head + width * dice.below(from->length - count + 1);
-    size_t destination = head + width * dice.below(to->length - count + 1);
-    count *= width;
-    if (width == 1) {
-        EXPECT_OK(ClrCopyReferences(world->thread(), to->at(destination), from->at(source), count));
-    } else {
-        memmove(to->at(destination), from->at(source), 8 * count);
-        ClrObjectBarrier(world->thread(), to->real());
+// As a table turns weak or strong. The new type takes the place of another, so that it gets more instances.
+void Machine::changeType(Dice &dice) {
+    Object *object =
+        world->pickWhere(dice, [](const Object &it) { return it.type->shape && it.type->hasSlots(); });
+    if (!object) return;
+    uint64_t shape = object->type->shape;
+    auto isKin = [&](const Type *type) { return type != object->type && type->shape == shape; };
+    Type **kin = std::find_if(types.begin(), types.end(), isKin);
+    if (kin == types.end() || dice.oneIn(8)) {
+        kin = &dice.in(types);
+        (*kin)->release();
+        *kin = defineTypeOfShape(shape, dice, log);
     }
-    memmove(&to->words[destination], &from->words[source], 8 * count);
-    memmove(&to->targets[destination], &from->targets[source], sizeof(Object *) * count);
+    EXPECT_OK(ClrChangeType(world->thread(), object->real(), (*kin)->real));
+    object->type->instances--;
+    object->type = *kin;
+    object->type->instances++;
+    object->words[0] = reinterpret_cast<uintptr_t>(object->type->real);
+    totals.seen[TYPE_CHANGED_IN_CYCLE] += world->thread()->writeWatch != nullptr;
 }
 
 } // namespace model

@@ -28,6 +28,13 @@ struct Step {
     int64_t offset;
 };
 
+// Walks and paths report a block as an array, whose head lies before it.
+size_t headBefore(const Object &object) { return object.type->isBlock ? sizeof(ClrArrayHead) : 0; }
+
+ClrObject *asReported(const Object &object) {
+    return reinterpret_cast<ClrObject *>(object.address - headBefore(object));
+}
+
 Sizes walk(ClrThread *thread) {
     auto note = [](void *context, ClrObject *object, int64_t bytes) {
         Sizes &sizes = *static_cast<Sizes *>(context);
@@ -60,15 +67,13 @@ std::vector<Step> findPath(ClrThread *thread, const Object &goal) {
 
 // Whether the library must find no way to the object from a root.
 bool isSurelyUnreachable(const World &world, const Object &object) {
-    return object.reach > Reach::PerhapsQueued && world.settings.has(CLR_HEAP_EXACT_ROOTS) &&
+    return object.reach > Reach::Perhaps && world.settings.has(CLR_HEAP_EXACT_ROOTS) &&
            !world.queueHidesObjects;
 }
 
 bool holdsStrongly(const Object &holder, size_t word, const Object *target) {
-    Role role = holder.role(word);
-    // An ephemeron whose key is no object of this heap keeps its value for good.
-    return holder.targets.at(word) == target &&
-           (role.strength == Strength::Strong || role.strength == Strength::Dependent);
+    // Half an entry holds for good if the other half has no object of this heap.
+    return holder.targets.at(word) == target && holder.strength(word) == Strength::Strong;
 }
 
 bool isRoot(const World &world, const Object &object) {
@@ -77,24 +82,18 @@ bool isRoot(const World &world, const Object &object) {
             if (holdsStrongly(*block, i, &object)) return true;
         return false;
     };
-    auto isInHandle = [&](const Handle &handle) {
-        return handle.target == &object &&
-               (handle.kind == CLR_HANDLE_STRONG || handle.kind == CLR_HANDLE_PINNED);
-    };
+    auto isInHandle = [&](const Handle &handle) { return handle.target == &object && handle.isStrong(); };
     return object.mayBeQueued || std::any_of(world.roots.begin(), world.roots.end(), isInBlock) ||
            std::any_of(world.handles.begin(), world.handles.end(), isInHandle);
 }
 
-// Whether `from` keeps `to` alive through its side table, or as a key.
+// Whether `from` keeps `to` alive through its side table, or as the weak half of an entry.
 bool keepsFromOutside(const World &world, const Object &from, const Object *to) {
     for (size_t i = from.bodyWords; i < from.targets.size(); i++)
         if (holdsStrongly(from, i, to)) return true;
     auto pairsThem = [&](auto &table) {
-        for (size_t i = 0; i < table->targets.size(); i++) {
-            if (table->targets[i] != &from) continue;
-            Role role = table->role(i);
-            if (role.strength == Strength::Key && table->targets[i + role.partner] == to) return true;
-        }
+        for (size_t i = 0; i < table->targets.size(); i++)
+            if (holdsStrongly(*table, i, to) && table->condition(i) == &from) return true;
         return false;
     };
     auto isTheirs = [&](const Handle &handle) { return handle.target == &from && handle.dependent == to; };
@@ -112,13 +111,15 @@ void Machine::walkHeap(Dice &dice) {
     markShadow(*world);
     Census counted;
     for (auto &object : world->objects) {
-        auto entry = sizes.find(object->real());
+        auto entry = sizes.find(asReported(*object));
         if (entry == sizes.end()) {
             EXPECT(object->reach != Reach::Strong, "a walk missed object %u", object->serial);
             continue;
         }
         EXPECT(!isSurelyUnreachable(*world, *object), "a walk found object %u, a dead one", object->serial);
-        EXPECT_EQUAL(entry->second, object->size());
+        EXPECT(object->type->isBlock ? size_t(entry->second) >= object->size()
+                                     : size_t(entry->second) == object->size(),
+               "a walk gave object %u a size of %ld, not %zu", object->serial, entry->second, object->size());
         Share &share = counted[object->type->real];
         share = {share.objects + 1, share.bytes + entry->second};
     }
@@ -138,17 +139,18 @@ void Machine::explain(Dice &dice) {
         return;
     }
     EXPECT(!isSurelyUnreachable(*world, *goal), "object %u is dead, but has a path", goal->serial);
-    EXPECT(path.back().object == goal->real(), "a path ends at the wrong object");
+    EXPECT(path.back().object == asReported(*goal), "a path ends at the wrong object");
     std::map<ClrObject *, const Object *> shadows;
-    for (auto &object : world->objects) shadows[object->real()] = object.get();
+    for (auto &object : world->objects) shadows[asReported(*object)] = object.get();
     if (const Object *first = shadows[path[0].object]; world->settings.has(CLR_HEAP_EXACT_ROOTS))
         EXPECT(first && isRoot(*world, *first), "a path does not start at a root");
     for (size_t i = 1; i < path.size(); i++) {
         const Object *holder = shadows[path[i - 1].object], *target = shadows[path[i].object];
         // A stale word on a scanned stack may lead to garbage, which has no shadow.
         if (!holder && !world->settings.has(CLR_HEAP_EXACT_ROOTS)) continue;
-        EXPECT(holder && (path[i].offset < 0 ? keepsFromOutside(*world, *holder, target)
-                                             : holdsStrongly(*holder, size_t(path[i].offset / 8), target)),
+        EXPECT(holder && (path[i].offset < 0
+                              ? keepsFromOutside(*world, *holder, target)
+                              : holdsStrongly(*holder, (path[i].offset - headBefore(*holder)) / 8, target)),
                "step %zu of a path is no strong reference", i);
     }
 }

@@ -5,6 +5,8 @@ namespace model {
 
 namespace {
 
+constexpr uint8_t PINS_FOR_LIFE = 4;
+
 ClrObject *realOf(const Object *object) { return object ? object->real() : nullptr; }
 
 // The tables of handles and registrations count against a limit.
@@ -25,10 +27,7 @@ void Machine::moveTop(Dice &dice) {
     Roots &block = *dice.in(world->roots);
     if (block.kind != Roots::Kind::Stack) return;
     size_t before = block.depth(), after = dice.below(block.bodyWords + 1);
-    for (size_t i = after; i < before; i++) {
-        block.words[i] = block.expected(i);
-        block.targets[i] = nullptr;
-    }
+    for (size_t i = after; i < before; i++) block.forget(i);
     for (size_t i = before; i < after; i++) world->store(dice, {&block, i, &block}, world->pick(dice));
     block.top = block.at(0) + after;
 }
@@ -38,12 +37,13 @@ void Machine::addHandle(uint32_t kind, Object *target, Object *dependent) {
     if (!real) return expectNoRoom(*world);
     if (kind != CLR_HANDLE_DEPENDENT || !target) dependent = nullptr;
     if (dependent) EXPECT_OK(ClrSetHandleDependent(world->thread(), real, dependent->real()));
-    world->handles.push_back({real, kind, target, dependent});
+    world->handles.push_back({real, kind, nullptr, dependent});
+    world->handles.back().setTarget(target);
 }
 
 void Machine::createHandle(Dice &dice) {
-    uint32_t kind = dice.among(
-        {CLR_HANDLE_WEAK, CLR_HANDLE_WEAK_LONG, CLR_HANDLE_STRONG, CLR_HANDLE_PINNED, CLR_HANDLE_DEPENDENT});
+    uint32_t kind = dice.among({CLR_HANDLE_WEAK, CLR_HANDLE_WEAK_LONG, CLR_HANDLE_STRONG, CLR_HANDLE_PINNED,
+                                CLR_HANDLE_DEPENDENT, CLR_HANDLE_OPEN});
     Object *target = dice.oneIn(10) ? nullptr : world->pick(dice);
     addHandle(kind, target, world->pick(dice));
 }
@@ -55,8 +55,35 @@ void Machine::changeHandle(Dice &dice) {
     if (handle.kind == CLR_HANDLE_DEPENDENT && handle.target && (!object || dice.oneIn(2))) {
         EXPECT_OK(ClrSetHandleDependent(world->thread(), handle.real, realOf(handle.dependent = object)));
     } else {
-        EXPECT_OK(ClrSetHandleTarget(world->thread(), handle.real, realOf(handle.target = object)));
+        EXPECT_OK(ClrSetHandleTarget(world->thread(), handle.real, realOf(object)));
+        handle.setTarget(object);
     }
+    ClrClearLastError();
+    EXPECT(ClrGetHandleTarget(world->thread(), handle.real) == realOf(handle.target),
+           "a handle has the wrong target");
+    expectLastError(CLR_OK);
+}
+
+// Like a coroutine: it fills the target of an open handle with objects that nothing else holds, and may then
+// switch.
+void Machine::runCoroutine(Dice &dice) {
+    auto &handles = world->handles;
+    auto hasSlots = [](const Object &object) { return !object.targets.empty(); };
+    auto open =
+        std::find_if(handles.begin(), handles.end(), [](Handle &it) { return it.kind == CLR_HANDLE_OPEN; });
+    if (open == handles.end()) return addHandle(CLR_HANDLE_OPEN, world->pickWhere(dice, hasSlots), nullptr);
+    for (size_t count = dice.below(4); count; count--) {
+        Place from = world->pickPlace(dice, world->pick(dice));
+        Object *moved = from.holder ? from.holder->targets[from.index] : nullptr;
+        world->store(dice, from, nullptr);
+        Object *item = moved ? moved : allocateAny(dice, false);
+        world->store(dice, world->pickPlace(dice, open->target), item);
+    }
+    if (dice.oneIn(2)) return;
+    Object *suspended = open->target, *resumed = world->pickWhere(dice, hasSlots);
+    EXPECT_OK(ClrSetHandleTarget(world->thread(), open->real, realOf(resumed)));
+    open->setTarget(resumed);
+    keep(dice, suspended);
 }
 
 void Machine::freeHandle(Dice &dice) {
@@ -67,14 +94,31 @@ void Machine::freeHandle(Dice &dice) {
     ClrHandle *real = world->handles.back().real;
     EXPECT_OK(dice.oneIn(2) ? ClrFreeHandle(world->thread(), real) : ClrFreeHandleIn(world->heap, real));
     if (isNative) EXPECT_OK(ClrLeaveNative(world->thread()));
+    world->handles.back().setTarget(nullptr);
     world->handles.pop_back();
 }
 
 void Machine::pin(Dice &dice) {
     Object *object = world->pick(dice);
     if (!object) return;
-    EXPECT_OK(ClrPinObject(world->thread(), object->real()));
-    object->isImmovable = true;
+    for (size_t count = dice.among({1, 1, 2, 3, 5}); count; count--) {
+        EXPECT_OK(ClrPinObject(world->thread(), object->real()));
+        object->pins += object->pins < PINS_FOR_LIFE;
+    }
+}
+
+void Machine::unpin(Dice &dice) {
+    auto &objects = world->objects;
+    auto pinned = std::find_if(objects.begin() + dice.below(objects.size() / 2 + 1), objects.end(),
+                               [](auto &object) { return object->pins; });
+    Object *object = pinned == objects.end() ? world->pick(dice) : pinned->get();
+    for (size_t count = 1 + dice.below(4); object && count; count--) {
+        EXPECT_EQUAL(ClrUnpinObject(world->thread(), object->real()),
+                     object->pins ? CLR_OK : CLR_INVALID_OPERATION);
+        if (!object->pins) return expectLastError(CLR_INVALID_OPERATION);
+        object->pins -= object->pins < PINS_FOR_LIFE;
+        object->wasUnpinned = true;
+    }
 }
 
 void Machine::hash(Dice &dice) {

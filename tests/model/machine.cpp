@@ -27,20 +27,29 @@ const std::vector<Machine::Operation> Machine::operations = {
     OPERATION(allocate, 600),
     OPERATION(grow, 15),
     OPERATION(chainEphemerons, 5),
-    OPERATION(churn, 20),
+    OPERATION(churn, 17),
+    OPERATION(churnReleased, 3),
     OPERATION(fillUp, 2),
-    OPERATION(resize, 30),
+    OPERATION(resize, 15),
+    OPERATION(growArray, 20),
+    OPERATION(moveUsed, 40),
+    OPERATION(changeType, 40),
+    OPERATION(allocateBlock, 10),
+    OPERATION(reallocBlock, 60),
+    OPERATION(freeBlock, 30),
     OPERATION(cutString, 30),
     OPERATION(store, 500),
     OPERATION(storeRoot, 200),
     OPERATION(moveReferences, 100),
-    OPERATION(copyElements, 50),
+    OPERATION(copyElements, 30),
     OPERATION(changeRoots, 20),
     OPERATION(moveTop, 20),
     OPERATION(createHandle, 50),
     OPERATION(changeHandle, 30),
     OPERATION(freeHandle, 45),
-    OPERATION(pin, 10),
+    OPERATION(runCoroutine, 40),
+    OPERATION(pin, 12),
+    OPERATION(unpin, 12),
     OPERATION(hash, 20),
     OPERATION(registerFinalizer, 20),
     OPERATION(suppressFinalizer, 20),
@@ -90,8 +99,9 @@ Program generate(uint64_t seed) {
 }
 
 Machine::Machine(Totals &totals)
-    : totals(totals), node(defineNodeType(log)), vector(defineArrayType(CLR_SLOT_REFERENCE, log)),
-      table(defineArrayType(CLR_SLOT_EPHEMERON, log)) {
+    : totals(totals), node(defineNodeType(log)),
+      vector(defineVectorType(log)), tables{defineTableType(Pairing::Ephemerons, log),
+                                            defineTableType(Pairing::Entries, log)} {
     isHostThread = true;
     ClrSetLogCallback(printCorruption, nullptr);
     worlds[0] = std::make_unique<World>(Settings{}, variables[0], log, totals);
@@ -99,7 +109,7 @@ Machine::Machine(Totals &totals)
 }
 
 Machine::~Machine() {
-    for (Type *type : {node, vector, table}) type->release();
+    for (Type *type : {node, vector, tables[0], tables[1]}) type->release();
     worlds[0].reset();
     EXPECT_EQUAL(log.unfreed, 0);
 }
@@ -183,6 +193,9 @@ void Machine::onFiber(Dice &dice) {
     fiber->run([&] { runNested(dice); });
 }
 
-void Machine::raceThreads(Dice &dice) { race(*world, dice, *node, *vector); }
+void Machine::raceThreads(Dice &dice) {
+    bool usesBlocks = world->settings.allowsBlocks() && dice.oneIn(2);
+    race(*world, dice, usesBlocks ? scannedBlock : dice.oneIn(3) ? *world->countedNode : *node, *vector);
+}
 
 } // namespace model

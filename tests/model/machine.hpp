@@ -46,17 +46,26 @@ class Machine {
 
     // graph.cpp
     size_t randomLength(Dice &dice, const Type &type, bool mayBeBig);
+    bool mayGrow(const Object &object) const;
     Object *allocateAny(Dice &dice, bool mayBeBig);
     void keep(Dice &dice, Object *object);
-    void allocate(Dice &), grow(Dice &), chainEphemerons(Dice &), churn(Dice &), resize(Dice &),
-        cutString(Dice &);
-    void fillUp(Dice &);
-    void store(Dice &), storeRoot(Dice &), moveReferences(Dice &), copyElements(Dice &);
+    void allocate(Dice &), grow(Dice &), chainEphemerons(Dice &), cutString(Dice &);
+    void churn(Dice &), churnReleased(Dice &), fillUp(Dice &);
+    void store(Dice &), storeRoot(Dice &), moveReferences(Dice &), changeType(Dice &);
+
+    // arrays.cpp
+    void resize(Dice &), growArray(Dice &), moveUsed(Dice &), copyElements(Dice &);
+
+    // blocks.cpp
+    Object *newBlock(Dice &dice, bool mayBeBig);
+    Object *resizeBlock(Dice &dice, Object &old, size_t size);
+    void allocateBlock(Dice &), reallocBlock(Dice &), freeBlock(Dice &);
 
     // lifetimes.cpp
     void addHandle(uint32_t kind, Object *target, Object *dependent);
     void changeRoots(Dice &), moveTop(Dice &), createHandle(Dice &), changeHandle(Dice &), freeHandle(Dice &);
-    void pin(Dice &), hash(Dice &), registerFinalizer(Dice &), suppressFinalizer(Dice &), finalize(Dice &);
+    void runCoroutine(Dice &), pin(Dice &), unpin(Dice &), hash(Dice &);
+    void registerFinalizer(Dice &), suppressFinalizer(Dice &), finalize(Dice &);
 
     // steering.cpp
     void collect(Dice &), collectFully(Dice &), startCycle(Dice &), idle(Dice &), readCounters(Dice &);
@@ -70,8 +79,9 @@ class Machine {
 
     Totals &totals;
     TypeLog log;
-    Type string = stringType();
-    Type *node, *vector, *table;
+    Type string = stringType(), scannedBlock = blockType(true), dataBlock = blockType(false);
+    Type *node, *vector;
+    std::array<Type *, 2> tables;
     std::array<Type *, 10> types{};
     uint64_t variables[HEAP_COUNT][LOCAL_COUNT];
     std::unique_ptr<World> worlds[HEAP_COUNT];

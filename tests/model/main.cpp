@@ -25,6 +25,20 @@ constexpr char USAGE[] =
 constexpr double MOST_GROWTH_PERCENT = 10;
 constexpr uint64_t PROGRAMS_THAT_COVER_ALL = 100;
 
+constexpr const char *SIGHT_NAMES[SIGHT_KINDS] = {
+    "dead blocks",
+    "blocks resized in place",
+    "blocks replaced",
+    "arrays grown in place",
+    "arrays outgrown",
+    "tags cleared",
+    "weak keys cleared",
+    "strong keys cleared",
+    "types changed in a cycle",
+    "open stores in a cycle",
+    "moves after an unpin",
+};
+
 // Shared with the child that runs the programs, so that it outlasts a crash.
 struct Progress {
     Totals totals;
@@ -33,9 +47,10 @@ struct Progress {
 };
 
 bool lacksCoverage(const Progress &progress) {
-    const Events &events = progress.totals.beforeSweepEnded;
+    const Totals &totals = progress.totals;
+    auto hasZero = [](const auto &counts) { return std::count(counts.begin(), counts.end(), 0) != 0; };
     return progress.programs >= PROGRAMS_THAT_COVER_ALL &&
-           (!progress.totals.crowdedCollections || std::count(events.begin(), events.end(), 0));
+           (!totals.crowdedCollections || hasZero(totals.beforeSweepEnded) || hasZero(totals.seen));
 }
 
 void runSeed(Machine &machine, Progress &progress, uint64_t seed) {
@@ -96,6 +111,8 @@ std::optional<Progress> supervise(const std::function<void(Progress &)> &work) {
         "%lu weak handles, %lu pinned allocations, %lu walks\n",
         totals.crowdedCollections, events[YOUNG_COLLECTION], events[LOOKUP], events[WEAK_HANDLE],
         events[PINNED_ALLOCATION], events[WALK]);
+    for (size_t i = 0; i < SIGHT_KINDS; i++)
+        std::printf("%lu %s%s", totals.seen[i], SIGHT_NAMES[i], i + 1 < SIGHT_KINDS ? ", " : "\n");
     if (!lacksCoverage(progress)) return progress;
     std::puts("None of these counts may be zero after so many programs");
     return {};

@@ -11,6 +11,9 @@ class Marker {
   public:
     // What is marked from now on gets this.
     Reach reach = Reach::Strong;
+    // Strong keys whose values have been cleared since the last comparison, and so were held for some of that
+    // time.
+    std::vector<Object *> keysJustEmptied;
 
     void mark(Object *object) {
         if (!object || object->reach != Reach::None) return;
@@ -26,10 +29,18 @@ class Marker {
 
     void scan(const Object &holder) {
         for (size_t i = 0; i < holder.targets.size(); i++) {
+            Object *target = holder.targets[i];
+            if (!target || target->reach != Reach::None || holder.strength(i) != Strength::Strong) continue;
+            Object *condition = holder.condition(i);
             Role role = holder.role(i);
-            if (role.strength == Strength::Strong) mark(holder.targets[i]);
-            if (role.strength == Strength::Key)
-                markIfAlive(holder.targets[i], holder.targets[i + role.partner]);
+            // A short weak slot may be cleared though its target lives on. The comparison judges whether
+            // rightly.
+            size_t other = i + role.partner;
+            if (!role.partner || !holder.targets[other] || !holder.isClearedInHeap(other)) {
+                markIfAlive(condition, target);
+            } else if (role.isKey && !condition && target->address) {
+                reach == Reach::Strong ? keysJustEmptied.push_back(target) : mark(target);
+            }
         }
     }
 
@@ -55,13 +66,14 @@ void markShadow(World &world) {
     for (auto &block : world.roots) marker.scan(*block);
     for (Object *argument : world.arguments) marker.mark(argument);
     for (const Handle &handle : world.handles) {
-        if (handle.kind == CLR_HANDLE_STRONG || handle.kind == CLR_HANDLE_PINNED) marker.mark(handle.target);
+        if (handle.isStrong()) marker.mark(handle.target);
         if (handle.dependent) marker.markIfAlive(handle.target, handle.dependent);
     }
     marker.finish();
 
-    for (Reach reach : {Reach::PerhapsQueued, Reach::Finalizable}) {
+    for (Reach reach : {Reach::Perhaps, Reach::Finalizable}) {
         marker.reach = reach;
+        for (Object *key : marker.keysJustEmptied) marker.mark(key);
         for (auto &object : world.objects)
             if (object->owedFinalizations && (object->mayBeQueued || reach == Reach::Finalizable))
                 marker.mark(object.get());

@@ -22,7 +22,7 @@ struct Racer {
     ClrHandle *table;
     size_t number, racers, steps;
     Dice dice;
-    int64_t allocatedBytes = 0;
+    int64_t nodes = 0, allocatedBytes = 0;
     std::array<std::vector<uint64_t>, LISTS_EACH> stamps{};
 
     Node *&head(ClrThread *thread, size_t list) const {
@@ -37,10 +37,11 @@ struct Racer {
     }
 
     void push(ClrThread *thread, size_t list) {
-        Node *fresh = CLR_NEW(thread, node.real, Node);
+        Node *fresh =
+            node.isBlock ? static_cast<Node *>(ClrMalloc(sizeof(Node))) : CLR_NEW(thread, node.real, Node);
         EXPECT(fresh || world.isLimited(), "%s", ClrLastErrorMessage());
         if (!fresh) return void(steps = 0);
-        allocatedBytes += int64_t(node.size(0));
+        nodes++;
         fresh->next = fresh->same = head(thread, list);
         fresh->stamp = stamps[list].emplace_back(dice.word());
         CLR_STORE(thread, head(thread, list), fresh);
@@ -78,13 +79,17 @@ struct Racer {
             }
         }
         for (size_t list = 0; list < LISTS_EACH; list++) check(thread, list);
-        EXPECT_EQUAL(GetAllocatedBytesForCurrentThread() - before, allocatedBytes);
+        allocatedBytes = GetAllocatedBytesForCurrentThread() - before;
+        // There may have been room for a last node, but none to register it.
+        auto size = int64_t(node.size(0)), refused = allocatedBytes - nodes * size;
+        EXPECT(node.isBlock || !refused || (refused == size && node.hasRelease && !steps),
+               "a racing thread was charged %ld bytes for %ld nodes", allocatedBytes, nodes);
     }
 };
 
 } // namespace
 
-void race(World &world, Dice &dice, const Type &node, const Type &vector) {
+void race(World &world, Dice &dice, Type &node, const Type &vector) {
     ClrThread *thread = world.thread();
     size_t count = 2 + dice.below(3), length = count * LISTS_EACH,
            steps = dice.skewed(world.settings.churn / 2);
@@ -113,7 +118,10 @@ void race(World &world, Dice &dice, const Type &node, const Type &vector) {
     world.settle();
     world.countAllocated(racers[0].allocatedBytes);
     for (size_t i = 1; i < count; i++) world.allocatedBytes += racers[i].allocatedBytes;
-    for (const Racer &racer : racers) world.totals.operations += size_t(racer.allocatedBytes) / node.size(0);
+    for (const Racer &racer : racers) {
+        world.totals.operations += size_t(racer.nodes);
+        if (node.hasRelease) node.unreleased += racer.nodes;
+    }
 }
 
 } // namespace model

@@ -11,6 +11,7 @@ namespace model {
 
 struct Settings {
     static constexpr size_t SMALL_BULK = 40;
+    static constexpr uint32_t FOR_BLOCKS = CLR_HEAP_NO_BARRIERS | CLR_HEAP_NEVER_MOVE;
 
     uint32_t flags = CLR_HEAP_EXACT_ROOTS;
     std::vector<std::string> keys;
@@ -26,6 +27,7 @@ struct Settings {
     static Settings random(Dice &dice);
     ClrHeap *createHeap() const;
     bool has(uint32_t flag) const { return flags & flag; }
+    bool allowsBlocks() const { return (flags & (FOR_BLOCKS | CLR_HEAP_EXACT_ROOTS)) == FOR_BLOCKS; }
     bool isReference(uint64_t value) const;
     // The bits that make an address a reference in the encoding, or that make it a number.
     uint64_t decoration(Dice &dice, bool asReference) const;

@@ -7,10 +7,11 @@ namespace model {
 
 struct Actor;
 
-// The first kind of root that reaches an object.
-enum class Reach : uint8_t { Strong, PerhapsQueued, Finalizable, None };
+// The first kind of root that reaches an object. `Perhaps` is for what the model cannot tell from a root: an
+// object that may be queued for finalization, and the key of an entry that has just become empty.
+enum class Reach : uint8_t { Strong, Perhaps, Finalizable, None };
 
-// An object, or a block of roots outside the heap. Word i should hold `words[i]`, plus the address of
+// An object, a block, or a set of roots outside the heap. Word i should hold `words[i]`, plus the address of
 // `targets[i]` if there is one. So a tag or an interior offset needs no case of its own.
 struct Object {
     Type *type = nullptr;
@@ -29,7 +30,12 @@ struct Object {
     bool isSuppressed = false, mayBeQueued = false, mustBeQueued = false;
     // Copied from the type, which may be freed as soon as the object is dead.
     bool expectsRelease = false;
-    bool isImmovable = false, hasMoved = false;
+    // Immovable is for life, whatever `pins` says.
+    bool isImmovable = false, isBornPinned = false, wasUnpinned = false, hasMoved = false;
+    uint8_t pins = 0;
+    // A freed block or an outgrown array. Others may still point to it, but its contents are not used.
+    bool isGivenUp = false;
+    uint32_t openHandles = 0;
     Reach reach = Reach::None;
 
     ClrObject *real() const { return reinterpret_cast<ClrObject *>(address); }
@@ -45,8 +51,32 @@ struct Object {
         const std::vector<Role> &fields = type->fields.roles, &element = type->element.roles;
         if (i < fields.size()) return fields[i];
         if (i >= bodyWords) return type->side.roles[i - bodyWords];
-        return element.empty() ? Role{} : element[(i - fields.size()) % element.size()];
+        if (element.empty() || 8 * (i + 1) > type->extent(usedLength())) return {};
+        return element[(i - fields.size()) % element.size()];
     }
+
+    size_t usedLength() const {
+        if (!type->usedOffset) return length;
+        return std::min(length, uint32_t(words[type->usedOffset / 8] >> 8 * (type->usedOffset % 8)));
+    }
+
+    // shadow.cpp
+
+    // Changes the heap too.
+    void setUsed(uint32_t count);
+    // Whether `memory` has what this should hold, from the byte `start` to `end`.
+    bool isCopiedTo(const void *memory, size_t start, size_t end) const;
+    // Makes word i a number, which no collection changes.
+    void forget(size_t i);
+
+    // What the tag and the entry of slot i make of its role at present.
+    Strength strength(size_t i) const;
+    // Null, or the object that a strong slot holds for no longer than: its weak key's or, for a kept key, its
+    // weak value's.
+    Object *condition(size_t i) const;
+    bool isCleared(size_t i) const;
+    bool isClearedInHeap(size_t i) const;
+    void clear(size_t i);
 };
 
 struct Roots : Object {
@@ -78,7 +108,16 @@ struct Roots : Object {
 struct Handle {
     ClrHandle *real;
     uint32_t kind;
-    Object *target, *dependent;
+    Object *target = nullptr, *dependent = nullptr;
+
+    bool pins() const { return kind == CLR_HANDLE_PINNED || kind == CLR_HANDLE_OPEN; }
+    bool isStrong() const { return kind == CLR_HANDLE_STRONG || pins(); }
+
+    void setTarget(Object *object) {
+        if (kind == CLR_HANDLE_OPEN && target) target->openHandles--;
+        if (kind == CLR_HANDLE_OPEN && object) object->openHandles++;
+        target = object;
+    }
 };
 
 } // namespace model

@@ -37,7 +37,9 @@ void Machine::collectFully(Dice &dice) {
     bool isExact = collectAndCount(*world, 2, mode);
     EXPECT(isExact == (knowsRoots && !world->isDeferred),
            "a blocking collection was reported as another kind");
-    if (isExact) EXPECT_EQUAL(ClrGetTotalMemory(world->thread(), false), world->objectBytes);
+    if (!isExact) return;
+    EXPECT_EQUAL(ClrGetTotalMemory(world->thread(), false), world->objectBytes);
+    EXPECT_EQUAL(world->countedNode->unreleased, 0);
 }
 
 void Machine::startCycle(Dice &) {

@@ -5,9 +5,23 @@
 
 namespace model {
 
+namespace {
+
+// What a slot of that form adds to the address of its target.
+uint64_t offsetInto(Dice &dice, const Object &target, uint32_t form) {
+    if (form == CLR_SLOT_REFERENCE) return 0;
+    if (form == CLR_SLOT_ELEMENTS) return target.type->isBlock ? 0 : sizeof(ClrArrayHead);
+    size_t extent = target.type->extent(target.length);
+    uint64_t tag = form == CLR_SLOT_CONSERVATIVE && dice.oneIn(4) ? dice.word() << 48 : 0;
+    return tag + (!extent || dice.oneIn(4) ? extent : dice.below(extent));
+}
+
+} // namespace
+
 World::World(Settings chosen, uint64_t *variables, TypeLog &log, Totals &totals)
     : settings(std::move(chosen)), heap(settings.createHeap()), totals(totals),
-      foreignAddress(reinterpret_cast<uintptr_t>(ClrEmptyString())), log(log) {
+      countedNode(defineNodeType(log, true)), foreignAddress(reinterpret_cast<uintptr_t>(ClrEmptyString())),
+      log(log) {
     firstMutator.thread = ClrAttachThread(heap);
     EXPECT(thread(), "%s", ClrLastErrorMessage());
     auto announce = [](void *context) { static_cast<World *>(context)->finalizersAnnounced = true; };
@@ -34,6 +48,7 @@ World::~World() {
         object->type->instances--;
     }
     EXPECT_OK(ClrDestroyHeap(heap));
+    countedNode->release();
     expectReleased(std::move(owed));
 }
 
@@ -47,7 +62,10 @@ void World::shed() {
         if (!roots[i]->actor) removeRoots(*roots[i]);
     Dice dice(0);
     for (size_t i = 0; i < LOCAL_COUNT; i++) store(dice, local(i), nullptr);
-    for (; !handles.empty(); handles.pop_back()) EXPECT_OK(ClrFreeHandle(thread(), handles.back().real));
+    for (; !handles.empty(); handles.pop_back()) {
+        EXPECT_OK(ClrFreeHandle(thread(), handles.back().real));
+        handles.back().setTarget(nullptr);
+    }
     comparedBytes = 0;
 }
 
@@ -61,6 +79,7 @@ void World::empty() {
     EXPECT_OK(ClrCollect(thread(), 2, CLR_COLLECT_AGGRESSIVE));
     settle(true);
     EXPECT_EQUAL(objects.size(), 0);
+    EXPECT_EQUAL(countedNode->unreleased, 0);
     EXPECT_EQUAL(ClrGetTotalMemory(thread(), false), 0);
     objects.shrink_to_fit();
 }
@@ -87,7 +106,8 @@ void World::addRoots(Dice &dice) {
     if (kind == Roots::Kind::Stack || (kind == Roots::Kind::Range && dice.oneIn(2))) {
         slots.addRun(uint32_t(dice.below(CLR_SLOT_CONSERVATIVE + 1)), count);
     } else {
-        slots.addRandomRun(dice, count);
+        slots.addRandomRun({dice, dice}, count,
+                           kind == Roots::Kind::Range ? Teller::Range : Teller::Descriptor);
     }
     Roots &block = *roots.emplace_back(new Roots(kind, slots));
     ClrRootRange range{sizeof range, block.at(0), slots.runs[0], nullptr};
@@ -108,8 +128,7 @@ void World::removeRoots(Roots &block) {
 void World::scanRoots(void *context, ClrVisitor *visitor) {
     EXPECT(isHostThread, "a hook ran on a thread of the collector's");
     for (auto &block : static_cast<World *>(context)->roots)
-        if (block->kind == Roots::Kind::Hook)
-            EXPECT_OK(ClrVisitSlots(visitor, block->at(0), &block->layout.fields.runs[0]));
+        if (block->kind == Roots::Kind::Hook) visitRuns(visitor, block->at(0), block->layout.fields.runs);
 }
 
 Object *World::pick(Dice &dice) {
@@ -125,7 +144,7 @@ Object *World::pick(Dice &dice) {
 }
 
 Place World::pickPlace(Dice &dice, Object *holder) {
-    for (int tries = 0; holder && !holder->targets.empty() && tries < 6; tries++) {
+    for (int tries = 0; holder && !holder->isGivenUp && !holder->targets.empty() && tries < 6; tries++) {
         size_t index = dice.below(holder->targets.size());
         if (holder->role(index).strength != Strength::None) return {holder, index};
     }
@@ -146,21 +165,23 @@ void World::store(Dice &dice, Place place, Object *target, bool needsBarrier) {
     totals.operations++;
     Object &holder = *place.holder;
     Role role = holder.role(place.index);
+    if (role.form == CLR_SLOT_ELEMENTS && target && !target->type->isArray() && !target->type->isBlock)
+        target = nullptr;
     // A number that looks like an address must be neither followed nor changed.
     uint64_t lookalike = objects.empty() ? 0 : dice.in(objects)->address, word = 0;
     bool isValue = role.form == CLR_SLOT_VALUE || (role.form == CLR_SLOT_CONSERVATIVE && dice.oneIn(2));
-    bool isTagOff = role.isTagged && !target && dice.oneIn(2);
-    if (target && isValue) {
-        word = settings.decoration(dice, true);
-    } else if (target && role.form != CLR_SLOT_REFERENCE) {
-        size_t extent = target->type->extent(target->length);
-        word = dice.oneIn(4) ? extent : dice.below(extent);
+    bool isEmptied = role.partner && !target && dice.oneIn(3);
+    bool isTagOff = role.isTagged && !target && (isEmptied ? role.hasTagTombstone : dice.oneIn(2));
+    if (target) {
+        word = isValue ? settings.decoration(dice, true) : offsetInto(dice, *target, role.form);
     } else if (isTagOff) {
         word = lookalike;
-    } else if (!target && role.form == CLR_SLOT_VALUE && dice.oneIn(2)) {
+    } else if (isEmptied) {
+        word = role.tombstone;
+    } else if (role.form == CLR_SLOT_VALUE && dice.oneIn(2)) {
         word = settings.decoration(dice, false);
         if (!settings.isReference(word)) word += lookalike;
-    } else if (!target && dice.oneIn(4)) {
+    } else if (dice.oneIn(4)) {
         word = foreignAddress + (isValue ? settings.decoration(dice, true) : 0);
     }
     holder.words[place.index] = word;
@@ -169,10 +190,12 @@ void World::store(Dice &dice, Place place, Object *target, bool needsBarrier) {
 
     if (role.isTagged) {
         uint64_t tag = (dice.word() & ~uint64_t(TAG_MASK)) | (isTagOff ? dice.among({0, 1, 0x41}) : TAG_BITS);
+        if (isTagOff && isEmptied) tag = tag << 8 | role.tombstone;
         *holder.at(place.index + 1) = holder.words[place.index + 1] = tag;
     }
+    totals.seen[OPEN_STORE_IN_CYCLE] += holder.openHandles && thread()->writeWatch;
     uint64_t *slot = holder.at(place.index);
-    if (!needsBarrier || settings.has(CLR_HEAP_NO_BARRIERS)) {
+    if (!needsBarrier || holder.openHandles || settings.has(CLR_HEAP_NO_BARRIERS)) {
         *slot = word;
     } else if (place.roots) {
         *slot = word;

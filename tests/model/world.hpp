@@ -20,12 +20,29 @@ namespace model {
 enum Event { YOUNG_COLLECTION, LOOKUP, WEAK_HANDLE, PINNED_ALLOCATION, WALK, EVENT_KINDS };
 using Events = std::array<uint64_t, EVENT_KINDS>;
 
+// What the library decides or chance brings about, so that a run could pass without ever meeting it.
+enum Sight {
+    BLOCK_DIED,
+    BLOCK_RESIZED_IN_PLACE,
+    BLOCK_REPLACED,
+    ARRAY_GROWN_IN_PLACE,
+    ARRAY_OUTGROWN,
+    TAG_CLEARED,
+    WEAK_KEY_CLEARED,
+    STRONG_KEY_CLEARED,
+    TYPE_CHANGED_IN_CYCLE,
+    OPEN_STORE_IN_CYCLE,
+    UNPINNED_OBJECT_MOVED,
+    SIGHT_KINDS
+};
+
 struct Totals {
     // Allocations and stores, and each other instruction once.
     uint64_t operations, comparisons, exactComparisons, concurrentCycles, refusals, largestHeap;
     // The collections that more than two threads have shared.
     uint64_t crowdedCollections;
     Events beforeSweepEnded;
+    std::array<uint64_t, SIGHT_KINDS> seen;
 };
 
 // A word of an object or of a block of roots. It is empty if `holder` is null.
@@ -60,6 +77,12 @@ class World {
 
     // Null if there is none.
     Object *pick(Dice &dice);
+    // Null if a few tries find none that fits and is still in use.
+    template <class Fits> Object *pickWhere(Dice &dice, Fits fits) {
+        for (int tries = 0; tries < 10; tries++)
+            if (Object *found = pick(dice); found && !found->isGivenUp && fits(*found)) return found;
+        return nullptr;
+    }
     Place pickPlace(Dice &dice, Object *holder);
     Place pickRootPlace(Dice &dice);
     Place local(size_t index) const { return {actor->locals, index, actor->locals}; }
@@ -73,7 +96,10 @@ class World {
     bool accept(ClrObject *real, const Type &type, size_t length, bool isPinned = false);
     // Gives an accepted object a shadow, with the contents that it has now.
     Object *adopt(ClrObject *real, Type &type, size_t length);
+    // Follows a change of length. The last word that it keeps only in part, and any new ones, are read anew.
+    void reshape(Object &object, size_t length);
     void countAllocated(int64_t bytes);
+    void expectFull(size_t size);
 
     // compare.cpp
 
@@ -92,6 +118,8 @@ class World {
     Settings settings;
     ClrHeap *heap;
     Totals &totals;
+    // Nodes with a release callback and no shadow, which counts them for this heap alone.
+    Type *countedNode;
     Mutator *mutator = &firstMutator;
     // Who runs, and whose the thread's own stack is. They differ on a fiber.
     Actor *actor = &firstActor, *stackOwner = &firstActor;
@@ -116,11 +144,11 @@ class World {
     static void scanRoots(void *context, ClrVisitor *visitor);
     static void sweep(void *context, int32_t generation, ClrSweep *sweep);
     void dismissActors();
-    void expectFull(size_t size);
 
     struct Verdict;
     bool compare(bool askedForBlocking);
     void compareObject(Object &object, const Verdict &verdict);
+    void clearLapsed(Object &holder, const Verdict &verdict);
     void compareWords(Object &holder, const Verdict &verdict);
     void compareHandle(Handle &handle, const Verdict &verdict);
     void expectReleased(std::vector<uint32_t> serials);
@@ -146,10 +174,13 @@ class World {
 
 ClrMemoryInfo lastCollection(ClrThread *thread, uint32_t kind);
 
+// Fills the words that are no slots, from the byte `start` to `end`.
+void fillData(Dice &dice, Object &object, size_t start, size_t end);
+
 // Sets the `reach` of every object.
 void markShadow(World &world);
 
 // Has several threads allocate, store and collect at once.
-void race(World &world, Dice &dice, const Type &node, const Type &vector);
+void race(World &world, Dice &dice, Type &node, const Type &vector);
 
 } // namespace model
