@@ -6,7 +6,8 @@ use std::ops::Range;
 use super::allocate::AllocFlags;
 use super::running::Running;
 use super::types::{definition_of, extension_of};
-use crate::object::{MAX_ARRAY_LENGTH, ObjectRef, TypeFlags, WORD};
+use crate::object::{MAX_ARRAY_LENGTH, ObjectRef, Scanning, TypeFlags, WORD};
+use crate::os::memory::page_size;
 use crate::report::{Error, Result};
 use crate::space::{Account, Generation, Kind};
 
@@ -89,6 +90,12 @@ impl Running {
             debug_assert_eq!(run.kind(), Kind::Run);
             // SAFETY: elements that are zero refer to nothing, whatever their tags say.
             unsafe { run.discard_from(array.element(0)) };
+            // One element may have lost its tag but not its slot. Only a pause reads a type with tags.
+            if extension_of(&array.ty()).is_some_and(|it| it.scanning != Scanning::Concurrent) {
+                let kept = array.element(0).0.next_multiple_of(page_size()) - array.element(0).0;
+                // SAFETY: likewise, and the array has far more than a page of elements.
+                unsafe { array.element(0).pointer::<u8>().write_bytes(0, kept) };
+            }
         }
     }
 
