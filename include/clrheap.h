@@ -165,10 +165,6 @@
 // A kind of handle: long weak, and keeps its dependent alive for as long as its target lives.
 #define CLR_HANDLE_DEPENDENT 6
 
-// A kind of handle: pinned, and stores into its target need no barrier, since every collection scans that. It is for the
-// stack of the coroutine that is running: point the handle at the next one's when they switch.
-#define CLR_HANDLE_OPEN 16
-
 // A mode of `ClrCollect`: collect now. A full collection compacts if the heap is fragmented.
 #define CLR_COLLECT_BLOCKING 0
 

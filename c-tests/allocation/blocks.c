@@ -422,17 +422,35 @@ static NOINLINE ClrHandle *watch_new_block(ClrThread *thread) {
 }
 
 TEST(each_kind_of_handle_holds_a_block_as_it_would_an_object) {
-    const uint32_t kinds[] = {CLR_HANDLE_STRONG, CLR_HANDLE_PINNED,    CLR_HANDLE_OPEN,
-                              CLR_HANDLE_WEAK,   CLR_HANDLE_WEAK_LONG, CLR_HANDLE_DEPENDENT};
+    const uint32_t kinds[] = {CLR_HANDLE_STRONG, CLR_HANDLE_PINNED, CLR_HANDLE_WEAK, CLR_HANDLE_WEAK_LONG,
+                              CLR_HANDLE_DEPENDENT};
     ClrThread *thread = start("HeapVerify=1");
     for (int i = 0; i < COUNT_OF(kinds); i++) {
         set_context("kind %u", kinds[i]);
         ClrHandle *handle = new_handle(thread, NULL, kinds[i]), *witness = watch_new_block(thread);
         retarget(thread, handle, witness);
         COLLECT_UNSEEN(thread);
-        CHECK_EQ(is_alive(thread, witness), i < 3);
-        CHECK_EQ(is_alive(thread, handle), i < 3);
+        CHECK_EQ(is_alive(thread, witness), i < 2);
+        CHECK_EQ(is_alive(thread, handle), i < 2);
     }
+}
+
+static NOINLINE void point_at_target(ClrThread *thread, void **variable, ClrHandle *witness) {
+    *variable = target_of(thread, witness);
+}
+
+TEST(an_open_root_holds_a_block) {
+    ClrThread *thread = start("HeapVerify=1");
+    void **open = calloc(1, sizeof *open);
+    add_root_range(thread, (ClrRootRange){.variables = open, .slots = {.count = 1, .kind = CLR_SLOT_OPEN}});
+    ClrHandle *witness = watch_new_block(thread);
+    point_at_target(thread, open, witness);
+    COLLECT_UNSEEN(thread);
+    CHECK(is_alive(thread, witness));
+    CHECK_OK(ClrRemoveRoots(thread, open));
+    free(open);
+    COLLECT_UNSEEN(thread);
+    CHECK(!is_alive(thread, witness));
 }
 
 static NOINLINE void depend_on(ClrThread *thread, ClrHandle *handle) {

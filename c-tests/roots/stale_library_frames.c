@@ -100,7 +100,7 @@ TEST(handles_and_pins_leave_no_address) {
     CHECK_WIPED(ClrSetHandleTarget(own, handle, object));
     CHECK_WIPED(ClrSetHandleDependent(own, handle, object));
     CHECK_WIPED(ClrGetHandleDependent(own, handle));
-    CHECK_WIPED(handle = ClrCreateHandle(own, object, CLR_HANDLE_OPEN));
+    CHECK_WIPED(handle = ClrCreateHandle(own, object, CLR_HANDLE_PINNED));
     CHECK_WIPED(ClrFreeHandle(own, handle));
     CHECK_WIPED(ClrPinObject(own, object));
     CHECK_WIPED(ClrUnpinObject(own, object));

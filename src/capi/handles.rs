@@ -24,9 +24,6 @@ pub const CLR_HANDLE_STRONG: u32 = 2;
 pub const CLR_HANDLE_PINNED: u32 = 3;
 /// A kind of handle: long weak, and keeps its dependent alive for as long as its target lives.
 pub const CLR_HANDLE_DEPENDENT: u32 = 6;
-/// A kind of handle: pinned, and stores into its target need no barrier, since every collection scans that. It is for the
-/// stack of the coroutine that is running: point the handle at the next one's when they switch.
-pub const CLR_HANDLE_OPEN: u32 = 16;
 
 /// Above the address, a host's handle has some bits of the entry's serial, which tell a freed one from the next
 /// to use its entry. The heap's id is mixed in, since a table may lie where that of a destroyed heap did.
@@ -67,7 +64,6 @@ pub extern "C" fn ClrCreateHandle(
             CLR_HANDLE_DEPENDENT => HandleKind::Dependent,
             CLR_HANDLE_STRONG => HandleKind::Strong,
             CLR_HANDLE_PINNED => HandleKind::Pinned,
-            CLR_HANDLE_OPEN => HandleKind::Open,
             _ => return Err(Error::Argument(format!("kind is {kind}, which is no kind of handle"))),
         };
         vm.heap.handles.create(kind, target.target_in(vm), 0, &vm.heap.space).map(|handle| encode(vm, handle))
@@ -97,9 +93,7 @@ pub extern "C" fn ClrSetHandleTarget(
 ) -> ClrStatus {
     status(move || {
         let vm = &thread.running()?.vm;
-        let entry = decode(vm, handle)?;
-        vm.note_open_stores(entry);
-        vm.heap.handles.store(entry, target.target_in(vm), &vm.heap.space);
+        vm.heap.handles.store(decode(vm, handle)?, target.target_in(vm), &vm.heap.space);
         Ok(())
     })
 }
@@ -143,10 +137,7 @@ pub extern "C" fn ClrSetHandleDependent(
 }
 
 fn free(vm: &Vm, handle: *mut ClrHandle) -> Result<()> {
-    let entry = decode(vm, handle)?;
-    vm.note_open_stores(entry);
-    vm.heap.handles.free(entry);
-    Ok(())
+    decode(vm, handle).map(|handle| vm.heap.handles.free(handle))
 }
 
 /// Frees a handle. It touches no heap, and never collects.

@@ -10,7 +10,6 @@ use super::stack::Stack;
 use super::stragglers::HeldThread;
 use super::types;
 use super::world::Mode;
-use crate::handles::{HandleKind, Scope};
 use crate::host::{AllocContext, Host, Milestone, RootGroup, RootPass, Sample, Stopped};
 use crate::object::{Address, ObjectRef, TypeRef, Visitor, WORD};
 use crate::os::aside::aside;
@@ -225,9 +224,6 @@ unsafe impl Host for Thread {
                 self.vm.guard_census(stopped, ends_cycle);
                 if !ends_cycle {
                     self.vm.note_stores_into_open(stopped);
-                    self.heap()
-                        .handles
-                        .for_each(Scope::All, &[HandleKind::Open], |it| self.vm.note_open_stores(it));
                 }
             }
             Milestone::BeforeRoots if self.heap().verifies() && !self.vm.flags.scans_stacks => {

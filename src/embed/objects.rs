@@ -5,7 +5,6 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::records::{Thread, Vm};
 use super::running::Running;
 use super::types::{definition_of, extension_of};
-use crate::handles::{Handle, HandleKind};
 use crate::host::Stopped;
 use crate::object::{Edge, Extension, ObjectRef, SyncBits, TypeRef, Visitor, WORD};
 use crate::os::random_seed;
@@ -139,14 +138,5 @@ impl Vm {
             }
         }
         self.roots.scan_open(&mut Barrier(self, stopped));
-    }
-
-    /// Is the barrier for the stores into the target of an open handle. It comes before each collection, and before the
-    /// handle lets go of its target.
-    pub fn note_open_stores(&self, handle: &Handle) {
-        let target = handle
-            .target()
-            .filter(|it| handle.kind() == HandleKind::Open && self.heap.space.contains(it.address()));
-        target.into_iter().for_each(|it| self.object_barrier(it));
     }
 }

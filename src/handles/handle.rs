@@ -16,8 +16,6 @@ pub enum HandleKind {
     WeakLong,
     Strong,
     Pinned,
-    /// Pinned, and the host stores into the target with no barrier.
-    Open,
     /// Strong while the host says so, and long weak otherwise.
     Conditional,
     /// Long weak, and the extra word is a reference that lives as long as the target.
@@ -33,13 +31,12 @@ pub enum HandleKind {
 }
 
 impl HandleKind {
-    pub const ALL: [Self; 12] = [
+    pub const ALL: [Self; 11] = [
         Self::Free,
         Self::WeakShort,
         Self::WeakLong,
         Self::Strong,
         Self::Pinned,
-        Self::Open,
         Self::Conditional,
         Self::Dependent,
         Self::WeakInterior,
@@ -48,7 +45,6 @@ impl HandleKind {
         Self::Release,
     ];
     pub const IN_USE: &[Self] = Self::ALL.split_at(1).1;
-    pub const PINNING: &[Self] = &[Self::Pinned, Self::Open];
 
     #[inline(always)]
     pub(super) fn set_of(kinds: &[Self]) -> u64 {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::handles::HandleKind::{Open, Pinned, Ready, Strong};
+use crate::handles::HandleKind::{Pinned, Ready, Strong};
 use crate::handles::{Handles, Scope};
 use crate::host::{RootPass, Scanner};
 use crate::object::{Address, Edge, Lapse, ObjectRef, Visitor};
@@ -26,7 +26,7 @@ impl<'a> MarkAudit<'a> {
         let (reached, unscanned, incoming) = Default::default();
         let mut audit = Self { space, scanner, reached, unscanned, holder: None, incoming };
         scanner.host.scan_roots(scanner.stopped, RootPass::Update, 2, &mut audit);
-        handles.for_each(Scope::All, &[Strong, Pinned, Open, Ready], |handle| audit.reach(handle.target()));
+        handles.for_each(Scope::All, &[Strong, Pinned, Ready], |handle| audit.reach(handle.target()));
         while let Some(object) = audit.unscanned.pop() {
             audit.holder = Some(object);
             scanner.scan(object, &mut audit);

@@ -193,7 +193,7 @@ impl<'a> Graph<'a> {
         let inside = |object: Option<ObjectRef>| object.filter(|object| space.contains(object.address()));
         handles.for_each(Scope::All, HandleKind::IN_USE, |handle| {
             match (handle.kind(), inside(handle.target()), inside(handle.secondary())) {
-                (HandleKind::Strong | HandleKind::Pinned | HandleKind::Open, Some(target), _) => {
+                (HandleKind::Strong | HandleKind::Pinned, Some(target), _) => {
                     roots.push((Root::Handle, target))
                 }
                 (HandleKind::Conditional, Some(target), _) if host.holds_strongly(target) => {

@@ -17,7 +17,7 @@ pub(super) fn report(space: &Space, scanner: Scanner, handles: &Handles, advice:
     let is_alive = |object| graph.as_ref().is_none_or(|graph| graph.objects.contains(object));
     let pinned = LazyCell::new(|| {
         let mut pins = HashSet::new();
-        handles.for_each(Scope::All, HandleKind::PINNING, |it| {
+        handles.for_each(Scope::All, &[HandleKind::Pinned], |it| {
             _ = pins.insert(ObjectRef::address_of(it.target()))
         });
         pins

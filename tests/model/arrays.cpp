@@ -128,7 +128,7 @@ void Machine::copyElements(Dice &dice) {
         EXPECT_OK(ClrCopyReferences(world->thread(), to->at(destination), from->at(source), count));
     } else {
         memmove(to->at(destination), from->at(source), 8 * count);
-        if (!to->openHandles) ClrObjectBarrier(world->thread(), to->real());
+        if (!to->openRoots) ClrObjectBarrier(world->thread(), to->real());
     }
     memmove(&to->words[destination], &from->words[source], 8 * count);
     memmove(&to->targets[destination], &from->targets[source], sizeof(Object *) * count);

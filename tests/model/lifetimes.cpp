@@ -37,13 +37,12 @@ void Machine::addHandle(uint32_t kind, Object *target, Object *dependent) {
     if (!real) return expectNoRoom(*world);
     if (kind != CLR_HANDLE_DEPENDENT || !target) dependent = nullptr;
     if (dependent) EXPECT_OK(ClrSetHandleDependent(world->thread(), real, dependent->real()));
-    world->handles.push_back({real, kind, nullptr, dependent});
-    world->handles.back().setTarget(target);
+    world->handles.push_back({real, kind, target, dependent});
 }
 
 void Machine::createHandle(Dice &dice) {
-    uint32_t kind = dice.among({CLR_HANDLE_WEAK, CLR_HANDLE_WEAK_LONG, CLR_HANDLE_STRONG, CLR_HANDLE_PINNED,
-                                CLR_HANDLE_DEPENDENT, CLR_HANDLE_OPEN});
+    uint32_t kind = dice.among(
+        {CLR_HANDLE_WEAK, CLR_HANDLE_WEAK_LONG, CLR_HANDLE_STRONG, CLR_HANDLE_PINNED, CLR_HANDLE_DEPENDENT});
     Object *target = dice.oneIn(10) ? nullptr : world->pick(dice);
     addHandle(kind, target, world->pick(dice));
 }
@@ -56,7 +55,7 @@ void Machine::changeHandle(Dice &dice) {
         EXPECT_OK(ClrSetHandleDependent(world->thread(), handle.real, realOf(handle.dependent = object)));
     } else {
         EXPECT_OK(ClrSetHandleTarget(world->thread(), handle.real, realOf(object)));
-        handle.setTarget(object);
+        handle.target = object;
     }
     ClrClearLastError();
     EXPECT(ClrGetHandleTarget(world->thread(), handle.real) == realOf(handle.target),
@@ -64,25 +63,26 @@ void Machine::changeHandle(Dice &dice) {
     expectLastError(CLR_OK);
 }
 
-// Like a coroutine: it fills the target of an open handle with objects that nothing else holds, and may then
+// Like a coroutine: it fills the target of an open root with objects that nothing else holds, and may then
 // switch.
 void Machine::runCoroutine(Dice &dice) {
-    auto &handles = world->handles;
+    auto &roots = world->roots;
     auto hasSlots = [](const Object &object) { return !object.targets.empty(); };
-    auto open =
-        std::find_if(handles.begin(), handles.end(), [](Handle &it) { return it.kind == CLR_HANDLE_OPEN; });
-    if (open == handles.end()) return addHandle(CLR_HANDLE_OPEN, world->pickWhere(dice, hasSlots), nullptr);
+    auto found =
+        std::find_if(roots.begin(), roots.end(), [](auto &it) { return it->kind == Roots::Kind::Open; });
+    Roots *block = found == roots.end() ? &world->addOpenRoots(dice) : found->get();
+    Place open{block, 0, block};
+    if (!block->targets[0]) world->store(dice, open, world->pickWhere(dice, hasSlots));
     for (size_t count = dice.below(4); count; count--) {
         Place from = world->pickPlace(dice, world->pick(dice));
         Object *moved = from.holder ? from.holder->targets[from.index] : nullptr;
         world->store(dice, from, nullptr);
         Object *item = moved ? moved : allocateAny(dice, false);
-        world->store(dice, world->pickPlace(dice, open->target), item);
+        world->store(dice, world->pickPlace(dice, block->targets[0]), item);
     }
     if (dice.oneIn(2)) return;
-    Object *suspended = open->target, *resumed = world->pickWhere(dice, hasSlots);
-    EXPECT_OK(ClrSetHandleTarget(world->thread(), open->real, realOf(resumed)));
-    open->setTarget(resumed);
+    Object *suspended = block->targets[0];
+    world->store(dice, open, world->pickWhere(dice, hasSlots));
     keep(dice, suspended);
 }
 
@@ -94,7 +94,6 @@ void Machine::freeHandle(Dice &dice) {
     ClrHandle *real = world->handles.back().real;
     EXPECT_OK(dice.oneIn(2) ? ClrFreeHandle(world->thread(), real) : ClrFreeHandleIn(world->heap, real));
     if (isNative) EXPECT_OK(ClrLeaveNative(world->thread()));
-    world->handles.back().setTarget(nullptr);
     world->handles.pop_back();
 }
 

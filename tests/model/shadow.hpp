@@ -35,7 +35,7 @@ struct Object {
     uint8_t pins = 0;
     // A freed block or an outgrown array. Others may still point to it, but its contents are not used.
     bool isGivenUp = false;
-    uint32_t openHandles = 0;
+    uint32_t openRoots = 0;
     Reach reach = Reach::None;
 
     ClrObject *real() const { return reinterpret_cast<ClrObject *>(address); }
@@ -80,7 +80,7 @@ struct Object {
 };
 
 struct Roots : Object {
-    enum class Kind { Locals, Range, Stack, Hook };
+    enum class Kind { Locals, Range, Stack, Hook, Open };
 
     Kind kind;
     Type layout;
@@ -110,14 +110,8 @@ struct Handle {
     uint32_t kind;
     Object *target = nullptr, *dependent = nullptr;
 
-    bool pins() const { return kind == CLR_HANDLE_PINNED || kind == CLR_HANDLE_OPEN; }
+    bool pins() const { return kind == CLR_HANDLE_PINNED; }
     bool isStrong() const { return kind == CLR_HANDLE_STRONG || pins(); }
-
-    void setTarget(Object *object) {
-        if (kind == CLR_HANDLE_OPEN && target) target->openHandles--;
-        if (kind == CLR_HANDLE_OPEN && object) object->openHandles++;
-        target = object;
-    }
 };
 
 } // namespace model

@@ -62,10 +62,7 @@ void World::shed() {
         if (!roots[i]->actor) removeRoots(*roots[i]);
     Dice dice(0);
     for (size_t i = 0; i < LOCAL_COUNT; i++) store(dice, local(i), nullptr);
-    for (; !handles.empty(); handles.pop_back()) {
-        EXPECT_OK(ClrFreeHandle(thread(), handles.back().real));
-        handles.back().setTarget(nullptr);
-    }
+    for (; !handles.empty(); handles.pop_back()) EXPECT_OK(ClrFreeHandle(thread(), handles.back().real));
     comparedBytes = 0;
 }
 
@@ -100,6 +97,7 @@ void World::addLocals(Actor &owner, uint64_t *variables) {
 }
 
 void World::addRoots(Dice &dice) {
+    if (dice.oneIn(6)) return void(addOpenRoots(dice));
     auto kind = dice.among({Roots::Kind::Range, Roots::Kind::Range, Roots::Kind::Stack, Roots::Kind::Hook});
     size_t count = 1 + dice.skewed(40);
     Layout slots;
@@ -119,8 +117,27 @@ void World::addRoots(Dice &dice) {
     }
 }
 
+Roots &World::addOpenRoots(Dice &dice) {
+    Layout slots;
+    slots.addRun(dice.among({CLR_SLOT_REFERENCE, CLR_SLOT_VALUE, CLR_SLOT_INTERIOR, CLR_SLOT_ELEMENTS}),
+                 1 + dice.below(3));
+    Roots &block = *roots.emplace_back(new Roots(Roots::Kind::Open, slots));
+    ClrRootRange range{sizeof range, block.at(0), slots.runs[0], nullptr};
+    range.slots.kind += CLR_SLOT_OPEN;
+    EXPECT_OK(ClrAddRootRange(thread(), &range));
+    return block;
+}
+
+void World::leaveOpenRoot(Object *object) {
+    if (!object) return;
+    object->openRoots--;
+    if (!settings.has(CLR_HEAP_NO_BARRIERS)) ClrObjectBarrier(thread(), object->real());
+}
+
 void World::removeRoots(Roots &block) {
-    if (block.kind == Roots::Kind::Range || block.kind == Roots::Kind::Stack)
+    if (block.kind == Roots::Kind::Open)
+        for (Object *target : block.targets) leaveOpenRoot(target);
+    if (block.kind != Roots::Kind::Locals && block.kind != Roots::Kind::Hook)
         EXPECT_OK(ClrRemoveRoots(thread(), block.at(0)));
     roots.erase(std::find_if(roots.begin(), roots.end(), [&](auto &other) { return other.get() == &block; }));
 }
@@ -184,6 +201,10 @@ void World::store(Dice &dice, Place place, Object *target, bool needsBarrier) {
     } else if (dice.oneIn(4)) {
         word = foreignAddress + (isValue ? settings.decoration(dice, true) : 0);
     }
+    if (place.roots && place.roots->kind == Roots::Kind::Open) {
+        leaveOpenRoot(holder.targets[place.index]);
+        if (target) target->openRoots++;
+    }
     holder.words[place.index] = word;
     holder.targets[place.index] = target;
     word = holder.expected(place.index);
@@ -193,9 +214,9 @@ void World::store(Dice &dice, Place place, Object *target, bool needsBarrier) {
         if (isTagOff && isEmptied) tag = tag << 8 | role.tombstone;
         *holder.at(place.index + 1) = holder.words[place.index + 1] = tag;
     }
-    totals.seen[OPEN_STORE_IN_CYCLE] += holder.openHandles && thread()->writeWatch;
+    totals.seen[OPEN_STORE_IN_CYCLE] += holder.openRoots && thread()->writeWatch;
     uint64_t *slot = holder.at(place.index);
-    if (!needsBarrier || holder.openHandles || settings.has(CLR_HEAP_NO_BARRIERS)) {
+    if (!needsBarrier || holder.openRoots || settings.has(CLR_HEAP_NO_BARRIERS)) {
         *slot = word;
     } else if (place.roots) {
         *slot = word;

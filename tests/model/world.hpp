@@ -67,6 +67,7 @@ class World {
 
     void addLocals(Actor &owner, uint64_t *variables);
     void addRoots(Dice &dice);
+    Roots &addOpenRoots(Dice &dice);
     void removeRoots(Roots &block);
     // A big heap at its limit collects at nearly every step, and would take all the test's time.
     bool isCostly() const { return comparedBytes > 120 << 20; }
@@ -144,6 +145,7 @@ class World {
     static void scanRoots(void *context, ClrVisitor *visitor);
     static void sweep(void *context, int32_t generation, ClrSweep *sweep);
     void dismissActors();
+    void leaveOpenRoot(Object *object);
 
     struct Verdict;
     bool compare(bool askedForBlocking);

@@ -3,7 +3,7 @@
 use crate::collect::Collection;
 use crate::collect::trace::{Crew, Lookahead, Pass, Worker};
 use crate::handles::Handle;
-use crate::handles::HandleKind::{self, Finalizable, Ready, Strong};
+use crate::handles::HandleKind::{self, Finalizable, Pinned, Ready, Strong};
 use crate::host::{Milestone, RootPass};
 
 impl<'a> Collection<'a> {
@@ -11,7 +11,7 @@ impl<'a> Collection<'a> {
         let (host, condemned) = (crew.host(), self.plan.condemned.number());
         host.pass(self.stopped, Milestone::BeforeRoots, condemned);
         crew.at_host_roots(|crew| host.scan_pins(self.stopped, condemned, crew));
-        self.visit_fetching(crew, HandleKind::PINNING, |worker, handle| {
+        self.visit_fetching(crew, &[Pinned], |worker, handle| {
             handle.target().into_iter().for_each(|it| worker.pin(it))
         });
     }

@@ -26,7 +26,7 @@ impl<'a> Worker<'a> {
         let mut may_die = false;
         match kind {
             HandleKind::Strong | HandleKind::Ready => _ = self.reach(target),
-            HandleKind::Pinned | HandleKind::Open => self.pin(target),
+            HandleKind::Pinned => self.pin(target),
             _ => may_die = self.is_unreached(target),
         }
         secondary.into_iter().for_each(|value| self.depend(target, value));

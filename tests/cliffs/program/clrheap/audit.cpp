@@ -4,6 +4,7 @@
 
 #include "counters.hpp"
 #include "rooted.hpp"
+#include "vectors.hpp"
 
 namespace cliffs {
 namespace {
@@ -63,7 +64,7 @@ void reportCheapestYoung(Thread &thread, Garbage &garbage) {
         if (wasMarking || counters.isMarking) continue;
         count++;
         if (!hasCollected || counters.lastGeneration == 2) continue;
-        cards = std::min(cards, lastYoungCards(thread.clr));
+        cards = std::min(cards, lastYoungCards(thread.clr) - countOpenCards());
         if (counters.lastPauseWork >= work) continue;
         work = counters.lastPauseWork;
         nursery = garbage.bytes - before;

@@ -1,5 +1,8 @@
 #include "vectors.hpp"
 
+#include <mutex>
+#include <set>
+
 #include "holders.hpp"
 
 namespace cliffs {
@@ -68,13 +71,25 @@ class BlockVectors : public Places {
     HeapBlock<Node **> vectors;
 };
 
+std::mutex openRootsLock;
+std::set<Stack **> openRoots;
+
 // A store resumes the coroutine whose stack it goes to, and then needs no barrier.
 class CoroutineStacks : public Places {
   public:
     CoroutineStacks(Thread &thread, size_t count)
         : thread(thread), type(defineStack()),
-          stacks(thread, defineArray("Coroutines", 8, slots(1)), count / placesPerStack + 1),
-          openHandle(thread, CLR_HANDLE_OPEN, 1) {}
+          stacks(thread, defineArray("Coroutines", 8, slots(1)), count / placesPerStack + 1) {
+        ClrRootRange range{sizeof range, &running, slots(1, CLR_SLOT_REFERENCE + CLR_SLOT_OPEN), nullptr};
+        requireOk(ClrAddRootRange(thread.clr, &range));
+        std::lock_guard<std::mutex> lock(openRootsLock);
+        openRoots.insert(&running);
+    }
+    ~CoroutineStacks() override {
+        requireOk(ClrRemoveRoots(thread.clr, &running));
+        std::lock_guard<std::mutex> lock(openRootsLock);
+        openRoots.erase(&running);
+    }
 
     Node *get(size_t index) override { return read(stacks[index / placesPerStack], index % placesPerStack); }
     void set(size_t index, Node *node) override {
@@ -90,16 +105,14 @@ class CoroutineStacks : public Places {
 
   private:
     Stack *resume(size_t coroutine) {
-        if (coroutine != running) openHandle.set(0, asNode(stacks[coroutine]));
-        running = coroutine;
-        return stacks[coroutine];
+        if (thread.barriers && stacks[coroutine] != running) ClrObjectBarrier(thread.clr, asObject(running));
+        return running = stacks[coroutine];
     }
 
     Thread &thread;
     const ClrType *const type;
     HeapArray<Stack *> stacks;
-    Handles openHandle;
-    size_t running = SIZE_MAX;
+    Stack *running = nullptr;
 };
 
 } // namespace
@@ -111,6 +124,20 @@ std::unique_ptr<Places> makeVectors(Thread &thread, size_t count, size_t each) {
 
 std::unique_ptr<Places> makeCoroutineStacks(Thread &thread, size_t count) {
     return std::make_unique<CoroutineStacks>(thread, count);
+}
+
+int64_t countOpenCards() {
+    constexpr uintptr_t cardBytes = 256;
+    auto cardOf = [](const void *address) { return reinterpret_cast<uintptr_t>(address) / cardBytes; };
+    std::lock_guard<std::mutex> lock(openRootsLock);
+    std::set<uintptr_t> cards;
+    for (Stack **root : openRoots) {
+        Stack *stack = *root;
+        if (!stack) continue;
+        for (uintptr_t card = cardOf(stack); card <= cardOf(stack->elements() + stack->used - 1); card++)
+            cards.insert(card);
+    }
+    return cards.size();
 }
 
 } // namespace cliffs

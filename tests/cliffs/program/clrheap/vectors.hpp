@@ -9,4 +9,7 @@ namespace cliffs {
 std::unique_ptr<Places> makeVectors(Thread &thread, size_t count, size_t each);
 std::unique_ptr<Places> makeCoroutineStacks(Thread &thread, size_t count);
 
+// The cards under what is in use of the running coroutines' stacks, which each collection dirties.
+int64_t countOpenCards();
+
 } // namespace cliffs
