@@ -3,7 +3,8 @@
 //! The lowest free addresses are taken first and the highest are given back first, so the memory in use stays
 //! dense and a region that was just freed is reused while it is warm.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::{Relaxed, Release};
+use std::sync::atomic::{AtomicU64, fence};
 
 use super::bitmap_pages::BITMAP_BYTES;
 use super::fetching::Fetching;
@@ -373,6 +374,8 @@ impl Region<'_> {
     pub(super) fn enter_service(self, kind: Kind, account: Account, generation: Generation) -> Self {
         self.info().kind.store(kind as u8, Relaxed);
         self.info().account.store(account as u8, Relaxed);
+        // A marker that finds the region old must also see its account, since `certainty_of` goes by that.
+        fence(Release);
         self.write_generation(generation);
         self.tally(1);
         if generation != Generation::OLD {
