@@ -725,8 +725,8 @@ void *ClrCalloc(size_t count,
                 size_t size);
 
 // `realloc`: gives `block` another size, where it lies if there is room, and otherwise frees it for a new one of the same
-// kind. Growing in small steps takes amortised constant time for each byte. With NULL it is `ClrMalloc`. A size of 0 frees
-// the block, and gives NULL. May collect.
+// kind. Growing in small steps takes amortised constant time for each byte. The bytes that it adds are zero, unless the
+// block is data. With NULL it is `ClrMalloc`. A size of 0 frees the block, and gives NULL. May collect.
 //
 // Fails like `ClrMalloc` and like `ClrFree`, and the block then stays as it was.
 void *ClrRealloc(void *block,
@@ -900,7 +900,7 @@ struct ClrObject *ClrResizeArray(struct ClrThread *thread,
 // `realloc` for an array: makes room for at least `length` elements, and `ClrLength` says for how many. The new ones are
 // zero. It grows where it lies if there is room. Otherwise it is copied like `ClrResizeArray`, and the old array must not be
 // used again. Either way it grows by half if memory allows, so adding an element takes amortised constant time. Stores
-// into the result need the barrier. May collect.
+// into the result need the barrier. An array of the pinned object heap stays in that heap. May collect.
 //
 // Fails like `ClrResizeArray`, and the array then stays as it was.
 struct ClrObject *ClrGrowArray(struct ClrThread *thread,
@@ -1229,7 +1229,8 @@ ClrStatus ClrEndNoGcRegion(struct ClrThread *thread);
 // outside the heap, which count towards its budgets but not its limits. It touches no heap. Never collects, but
 // may make the next allocation do so. It is cheap enough for every `malloc` and `free`.
 //
-// Fails with CLR_ARGUMENT_OUT_OF_RANGE if more would be removed than was added.
+// Fails with CLR_ARGUMENT_OUT_OF_RANGE if more would be removed than was added. Up to 32 KiB for each other thread that
+// has called it may go unnoticed.
 ClrStatus ClrAddMemoryPressure(struct ClrThread *thread,
                                int64_t delta);
 
@@ -1261,8 +1262,11 @@ ClrStatus ClrSetDiagnostic(struct ClrThread *thread,
 ClrStatus ClrWriteSnapshot(struct ClrThread *thread,
                            const char *path);
 
-// Reports each object that the roots reach, in the order of their addresses. May collect.
-ClrStatus ClrWalkHeap(struct ClrThread *thread, ClrObjectFunc callback, void *context);
+// Reports each object that the roots reach, in the order of their addresses. A block is reported as an array whose
+// `ClrElements` is the block. May collect.
+ClrStatus ClrWalkHeap(struct ClrThread *thread,
+                      ClrObjectFunc callback,
+                      void *context);
 
 // Adds up by type the objects that the roots reach, and reports the type with the most bytes first. May collect.
 ClrStatus ClrTakeCensus(struct ClrThread *thread,
@@ -1271,7 +1275,7 @@ ClrStatus ClrTakeCensus(struct ClrThread *thread,
 
 // Says why `object` is alive: reports a shortest path of strong references from a root to it, or nothing if there
 // is none. A path from a stack or a root frame is given only if there is no other. The call itself does not keep
-// `object` alive. May collect.
+// `object` alive. A block is reported as an array whose `ClrElements` is the block. May collect.
 ClrStatus ClrFindRootPath(struct ClrThread *thread,
                           const struct ClrObject *object,
                           ClrPathFunc callback,

@@ -94,7 +94,8 @@ pub extern "C" fn ClrEndNoGcRegion(thread: Arg<*mut ClrThread>) -> ClrStatus {
 /// outside the heap, which count towards its budgets but not its limits. It touches no heap. Never collects, but
 /// may make the next allocation do so. It is cheap enough for every `malloc` and `free`.
 ///
-/// Fails with CLR_ARGUMENT_OUT_OF_RANGE if more would be removed than was added.
+/// Fails with CLR_ARGUMENT_OUT_OF_RANGE if more would be removed than was added. Up to 32 KiB for each other thread that
+/// has called it may go unnoticed.
 #[unsafe(no_mangle)]
 pub extern "C" fn ClrAddMemoryPressure(thread: Arg<*mut ClrThread>, delta: i64) -> ClrStatus {
     let is_settled =
