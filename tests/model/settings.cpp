@@ -30,6 +30,7 @@ Settings Settings::random(Dice &dice) {
     if (dice.oneIn(12)) settings.flags |= CLR_HEAP_NO_BARRIERS;
     if (dice.oneIn(8)) settings.flags |= CLR_HEAP_NEVER_MOVE;
     if (dice.oneIn(7)) settings.flags = dice.oneIn(8) ? settings.flags | FOR_BLOCKS : FOR_BLOCKS;
+    if (!settings.has(CLR_HEAP_EXACT_ROOTS) && dice.oneIn(4)) settings.flags |= CLR_HEAP_STACKS_ONLY_PIN;
     if (dice.oneIn(3)) settings.flags |= CLR_HEAP_NO_THREADS;
     settings.values = randomEncoding(dice);
 

@@ -27,7 +27,8 @@ struct Settings {
     static Settings random(Dice &dice);
     ClrHeap *createHeap() const;
     bool has(uint32_t flag) const { return flags & flag; }
-    bool allowsBlocks() const { return (flags & (FOR_BLOCKS | CLR_HEAP_EXACT_ROOTS)) == FOR_BLOCKS; }
+    bool stacksKeep() const { return !has(CLR_HEAP_EXACT_ROOTS | CLR_HEAP_STACKS_ONLY_PIN); }
+    bool allowsBlocks() const { return stacksKeep() && (flags & FOR_BLOCKS) == FOR_BLOCKS; }
     bool isReference(uint64_t value) const;
     // The bits that make an address a reference in the encoding, or that make it a number.
     uint64_t decoration(Dice &dice, bool asReference) const;

@@ -85,7 +85,7 @@ void World::addLocals(Actor &owner, uint64_t *variables) {
     Layout slots;
     for (size_t i = 0; i < LOCAL_COUNT; i++) {
         variables[i] = 0;
-        bool isScanned = !settings.has(CLR_HEAP_EXACT_ROOTS) && i >= 3;
+        bool isScanned = settings.stacksKeep() && i >= 3;
         uint32_t kind = isScanned ? CLR_SLOT_CONSERVATIVE : uint32_t(i % 3);
         slots.addRun(kind, 1);
         if (kind == CLR_SLOT_REFERENCE) ClrPushRoot(thread(), &variables[i]);

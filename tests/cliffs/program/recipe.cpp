@@ -75,7 +75,7 @@ void set(Recipe &recipe, Word key, Word value) {
     const char *weaks = "none slots longslots hashed ephemerons entries short long dependent intern";
     const char *types = "plain traced release finalizer aligned weakfield tagbyte own";
     const char *pins = "none locals handles call heap undone";
-    const char *steps = "moving full inplace exact blocks mixed";
+    const char *steps = "moving full inplace exact blocks mixed anchored";
     // clang-format off
     if (key == "live") recipe.liveMb = number(key, value);
     else if (key == "alloc") recipe.allocMb = number(key, value, 1);

@@ -13,7 +13,7 @@ enum class Shape { table, graph, queue, chain, splay };
 enum class Body { tree, list };
 enum class Type { plain, traced, release, finalizer, aligned, weakField, tagByte, own };
 enum class Pin { none, locals, handles, call, heap, undone };
-enum class Step { moving, full, inPlace, exact, blocks, mixed };
+enum class Step { moving, full, inPlace, exact, blocks, mixed, anchored };
 enum class Weak {
     none,
     // In an object

@@ -72,6 +72,7 @@ uint32_t flagsOf(Step step) {
     case Step::full: return CLR_HEAP_NO_BARRIERS | CLR_HEAP_NEVER_MOVE;
     case Step::inPlace: return CLR_HEAP_NEVER_MOVE;
     case Step::exact: return CLR_HEAP_EXACT_ROOTS;
+    case Step::anchored: return CLR_HEAP_STACKS_ONLY_PIN;
     default: return 0;
     }
 }
@@ -98,9 +99,10 @@ void startCollector(const Plan &plan) {
 }
 
 Thread::Thread(const Recipe &recipe)
-    : clr(attach()), step(recipe.step), barriers(hasBarriers(step)), exactRoots(recipe.step == Step::exact),
-      type(recipe.type), sideBytes(recipe.sideBytes), audited(recipe.audited()), nodeType(types.node),
-      headType(types.head), bytesType(types.bytes) {}
+    : clr(attach()), step(recipe.step), barriers(hasBarriers(step)),
+      exactRoots(step == Step::exact || step == Step::anchored), type(recipe.type),
+      sideBytes(recipe.sideBytes), audited(recipe.audited()), nodeType(types.node), headType(types.head),
+      bytesType(types.bytes) {}
 
 Node *Thread::newRareHead(bool pinned) {
     if (step == Step::blocks) return type == Type::finalizer ? newFinalizableBlock() : newNode();
