@@ -57,9 +57,13 @@ impl Running {
         })
     }
 
-    /// Gives `array` more elements, which are zero, if there is room behind it. It never collects.
+    /// Gives `array` more elements, which are zero, if there is room behind it. It collects only if the array never moves.
     pub(super) fn extend(&self, array: ObjectRef, length: usize) -> bool {
         let (heap, size) = (self.heap(), array.ty().size_of(length));
+        if heap.space.contains(array.address()) && heap.space.region_of(array.address()).kind() == Kind::Run {
+            let added = size - array.size();
+            self.unscanned(move || self.with_roots([array], |_| heap.prepare_to_extend(self.host(), added)));
+        }
         // Elements of a few bytes may have left the last word unfinished.
         let (end, padded_end) = (array.element(array.length()), array.start() + array.size());
         // SAFETY: the array is in the heap, and gets its length at once. Its padding is its own.

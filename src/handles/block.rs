@@ -68,14 +68,6 @@ impl SharedBits {
     }
 }
 
-pub(super) fn ones(mut bits: u64) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let index = (bits != 0).then(|| bits.trailing_zeros() as usize);
-        bits &= bits.wrapping_sub(1);
-        index
-    })
-}
-
 #[repr(C, align(64))]
 pub(super) struct Block {
     pub handles: [Handle; BLOCK_LENGTH],

@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use super::block::{Bits, Block, GROUP_LENGTH, SharedBits, ones};
+use super::block::{Bits, Block, GROUP_LENGTH, SharedBits};
 use super::handle::{Handle, HandleKind};
 use super::table::Handles;
 use crate::host::Stopped;
-use crate::object::Address;
+use crate::object::{Address, ones};
 use crate::space::Space;
 
 #[derive(Clone, Copy, PartialEq, Eq)]

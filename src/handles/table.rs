@@ -3,11 +3,11 @@
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
-use super::block::{BLOCK_LENGTH, Bits, Block, GROUP_LENGTH, Group, Notes, blocks_in, ones};
+use super::block::{BLOCK_LENGTH, Bits, Block, GROUP_LENGTH, Group, Notes, blocks_in};
 use super::finalization::Queues;
 use super::handle::{Handle, HandleKind};
 use super::newcomers::Newcomers;
-use crate::object::{Address, ObjectRef};
+use crate::object::{Address, ObjectRef, ones};
 use crate::os::address_space::fair_share;
 use crate::os::thread::current_handle;
 use crate::os::{Held, Lock, lock, rank};

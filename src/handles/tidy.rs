@@ -4,9 +4,10 @@
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::block::{Block, GROUP_LENGTH, Group, blocks_in, ones};
+use super::block::{Block, GROUP_LENGTH, Group, blocks_in};
 use super::handle::HandleKind;
 use super::table::Handles;
+use crate::object::ones;
 use crate::os::lock;
 use crate::space::Space;
 

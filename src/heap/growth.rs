@@ -1,11 +1,25 @@
 //! Letting an object grow where it lies.
 
-use super::Heap;
-use crate::host::AllocContext;
+use super::{Heap, Reason};
+use crate::host::{AllocContext, Host};
 use crate::object::{ObjectRef, WORD};
 use crate::space::{Account, Generation, Kind, REGION_SIZE, RegionFlags};
 
 impl Heap {
+    /// Does what allocating `size` bytes would for the cycle and the budget. It may collect.
+    pub fn prepare_to_extend(&self, host: &dyn Host, size: usize) {
+        if self.state().cycle.is_under_way() {
+            self.pay_for_cycle(host, size);
+        }
+        let (seen, state) = (self.statistics.collections(0), self.state());
+        let is_due = !state.no_gc.is_open() && !state.policy.budget.allows(size, self.pressure.budget_used());
+        drop(state);
+        if is_due {
+            // A host that will not have a collection now gets a bigger heap instead.
+            _ = self.collect_for(host, Reason::Budget, Some(seen));
+        }
+    }
+
     /// Gives `object` zeroed memory up to `size` bytes, if that is free behind it. It never collects.
     ///
     /// # Safety

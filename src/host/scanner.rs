@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::{Host, Stopped, Traits};
 use crate::object::{
-    Address, Edge, Extension, Instance, ObjectRef, Scanning, Slot, TypeFlags, TypeRef, Visitor,
+    Address, Edge, Extension, Grip, Instance, ObjectRef, Scanning, Slot, TypeFlags, TypeRef, Visitor,
 };
 
 /// What the thread that has stopped the others needs to read any object.
@@ -38,10 +38,10 @@ impl Traits {
         self.extension_of(ty).map_or(ty.has(TypeFlags::SPECIAL), |extension| extension.trace.is_some())
     }
 
-    /// Whether each slot of an instance can be traced without it.
     #[inline(always)]
-    pub fn has_lone_slots(&self, ty: TypeRef) -> bool {
-        self.extension_of(ty).map_or(!ty.has(TypeFlags::SPECIAL), |extension| extension.has_lone_slots)
+    pub fn grip_of(&self, ty: TypeRef) -> Grip {
+        let undescribed = if ty.has(TypeFlags::SPECIAL) { Grip::Joint } else { Grip::Lone };
+        self.extension_of(ty).map_or(undescribed, |extension| extension.grip)
     }
 
     /// The part of an object that its described slots lie in at present.

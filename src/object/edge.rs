@@ -112,6 +112,10 @@ pub trait Visitor {
         true
     }
 
+    /// Learns that a slot which holds `word` is about to be visited.
+    #[inline(always)]
+    fn fetch(&self, _word: usize) {}
+
     /// A slot whose tag says that it holds no reference.
     #[inline(always)]
     fn inert(&mut self, _slot: Slot) {}
@@ -168,6 +172,11 @@ impl<V: Visitor + ?Sized> Visitor for &mut V {
     #[inline(always)]
     fn may_matter(&self, word: usize) -> bool {
         V::may_matter(self, word)
+    }
+
+    #[inline(always)]
+    fn fetch(&self, word: usize) {
+        V::fetch(self, word);
     }
 
     #[inline(always)]

@@ -6,6 +6,7 @@
 //! of those from an address is unsafe, and using it is not.
 
 mod address;
+mod bits;
 mod edge;
 mod reference;
 mod runs;
@@ -16,6 +17,7 @@ mod span;
 mod types;
 
 pub use address::{Address, Slot, WORD};
+pub use bits::ones;
 pub use edge::{Edge, Form, RootScan, Suspects, ValueEncoding, Visitor};
 pub use reference::{ARRAY_HEAD, Header, Instance, MIN_OBJECT_SIZE, ObjectRef, SyncBits, TypeWord};
 pub use runs::{Runs, SLOT_GRAIN};
@@ -23,7 +25,7 @@ pub use scan::PlainRun;
 pub use scraps::Scraps;
 pub use slots::{EntryValue, Lapse, SlotKind, SlotRun, Strength, Tag, TagSet};
 pub use span::Span;
-pub use types::{Extension, Scanning, TraceFn, TypeFlags, TypeRef, ValueRow};
+pub use types::{Extension, Grip, Scanning, TraceFn, TypeFlags, TypeRef, ValueRow};
 
 pub const MAX_ARRAY_LENGTH: usize = 2_147_483_591;
 pub const MAX_STRING_LENGTH: usize = 1_073_741_791;

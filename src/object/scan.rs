@@ -67,6 +67,17 @@ impl Instance {
         }
     }
 
+    /// What its elements in `window` hold. Panics unless they are words.
+    #[inline(always)]
+    pub fn words(self, window: Option<Range<Address>>) -> impl Iterator<Item = usize> {
+        assert!(self.ty().has_elements() && self.ty().element_size() == WORD);
+        let (all, window) = (self.object().element(0)..self.body().end, window.unwrap_or(EVERYWHERE));
+        let start = all.start.max(Address(window.start.0 & !(WORD - 1)));
+        let count = all.end.min(window.end).0.saturating_sub(start.0).div_ceil(WORD);
+        // SAFETY: these lie in the object.
+        (0..count).map(move |index| unsafe { Slot::at(start + index * WORD) }.load())
+    }
+
     #[inline(always)]
     fn plain_run(self, index: usize) -> Range<Address> {
         let start = self.object().address() + self.ty().descriptor(2 + 2 * index);

@@ -3,7 +3,11 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
-use super::{Address, Edge, Form, Scanning, Slot, Visitor, WORD};
+use super::{Address, Edge, Form, Scanning, Slot, Visitor, WORD, ones};
+
+/// How many slots are sieved together, and from how many on their targets are fetched before any is visited.
+const BATCH: usize = u64::BITS as usize;
+const MIN_FETCHED: usize = 8;
 
 /// `count` slots of one kind, `stride` bytes apart.
 #[derive(Clone, Copy, PartialEq)]
@@ -148,9 +152,6 @@ impl<'a> Field<'a> {
 
     #[inline(always)]
     fn visit(self, visitor: &mut (impl Visitor + ?Sized)) {
-        if !visitor.may_matter(self.slot.load()) {
-            return;
-        }
         match self.edge() {
             Edge { form: Form::Inert, .. } => visitor.inert(self.slot),
             edge if self.is_weak() => visitor.weak(edge, self.lapse(None)),
@@ -196,6 +197,9 @@ fn visit_loose_entry(key: Field, value: Field, is_empty: bool, visitor: &mut (im
         (is_weak, _) if is_empty => {
             visitor.weak(key_edge, if is_weak { key.lapse(None) } else { outlasting })
         }
+        (true, false) if !visitor.may_matter(value.slot.load()) => {
+            visitor.weak(key_edge, key.lapse(Some(value)))
+        }
         (true, false) => visitor.ephemeron(key_edge, value_edge, key.lapse(Some(value))),
         (true, true) => {
             visitor.weak(key_edge, key.lapse(Some(value)));
@@ -228,7 +232,7 @@ impl SlotRun {
     }
 
     /// The run of its own slots, and that of its entries' values.
-    pub fn columns(&self) -> impl Iterator<Item = Self> + use<> {
+    pub fn columns(&self) -> impl Iterator<Item = Self> + Clone + use<> {
         let own = Self { value: None, ..*self };
         let values =
             |it: EntryValue| Self { offset: own.offset.wrapping_add_signed(it.offset), kind: it.kind, ..own };
@@ -273,17 +277,33 @@ impl SlotRun {
     ) {
         // SAFETY: the caller's promise.
         let field = |address, kind| unsafe { Field::at(address, kind) };
-        let (mut address, end) = (first, first + count * stride);
-        while address != end {
-            match &self.value {
-                None => field(address, &self.kind).visit(visitor),
-                Some(value) => visit_entry(
-                    field(address, &self.kind),
-                    field(address.offset(value.offset), &value.kind),
-                    visitor,
-                ),
+        let reach = self.value.map_or(0, |value| value.offset);
+        let words_at =
+            |address: Address| [address, address.offset(reach)].map(|it| field(it, &self.kind).slot.load());
+        let (mut start, mut left) = (first, count);
+        while left != 0 {
+            // Which slots matter is past predicting, so they are sieved with no branch.
+            let batch = left.min(BATCH);
+            let matters = |index: usize| {
+                let [own, value] = words_at(start + index * stride);
+                visitor.may_matter(own) | (reach != 0 && visitor.may_matter(value))
+            };
+            let chosen = (0..batch).fold(0, |bits, index| bits | u64::from(matters(index)) << index);
+            if batch >= MIN_FETCHED {
+                ones(chosen)
+                    .flat_map(|index| words_at(start + index * stride))
+                    .for_each(|word| visitor.fetch(word));
             }
-            address += stride;
+            for index in ones(chosen) {
+                let own = field(start + index * stride, &self.kind);
+                match &self.value {
+                    None => own.visit(visitor),
+                    Some(value) => {
+                        visit_entry(own, field(own.slot.address().offset(reach), &value.kind), visitor)
+                    }
+                }
+            }
+            (start, left) = (start + batch * stride, left - batch);
         }
     }
 }

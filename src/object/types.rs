@@ -2,7 +2,7 @@
 
 use bitflags::bitflags;
 
-use super::{Address, Form, ObjectRef, SlotRun, Visitor, WORD};
+use super::{Address, Form, ObjectRef, SlotRun, Strength, Visitor, WORD};
 
 bitflags! {
     /// The flags of a MethodTable that the collector reads.
@@ -130,8 +130,7 @@ pub struct Extension {
     pub aligned_offset: usize,
     pub trace: Option<TraceFn>,
     pub scanning: Scanning,
-    /// Its slots are all described, strong and exact, so each can be traced without its object.
-    pub has_lone_slots: bool,
+    pub grip: Grip,
     /// Set if all its slots are strong values in a row, as is usual in a dynamic language.
     pub values: Option<ValueRow>,
 }
@@ -168,6 +167,37 @@ impl ValueRow {
     }
 }
 
+/// How an instance holds its targets, which decides when the slots under a card are best traced.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Grip {
+    /// Its slots are all described, strong and exact, so each can be traced without its object.
+    Lone,
+    /// They need the object.
+    Joint,
+    /// Some are weak, so they are best looked at once all else has been traced.
+    PartlyWeak,
+    /// None can keep anything alive.
+    Weak,
+}
+
+impl Grip {
+    /// For a type without a trace callback.
+    pub fn of<'a>(runs: impl Iterator<Item = &'a SlotRun> + Clone) -> Self {
+        let mut kinds = runs.clone().flat_map(SlotRun::columns).map(|column| column.kind);
+        if runs.clone().all(|run| run.is_strong() && !run.kind.form.needs_search()) {
+            Self::Lone
+        } else if kinds.clone().all(|kind| kind.strength == Strength::Strong) {
+            Self::Joint
+        } else if kinds
+            .all(|kind| kind.strength != Strength::Strong && kind.tag.is_none_or(|tag| tag.kept.is_none()))
+        {
+            Self::Weak
+        } else {
+            Self::PartlyWeak
+        }
+    }
+}
+
 /// Who may scan an instance of a type.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Scanning {
@@ -189,6 +219,12 @@ impl Extension {
     /// Whether it describes no slot, so that a trace callback reports any that there are.
     pub fn is_only_traced(&self) -> bool {
         self.fields.is_empty() && self.element_slots.is_empty()
+    }
+
+    /// Whether it is that of a block.
+    #[inline(always)]
+    pub fn is_ambiguous(&self) -> bool {
+        self.element_slots.first().is_some_and(|run| run.kind.form == Form::Ambiguous)
     }
 
     /// The bytes to skip so that an object whose memory would begin at `start` is aligned.

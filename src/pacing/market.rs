@@ -23,6 +23,8 @@ const NEPOTISM: f64 = 0.01;
 const LOCALITY: f64 = 0.05;
 /// In nanoseconds: a scrap, at whose end inline code calls the library.
 const SCRAPPED: f64 = 80.0;
+/// What is dear to settle in a young collection costs this many times as much in generation 2, where it is out of cache.
+const PUT_OFF: f64 = 2.0;
 /// A cycle costs this many blocking collections, with what it scans again and the garbage that it keeps.
 const CYCLE: f64 = 2.0;
 
@@ -213,8 +215,11 @@ impl Market<'_> {
 
     fn skipping(&self) -> Offer {
         let (room, fixed) = (self.room(1.0), self.forecast.fixed.get());
-        let price =
-            self.price_of_promotion(1.0) + self.forecast.scraps * SCRAPPED + self.forecast.big * PROMOTED_BIG;
+        // The handles and the weak slots of the dead are only put off.
+        let price = self.price_of_promotion(1.0)
+            + self.forecast.scraps * SCRAPPED
+            + self.forecast.big * PROMOTED_BIG
+            + self.forecast.handles * PUT_OFF;
         if !self.is_concurrent() {
             return Offer { way: Way::Skip, budget: room, ceiling: room, promoted: 1.0, price };
         }

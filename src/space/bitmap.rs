@@ -55,6 +55,12 @@ impl Bitmap {
         &self.words[self.position(address).0]
     }
 
+    /// Fetches the word that covers `address`, which may be any.
+    #[inline(always)]
+    pub fn prefetch(&self, address: Address) {
+        (self.words.start() + self.position(address).0 * size_of::<AtomicU64>()).prefetch();
+    }
+
     /// Fetches an old object, its bits, and the children that a depth-first copy has put after it.
     #[inline(always)]
     pub fn prefetch_family(&self, object: Address) {

@@ -93,6 +93,14 @@ impl FateMap<'_> {
         self.fates.get((address - self.base) >> REGION_SHIFT).map(|fate| Fate(fate.load(Relaxed)))
     }
 
+    /// The same with no branch: whether it is inside, and any fate if it is not. The map must not be empty.
+    #[inline(always)]
+    pub fn peek(self, address: Address) -> (bool, Fate) {
+        let index = (address - self.base) >> REGION_SHIFT;
+        let is_inside = index < self.fates.len();
+        (is_inside, Fate(self.fates[std::hint::select_unpredictable(is_inside, index, 0)].load(Relaxed)))
+    }
+
     #[inline(always)]
     pub fn of(self, address: Address) -> Fate {
         self.get(address).unwrap_or(Fate::OUTSIDE)

@@ -16,6 +16,7 @@ use crate::space::{Action, Generation, Places, RegionFlags, Space};
 /// The work between two looks at whether to halt: a few tens of microseconds.
 const STEP: usize = 16 << 10;
 pub(super) const TASKS: usize = 64;
+const LOOKS_PER_WAIT: usize = 10;
 
 /// Whether a marker is to leave the rest of a chunk.
 pub(super) type IsOver<'a> = &'a dyn Fn(&Worker) -> bool;
@@ -37,6 +38,8 @@ pub(super) struct Searches {
 pub(super) struct Counters {
     /// The rounds that have ended.
     pub round: AtomicUsize,
+    /// How often all that is waiting has been looked at.
+    pub looks: AtomicUsize,
     /// The object that the host was last asked about in this round.
     pub last_asked: AtomicUsize,
     assists: AtomicUsize,
@@ -94,12 +97,16 @@ impl Marking {
         [all_handles, grey, pending_handles, waiting].iter().all(|bag| bag.left().is_empty())
     }
 
-    /// In the first round most keys have yet to be marked, and waiting for them would be a waste.
+    /// Only a chain of ephemerons gains from waiting for its keys, and it shows by taking many looks.
+    pub(super) fn unreached(&self) -> Unreached {
+        let is_due = self.counters.looks.load(Relaxed) % LOOKS_PER_WAIT == LOOKS_PER_WAIT - 1;
+        if is_due { Unreached::Await } else { Unreached::Defer }
+    }
+
     pub(super) fn trace<'a>(&'a self, stopped: Option<Stopped<'a>>) -> Trace<'a> {
         let trace =
             Trace::new(&self.space, self.traits, &self.shelves, Goal::MarkForCycle(&self.notes), stopped);
-        let is_first = self.counters.round.load(Relaxed) == 0;
-        Trace { unreached: if is_first { Unreached::Defer } else { Unreached::Await }, ..trace }
+        Trace { unreached: self.unreached(), ..trace }
     }
 
     /// Runs `work`, and adds what `marker` does in it to the progress. Returns its result, and its bytes of work.
@@ -220,8 +227,8 @@ impl Marking {
         // SAFETY: the caller's promise.
         unsafe { self.shelves.reset() };
         self.shelves.trim(0);
-        let Counters { round, marked, work, waiting, strongly_marked, .. } = &self.counters;
-        for counter in [round, marked, work, waiting, strongly_marked, &self.notes.incoming_room] {
+        let Counters { round, looks, marked, work, waiting, strongly_marked, .. } = &self.counters;
+        for counter in [round, looks, marked, work, waiting, strongly_marked, &self.notes.incoming_room] {
             counter.store(0, Relaxed);
         }
     }

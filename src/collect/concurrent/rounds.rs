@@ -50,7 +50,6 @@ impl Marking {
                 self.counters.first_round_work.store(self.progress().work, Relaxed);
                 self.counters.first_round_marked.store(self.progress().marked, Relaxed);
             }
-            crew.leader.trace.unreached = Unreached::Await;
             let grey = self.begin_round(crew);
             advance.backlog = Some(grey + waiting);
             limit.excuse(crew, |crew| self.scan_roots(crew));
@@ -84,7 +83,7 @@ impl Marking {
     fn begin_round(&self, crew: &mut Crew) -> usize {
         let grey = self.space.absorb_watch(crew.stopped());
         self.search_all(&self.space.cycle.grey, &self.searches.grey);
-        self.look_again();
+        self.look_again(crew);
         self.searches.conditional_handles.refill(0..self.handles.groups_with(&[HandleKind::Conditional]));
         self.counters.last_asked.store(0, Relaxed);
         grey
@@ -101,7 +100,9 @@ impl Marking {
     }
 
     /// Has the markers look at all that is waiting.
-    fn look_again(&self) {
+    fn look_again(&self, crew: &mut Crew) {
+        self.counters.looks.fetch_add(1, Relaxed);
+        crew.leader.trace.unreached = self.unreached();
         self.searches.pending_handles.refill(0..self.handles.groups_with(HandleKind::IN_USE));
         self.search_all(&self.space.cycle.waiting, &self.searches.waiting);
         self.counters.waiting.store(0, Relaxed);
@@ -185,7 +186,7 @@ impl Marking {
     /// Also at what no place stands for. Returns what the crew had marked before.
     fn look_again_now(&self, crew: &mut Crew, limit: &mut Limit) -> usize {
         let before = crew.leader.tally.marked;
-        self.look_again();
+        self.look_again(crew);
         limit.allow_look();
         if crew.has(Left::WEAK_ROOTS) {
             limit.excuse(crew, |crew| self.scan_exact_roots(crew));

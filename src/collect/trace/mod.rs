@@ -8,6 +8,7 @@
 //! a pause.
 
 mod awaited;
+mod blocks;
 mod crew;
 mod handles;
 mod lookahead;

@@ -7,10 +7,11 @@ use std::ops::Range;
 use std::sync::atomic::{Ordering::SeqCst, fence};
 
 use super::lookahead::Lookahead;
+use super::tally::Left;
 use super::terms::{Any, Mode};
 use super::worker::Worker;
 use crate::collect::work::{Bag, Slice, Task};
-use crate::object::{Address, Edge, Instance, MIN_OBJECT_SIZE, ObjectRef, Visitor, WORD};
+use crate::object::{Address, Edge, Grip, Instance, MIN_OBJECT_SIZE, ObjectRef, Visitor, WORD};
 use crate::space::{Action, FateMap, Generation, PLACE_SIZE, Places};
 
 /// A worker leaves no more tasks than this before they are traced: they can outnumber the survivors by far.
@@ -33,6 +34,7 @@ impl<'a> Worker<'a> {
         let space = self.space;
         let young = self.trace.stopped.filter(|_| pass == Pass::GatherCards).map(|it| space.young_fates(it));
         let gathered = (pass != Pass::Scan).then(|| young.unwrap_or(self.fates));
+        self.is_at_cards = pass == Pass::GatherCards;
         let bytes = self.take_windows(places, chunks, |worker, window| {
             worker.tally.work += window.end - window.start;
             worker.revisit_window(window, gathered);
@@ -114,12 +116,14 @@ impl<'a> Worker<'a> {
         gathered: Option<(FateMap, Generation)>,
     ) {
         let (traits, scanning) = (self.trace.traits, self.trace.traits.scanning_of(instance.ty()));
+        let grip = traits.grip_of(instance.ty());
         let is_whole = || window.start <= instance.body().start && instance.body().end <= window.end;
         match gathered {
             _ if !instance.ty().needs_scanning() => {}
-            Some((fates, generation)) if traits.has_lone_slots(instance.ty()) => {
+            Some((fates, generation)) if grip == Grip::Lone => {
                 traits.scan(instance, Some(window.clone()), Gatherer { worker: self, fates, generation });
             }
+            Some(_) if self.is_at_cards && grip != Grip::Joint => self.put_off(instance, window, grip),
             None if scanning <= self.scanning && !traits.calls_host(instance.ty()) => {
                 self.scan_window(instance, Some(window.clone()))
             }
@@ -127,6 +131,18 @@ impl<'a> Worker<'a> {
                 self.scan_slice::<Any>(instance, Slice::covering(instance.body()))
             }
             _ => self.leave_slices(instance, window),
+        }
+    }
+
+    /// Most of what its weak slots refer to will have been reached by then, or never will be. That saves a pass.
+    #[inline(never)]
+    fn put_off(&mut self, instance: Instance, window: &Range<Address>, grip: Grip) {
+        let body = instance.body();
+        let part = window.start.max(body.start)..window.end.min(body.end);
+        if !part.is_empty() {
+            self.space.deferred.add_range(part);
+            self.tally.left |=
+                if grip == Grip::Weak { Left::WEAK_SLOTS } else { Left::WEAK_SLOTS | Left::EPHEMERONS };
         }
     }
 

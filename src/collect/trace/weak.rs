@@ -44,7 +44,7 @@ impl Worker<'_> {
     #[inline(always)]
     pub(super) fn is_undecided(&self, edge: Edge) -> bool {
         let fate = self.fates.of(edge.address(&self.trace.traits.encoding));
-        fate.is(Action::Copy) && matches!(self.trace.unreached, Unreached::Defer | Unreached::Await)
+        fate.is(Action::Copy) && self.trace.unreached == Unreached::Defer
     }
 
     #[inline(never)]

@@ -11,7 +11,7 @@ use super::waiters::Waiters;
 use crate::collect::work::{Job, Slice, Task, WorkStack};
 use crate::host::Scanner;
 use crate::object::{
-    Address, Edge, Instance, Lapse, ObjectRef, Runs, Scanning, Slot, TypeFlags, Visitor, WORD,
+    Address, Edge, Extension, Instance, Lapse, ObjectRef, Runs, Scanning, Slot, TypeFlags, Visitor, WORD,
 };
 use crate::os::{align_code, lock};
 use crate::report::HostWork;
@@ -50,6 +50,7 @@ pub struct Worker<'a> {
     /// The bytes of the slots that it has reported of that.
     reported: usize,
     pub(super) is_at_roots: bool,
+    pub(super) is_at_cards: bool,
     /// The last object for which a revisit has left a call of the host, and how many tasks it has left.
     pub last_asked: Address,
     pub(super) gathered: usize,
@@ -88,6 +89,7 @@ impl<'a> Worker<'a> {
             holder: Address::NULL,
             reported: 0,
             is_at_roots: false,
+            is_at_cards: false,
             last_asked: Address::NULL,
             gathered: 0,
             waiters: Waiters::default(),
@@ -215,7 +217,7 @@ impl<'a> Worker<'a> {
                 self.trace::<M>(edge, self.fates.of(edge.slot.address()).generation());
             }
             Job::Found(object) => {
-                object.address().prefetch();
+                object.address().prefetch_object();
                 self.ahead.pass(object).into_iter().for_each(|due| _ = self.reach_as::<M>(due));
             }
             Job::Slice(slice) => {
@@ -324,6 +326,9 @@ impl<'a> Worker<'a> {
         generation: Generation,
     ) {
         let traits = self.trace.traits;
+        if self.has_blocks && traits.extension_of(instance.ty()).is_some_and(Extension::is_ambiguous) {
+            return self.scan_block(instance, window);
+        }
         let is_beside = self.mode::<M>() == Mode::Cycle && self.trace.stopped.is_none();
         if is_beside {
             self.is_wary = traits.scanning_of(instance.ty()) == Scanning::Wary;
@@ -352,8 +357,19 @@ impl<M: Known> Visitor for Slots<'_, '_, M> {
     #[inline(always)]
     fn may_matter(&self, word: usize) -> bool {
         let worker = &*self.worker;
-        let fate = worker.fates.get(Address(word & worker.trace.traits.encoding.pointer_mask) - WORD);
-        fate.is_some_and(|fate| worker.mode::<M>() == Mode::Cycle || !fate.is_settled() || worker.is_marking)
+        let (is_inside, fate) =
+            worker.fates.peek(Address(word & worker.trace.traits.encoding.pointer_mask) - WORD);
+        is_inside & (worker.mode::<M>() == Mode::Cycle || worker.is_marking | !fate.is_settled())
+    }
+
+    /// A marker looks at the marks first, and sends for the object only if that is unmarked.
+    #[inline(always)]
+    fn fetch(&self, word: usize) {
+        let target = Address(word & self.worker.trace.traits.encoding.pointer_mask);
+        match self.worker.mode::<M>() {
+            Mode::Cycle => self.worker.space.marks.prefetch(target),
+            _ => (target - WORD).prefetch(),
+        }
     }
 
     #[inline(always)]

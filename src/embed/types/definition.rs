@@ -12,7 +12,8 @@ use super::gcdesc;
 use super::layout::Layout;
 use crate::embed::abi::{CLR_TYPE_NEEDS_ZEROING, ClrType};
 use crate::object::{
-    Address, Extension, MIN_OBJECT_SIZE, ObjectRef, Scanning, SlotRun, TypeFlags, TypeRef, ValueRow, WORD,
+    Address, Extension, Grip, MIN_OBJECT_SIZE, ObjectRef, Scanning, SlotRun, TypeFlags, TypeRef, ValueRow,
+    WORD,
 };
 use crate::os::aside::aside;
 use crate::os::{Held, Lock, lock, rank};
@@ -161,11 +162,10 @@ pub fn define(descriptor: Descriptor) -> Result<TypeRef> {
         None => Scanning::Concurrent,
     };
     let scanning = runs().map(SlotRun::scanning).fold(least, Scanning::max);
-    let is_lone = |run: &SlotRun| run.is_strong() && !run.kind.form.needs_search();
-    let has_lone_slots = trace.is_none() && runs().all(is_lone);
+    let grip = if trace.is_some() { Grip::Joint } else { Grip::of(runs()) };
     let extension = is_special.then(|| Extension {
         scanning,
-        has_lone_slots,
+        grip,
         values: ValueRow::of(&fields, &element_slots, descriptor.instance_size, descriptor.element_size)
             .filter(|_| trace.is_none() && descriptor.used_offset.is_none()),
         fields: fields.into(),
