@@ -76,9 +76,14 @@ impl<'call> Arg<'call, *mut ClrThread> {
 
 impl Arg<'_, *const ClrType> {
     #[inline(always)]
-    pub(super) fn ty(&self, name: &'static str) -> Result<TypeRef> {
+    pub(super) fn optional_ty(&self) -> Option<TypeRef> {
         // SAFETY: it is NULL or a type.
-        required((!self.0.is_null()).then(|| unsafe { TypeRef::at(Address::of(self.0)) }), name)
+        (!self.0.is_null()).then(|| unsafe { TypeRef::at(Address::of(self.0)) })
+    }
+
+    #[inline(always)]
+    pub(super) fn ty(&self, name: &'static str) -> Result<TypeRef> {
+        required(self.optional_ty(), name)
     }
 }
 

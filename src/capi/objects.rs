@@ -6,6 +6,8 @@ use super::arguments::{Arg, ClrObject, check_count, word_address};
 use super::status::{ClrStatus, filled, object, or_fail, status};
 use crate::embed::abi::{ClrThread, ClrType};
 use crate::embed::{AllocFlags, Running};
+use crate::object::{ObjectRef, TypeRef};
+use crate::report::Result;
 
 /// Allocates a zeroed object of a type without elements, in the pinned object heap if `pinned`. May collect.
 ///
@@ -138,6 +140,25 @@ pub extern "C" fn ClrObjectBarrierSlow(thread: Arg<*mut ClrThread>, object: Arg<
     }
 }
 
+/// Inline code comes here at the end of each scrap, and for each object with a release callback. Those need no frames.
+#[inline(always)]
+fn bump_or_place(
+    thread: Arg<*mut ClrThread>,
+    ty: Arg<*const ClrType>,
+    (length, flags, abi_version): (Option<i32>, u32, u32),
+    place: impl FnOnce(&Running, TypeRef) -> Result<ObjectRef>,
+) -> *mut ClrObject {
+    let quick = thread.if_running().zip(ty.optional_ty());
+    match quick.and_then(|(thread, ty)| thread.bump_for_inline_code(ty, length, flags, abi_version)) {
+        Some(new) => new.address().pointer(),
+        None => object(move || {
+            let (thread, ty) = (thread.running()?, ty.ty("type")?);
+            thread.check_abi(abi_version)?;
+            place(thread, ty)
+        }),
+    }
+}
+
 /// The slow path of inline code that allocates a plain object. The first call lets the thread use the fast path.
 /// May collect.
 ///
@@ -148,9 +169,7 @@ pub extern "C" fn ClrNewObjectSlow(
     r#type: Arg<*const ClrType>,
     abi_version: u32,
 ) -> *mut ClrObject {
-    object(move || {
-        let (thread, ty) = (thread.running()?, r#type.ty("type")?);
-        thread.check_abi(abi_version)?;
+    bump_or_place(thread, r#type, (None, 0, abi_version), move |thread, ty| {
         thread.allocate_object(ty, AllocFlags::empty())
     })
 }
@@ -166,9 +185,7 @@ pub extern "C" fn ClrNewArraySlow(
     flags: u32,
     abi_version: u32,
 ) -> *mut ClrObject {
-    object(move || {
-        let (thread, ty) = (thread.running()?, r#type.ty("type")?);
-        thread.check_abi(abi_version)?;
+    bump_or_place(thread, r#type, (Some(length), flags, abi_version), move |thread, ty| {
         thread.allocate_array(ty, length, AllocFlags::parse(flags)?)
     })
 }

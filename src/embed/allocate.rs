@@ -4,6 +4,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use bitflags::bitflags;
 
+use super::abi::CLR_ABI_VERSION;
 use super::running::Running;
 use super::types::{definition_of, extension_of};
 use crate::heap::Request;
@@ -116,6 +117,25 @@ impl Running {
         self.unscanned(move || self.place(ty, length, ty.size_of(length), AllocFlags::ZEROING_OPTIONAL, like))
     }
 
+    /// The same as `bump`, for inline code that has come to the library. It takes no lock and makes no system call.
+    #[inline(always)]
+    pub fn bump_for_inline_code(
+        &self,
+        ty: TypeRef,
+        length: Option<i32>,
+        flags: u32,
+        abi_version: u32,
+    ) -> Option<ObjectRef> {
+        let (flags, is_array) =
+            (AllocFlags::from_bits(flags)?, ty.has_elements() && ty != self.string_type());
+        let length = match length {
+            Some(length) => usize::try_from(length).ok().filter(|_| is_array)?,
+            None => Some(0).filter(|_| !ty.has_elements())?,
+        };
+        let is_known = abi_version == CLR_ABI_VERSION && self.abi_checked.get();
+        is_known.then(|| self.bump(ty, length, ty.size_of(length), flags))?
+    }
+
     /// What inline code would do, but for the end of a piece too. Among scraps, that is where most objects lie.
     /// The end of a scrap looks like a reference to the object behind it, so it must stay out of the caller's frame.
     #[inline(never)]
@@ -126,7 +146,7 @@ impl Running {
             return None;
         }
         let note = match definition.release {
-            Some(_) => Some(heap.handles.room_for_newcomer(&self.pen, &heap.space)?),
+            Some(_) => Some(heap.handles.room_on_sheet(&self.pen)?),
             None => None,
         };
         let span = self.context().bump(size)?;

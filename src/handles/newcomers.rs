@@ -12,9 +12,9 @@ use crate::host::Stopped;
 use crate::object::{Address, ObjectRef};
 use crate::space::{GrowingTable, Space, Zeroed};
 
-const SHEET_LENGTH: usize = 64;
+const SHEET_LENGTH: usize = 128;
 /// The array is not cut shorter than this many sheets.
-const KEPT_SHEETS: usize = 32;
+const KEPT_SHEETS: usize = 16;
 const PREFETCH_DISTANCE: usize = 8;
 
 /// Each note is an object, or zero.
@@ -54,8 +54,13 @@ impl Newcomers {
         sheets[..self.taken.load(Relaxed).min(sheets.len())].as_flattened()
     }
 
+    #[inline(always)]
+    fn blank_at(&self, index: usize, pen: &Pen) -> Blank<'_> {
+        pen.0.set((index + 1, self.epoch.load(Relaxed)));
+        Blank(&self.sheets.entries().as_flattened()[index])
+    }
+
     /// Returns the index of its first note.
-    #[cold]
     fn take_sheet(&self, space: &Space) -> Option<usize> {
         let sheet = self.taken.fetch_add(1, Relaxed);
         while self.sheets.entries().len() <= sheet {
@@ -71,14 +76,18 @@ fn object_in(note: &AtomicUsize) -> Option<ObjectRef> {
 }
 
 impl Handles {
-    /// `None` if there is no memory. `pen` is the calling thread's in this heap.
+    /// `None` if the thread has none left on its sheet. `pen` is the calling thread's in this heap.
     #[inline(always)]
+    pub fn room_on_sheet(&self, pen: &Pen) -> Option<Blank<'_>> {
+        let (next, epoch) = pen.0.get();
+        let is_current = !next.is_multiple_of(SHEET_LENGTH) && epoch == self.newcomers.epoch.load(Relaxed);
+        is_current.then(|| self.newcomers.blank_at(next, pen))
+    }
+
+    /// The same on any sheet, unless there is no memory.
     pub fn room_for_newcomer(&self, pen: &Pen, space: &Space) -> Option<Blank<'_>> {
-        let (newcomers, (next, epoch)) = (&self.newcomers, pen.0.get());
-        let is_current = !next.is_multiple_of(SHEET_LENGTH) && epoch == newcomers.epoch.load(Relaxed);
-        let index = if is_current { next } else { newcomers.take_sheet(space)? };
-        pen.0.set((index + 1, newcomers.epoch.load(Relaxed)));
-        Some(Blank(&newcomers.sheets.entries().as_flattened()[index]))
+        self.room_on_sheet(pen)
+            .or_else(|| Some(self.newcomers.blank_at(self.newcomers.take_sheet(space)?, pen)))
     }
 
     pub fn newcomers(&self) -> impl Iterator<Item = ObjectRef> {

@@ -7,6 +7,7 @@ use super::{Address, Edge, Extension, Form, Instance, ObjectRef, Slot, SlotRun, 
 
 /// Visiting all of a run this short costs less than finding the part that was asked for.
 const MAX_UNCLIPPED_SLOTS: usize = 32;
+const MAX_UNSIEVED_SLOTS: usize = 8;
 const EVERYWHERE: Range<Address> = Address::NULL..Address(usize::MAX);
 
 /// Where the references of an object lie, for a type that has them in a row or has none.
@@ -115,7 +116,9 @@ impl Instance {
         let object = self.object();
         let first = object.address() + extension.head_size;
         if window.start < first {
-            visit_runs(object.address(), &extension.fields, &window, &mut visitor);
+            for run in &extension.fields {
+                visit_fields(object.address(), run, &window, &mut visitor);
+            }
         }
         if extension.element_slots.is_empty() {
             return;
@@ -176,6 +179,17 @@ fn overlapping(first: Address, size: usize, length: usize, window: &Range<Addres
     low..high
 }
 
+#[inline(always)]
+fn visit_fields(base: Address, run: &SlotRun, window: &Range<Address>, visitor: &mut impl Visitor) {
+    if run.count <= MAX_UNSIEVED_SLOTS && run.is_strong() {
+        // SAFETY: the runs of a type were checked to lie inside its instances.
+        unsafe { run.visit_strong(base, visitor) };
+    } else {
+        visit_in_each(base, (1, 0), run, window, visitor);
+    }
+}
+
+/// Visits a run in each of `count` things that lie `size` bytes apart.
 #[inline(never)]
 fn visit_in_each(
     first: Address,
@@ -184,14 +198,7 @@ fn visit_in_each(
     window: &Range<Address>,
     visitor: &mut impl Visitor,
 ) {
-    for index in 0..count {
-        visit_runs(first + index * size, std::slice::from_ref(run), window, visitor);
-    }
-}
-
-#[inline(always)]
-fn visit_runs(base: Address, runs: &[SlotRun], window: &Range<Address>, visitor: &mut impl Visitor) {
-    for run in runs {
+    for base in (0..count).map(|index| first + index * size) {
         let part = if run.count <= MAX_UNCLIPPED_SLOTS { 0..run.count } else { run.clipped(base, window) };
         // SAFETY: the runs of a type were checked to lie inside its instances.
         unsafe { run.visit_at(base + run.offset + part.start * run.stride, part.len(), run.stride, visitor) };

@@ -263,6 +263,21 @@ impl SlotRun {
         unsafe { self.visit_at(base + self.offset, self.count, self.stride, visitor) }
     }
 
+    /// The same for a strong run that is too short to gain from sieving.
+    ///
+    /// # Safety
+    /// As for `visit`.
+    #[inline(always)]
+    pub(super) unsafe fn visit_strong(&self, base: Address, visitor: &mut impl Visitor) {
+        for offset in self.offsets() {
+            // SAFETY: the caller's promise.
+            match unsafe { Field::at(base + offset, &self.kind) }.edge() {
+                Edge { form: Form::Inert, slot } => visitor.inert(slot),
+                edge => visitor.strong(edge),
+            }
+        }
+    }
+
     /// Visits `count` slots of its kind, from `first` on.
     ///
     /// # Safety
