@@ -43,7 +43,6 @@ const STRENGTH_BITS: u32 = CLR_SLOT_WEAK | CLR_SLOT_WEAK_LONG | CLR_SLOT_EPHEMER
 
 /// Slots of one kind at even distances, each of 8 aligned bytes. Leave zero what you do not need. This struct will
 /// not grow.
-#[derive(Clone, Copy)]
 #[repr(C)]
 pub struct ClrSlots {
     /// The offset of the first.

@@ -53,8 +53,8 @@ pub unsafe extern "C" fn ClrStringFromUtf8(
     bytes: *const c_char,
     byte_count: usize,
 ) -> *mut ClrObject {
-    // SAFETY: the host says that there are so many bytes.
     filled(object(move || {
+        // SAFETY: the host says that there are so many bytes.
         thread.running()?.string_from_utf8(unsafe { slice(bytes.cast(), byte_count, "bytes") }?)
     }))
 }

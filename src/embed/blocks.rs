@@ -81,7 +81,7 @@ impl Block {
 pub fn bump_block(size: usize, contents: Contents) -> Option<Address> {
     with_attached_thread(|thread| {
         let thread = thread.filter(|thread| thread.may_bump.load(Relaxed))?;
-        let (ty, context) = (thread.block_types.get()?.of(contents), thread.context());
+        let (ty, context) = (thread.block_types.get()?[contents as usize], thread.context());
         let length = length_for(size.min(MAX_SIZE));
         let span = context.bump_aligned(WORD + ARRAY_HEAD + length * WORD, BLOCK_ALIGNMENT)?;
         if contents == Contents::Anything {
@@ -134,12 +134,11 @@ impl Vm {
 impl Running {
     #[inline(always)]
     fn block_types(&self) -> Result<&'static BlockTypes> {
-        if let Some(types) = self.block_types.get() {
-            return Ok(types);
+        if self.block_types.get().is_none() {
+            self.vm.check_fit_for_blocks()?;
+            self.block_types.set(Some(block_types()?.by_contents));
+            self.heap().space.note_block();
         }
-        self.vm.check_fit_for_blocks()?;
-        self.block_types.set(Some(block_types()?));
-        self.heap().space.note_block();
         block_types()
     }
 

@@ -19,10 +19,10 @@ use super::patience::{Impatience, Straggler};
 use super::roots::Roots;
 use super::stack::Stack;
 use super::standing::Standing;
-use super::types::BlockTypes;
 use super::world::{ModeCell, World};
 use crate::handles::Pen;
 use crate::heap::Heap;
+use crate::object::TypeRef;
 use crate::os::hold::Holdable;
 use crate::os::locals::ThreadLocals;
 use crate::os::sanitizer::FakeStack;
@@ -110,8 +110,8 @@ pub struct Thread {
     /// The bytes of memory pressure that the heap has counted ahead for it. Only its own thread uses this.
     pub(super) pressure_credit: Cell<usize>,
     pub(super) pen: Pen,
-    /// It has them once its heap has been found fit for blocks.
-    pub(super) block_types: Cell<Option<&'static BlockTypes>>,
+    /// The types of blocks by their contents, once its heap has been found fit for them.
+    pub(super) block_types: Cell<Option<[TypeRef; 2]>>,
     /// The steps of a census that its allocation had come to when it last looked.
     pub(super) census_steps: Cell<usize>,
     /// It is running, but in a hook that may not touch the heap.

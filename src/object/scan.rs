@@ -138,8 +138,8 @@ impl Instance {
 
     #[inline(always)]
     fn elements_in_use(self, extension: &Extension) -> usize {
-        // SAFETY: the offset was checked to lie inside the type's instances.
         let used = |offset| {
+            // SAFETY: the offset was checked to lie inside the type's instances.
             unsafe { AtomicU32::from_ptr((self.object().address() + offset).pointer()) }.load(Relaxed)
                 as usize
         };

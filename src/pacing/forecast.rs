@@ -35,9 +35,6 @@ const MAX_REACHING: f64 = 2.0;
 /// And of the time of handles, for each byte allocated, whatever the clock says.
 const MAX_HANDLES: f64 = 8.0;
 
-/// The end of a cycle takes up to this many times as long over the dying as a blocking collection does.
-const LOOKS_AT_DYING: f64 = 4.0;
-
 /// The stages that go through the host's roots, which come again with each pause, and through handles and weak slots. Of
 /// those, a young collection sees only the new.
 const ROOT_STAGES: [Stage; 3] = [Stage::Pin, Stage::Roots, Stage::Weak];
@@ -61,8 +58,6 @@ pub(super) struct Forecast {
     pub fixed: Median,
     pub roots: usize,
     pub threads: usize,
-    /// The nanoseconds that the last pause of a cycle takes for the dying.
-    pub dying: f64,
     /// In bytes for each one allocated: what cards cover, and big or pinned objects that become old.
     pub cards: f64,
     pub big: f64,
@@ -101,7 +96,6 @@ impl Forecast {
             fixed: Median::default(),
             roots: 0,
             threads: 1,
-            dying: 0.0,
             cards: 0.0,
             big: 0.0,
             handles: 0.0,
@@ -163,11 +157,6 @@ impl Forecast {
                 .min(1.0);
             let time = if plan.is_blocking() { pause } else { (time + pause) * once };
             self.marked.observe_expecting(self.untried_marking(rules), outcome.survived, time);
-            self.dying = if plan.is_blocking() {
-                self.dying.min(LOOKS_AT_DYING * clock.of(Stage::Weak))
-            } else {
-                clock.at_dying()
-            };
             self.traced_when_marked = self.traced_if_special(rules);
         }
     }
@@ -294,11 +283,6 @@ impl Clock<'_> {
             let share = (cost.work - cost.root_work.min(cost.work)) as f64 / cost.work.max(1) as f64;
             (hosts + time * (1.0 - share), others + time * share)
         })
-    }
-
-    fn at_dying(&self) -> f64 {
-        let share = |cost: Cost| (cost.dying_work as f64 / cost.work.max(1) as f64).min(1.0);
-        [Stage::Weak, Stage::Cycle].map(|it| self.of(it) * share(self.receipt.stages[it])).iter().sum()
     }
 
     /// The time that went into the survivors that roots and handles refer to.

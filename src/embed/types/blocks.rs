@@ -19,7 +19,7 @@ pub enum Contents {
 }
 
 pub(in crate::embed) struct BlockTypes {
-    by_contents: [TypeRef; 2],
+    pub by_contents: [TypeRef; 2],
     pub freed: TypeRef,
 }
 

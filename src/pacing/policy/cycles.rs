@@ -58,10 +58,7 @@ impl Policy {
             (self.longest_pause(leeway, MIN_YIELD), self.blocking_times(way, figures));
         let size = figures.usage[2].used + if self.is_skipping() { self.budget.small() } else { 0 };
         let untried = self.forecast.untried_marking(&self.rules) * size as f64;
-        let is_long =
-            likely > longest || worst > WORST_CASE * longest || untried > self.longest_pause(1.0, MIN_YIELD);
-        // A cycle whose last pause is nearly as long only adds to the work.
-        is_long && likely.max(untried) > MIN_YIELD * self.forecast.dying
+        likely > longest || worst > WORST_CASE * longest || untried > self.longest_pause(1.0, MIN_YIELD)
     }
 
     /// The nanoseconds of a blocking collection once generation 2 is due: if it goes as the last one did, and if all is alive.
