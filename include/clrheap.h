@@ -107,8 +107,8 @@
 // A kind of slot, for registered roots only: any word, which keeps what it may point into alive and in place.
 #define CLR_SLOT_CONSERVATIVE 3
 
-// A kind of slot: like a reference, but it holds what `ClrElements` gives for the array. So a host's `Value *items` can
-// stay as it is when the items move into the heap. Unlike an interior pointer, it needs no search.
+// A kind of slot: like a reference, but it holds what `ClrElements` gives for an array with no fields before its elements.
+// So a host's `Value *items` can stay as it is when the items move into the heap. Unlike an interior pointer, it needs no search.
 #define CLR_SLOT_ELEMENTS 16
 
 // Added to a kind: the slot keeps nothing alive, and gets its tombstone when a short weak handle is cleared.
@@ -125,7 +125,8 @@
 // same count and stride, and with a kind, a tag and a tombstone of its own. Not for a ClrRootRange.
 //
 // - A weak key holds a strong value only for as long as the key lives. When the key is cleared, so is the value.
-// - An entry whose value is its tombstone is empty, and holds a strong key like a long weak one.
+// - An entry whose value is its tombstone is empty, and holds a strong key like a long weak one. So give values
+//   without a tag a tombstone that no live entry has: 0 may be a number.
 #define CLR_SLOT_KEY 64
 
 // Added to the kind of a slot that has a tag: the tombstone is a tag. Clearing stores it there, and NULL in the slot.
@@ -178,7 +179,7 @@
 #define CLR_COLLECT_AGGRESSIVE 3
 
 // A mode: for generation 2, only collect the young ones and start a concurrent cycle, unless one is marking.
-// Later collections or `ClrCollectIdle` finish it. Without ConcurrentGC it is blocking.
+// Allocation or `ClrCollectIdle` finishes it. Without ConcurrentGC it is blocking.
 #define CLR_COLLECT_BACKGROUND 4
 
 // A kind of collection: any.
@@ -726,7 +727,7 @@ void *ClrCalloc(size_t count,
 
 // `realloc`: gives `block` another size, where it lies if there is room, and otherwise frees it for a new one of the same
 // kind. Growing in small steps takes amortised constant time for each byte. The bytes that it adds are zero, unless the
-// block is data. With NULL it is `ClrMalloc`. A size of 0 frees the block, and gives NULL. May collect.
+// block is data. A size of 0 frees the block, and gives NULL. Otherwise, with NULL it is `ClrMalloc`. May collect.
 //
 // Fails like `ClrMalloc` and like `ClrFree`, and the block then stays as it was.
 void *ClrRealloc(void *block,
@@ -899,7 +900,7 @@ struct ClrObject *ClrResizeArray(struct ClrThread *thread,
 
 // `realloc` for an array: makes room for at least `length` elements, and `ClrLength` says for how many. The new ones are
 // zero. It grows where it lies if there is room. Otherwise it is copied like `ClrResizeArray`, and the old array must not be
-// used again. Either way it grows by half if memory allows, so adding an element takes amortised constant time. Stores
+// used again, not even for a barrier. A copy has neither its identity hash nor its pins. Either way it grows by half if memory allows, so adding an element takes amortised constant time. Stores
 // into the result need the barrier. An array of the pinned object heap stays in that heap. May collect.
 //
 // Fails like `ClrResizeArray`, and the array then stays as it was.

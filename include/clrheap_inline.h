@@ -187,12 +187,15 @@ CLR_INLINE void ClrWriteBarrier(ClrThread *thread, const void *slot, uintptr_t v
 CLR_INLINE void ClrObjectBarrier(ClrThread *thread, ClrObject *object) {
     uintptr_t at = (uintptr_t)object - thread->heapBase;
     if (at >= thread->heapSize || thread->generations[at >> CLR_REGION_SHIFT] == 0) return;
-    /* A small object has two cards at most, and they are often dirty already. */
-    const ClrType *type = ClrTypeOf(object);
-    if (!(type->flags >> 31) && type->baseSize <= 1u << (CLR_CARD_SHIFT - 3) && !thread->writeWatch &&
-        ClrPrivateHasBit(thread->cards, at, CLR_CARD_SHIFT) &&
-        ClrPrivateHasBit(thread->cards, at + type->baseSize - 16, CLR_CARD_SHIFT))
-        return;
+    /* A block has no type word, and a sign where an object has its hash. */
+    if (!thread->writeWatch && __atomic_load_n((int32_t *)object - 1, __ATOMIC_RELAXED) >= 0) {
+        /* A small object has two cards at most, and they are often dirty already. */
+        const ClrType *type = ClrTypeOf(object);
+        if (!(type->flags >> 31) && type->baseSize <= 1u << (CLR_CARD_SHIFT - 3) &&
+            ClrPrivateHasBit(thread->cards, at, CLR_CARD_SHIFT) &&
+            ClrPrivateHasBit(thread->cards, at + type->baseSize - 16, CLR_CARD_SHIFT))
+            return;
+    }
     ClrObjectBarrierSlow(thread, object);
 }
 

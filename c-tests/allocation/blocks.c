@@ -523,6 +523,21 @@ TEST(a_block_cannot_change_its_type) {
     CHECK_STATUS(ClrChangeType(thread, new_data(8, 0), words), CLR_ARGUMENT, "block");
 }
 
+TEST(the_calls_for_arrays_refuse_a_block) {
+    ClrThread *thread = start("");
+    CHECK_NULL(ClrGrowArray(thread, new_block(32, 3), 9), CLR_ARGUMENT, "ClrRealloc");
+    CHECK_NULL(ClrResizeArray(thread, new_data(32, 3), 9), CLR_ARGUMENT, "ClrRealloc");
+}
+
+TEST(an_old_block_may_get_a_barrier) {
+    ClrThread *thread = start("");
+    void *block = new_block(32, 3);
+    make_old(thread);
+    for (int i = 0; i < 2; i++) ClrObjectBarrier(thread, block);
+    CHECK_EQ(ClrLastError(), CLR_OK);
+    CHECK_BYTES(block, 3, 32);
+}
+
 /* ---- Bad pointers ---- */
 
 static void check_no_block(void *pointer, const char *fault) {

@@ -373,6 +373,21 @@ TEST(an_empty_entry_that_gets_a_number_during_a_cycle_holds_its_key_again) {
     }
 }
 
+TEST(a_number_with_the_bits_of_the_tombstone_does_not_empty_an_entry) {
+    ClrThread *thread = ENTER_STEPPED_HEAP();
+    Columns columns = columns_of((Mode){STRONG, STRONG, true});
+    columns.slots[1].kind -= CLR_SLOT_TAG_TOMBSTONE, columns.slots[1].tombstone = 0;
+    Table *table = new_table(define_type(table_of(&columns)), 1);
+    ClrPushRoot(thread, &table);
+    put(thread, table->pairs, new_node(thread, 1), NULL);
+    table->pairs[0].value_tag = NUMBER;
+    collect(thread, 2);
+    CHECK_NODE(table->pairs[0].key, 1);
+    table->pairs[0].value_tag = TABLE;
+    collect(thread, 2);
+    CHECK_EQ(table->pairs[0].key, NULL);
+}
+
 /* ---- ClrChangeType ---- */
 
 static void change_type(ClrThread *thread, void *object, const ClrType *type) {
@@ -453,6 +468,26 @@ TEST(an_array_that_turns_weak_during_a_cycle_lets_go_by_the_next) {
     start_cycle(thread);
     finish_cycle(thread);
     CHECK_EQ(array->items[0], NULL);
+}
+
+TEST(plain_arrays_may_turn_weak_and_back_beside_a_marker) {
+    enum { ARRAYS = 20000, CYCLES = 300 };
+    require_cpus(2);
+    ClrThread *thread = start_exact_heap("");
+    const ClrType *types[] = {define_references(WEAK), nodes_type};
+    NodeArray *all = new_nodes(thread, ARRAYS, false);
+    ClrPushRoot(thread, &all);
+    for (int i = 0; i < ARRAYS; i++) {
+        Node *array = (Node *)new_nodes(thread, 4, false);
+        CLR_STORE(thread, all->items[i], array);
+    }
+    make_old(thread);
+    for (int cycle = 0; cycle < CYCLES; cycle++) {
+        start_cycle(thread);
+        for (int i = ARRAYS; i-- > 0;) change_type(thread, all->items[i], types[cycle % 2]);
+        finish_cycle(thread);
+    }
+    CHECK_EQ(ClrTypeOf((ClrObject *)all->items[0]), nodes_type);
 }
 
 static void count_freeing(void *count) { ++*(int *)count; }

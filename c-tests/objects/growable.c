@@ -711,6 +711,28 @@ TEST(one_barrier_covers_the_last_stores_when_an_object_leaves_an_open_root) {
     in_every_scene(PLAIN_VALUES, check_closing);
 }
 
+TEST(an_open_array_that_is_outgrown_needs_no_barrier) {
+    for (int32_t length = 10; length <= MIB; length *= 10) {
+        set_context("length %d", length);
+        ClrThread *thread = ENTER_STEPPED_HEAP();
+        NodeArray *open = new_nodes(thread, length, false), *stale = open;
+        ClrPushRoot(thread, &stale);
+        add_open_root(thread, &open, CLR_SLOT_REFERENCE);
+        new_handle(thread, new_nodes(thread, length, false), CLR_HANDLE_STRONG);
+        make_old(thread);
+        CHECK_OK(ClrDeferCollections(thread));
+        open->items[0] = LAST(open) = new_node(thread, 1);
+        open = grown(thread, open, 2 * length);
+        CHECK_NE(open, stale);
+        CHECK_OK(ClrAllowCollections(thread));
+        collect(thread, 0);
+        collect(thread, 2);
+        CHECK_NODE(open->items[length - 1], 1);
+        ClrPopRoots(thread, 1);
+        destroy_heap_of(thread);
+    }
+}
+
 TEST(an_open_root_may_have_no_target_or_one_outside_the_heap) {
     ClrThread *thread = start_exact_heap("HeapVerify=1");
     const ClrObject *open = NULL;

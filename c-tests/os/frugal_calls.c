@@ -65,6 +65,7 @@ static void allocate_through_cycles(void) {
 
 static void allocate_every_kind(void) {
     for (int i = 0; i < 3; i++) CHECK(ClrResizeArray(thread, ClrNewArray(thread, nodes_type, 4 * MIB), MIB));
+    CHECK(ClrGrowArray(thread, ClrGrowArray(thread, ClrNewArray(thread, nodes_type, 4), MIB), 4 * MIB));
     CHECK(ClrAllocateArray(thread, bytes_type, 100, true));
     ClrObject *text = ClrStringFromUtf8(thread, "caf\xC3\xA9 \xFF", 7);
     CHECK(ClrSubstring(thread, ClrConcatStrings(thread, text, text), 1, 3));
@@ -108,13 +109,22 @@ static void live_another_heap(void) {
     CHECK_OK(ClrQueueAllFinalizers(thread));
 }
 
+static void use_blocks(void) {
+    ClrThread *other = enter_new_heap(CLR_HEAP_NO_BARRIERS | CLR_HEAP_NEVER_MOVE, "GCStress=1");
+    void *block = ClrRealloc(ClrRealloc(ClrMalloc(8), MIB), 8 * MIB);
+    CHECK(block);
+    ClrFree(block);
+    destroy_heap_of(other);
+    CHECK_OK(ClrLeaveNative(thread));
+}
+
 static void fork_and_exit(void) {
     if (fork() == 0) _exit(!FastAllocateString(1));
 }
 
 static void (*const steps[])(void) = {set_every_hook,      use_settings,         allocate_through_cycles,
                                       allocate_every_kind, collect_in_every_way, diagnose,
-                                      live_another_heap,   fork_and_exit};
+                                      live_another_heap,   use_blocks,           fork_and_exit};
 
 static void start(void) {
     ClrSetLogCallback(on_warning, NULL);

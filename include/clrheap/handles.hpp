@@ -36,7 +36,9 @@ class OwnedHandle {
         ClrThread *record = Thread::current();
         if (innermost->id_ != heap_)
             throw Error(CLR_ARGUMENT, "the handle is of another heap than the thread");
-        return reinterpret_cast<V>(checkOptional([&] { return ClrGetHandleTarget(record, handle_); }));
+        auto read = [&] { return ClrGetHandleTarget(record, handle_); };
+        ClrObject *target = read();
+        return reinterpret_cast<V>(target ? target : checkOptional(read));
     }
 
   private:

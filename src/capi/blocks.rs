@@ -52,7 +52,7 @@ pub extern "C" fn ClrCalloc(count: usize, size: usize) -> *mut c_void {
 
 /// `realloc`: gives `block` another size, where it lies if there is room, and otherwise frees it for a new one of the same
 /// kind. Growing in small steps takes amortised constant time for each byte. The bytes that it adds are zero, unless the
-/// block is data. With NULL it is `ClrMalloc`. A size of 0 frees the block, and gives NULL. May collect.
+/// block is data. A size of 0 frees the block, and gives NULL. Otherwise, with NULL it is `ClrMalloc`. May collect.
 ///
 /// Fails like `ClrMalloc` and like `ClrFree`, and the block then stays as it was.
 #[unsafe(no_mangle)]

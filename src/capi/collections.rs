@@ -20,7 +20,7 @@ pub const CLR_COLLECT_COMPACTING: u32 = 2;
 /// A mode, for generation 2 only: compact, and give all free memory back to the OS.
 pub const CLR_COLLECT_AGGRESSIVE: u32 = 3;
 /// A mode: for generation 2, only collect the young ones and start a concurrent cycle, unless one is marking.
-/// Later collections or `ClrCollectIdle` finish it. Without ConcurrentGC it is blocking.
+/// Allocation or `ClrCollectIdle` finishes it. Without ConcurrentGC it is blocking.
 pub const CLR_COLLECT_BACKGROUND: u32 = 4;
 
 fn generation_number(generation: i32) -> Result<usize> {

@@ -6,7 +6,6 @@ use super::arguments::{Arg, ClrObject};
 use super::status::{ClrStatus, or_fail, status};
 use crate::embed::Running;
 use crate::embed::abi::ClrThread;
-use crate::report::Error;
 
 /// `GC.ReRegisterForFinalize`, for an object of any type: it will be queued, with `data`, once it is found dead.
 /// Registrations add up, but on a suppressed object this only lifts the suppression. Never collects.
@@ -21,12 +20,7 @@ pub extern "C" fn ClrRegisterForFinalize(
     status(move || {
         let thread = thread.running()?;
         let object = thread.vm.meant(object.object("object")?);
-        if !thread.heap().space.contains(object.address()) {
-            return Err(Error::Argument(format!(
-                "object is {:?}, which is not in this heap",
-                object.address()
-            )));
-        }
+        thread.check_in_heap(object)?;
         thread.register_for_finalization(object, data as usize)
     })
 }

@@ -76,7 +76,7 @@ pub extern "C" fn ClrResizeArray(
 
 /// `realloc` for an array: makes room for at least `length` elements, and `ClrLength` says for how many. The new ones are
 /// zero. It grows where it lies if there is room. Otherwise it is copied like `ClrResizeArray`, and the old array must not be
-/// used again. Either way it grows by half if memory allows, so adding an element takes amortised constant time. Stores
+/// used again, not even for a barrier. A copy has neither its identity hash nor its pins. Either way it grows by half if memory allows, so adding an element takes amortised constant time. Stores
 /// into the result need the barrier. An array of the pinned object heap stays in that heap. May collect.
 ///
 /// Fails like `ClrResizeArray`, and the array then stays as it was.
@@ -154,7 +154,7 @@ fn bump_or_place(
         None => object(move || {
             let (thread, ty) = (thread.running()?, ty.ty("type")?);
             thread.check_abi(abi_version)?;
-            place(thread, ty)
+            thread.unscanned(move || place(thread, ty))
         }),
     }
 }

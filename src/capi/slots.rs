@@ -16,8 +16,8 @@ pub const CLR_SLOT_VALUE: u32 = 1;
 pub const CLR_SLOT_INTERIOR: u32 = 2;
 /// A kind of slot, for registered roots only: any word, which keeps what it may point into alive and in place.
 pub const CLR_SLOT_CONSERVATIVE: u32 = 3;
-/// A kind of slot: like a reference, but it holds what `ClrElements` gives for the array. So a host's `Value *items` can
-/// stay as it is when the items move into the heap. Unlike an interior pointer, it needs no search.
+/// A kind of slot: like a reference, but it holds what `ClrElements` gives for an array with no fields before its elements.
+/// So a host's `Value *items` can stay as it is when the items move into the heap. Unlike an interior pointer, it needs no search.
 pub const CLR_SLOT_ELEMENTS: u32 = 16;
 /// Added to a kind: the slot keeps nothing alive, and gets its tombstone when a short weak handle is cleared.
 pub const CLR_SLOT_WEAK: u32 = 4;
@@ -30,7 +30,8 @@ pub const CLR_SLOT_EPHEMERON: u32 = 8;
 /// same count and stride, and with a kind, a tag and a tombstone of its own. Not for a ClrRootRange.
 ///
 /// - A weak key holds a strong value only for as long as the key lives. When the key is cleared, so is the value.
-/// - An entry whose value is its tombstone is empty, and holds a strong key like a long weak one.
+/// - An entry whose value is its tombstone is empty, and holds a strong key like a long weak one. So give values
+///   without a tag a tombstone that no live entry has: 0 may be a number.
 pub const CLR_SLOT_KEY: u32 = 64;
 /// Added to the kind of a slot that has a tag: the tombstone is a tag. Clearing stores it there, and NULL in the slot.
 pub const CLR_SLOT_TAG_TOMBSTONE: u32 = 128;

@@ -13,6 +13,7 @@ use super::types::{BLOCK_ALIGNMENT, BlockTypes, Contents, block_types};
 use crate::object::{ARRAY_HEAD, Address, MAX_ARRAY_LENGTH, ObjectRef, Span, TypeRef, WORD};
 use crate::report::{Error, Result};
 
+/// Inline code tells it by its top bit.
 const MARK: u32 = 0x8B10_C0DE;
 const MAX_SIZE: usize = MAX_ARRAY_LENGTH * WORD;
 /// The host's half of the header says by how much less the host has asked for.

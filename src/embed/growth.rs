@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::allocate::AllocFlags;
 use super::running::Running;
 use super::types::{definition_of, extension_of};
-use crate::object::{MAX_ARRAY_LENGTH, ObjectRef, Scanning, TypeFlags, WORD};
+use crate::object::{ARRAY_HEAD, Address, MAX_ARRAY_LENGTH, ObjectRef, Slot, TypeFlags, WORD};
 use crate::os::memory::page_size;
 use crate::report::{Error, Result};
 use crate::space::{Account, Generation, Kind};
@@ -85,25 +85,36 @@ impl Running {
             .any(|spare| self.extend(array, needed + spare))
     }
 
-    /// For an array that the host will not use again. It would keep its memory until a collection finds it dead.
+    /// For an array that the host will not use again. Until a collection finds it dead, it would keep its memory, and slots
+    /// that had no barrier while an open root referred to it.
     pub(super) fn give_up(&self, array: ObjectRef) {
-        let space = &self.heap().space;
-        let is_traced = extension_of(&array.ty()).is_some_and(|it| it.trace.is_some());
-        if array.size() >= MIN_DISCARDED && !is_traced && space.contains(array.address()) {
+        let (space, ty) = (&self.heap().space, array.ty());
+        let (is_big, mut end) = (array.size() >= MIN_DISCARDED, array.start() + array.size());
+        if !space.contains(array.address())
+            || !is_big && space.generation_of(array.address()) == Generation::NURSERY
+        {
+            return;
+        } else if extension_of(&ty).is_some_and(|it| it.trace.is_some()) {
+            return self.vm.object_barrier(array);
+        } else if is_big {
             let run = space.region_of(array.address());
             debug_assert_eq!(run.kind(), Kind::Run);
             // SAFETY: elements that are zero refer to nothing, whatever their tags say.
             unsafe { run.discard_from(array.element(0)) };
-            // One element may have lost its tag but not its slot. Only a pause reads a type with tags.
-            if extension_of(&array.ty()).is_some_and(|it| it.scanning != Scanning::Concurrent) {
-                let kept = array.element(0).0.next_multiple_of(page_size()) - array.element(0).0;
-                // SAFETY: likewise, and the array has far more than a page of elements.
-                unsafe { array.element(0).pointer::<u8>().write_bytes(0, kept) };
+            end = end.min(Address(array.element(0).0.next_multiple_of(page_size())));
+        }
+        if ty.needs_scanning() {
+            for word in (array.address().0 + ARRAY_HEAD..end.0).step_by(WORD) {
+                // SAFETY: likewise. A marker sees whole words, and checks the target of one whose tag may not be its own.
+                unsafe { Slot::at(Address(word)) }.store(0);
             }
         }
     }
 
     fn check_copyable(&self, array: ObjectRef) -> Result<()> {
+        if self.vm.meant(array) != array {
+            return Err(Error::Argument("array is a block, which only ClrRealloc can resize".into()));
+        }
         let ty = array.ty();
         self.check_array_type(ty)?;
         if ty.has(TypeFlags::FINALIZER) || definition_of(&ty).release.is_some() {

@@ -76,6 +76,12 @@ impl Running {
         ((self.hash_state.get() >> (64 - HASH_BITS)) as u32).max(1)
     }
 
+    pub fn check_in_heap(&self, object: ObjectRef) -> Result<()> {
+        let outside =
+            || Error::Argument(format!("object is {:?}, which is not in this heap", object.address()));
+        self.heap().space.contains(object.address()).then_some(()).ok_or_else(outside)
+    }
+
     /// Gives `object` a type that differs only in how firmly its slots hold, and in what is the host's.
     pub fn change_type(&self, object: ObjectRef, ty: TypeRef) -> Result<()> {
         let present = object.ty();
@@ -85,12 +91,9 @@ impl Running {
             return Err(Error::Argument(format!(
                 "object is a {from:?}, which differs from {to:?} in its {difference}"
             )));
-        } else if !self.heap().space.contains(object.address()) {
-            return Err(Error::Argument(format!(
-                "object is {:?}, which is not in this heap",
-                object.address()
-            )));
-        } else if self.vm.name_of(Some(object)) != object.address() {
+        }
+        self.check_in_heap(object)?;
+        if self.vm.name_of(Some(object)) != object.address() {
             return Err(Error::Argument(format!("object is a {:?}, whose type cannot change", from.name)));
         }
         // SAFETY: the layouts are the same, and only a pause borrows type words.

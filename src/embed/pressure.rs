@@ -22,7 +22,7 @@ impl Thread {
     /// Never collects, but if a collection is due, this thread's next allocation runs it.
     pub fn add_pressure(&self, delta: i64) -> Result<()> {
         self.check_owner()?;
-        let is_due = self.heap().add_pressure_on_credit(delta, (self.pressure_credit.get(), CREDIT))?;
+        let is_due = self.heap().add_pressure_on_credit(delta, self.pressure_credit.get(), CREDIT)?;
         self.pressure_credit.set(CREDIT);
         // A hook's context is empty already, and the lock of the hooks comes after the one that retiring takes.
         if is_due && self.mode.get() == Mode::Running && !self.is_in_hook.get() {

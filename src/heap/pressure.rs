@@ -85,18 +85,18 @@ impl Heap {
     /// at any time. It returns true if the next allocation to take the slow path will collect: `retire_context`
     /// makes that the caller's next one.
     pub fn add_pressure(&self, delta: i64) -> Result<bool> {
-        self.add_pressure_on_credit(delta, (0, 0))
+        self.add_pressure_on_credit(delta, 0, 0)
     }
 
-    /// The same, and changes what is counted ahead for the caller from the one `credit` to the other.
-    pub fn add_pressure_on_credit(&self, delta: i64, credit: (usize, usize)) -> Result<bool> {
+    /// The same, and changes what is counted ahead for the caller from the `old` credit to the `new`.
+    pub fn add_pressure_on_credit(&self, delta: i64, old: usize, new: usize) -> Result<bool> {
         let pressure = &self.pressure;
         let add = |held: usize| {
-            let sum = held.saturating_sub(credit.0).checked_add_signed(delta as isize);
-            sum.filter(|&sum| sum <= MAX_HELD).map(|sum| sum + credit.1)
+            let sum = held.saturating_sub(old).checked_add_signed(delta as isize);
+            sum.filter(|&sum| sum <= MAX_HELD).map(|sum| sum + new)
         };
         let before = pressure.held.fetch_update(Relaxed, Relaxed, add).map_err(|held| {
-            let held = held.saturating_sub(credit.0);
+            let held = held.saturating_sub(old);
             Error::ArgumentOutOfRange(format!(
                 "delta is {delta}, but {held} bytes are held, and the sum must be from 0 to {MAX_HELD}"
             ))

@@ -227,7 +227,7 @@ impl Heap {
     pub(super) fn report_collection(&self, host: &dyn Host, info: &CollectionInfo, costs: &Costs) {
         let Some(event) = info.reason.map(|reason| info.event(reason, costs)) else { return };
         let (mut streams, bill) =
-            (lock(&self.reports.streams), || Bill(costs, self.space.spans.take_host_times()));
+            (lock(&self.reports.streams), || Bill { costs, host: self.space.spans.take_host_times() });
         if streams.log.take_if(|log| has_failed("GCLog", add_line(log, &event, &bill()))).is_some() {
             lock(&self.settings).diagnostics.log = None;
             self.space.spans.set_logged(false);

@@ -183,8 +183,13 @@ impl Visitor for Verifier<'_> {
         let (space, encoding) = (self.space, &self.scanner.traits.encoding);
         let address = edge.address(encoding);
         if self.is_bad(address, edge.form) {
+            let or_else = if edge.form == Form::Elements {
+                ", or has its array fields before its elements"
+            } else {
+                ""
+            };
             self.fail(&format!(
-                "{} holds a bad reference, {address:?}; was it kept across a collection without a root?",
+                "{} holds a bad reference, {address:?}; was it kept across a collection without a root{or_else}?",
                 self.describe_slot(edge.slot)
             ));
         }

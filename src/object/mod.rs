@@ -19,7 +19,9 @@ mod types;
 pub use address::{Address, Slot, WORD};
 pub use bits::ones;
 pub use edge::{Edge, Form, RootScan, Suspects, ValueEncoding, Visitor};
-pub use reference::{ARRAY_HEAD, Header, Instance, MIN_OBJECT_SIZE, ObjectRef, SyncBits, TypeWord};
+pub use reference::{
+    ARRAY_HEAD, Header, Instance, LENGTH_END, MIN_OBJECT_SIZE, ObjectRef, SyncBits, TypeWord,
+};
 pub use runs::{Runs, SLOT_GRAIN};
 pub use scan::PlainRun;
 pub use scraps::Scraps;

@@ -12,6 +12,8 @@ use super::{Address, Slot, TypeRef, WORD};
 pub const MIN_OBJECT_SIZE: usize = 24;
 /// The type word, the length and its padding.
 pub const ARRAY_HEAD: usize = 2 * WORD;
+/// Where the padding of an array's length begins, which is the host's.
+pub const LENGTH_END: usize = WORD + 4;
 
 const FORWARDED: usize = 1;
 const AWAITED: usize = 2;
@@ -280,7 +282,6 @@ impl ObjectRef {
     /// # Safety
     /// The two must be distinct instances of one type with elements, and this one the caller's alone.
     pub unsafe fn copy_head(self, source: ObjectRef) {
-        const LENGTH_END: usize = 12;
         let (to, from) = (self.address() + LENGTH_END, source.address() + LENGTH_END);
         // SAFETY: both objects reach this far.
         unsafe {

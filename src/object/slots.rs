@@ -131,7 +131,8 @@ impl<'a> Field<'a> {
     fn is_cleared(self) -> bool {
         match &self.kind.tag {
             Some(tag) if tag.takes_tombstone => self.read(tag) == self.kind.tombstone as u8,
-            _ => self.slot.load() == self.kind.tombstone,
+            // A number may have the tombstone's bits.
+            _ => self.slot.load() == self.kind.tombstone && self.edge().form != Form::Inert,
         }
     }
 

@@ -5,7 +5,8 @@ use crate::space::Account;
 
 /// Memory outside the heap counts like that in it, since malloc too hands out again what is still in cache. But each collection
 /// catches a buffer in use, so a budget has room for this many of the largest, up to this many bytes.
-const OUTSIDE_BUFFERS: (usize, usize) = (64, 8 << 20);
+const OUTSIDE_BUFFERS: usize = 64;
+const MAX_FOR_BUFFERS: usize = 8 << 20;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Budget {
@@ -53,7 +54,7 @@ impl Budget {
 
     /// The part of a budget of `limit` that the new memory outside the heap uses up.
     pub fn share_of_outside(&External { young, largest, .. }: &External, limit: usize) -> usize {
-        let whole = limit.max((OUTSIDE_BUFFERS.0 * largest).min(OUTSIDE_BUFFERS.1));
+        let whole = limit.max((OUTSIDE_BUFFERS * largest).min(MAX_FOR_BUFFERS));
         if young == 0 || whole == limit {
             young
         } else {

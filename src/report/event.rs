@@ -58,7 +58,7 @@ impl CollectionEvent {
             "[{seconds:.6}s] #{index} gen {generation} ({reason}): pause {pause:.3} ms, {before}K -> {after}K, \
              survived {survived}K, promoted {promoted}K, committed {committed}K; {bill}"
         )?;
-        bill.1.most_of(self.pause).map_or(Ok(()), |work| write!(out, "; mostly in the host's {work}"))?;
+        bill.host.most_of(self.pause).map_or(Ok(()), |work| write!(out, "; mostly in the host's {work}"))?;
         out.write_all(remark.as_bytes())
     }
 }

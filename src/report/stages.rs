@@ -121,11 +121,14 @@ impl Costs {
 }
 
 /// The costs of a pause, as the log has them.
-pub struct Bill<'a>(pub &'a Costs, pub HostTimes);
+pub struct Bill<'a> {
+    pub costs: &'a Costs,
+    pub host: HostTimes,
+}
 
 impl fmt::Display for Bill<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self(costs, host) = self;
+        let Self { costs, host } = self;
         let total = costs.total();
         for (name, cost) in costs.by_name() {
             write!(formatter, "{name} {} us {}K, ", cost.nanoseconds / 1000, cost.work.div_ceil(1024))?;

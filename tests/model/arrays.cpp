@@ -44,8 +44,10 @@ Object *growTo(World &world, Object &old, size_t wanted) {
     ClrObject *real = ClrGrowArray(world.thread(), old.real(), int32_t(wanted));
     old.isGivenUp = real && real != old.real();
     if (old.isGivenUp) restoreZeroed(world.thread(), old, real);
-    world.settle();
     size_t length = real ? size_t(ClrLength(real)) : wanted;
+    // A collection may have come before the growth, and is compared after it.
+    if (real == old.real()) old.words[1] += length - before;
+    world.settle();
     size_t ample = wanted <= before ? before : std::max(wanted, before + before / 2);
     EXPECT(length == ample || (length == wanted && world.isLimited()), "an array of %zu grew to %zu for %zu",
            before, length, wanted);
@@ -54,7 +56,6 @@ Object *growTo(World &world, Object &old, size_t wanted) {
         world.arguments.clear();
         expectZeros(real, type.extent(before), type.extent(length), "the new elements of an array");
         world.countAllocated(int64_t(type.size(length) - type.size(before)));
-        old.words[1] += length - before;
         world.reshape(old, length);
         world.totals.seen[ARRAY_GROWN_IN_PLACE] += length > before;
         return &old;

@@ -7,7 +7,8 @@ namespace model {
 namespace {
 
 bool isTombstone(Role role, const uint64_t *slot) {
-    return role.hasTagTombstone ? uint8_t(slot[1]) == role.tombstone : *slot == role.tombstone;
+    if (role.hasTagTombstone) return uint8_t(slot[1]) == role.tombstone;
+    return *slot == role.tombstone && (!role.isTagged || (slot[1] & TAG_MASK) == TAG_BITS);
 }
 
 } // namespace

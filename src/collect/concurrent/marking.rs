@@ -97,9 +97,10 @@ impl Marking {
         [all_handles, grey, pending_handles, waiting].iter().all(|bag| bag.left().is_empty())
     }
 
-    /// Only a chain of ephemerons gains from waiting for its keys, and it shows by taking many looks.
+    /// At the first look most keys have yet to be marked. Those that wait from the second on do so for the whole cycle,
+    /// and finding that out for each costs several looks.
     pub(super) fn unreached(&self) -> Unreached {
-        let is_due = self.counters.looks.load(Relaxed) % LOOKS_PER_WAIT == LOOKS_PER_WAIT - 1;
+        let is_due = self.counters.looks.load(Relaxed) % LOOKS_PER_WAIT == 2;
         if is_due { Unreached::Await } else { Unreached::Defer }
     }
 

@@ -102,9 +102,11 @@ impl<M: Known> Marks<'_, M> {
 /// Scans `first`, which is marked and simple, and marks and scans what it leads to in its region.
 /// Returns the bytes that it has marked.
 #[inline(always)]
-pub fn mark_nearby<M: Known>(first: ObjectRef, space: &Space, elsewhere: &mut impl Elsewhere) -> usize {
-    let start = Address(first.address().0 & !(REGION_SIZE - 1));
-    let (words, index) = (space.marks.region(start), (first.address() - start) / BLOCK_SIZE);
+pub fn mark_nearby<M: Known>(first: Instance, space: &Space, elsewhere: &mut impl Elsewhere) -> usize {
+    // The type word is not read again, since the host may change it beside a marker.
+    let (mut object, mut shape) = (first.object(), Shape::of(first).expect("the first object is simple"));
+    let start = Address(object.address().0 & !(REGION_SIZE - 1));
+    let (words, index) = (space.marks.region(start), (object.address() - start) / BLOCK_SIZE);
     let mut marks = Marks::<M> {
         mode: PhantomData,
         words,
@@ -113,7 +115,6 @@ pub fn mark_nearby<M: Known>(first: ObjectRef, space: &Space, elsewhere: &mut im
         is_dirty: false,
     };
     let (mut stack, mut depth, mut marked) = ([0; DEPTH], 0, 0);
-    let (mut object, mut shape) = (first, Shape::at(first).expect("the first object is simple"));
     'scan: loop {
         // SAFETY: the shape is this object's.
         unsafe { shape.references.slots_of(object) }.for_each(

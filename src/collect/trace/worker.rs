@@ -198,7 +198,7 @@ impl<'a> Worker<'a> {
             && !self.has_blocks
             && !self.may_be_awaited::<M>(object)
         {
-            return 1 + self.mark_nearby::<M>(object, fate.generation()) / STEP_BYTES;
+            return 1 + self.mark_nearby::<M>(instance, fate.generation()) / STEP_BYTES;
         } else {
             self.scan_slots::<M>(instance, None, fate.generation());
         }
@@ -255,9 +255,9 @@ impl<'a> Worker<'a> {
     }
 
     #[inline(never)]
-    fn mark_nearby<M: Known>(&mut self, object: ObjectRef, generation: Generation) -> usize {
+    fn mark_nearby<M: Known>(&mut self, first: Instance, generation: Generation) -> usize {
         align_code();
-        let marked = mark_nearby::<M>(object, self.space, &mut self.slots::<M>(generation));
+        let marked = mark_nearby::<M>(first, self.space, &mut self.slots::<M>(generation));
         self.tally.marked += marked;
         self.tally.work += marked;
         marked

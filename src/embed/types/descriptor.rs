@@ -2,7 +2,7 @@
 
 use std::ffi::CString;
 
-use crate::object::{ARRAY_HEAD, Address, ObjectRef, SlotRun, TraceFn, WORD};
+use crate::object::{ARRAY_HEAD, Address, LENGTH_END, ObjectRef, SlotRun, TraceFn, WORD};
 use crate::report::{Error, Result, check_room};
 
 const MAX_ELEMENT_SIZE: usize = 65_535;
@@ -10,8 +10,6 @@ const MAX_INSTANCE_SIZE: usize = 16 << 20;
 const MAX_ALIGNMENT: usize = 64;
 /// The type word.
 const OBJECT_HEAD: usize = WORD;
-/// Where the padding of an array's length begins, which is the host's.
-const LENGTH_END: usize = 12;
 
 pub type ReleaseFn = Box<dyn Fn(ObjectRef) + Send + Sync>;
 pub type FreedFn = Box<dyn FnOnce() + Send + Sync>;

@@ -14,8 +14,9 @@ pub(in crate::embed) struct Layout {
     used_offset: Option<usize>,
     alignment: [usize; 2],
     finalizer: Finalizer,
-    /// Whether it has a trace callback, that may run at any time, and a release callback.
-    callbacks: [bool; 3],
+    is_traced: bool,
+    traces_concurrently: bool,
+    has_release: bool,
 }
 
 fn columns(runs: &[SlotRun]) -> Vec<Column> {
@@ -36,11 +37,9 @@ impl Layout {
             used_offset: descriptor.used_offset,
             alignment: [descriptor.alignment.max(WORD), descriptor.aligned_offset],
             finalizer: descriptor.finalizer,
-            callbacks: [
-                descriptor.trace.is_some(),
-                descriptor.traces_concurrently,
-                descriptor.release.is_some(),
-            ],
+            is_traced: descriptor.trace.is_some(),
+            traces_concurrently: descriptor.traces_concurrently,
+            has_release: descriptor.release.is_some(),
         }
     }
 
