@@ -102,6 +102,11 @@ static void live_another_heap(void) {
     const ClrType *type = define_type((ClrTypeDescriptor){
         .name = "Owner", .instanceSize = 16, .flags = CLR_TYPE_FINALIZABLE, .release = on_release});
     CHECK(ClrNewObject(other, type));
+    CHECK_OK(ClrReleaseType(define_type(
+        (ClrTypeDescriptor){.name = "Value",
+                            .instanceSize = 24,
+                            .fields = &(ClrSlots){.offset = 8, .count = 1, .tagOffset = 8, .tagMask = 1},
+                            .fieldCount = 1})));
     collect(other, 0);
     CHECK_OK(ClrReleaseType(type));
     destroy_heap_of(other);

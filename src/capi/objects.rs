@@ -7,6 +7,7 @@ use super::status::{ClrStatus, filled, object, or_fail, status};
 use crate::embed::abi::{ClrThread, ClrType};
 use crate::embed::{AllocFlags, Running};
 use crate::object::{ObjectRef, TypeRef};
+use crate::os::wipe::{SHALLOW, wiping};
 use crate::report::Result;
 
 /// Allocates a zeroed object of a type without elements, in the pinned object heap if `pinned`. May collect.
@@ -86,7 +87,13 @@ pub extern "C" fn ClrGrowArray(
     array: Arg<*mut ClrObject>,
     length: i32,
 ) -> *mut ClrObject {
-    filled(object(move || thread.running()?.grow_array(array.object("array")?, length)))
+    let quick = thread.if_running().zip(array.optional_object());
+    match wiping::<SHALLOW, _>(move || {
+        quick.and_then(|(thread, array)| thread.grow_in_context(array, length))
+    }) {
+        Some(grown) => grown.address().pointer(),
+        None => filled(object(move || thread.running()?.grow_array(array.object("array")?, length))),
+    }
 }
 
 /// Gives `object` another type, in constant time, as when a table turns weak or strong. The two types must have the same

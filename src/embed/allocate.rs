@@ -89,8 +89,13 @@ impl Running {
         Ok(string)
     }
 
+    #[inline(always)]
+    pub(super) fn is_array_type(&self, ty: TypeRef) -> bool {
+        ty.has_elements() && ty != self.string_type()
+    }
+
     pub(super) fn check_array_type(&self, ty: TypeRef) -> Result<()> {
-        if !ty.has_elements() || ty == self.string_type() {
+        if !self.is_array_type(ty) {
             return Err(wrong_type(ty, "is not an array type"));
         }
         Ok(())
@@ -126,10 +131,9 @@ impl Running {
         flags: u32,
         abi_version: u32,
     ) -> Option<ObjectRef> {
-        let (flags, is_array) =
-            (AllocFlags::from_bits(flags)?, ty.has_elements() && ty != self.string_type());
+        let flags = AllocFlags::from_bits(flags)?;
         let length = match length {
-            Some(length) => usize::try_from(length).ok().filter(|_| is_array)?,
+            Some(length) => usize::try_from(length).ok().filter(|_| self.is_array_type(ty))?,
             None => Some(0).filter(|_| !ty.has_elements())?,
         };
         let is_known = abi_version == CLR_ABI_VERSION && self.abi_checked.get();
@@ -139,7 +143,13 @@ impl Running {
     /// What inline code would do, but for the end of a piece too. Among scraps, that is where most objects lie.
     /// The end of a scrap looks like a reference to the object behind it, so it must stay out of the caller's frame.
     #[inline(never)]
-    fn bump(&self, ty: TypeRef, length: usize, size: usize, flags: AllocFlags) -> Option<ObjectRef> {
+    pub(super) fn bump(
+        &self,
+        ty: TypeRef,
+        length: usize,
+        size: usize,
+        flags: AllocFlags,
+    ) -> Option<ObjectRef> {
         let (heap, definition) = (self.heap(), definition_of(&ty));
         let is_plain = !definition.needs_placing && !flags.contains(AllocFlags::PINNED);
         if !(is_plain && self.may_bump.load(Relaxed) && heap.find_in_context(self.context(), size)) {

@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::allocate::AllocFlags;
 use super::running::Running;
 use super::types::{definition_of, extension_of};
-use crate::object::{ARRAY_HEAD, Address, MAX_ARRAY_LENGTH, ObjectRef, Slot, TypeFlags, WORD};
+use crate::object::{ARRAY_HEAD, Address, MAX_ARRAY_LENGTH, ObjectRef, Slot, TypeFlags, TypeRef, WORD};
 use crate::os::memory::page_size;
 use crate::report::{Error, Result};
 use crate::space::{Account, Generation, Kind};
@@ -14,9 +14,64 @@ use crate::space::{Account, Generation, Kind};
 /// From this size on, an array that has been outgrown gives its pages back at once. A smaller one is worth keeping warm.
 const MIN_DISCARDED: usize = 2 << 20;
 
+/// Up to this size, the calls around a copy would cost more than the copy.
+const MAX_SHORT: usize = 1 << 10;
+
 /// Growing by half each time copies each element twice on average.
 pub(super) fn amortised(present: usize, needed: usize) -> usize {
     needed.max(present + present / 2)
+}
+
+impl Running {
+    /// What `grow_array` would do for a short young array, if the thread's context has the room. It takes no lock.
+    #[inline(always)]
+    pub fn grow_in_context(&self, array: ObjectRef, length: i32) -> Option<ObjectRef> {
+        let (heap, needed) = (self.heap(), usize::try_from(length).ok()?);
+        if heap.space.generation_of(array.address()) != Generation::NURSERY || heap.space.has_blocks() {
+            return None;
+        }
+        let (ty, present) = (array.ty(), array.length());
+        let ample = amortised(present, needed);
+        if !self.is_copyable(ty)
+            || needed <= present
+            || ty.size_of(ample) > MAX_SHORT
+            || self.vm.may_note_copies()
+        {
+            return None;
+        }
+        let (size, extent) = (ty.size_of(ample), array.element(present));
+        // SAFETY: it is a small object, and gets its length at once.
+        if unsafe { heap.extend_in_context(self.context(), array, size - array.size()) } {
+            // SAFETY: it has just got the room.
+            unsafe { self.lengthen(array, ample) };
+            return Some(array);
+        }
+        let new = self.bump(ty, ample, size, AllocFlags::empty())?;
+        // SAFETY: nobody else has the new one yet, and it is the longer.
+        unsafe { new.copy_up_to(array, extent) };
+        Some(new)
+    }
+
+    /// # Safety
+    /// `array` must have been extended for `length` elements.
+    #[inline(always)]
+    unsafe fn lengthen(&self, array: ObjectRef, length: usize) {
+        // Elements of a few bytes may have left the last word unfinished.
+        let (end, padded_end) = (array.element(array.length()), array.start() + array.size());
+        // SAFETY: its padding is its own, and the caller promises the rest.
+        unsafe {
+            if end != padded_end {
+                end.pointer::<u8>().write_bytes(0, padded_end - end);
+            }
+            array.set_length(length);
+        }
+        self.set_newest(array.address());
+    }
+
+    #[inline(always)]
+    fn is_copyable(&self, ty: TypeRef) -> bool {
+        self.is_array_type(ty) && !ty.has(TypeFlags::FINALIZER) && definition_of(&ty).release.is_none()
+    }
 }
 
 /// All of these may collect.
@@ -64,16 +119,12 @@ impl Running {
             let added = size - array.size();
             self.unscanned(move || self.with_roots([array], |_| heap.prepare_to_extend(self.host(), added)));
         }
-        // Elements of a few bytes may have left the last word unfinished.
-        let (end, padded_end) = (array.element(array.length()), array.start() + array.size());
-        // SAFETY: the array is in the heap, and gets its length at once. Its padding is its own.
+        // SAFETY: the array is in the heap, and gets its length at once.
         unsafe {
             let is_extended =
                 heap.space.contains(array.address()) && heap.extend(self.context(), array, size);
             if is_extended {
-                end.pointer::<u8>().write_bytes(0, padded_end - end);
-                array.set_length(length);
-                self.set_newest(array.address());
+                self.lengthen(array, length);
             }
             is_extended
         }
@@ -117,7 +168,7 @@ impl Running {
         }
         let ty = array.ty();
         self.check_array_type(ty)?;
-        if ty.has(TypeFlags::FINALIZER) || definition_of(&ty).release.is_some() {
+        if !self.is_copyable(ty) {
             let name = &definition_of(&ty).name;
             return Err(Error::Argument(format!(
                 "array is a {name:?}, which has a finalizer or a release callback that a copy would run again"
@@ -144,7 +195,7 @@ impl Running {
             }
         };
         // SAFETY: nobody else has the new one yet.
-        unsafe { new.copy_head(source.get()) };
+        unsafe { new.copy_up_to(source.get(), source.get().element(0)) };
         // A trace callback is promised objects that are all zeros or whole.
         let [new] = if extension.is_some_and(|it| it.trace.is_some()) {
             copy([new], 0..count);

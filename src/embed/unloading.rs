@@ -40,9 +40,13 @@ impl Vm {
         }
     }
 
+    pub(super) fn may_note_copies(&self) -> bool {
+        self.census.suspects.load(Relaxed) != 0
+    }
+
     /// Copying an instance is the one way to make another with no mention of its type, which may have been released.
     pub(super) fn note_copy(&self, copy: ObjectRef) {
-        if self.census.suspects.load(Relaxed) != 0 && self.is_taking_census() {
+        if self.may_note_copies() && self.is_taking_census() {
             types::note_instances(self, |note| note(copy));
         }
     }

@@ -27,12 +27,8 @@ impl Heap {
     pub unsafe fn extend(&self, context: &AllocContext, object: ObjectRef, size: usize) -> bool {
         let (region, added) = (self.space.region_of(object.address()), size - object.size());
         if region.kind() == Kind::Small {
-            let end = object.start() + object.size();
-            // No bitmap may have its size yet.
-            let is_new = region.generation() == Generation::NURSERY && !self.space.live.get(object.address());
-            let is_last =
-                end + WORD + context.remaining() == context.limit() && !end.0.is_multiple_of(REGION_SIZE);
-            return is_new && is_last && context.bump(added).inspect(|span| span.zero()).is_some();
+            // SAFETY: the caller's promise.
+            return unsafe { self.extend_in_context(context, object, added) };
         }
         let state = &mut *self.state();
         let is_old = region.generation() == Generation::OLD;
@@ -51,5 +47,22 @@ impl Heap {
             context.other_bytes.update(|bytes| bytes + added as i64);
         }
         is_extended
+    }
+
+    /// The same for an object of a small region, which gets `added` bytes. It takes no lock.
+    ///
+    /// # Safety
+    /// As for `extend`.
+    #[inline(always)]
+    pub unsafe fn extend_in_context(&self, context: &AllocContext, object: ObjectRef, added: usize) -> bool {
+        let end = object.start() + object.size();
+        let is_last =
+            end + WORD + context.remaining() == context.limit() && !end.0.is_multiple_of(REGION_SIZE);
+        // No bitmap may have its size yet.
+        let is_new = || {
+            self.space.generation_of(object.address()) == Generation::NURSERY
+                && !self.space.live.get(object.address())
+        };
+        is_last && is_new() && context.bump(added).inspect(|span| span.zero()).is_some()
     }
 }

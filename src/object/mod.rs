@@ -12,6 +12,7 @@ mod reference;
 mod runs;
 mod scan;
 mod scraps;
+mod singles;
 mod slots;
 mod span;
 mod types;
@@ -25,6 +26,7 @@ pub use reference::{
 pub use runs::{Runs, SLOT_GRAIN};
 pub use scan::PlainRun;
 pub use scraps::Scraps;
+pub use singles::Singles;
 pub use slots::{EntryValue, Lapse, SlotKind, SlotRun, Strength, Tag, TagSet};
 pub use span::Span;
 pub use types::{Extension, Grip, Scanning, TraceFn, TypeFlags, TypeRef, ValueRow};

@@ -277,16 +277,17 @@ impl ObjectRef {
         self.instance().size()
     }
 
-    /// Copies the host's half of the header, and all else that comes before the elements but the length.
+    /// Copies the host's half of the header, and all that comes after the length and before `end` in `source`.
     ///
     /// # Safety
-    /// The two must be distinct instances of one type with elements, and this one the caller's alone.
-    pub unsafe fn copy_head(self, source: ObjectRef) {
+    /// The two must be distinct instances of one type with elements, that both reach so far, and this one the caller's alone.
+    #[inline(always)]
+    pub unsafe fn copy_up_to(self, source: ObjectRef, end: Address) {
         let (to, from) = (self.address() + LENGTH_END, source.address() + LENGTH_END);
         // SAFETY: both objects reach this far.
         unsafe {
             self.start().write(source.start().read::<u32>());
-            to.pointer::<u8>().copy_from_nonoverlapping(from.pointer(), self.element(0) - to);
+            to.pointer::<u8>().copy_from_nonoverlapping(from.pointer(), end - from);
         }
     }
 

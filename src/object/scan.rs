@@ -3,11 +3,14 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use super::{Address, Edge, Extension, Form, Instance, ObjectRef, Slot, SlotRun, TypeFlags, Visitor, WORD};
+use super::{
+    Address, Edge, Extension, Form, Instance, ObjectRef, Singles, Slot, SlotRun, TypeFlags, Visitor, WORD,
+};
 
 /// Visiting all of a run this short costs less than finding the part that was asked for.
 const MAX_UNCLIPPED_SLOTS: usize = 32;
-const MAX_UNSIEVED_SLOTS: usize = 8;
+/// With no more elements than this, the slots of an object are visited one by one.
+const MAX_SINGLY: usize = 8;
 const EVERYWHERE: Range<Address> = Address::NULL..Address(usize::MAX);
 
 /// Where the references of an object lie, for a type that has them in a row or has none.
@@ -64,6 +67,11 @@ impl Instance {
                 let end = start + (row.count + row.per_element * self.object().length()) * WORD;
                 visit_row(start..end, &window, Form::Value, &mut visitor);
             }
+            Some(extension @ Extension { singles: Some(singles), .. })
+                if extension.element_slots.is_empty() || self.object().length() <= MAX_SINGLY =>
+            {
+                self.scan_singly(extension, singles, visitor);
+            }
             Some(extension) => self.scan_described(extension, window.unwrap_or(EVERYWHERE), visitor),
         }
     }
@@ -110,6 +118,20 @@ impl Instance {
         }
     }
 
+    #[inline(never)]
+    fn scan_singly(self, extension: &Extension, singles: &Singles, mut visitor: impl Visitor) {
+        let object = self.object().address();
+        let count = if extension.element_slots.is_empty() { 0 } else { self.elements_in_use(extension) };
+        // SAFETY: they are those of its type.
+        unsafe {
+            singles.visit(
+                object,
+                (object + extension.head_size, count, self.ty().element_size()),
+                &mut visitor,
+            )
+        };
+    }
+
     /// Visits the described slots of the head and of each element in use that overlap `window`.
     #[inline(never)]
     fn scan_described(self, extension: &Extension, window: Range<Address>, mut visitor: impl Visitor) {
@@ -117,7 +139,7 @@ impl Instance {
         let first = object.address() + extension.head_size;
         if window.start < first {
             for run in &extension.fields {
-                visit_fields(object.address(), run, &window, &mut visitor);
+                visit_in_each(object.address(), (1, 0), run, &window, &mut visitor);
             }
         }
         if extension.element_slots.is_empty() {
@@ -177,16 +199,6 @@ fn overlapping(first: Address, size: usize, length: usize, window: &Range<Addres
     let low = if window.start <= first { 0 } else { (window.start - first) / size };
     let high = if window.end >= end { length } else { window.end.0.saturating_sub(first.0).div_ceil(size) };
     low..high
-}
-
-#[inline(always)]
-fn visit_fields(base: Address, run: &SlotRun, window: &Range<Address>, visitor: &mut impl Visitor) {
-    if run.count <= MAX_UNSIEVED_SLOTS && run.is_strong() {
-        // SAFETY: the runs of a type were checked to lie inside its instances.
-        unsafe { run.visit_strong(base, visitor) };
-    } else {
-        visit_in_each(base, (1, 0), run, window, visitor);
-    }
 }
 
 /// Visits a run in each of `count` things that lie `size` bytes apart.

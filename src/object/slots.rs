@@ -115,9 +115,13 @@ impl<'a> Field<'a> {
     }
 
     #[inline(always)]
+    fn holds_reference(self) -> bool {
+        self.kind.tag.as_ref().is_none_or(|tag| tag.references.has(self.read(tag)))
+    }
+
+    #[inline(always)]
     fn edge(self) -> Edge {
-        let is_inert = self.kind.tag.as_ref().is_some_and(|tag| !tag.references.has(self.read(tag)));
-        Edge { slot: self.slot, form: if is_inert { Form::Inert } else { self.kind.form } }
+        Edge { slot: self.slot, form: if self.holds_reference() { self.kind.form } else { Form::Inert } }
     }
 
     /// Whether what it holds at present would be let go.
@@ -132,7 +136,7 @@ impl<'a> Field<'a> {
         match &self.kind.tag {
             Some(tag) if tag.takes_tombstone => self.read(tag) == self.kind.tombstone as u8,
             // A number may have the tombstone's bits.
-            _ => self.slot.load() == self.kind.tombstone && self.edge().form != Form::Inert,
+            _ => self.slot.load() == self.kind.tombstone && self.holds_reference(),
         }
     }
 
@@ -210,7 +214,11 @@ fn visit_loose_entry(key: Field, value: Field, is_empty: bool, visitor: &mut (im
             visitor.ephemeron(value_edge, key_edge, value.lapse(None));
             visitor.weak(key_edge, outlasting);
         }
-        (false, false) => [key_edge, value_edge].into_iter().for_each(|edge| visitor.strong(edge)),
+        (false, false) => {
+            for edge in [key_edge, value_edge] {
+                visitor.strong(edge);
+            }
+        }
     }
 }
 
@@ -232,12 +240,15 @@ impl SlotRun {
         self.is_strong() && self.kind.form == form && self.kind.tag.is_none()
     }
 
-    /// The run of its own slots, and that of its entries' values.
+    /// The run of its entries' values.
+    pub fn values(&self) -> Option<Self> {
+        let EntryValue { offset, kind } = self.value?;
+        Some(Self { offset: self.offset.wrapping_add_signed(offset), kind, value: None, ..*self })
+    }
+
+    /// The run of its own slots, and that one.
     pub fn columns(&self) -> impl Iterator<Item = Self> + Clone + use<> {
-        let own = Self { value: None, ..*self };
-        let values =
-            |it: EntryValue| Self { offset: own.offset.wrapping_add_signed(it.offset), kind: it.kind, ..own };
-        [own].into_iter().chain(self.value.map(values))
+        [Self { value: None, ..*self }].into_iter().chain(self.values())
     }
 
     /// Who may scan these slots.
@@ -264,18 +275,21 @@ impl SlotRun {
         unsafe { self.visit_at(base + self.offset, self.count, self.stride, visitor) }
     }
 
-    /// The same for a strong run that is too short to gain from sieving.
+    /// The same for a run of one strong slot. It leaves out the value of an entry, which must be strong too.
     ///
     /// # Safety
     /// As for `visit`.
     #[inline(always)]
-    pub(super) unsafe fn visit_strong(&self, base: Address, visitor: &mut impl Visitor) {
-        for offset in self.offsets() {
-            // SAFETY: the caller's promise.
-            match unsafe { Field::at(base + offset, &self.kind) }.edge() {
-                Edge { form: Form::Inert, slot } => visitor.inert(slot),
-                edge => visitor.strong(edge),
-            }
+    pub(super) unsafe fn visit_single(&self, base: Address, visitor: &mut impl Visitor) {
+        // SAFETY: the caller's promise.
+        let field = |address, kind| unsafe { Field::at(address, kind) };
+        let own = field(base + self.offset, &self.kind);
+        if !own.holds_reference() {
+            return visitor.inert(own.slot);
+        }
+        match self.value.as_ref().map(|it| field(own.slot.address().offset(it.offset), &it.kind)) {
+            Some(value) if value.is_cleared() => visit_loose_entry(own, value, true, visitor),
+            _ => visitor.strong(Edge { slot: own.slot, form: self.kind.form }),
         }
     }
 
@@ -306,9 +320,10 @@ impl SlotRun {
             };
             let chosen = (0..batch).fold(0, |bits, index| bits | u64::from(matters(index)) << index);
             if batch >= MIN_FETCHED {
-                ones(chosen)
-                    .flat_map(|index| words_at(start + index * stride))
-                    .for_each(|word| visitor.fetch(word));
+                for [own, value] in ones(chosen).map(|index| words_at(start + index * stride)) {
+                    visitor.fetch(own);
+                    visitor.fetch(value);
+                }
             }
             for index in ones(chosen) {
                 let own = field(start + index * stride, &self.kind);

@@ -2,7 +2,7 @@
 
 use bitflags::bitflags;
 
-use super::{Address, Form, ObjectRef, SlotRun, Strength, Visitor, WORD};
+use super::{Address, Form, ObjectRef, Singles, SlotRun, Strength, Visitor, WORD};
 
 bitflags! {
     /// The flags of a MethodTable that the collector reads.
@@ -133,6 +133,7 @@ pub struct Extension {
     pub grip: Grip,
     /// Set if all its slots are strong values in a row, as is usual in a dynamic language.
     pub values: Option<ValueRow>,
+    pub singles: Option<Singles>,
 }
 
 /// The values begin at `offset`. They are `count` among the fields, and then `per_element` for each element.

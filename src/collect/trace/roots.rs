@@ -118,14 +118,14 @@ impl Visitor for Worker<'_> {
         self.tally.outcome.roots_visited += 1;
         self.tally.work += ROOT_WORK;
         if self.matters(edge) {
-            self.at_root(|worker| worker.visit_weak(edge, lapse, Generation::NURSERY));
+            self.at_root(|worker| worker.visit_weak::<Any>(edge, lapse, Generation::NURSERY));
         }
     }
 
     fn ephemeron(&mut self, key: Edge, value: Edge, lapse: Lapse) {
         self.tally.outcome.ephemerons_visited += 1;
         self.tally.work += 2 * ROOT_WORK;
-        self.at_root(|worker| worker.visit_ephemeron(key, value, lapse, Generation::NURSERY));
+        self.at_root(|worker| worker.visit_ephemeron::<Any>(key, value, lapse, Generation::NURSERY));
     }
 
     fn runs(&mut self, runs: Runs) {

@@ -5,7 +5,7 @@ use std::sync::atomic::{Ordering::SeqCst, fence};
 
 use super::survivor::survivor_of;
 use super::tally::Left;
-use super::terms::{Any, Goal, Known, Mode, Unreached};
+use super::terms::{Goal, Known, Mode, Unreached};
 use super::waiters::Waiter;
 use super::worker::Worker;
 use crate::collect::work::Task;
@@ -31,13 +31,19 @@ impl Worker<'_> {
         }
     }
 
-    fn unreached_target(&self, edge: Edge) -> Option<ObjectRef> {
+    #[inline(always)]
+    fn unreached_target<M: Known>(&self, edge: Edge) -> Option<ObjectRef> {
         let address = self.address_in(edge.slot.load(), edge.form);
+        let fate = self.fates.get(address)?;
         // SAFETY: an exact slot that points into the heap holds a reference.
-        self.space
-            .contains(address)
-            .then(|| unsafe { ObjectRef::at(address) })
-            .filter(|&it| self.is_unreached(it))
+        let target = unsafe { ObjectRef::at(address) };
+        let is_unreached = match self.mode::<M>() {
+            Mode::Cycle => fate.generation() == Generation::OLD && !self.space.is_marked(address),
+            _ if fate.is(Action::Stay) => false,
+            _ if fate.is_just(Action::Mark) => !self.space.marks.get(address),
+            _ => self.is_unreached(target),
+        };
+        is_unreached.then_some(target)
     }
 
     /// Whether the target of a weak slot may yet be copied. That shows only in the object, which is not worth fetching twice.
@@ -48,21 +54,31 @@ impl Worker<'_> {
     }
 
     #[inline(never)]
-    pub(super) fn visit_weak(&mut self, edge: Edge, lapse: Lapse, generation: Generation) {
-        match self.unreached_target(edge) {
-            None => self.trace::<Any>(edge, generation),
+    pub(super) fn visit_weak<M: Known>(&mut self, edge: Edge, lapse: Lapse, generation: Generation) {
+        match self.unreached_target::<M>(edge) {
+            None => self.trace::<M>(edge, generation),
             Some(_) if self.trace.unreached.clears(lapse) => lapse.carry_out(),
             Some(_) => self.defer(edge, Left::WEAK_SLOTS),
         }
     }
 
-    #[inline(never)]
-    pub(super) fn visit_ephemeron(&mut self, key: Edge, value: Edge, lapse: Lapse, generation: Generation) {
-        match self.unreached_target(key) {
-            None => [key, value].into_iter().for_each(|edge| self.trace::<Any>(edge, generation)),
+    #[inline(always)]
+    pub(super) fn visit_ephemeron<M: Known>(
+        &mut self,
+        key: Edge,
+        value: Edge,
+        lapse: Lapse,
+        generation: Generation,
+    ) {
+        match self.unreached_target::<M>(key) {
+            None => {
+                for edge in [key, value] {
+                    self.trace::<M>(edge, generation);
+                }
+            }
             Some(_) if self.trace.unreached.clears(lapse) => lapse.carry_out(),
             // With no value to keep, it is only a weak slot, which needs no look until the trace is over.
-            Some(dead_key) => match self.unreached_target(value) {
+            Some(dead_key) => match self.unreached_target::<M>(value) {
                 None => self.defer(key, Left::WEAK_SLOTS),
                 Some(value) => {
                     self.defer(key, Left::WEAK_SLOTS | Left::EPHEMERONS);

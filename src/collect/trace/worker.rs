@@ -382,14 +382,14 @@ impl<M: Known> Visitor for Slots<'_, '_, M> {
         if self.worker.is_undecided(edge) {
             self.worker.defer(edge, Left::WEAK_SLOTS);
         } else {
-            self.worker.visit_weak(edge, lapse, self.generation);
+            self.worker.visit_weak::<M>(edge, lapse, self.generation);
         }
     }
 
     #[inline(always)]
     fn ephemeron(&mut self, key: Edge, value: Edge, lapse: Lapse) {
         self.worker.tally.outcome.ephemerons_visited += 1;
-        self.worker.visit_ephemeron(key, value, lapse, self.generation);
+        self.worker.visit_ephemeron::<M>(key, value, lapse, self.generation);
     }
 
     /// Only the host reports slots so.

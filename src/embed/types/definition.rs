@@ -12,8 +12,8 @@ use super::gcdesc;
 use super::layout::Layout;
 use crate::embed::abi::{CLR_TYPE_NEEDS_ZEROING, ClrType};
 use crate::object::{
-    Address, Extension, Grip, MIN_OBJECT_SIZE, ObjectRef, Scanning, SlotRun, TypeFlags, TypeRef, ValueRow,
-    WORD,
+    Address, Extension, Grip, MIN_OBJECT_SIZE, ObjectRef, Scanning, Singles, SlotRun, TypeFlags, TypeRef,
+    ValueRow, WORD,
 };
 use crate::os::aside::aside;
 use crate::os::{Held, Lock, lock, rank};
@@ -168,6 +168,7 @@ pub fn define(descriptor: Descriptor) -> Result<TypeRef> {
         grip,
         values: ValueRow::of(&fields, &element_slots, descriptor.instance_size, descriptor.element_size)
             .filter(|_| trace.is_none() && descriptor.used_offset.is_none()),
+        singles: Singles::of(&fields, &element_slots),
         fields: fields.into(),
         element_slots: element_slots.into(),
         head_size: descriptor.instance_size,
