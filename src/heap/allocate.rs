@@ -235,7 +235,7 @@ impl Heap {
             || state.areas.nursery.inherited() + state.areas.nursery.recycled.holes > MAX_CACHED_GAPS;
         let wanted = self.next_piece_size(context, needs_zeroing).min(self.sampler.piece_limit(context));
         let wanted =
-            wanted.min(state.cycle.piece_limit(state.policy.budget.spent, state.policy.budget.limit));
+            wanted.min(state.cycle.piece_limit(self.spent_with_outside(state), state.policy.budget.limit));
         // An object that is too big for the next scraps goes elsewhere by itself.
         let (is_alone, takes_scraps) = (context.has_scraps(), !self.counts_each_piece(state));
         if request.takes_piece() && !is_alone {

@@ -137,7 +137,7 @@ impl Heap {
             let may_end =
                 plan.cycle == CycleStep::End || is_due && !pacer.has_stale_waiting(marking.progress(), slice);
             let advance = marking.advance(scene, plan.help, slice, may_end);
-            pacer.observe(policy.budget.spent, outcome, advance, is_due);
+            pacer.observe(policy.budget.spent + self.pressure.budget_used(), outcome, advance, is_due);
             outcome.queued_for_finalization += advance.queued_for_finalization;
             return advance.is_complete;
         } else if let CycleStep::Start(evacuation) = plan.cycle {
@@ -213,10 +213,15 @@ impl Heap {
         }
     }
 
+    /// Memory outside the heap uses up the budget too, so it must drive the cycle as fast.
+    pub(super) fn spent_with_outside(&self, state: &State) -> usize {
+        state.policy.budget.spent + self.pressure.budget_used()
+    }
+
     /// Returns the bytes that it has paid for, unless nothing is owed.
     fn pay_step(&self, host: &dyn Host, size: usize) -> Option<usize> {
         let (seen, state) = (self.statistics.collections(0), self.state());
-        let (spent, budget) = (state.policy.budget.spent, state.policy.budget.limit);
+        let (spent, budget) = (self.spent_with_outside(&state), state.policy.budget.limit);
         let (marking, pacer) = match &state.cycle {
             Cycle { marking: Some(marking), phase: Phase::Marking(pacer), .. } => (marking.clone(), pacer),
             Cycle { phase: Phase::Sweeping(_), .. } => {

@@ -35,9 +35,9 @@ impl Heap {
     #[inline(never)]
     pub(super) fn open_tap(&self, state: &mut State) {
         let (spent, budget) = (state.policy.budget.spent, state.policy.budget.limit);
-        let left = budget.saturating_sub(spent + self.pressure.budget_used());
-        let most = left.min(to_lend(spent)).min(state.policy.budget.small_left());
-        if self.counts_each_piece(state) || state.cycle.is_owed(spent + most, budget) {
+        let used = self.spent_with_outside(state);
+        let most = budget.saturating_sub(used).min(to_lend(spent)).min(state.policy.budget.small_left());
+        if self.counts_each_piece(state) || state.cycle.is_owed(used + most, budget) {
             return;
         }
         let Some(needs_review) = self.may_go_unseen(state, most) else { return };

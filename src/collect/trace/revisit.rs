@@ -140,6 +140,8 @@ impl<'a> Worker<'a> {
         let body = instance.body();
         let part = window.start.max(body.start)..window.end.min(body.end);
         if !part.is_empty() {
+            // It is counted when it is read.
+            self.tally.work -= part.end - part.start;
             self.space.deferred.add_range(part);
             self.tally.left |=
                 if grip == Grip::Weak { Left::WEAK_SLOTS } else { Left::WEAK_SLOTS | Left::EPHEMERONS };

@@ -147,14 +147,16 @@ impl Policy {
 
     /// Sets the pace of the cycle that is marking, which may cut the budget.
     pub fn pace(&mut self, pacer: &mut MarkPacer, progress: Progress, figures: &Figures) {
-        let (usual, size) = (self.budget.limit, self.old_size_now());
+        let (usual, size) = (self.budget.limit, self.old_size_now() + self.weight_of_outside(figures));
         // A budget's new objects, and their copies, need memory too.
         let under_limits =
             figures.headroom.saturating_sub(2 * usual) as f64 + USABLE_HOLES * figures.holes() as f64;
         let hard = under_limits.min(self.old.leeway(size, usual) as f64);
         let promoted = self.last_promoted.max(self.course.chosen.promoted).max(f64::EPSILON);
-        let runway =
-            Runway { soft: self.old_runway() as f64 / promoted, hard: hard.max(usual as f64) / promoted };
+        let runway = Runway {
+            soft: self.old.remaining(size) as f64 / promoted,
+            hard: hard.max(usual as f64) / promoted,
+        };
         self.budget.limit = pacer.set_pace(progress, usual, self.forecast.threads, runway);
     }
 }

@@ -114,7 +114,7 @@ impl Policy {
             self.quiet.observe_start(figures.now);
         }
         if starts_cycle {
-            self.old.begin_cycle(self.old_size_now());
+            self.old.begin_cycle(self.old_size_now() + self.weight_of_outside(figures));
         }
         if starts_cycle && plan.verdict != OldVerdict::Wait {
             self.defragments = !self.wants_holes_closed(figures);

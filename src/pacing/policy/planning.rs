@@ -220,7 +220,7 @@ impl Policy {
     }
 
     /// Outside memory may first grow by the same share as generation 2 itself.
-    fn weight_of_outside(&self, figures: &Figures) -> usize {
+    pub(super) fn weight_of_outside(&self, figures: &Figures) -> usize {
         figures
             .external
             .promoted
