@@ -23,8 +23,6 @@ const NEPOTISM: f64 = 0.01;
 const LOCALITY: f64 = 0.05;
 /// In nanoseconds: a scrap, at whose end inline code calls the library.
 const SCRAPPED: f64 = 80.0;
-/// What is dear to settle in a young collection costs this many times as much in generation 2, where it is out of cache.
-const PUT_OFF: f64 = 2.0;
 /// A cycle costs this many blocking collections, with what it scans again and the garbage that it keeps.
 const CYCLE: f64 = 2.0;
 
@@ -219,7 +217,7 @@ impl Market<'_> {
         let price = self.price_of_promotion(1.0)
             + self.forecast.scraps * SCRAPPED
             + self.forecast.big * PROMOTED_BIG
-            + self.forecast.handles * PUT_OFF;
+            + self.forecast.handles;
         if !self.is_concurrent() {
             return Offer { way: Way::Skip, budget: room, ceiling: room, promoted: 1.0, price };
         }
