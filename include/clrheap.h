@@ -125,8 +125,9 @@
 // same count and stride, and with a kind, a tag and a tombstone of its own. Not for a ClrRootRange.
 //
 // - A weak key holds a strong value only for as long as the key lives. When the key is cleared, so is the value.
-// - An entry whose value is its tombstone is empty, and holds a strong key like a long weak one. So give values
-//   without a tag a tombstone that no live entry has: 0 may be a number.
+// - An entry whose value is its tombstone is empty, and holds a strong key like a long weak one. So choose a
+//   tombstone that no live value equals: 0 may be a number. A value whose tag marks no reference is empty only if that
+//   tag is the tombstone, by CLR_SLOT_TAG_TOMBSTONE.
 #define CLR_SLOT_KEY 64
 
 // Added to the kind of a slot that has a tag: the tombstone is a tag. Clearing stores it there, and NULL in the slot.
@@ -899,11 +900,12 @@ struct ClrObject *ClrResizeArray(struct ClrThread *thread,
                                  int32_t length);
 
 // `realloc` for an array: makes room for at least `length` elements, and `ClrLength` says for how many. The new ones are
-// zero. It grows where it lies if there is room. Otherwise it is copied like `ClrResizeArray`, and the old array must not be
-// used again, not even for a barrier. A copy has neither its identity hash nor its pins. Either way it grows by half if memory allows, so adding an element takes amortised constant time. Stores
-// into the result need the barrier. An array of the pinned object heap stays in that heap. May collect.
+// zero. It grows where it lies if there is room. Otherwise it is copied like `ClrResizeArray`, and the old array must
+// not be used again, not even for a barrier. A copy has neither its identity hash nor its pins. Either way it grows by
+// half if memory allows, so adding an element takes amortised constant time. Stores into the result need the barrier. An
+// array of the pinned object heap stays in that heap. May collect.
 //
-// Fails like `ClrResizeArray`, and the array then stays as it was.
+// Fails like `ClrResizeArray`, and for a type with CLR_TYPE_CONCURRENT_TRACE. The array then stays as it was.
 struct ClrObject *ClrGrowArray(struct ClrThread *thread,
                                struct ClrObject *array,
                                int32_t length);

@@ -388,6 +388,20 @@ TEST(a_number_with_the_bits_of_the_tombstone_does_not_empty_an_entry) {
     CHECK_EQ(table->pairs[0].key, NULL);
 }
 
+TEST(the_verifier_does_not_name_what_an_empty_entry_has_left_in_its_value) {
+    CHECK_EQ(count_warnings("no slot"), 0);
+    ClrThread *thread = ENTER_STEPPED_HEAP();
+    Table *table = new_table(define_table((Mode){LONG, STRONG, true}), 1);
+    ClrPushRoot(thread, &table);
+    Node *node = new_node(thread, 1);
+    ClrPushRoot(thread, &node);
+    make_old(thread);
+    put(thread, table->pairs, node, node);
+    table->pairs[0].value_tag = EMPTY;
+    collect(thread, 2);
+    CHECK_EQ(count_warnings("no slot"), 0);
+}
+
 /* ---- ClrChangeType ---- */
 
 static void change_type(ClrThread *thread, void *object, const ClrType *type) {

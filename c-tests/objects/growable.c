@@ -274,6 +274,42 @@ TEST(a_failure_leaves_the_array_as_it_was) {
     CHECK_BYTES(ClrElements(array), 7, 3 * MIB);
 }
 
+typedef struct Owner {
+    ClrArrayHead head;
+    int *traces;
+} Owner;
+
+static void count_trace(ClrObject *object, ClrVisitor *visitor) {
+    (void)visitor;
+    Owner *owner = (Owner *)object;
+    CHECK_EQ(owner->head.padding != 0, owner->traces != NULL);
+    if (owner->traces) ++*owner->traces;
+}
+
+TEST(an_outgrown_array_no_longer_leads_its_callback_to_side_memory) {
+    ClrThread *thread = start_exact_heap("");
+    ClrTypeDescriptor traced = {
+        .name = "Owner", .instanceSize = sizeof(Owner), .elementSize = 8, .trace = count_trace};
+    for (int is_old = 0; is_old < 2; is_old++) {
+        int before = 0, after = 0;
+        Owner *stale = (Owner *)ClrNewArray(thread, define_type(traced), 1);
+        ClrPushRoot(thread, &stale);
+        stale->traces = &before, stale->head.padding = 1;
+        new_node(thread, 1);
+        if (is_old) make_old(thread);
+        Owner *owner = grown(thread, stale, 2);
+        ClrPushRoot(thread, &owner);
+        owner->traces = &after, before = 0;
+        collect(thread, 2);
+        CHECK_EQ(before, 0);
+        CHECK_GT(after, 0);
+        ClrPopRoots(thread, 2);
+    }
+    traced.flags = CLR_TYPE_CONCURRENT_TRACE;
+    CHECK_NULL(ClrGrowArray(thread, ClrNewArray(thread, define_type(traced), 1), 2), CLR_ARGUMENT,
+               "ClrResizeArray");
+}
+
 TEST(what_cannot_be_copied_is_refused_even_if_there_is_room) {
     ClrThread *thread = start_exact_heap("");
     ClrTypeDescriptor owner = {.name = "Owner", .instanceSize = 16, .elementSize = 8}, finalizable = owner;

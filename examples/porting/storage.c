@@ -5,7 +5,7 @@ static ClrThread *thread;
 
 typedef struct {
     ClrObjectHead head;
-    ClrObject **items; /* a CLR_SLOT_ELEMENTS */
+    ClrObject **items; /* a CLR_SLOT_ELEMENTS, never NULL */
     int32_t count;
 } List;
 
@@ -44,7 +44,13 @@ static const ClrRootRange runningStack = {
     .slots = {.count = 1, .kind = CLR_SLOT_REFERENCE + CLR_SLOT_OPEN},
 };
 
-static void push(ClrObject *value) { running->values[running->depth++] = value; }
+static void openStacks(void) { CHECK(ClrAddRootRange(thread, &runningStack) == CLR_OK); }
+
+static void push(ClrObject *value) {
+    if (running->depth == (uint32_t)running->head.length) /* an outgrown stack needs no barrier */
+        CHECK(running = (Stack *)ClrGrowArray(thread, (ClrObject *)running, running->head.length + 1));
+    running->values[running->depth++] = value;
+}
 
 static void resume(Stack *next) {
     ClrObjectBarrier(thread, (ClrObject *)running);
@@ -70,15 +76,16 @@ static List *newList(void) {
 
 int main(void) {
     CHECK(thread = ClrCurrentThread());
-    CHECK(ClrAddRootRange(thread, &runningStack) == CLR_OK);
+    openStacks();
     const ClrType *stackType = ClrDefineType(&stackDescriptor);
     List *coroutines = newList();
-    for (int i = 0; i < COROUTINES; i++) append(coroutines, ClrNewArray(thread, stackType, DEPTH));
+    for (int i = 0; i < COROUTINES; i++) append(coroutines, ClrNewArray(thread, stackType, 1));
     for (int depth = 0; depth < DEPTH; depth++) {
         collectAll(thread);
         for (int i = 0; i < COROUTINES; i++) {
             resume((Stack *)coroutines->items[i]);
             push(ClrNewString(thread, i + depth));
+            CLR_STORE(thread, coroutines->items[i], (ClrObject *)running);
         }
         CHECK(ClrCollect(thread, 0, CLR_COLLECT_BLOCKING) == CLR_OK);
     }

@@ -76,11 +76,12 @@ pub extern "C" fn ClrResizeArray(
 }
 
 /// `realloc` for an array: makes room for at least `length` elements, and `ClrLength` says for how many. The new ones are
-/// zero. It grows where it lies if there is room. Otherwise it is copied like `ClrResizeArray`, and the old array must not be
-/// used again, not even for a barrier. A copy has neither its identity hash nor its pins. Either way it grows by half if memory allows, so adding an element takes amortised constant time. Stores
-/// into the result need the barrier. An array of the pinned object heap stays in that heap. May collect.
+/// zero. It grows where it lies if there is room. Otherwise it is copied like `ClrResizeArray`, and the old array must
+/// not be used again, not even for a barrier. A copy has neither its identity hash nor its pins. Either way it grows by
+/// half if memory allows, so adding an element takes amortised constant time. Stores into the result need the barrier. An
+/// array of the pinned object heap stays in that heap. May collect.
 ///
-/// Fails like `ClrResizeArray`, and the array then stays as it was.
+/// Fails like `ClrResizeArray`, and for a type with CLR_TYPE_CONCURRENT_TRACE. The array then stays as it was.
 #[unsafe(no_mangle)]
 pub extern "C" fn ClrGrowArray(
     thread: Arg<*mut ClrThread>,

@@ -30,8 +30,9 @@ pub const CLR_SLOT_EPHEMERON: u32 = 8;
 /// same count and stride, and with a kind, a tag and a tombstone of its own. Not for a ClrRootRange.
 ///
 /// - A weak key holds a strong value only for as long as the key lives. When the key is cleared, so is the value.
-/// - An entry whose value is its tombstone is empty, and holds a strong key like a long weak one. So give values
-///   without a tag a tombstone that no live entry has: 0 may be a number.
+/// - An entry whose value is its tombstone is empty, and holds a strong key like a long weak one. So choose a
+///   tombstone that no live value equals: 0 may be a number. A value whose tag marks no reference is empty only if that
+///   tag is the tombstone, by CLR_SLOT_TAG_TOMBSTONE.
 pub const CLR_SLOT_KEY: u32 = 64;
 /// Added to the kind of a slot that has a tag: the tombstone is a tag. Clearing stores it there, and NULL in the slot.
 pub const CLR_SLOT_TAG_TOMBSTONE: u32 = 128;

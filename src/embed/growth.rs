@@ -6,7 +6,9 @@ use std::ops::Range;
 use super::allocate::AllocFlags;
 use super::running::Running;
 use super::types::{definition_of, extension_of};
-use crate::object::{ARRAY_HEAD, Address, MAX_ARRAY_LENGTH, ObjectRef, Slot, TypeFlags, TypeRef, WORD};
+use crate::object::{
+    ARRAY_HEAD, Address, LENGTH_END, MAX_ARRAY_LENGTH, ObjectRef, Scanning, Slot, TypeFlags, TypeRef, WORD,
+};
 use crate::os::memory::page_size;
 use crate::report::{Error, Result};
 use crate::space::{Account, Generation, Kind};
@@ -22,6 +24,11 @@ pub(super) fn amortised(present: usize, needed: usize) -> usize {
     needed.max(present + present / 2)
 }
 
+#[inline(always)]
+fn is_traced(ty: TypeRef) -> bool {
+    extension_of(&ty).is_some_and(|it| it.trace.is_some())
+}
+
 impl Running {
     /// What `grow_array` would do for a short young array, if the thread's context has the room. It takes no lock.
     #[inline(always)]
@@ -33,6 +40,7 @@ impl Running {
         let (ty, present) = (array.ty(), array.length());
         let ample = amortised(present, needed);
         if !self.is_copyable(ty)
+            || is_traced(ty)
             || needed <= present
             || ty.size_of(ample) > MAX_SHORT
             || self.vm.may_note_copies()
@@ -92,6 +100,12 @@ impl Running {
     pub fn grow_array(&self, array: ObjectRef, length: i32) -> Result<ObjectRef> {
         self.check_copyable(array)?;
         let (ty, space) = (array.ty(), &self.heap().space);
+        if is_traced(ty) && extension_of(&ty).is_some_and(|it| it.scanning != Scanning::ByLeader) {
+            let name = &definition_of(&ty).name;
+            return Err(Error::Argument(format!(
+                "array is a {name:?}, whose trace callback might be reading it as it is given up; use ClrResizeArray"
+            )));
+        }
         let needed = usize::try_from(length).ok().filter(|&it| it <= MAX_ARRAY_LENGTH);
         let ample = amortised(array.length(), needed.unwrap_or(0)).min(MAX_ARRAY_LENGTH);
         if needed.is_some_and(|it| it <= array.length() || self.extend(array, ample)) {
@@ -136,17 +150,14 @@ impl Running {
             .any(|spare| self.extend(array, needed + spare))
     }
 
-    /// For an array that the host will not use again. Until a collection finds it dead, it would keep its memory, and slots
-    /// that had no barrier while an open root referred to it.
+    /// For an array that the host will not use again. Until a collection finds it dead, it would keep its memory, slots that had
+    /// no barrier while an open root referred to it, and pointers to side memory that its trace callback would follow.
     pub(super) fn give_up(&self, array: ObjectRef) {
         let (space, ty) = (&self.heap().space, array.ty());
         let (is_big, mut end) = (array.size() >= MIN_DISCARDED, array.start() + array.size());
-        if !space.contains(array.address())
-            || !is_big && space.generation_of(array.address()) == Generation::NURSERY
-        {
+        let is_old = || space.generation_of(array.address()) != Generation::NURSERY;
+        if !space.contains(array.address()) {
             return;
-        } else if extension_of(&ty).is_some_and(|it| it.trace.is_some()) {
-            return self.vm.object_barrier(array);
         } else if is_big {
             let run = space.region_of(array.address());
             debug_assert_eq!(run.kind(), Kind::Run);
@@ -154,7 +165,14 @@ impl Running {
             unsafe { run.discard_from(array.element(0)) };
             end = end.min(Address(array.element(0).0.next_multiple_of(page_size())));
         }
-        if ty.needs_scanning() {
+        if is_traced(ty) {
+            // SAFETY: these bytes are the host's, and only a pause calls a trace callback of a type that may grow.
+            unsafe {
+                array.start().write(0u32);
+                let rest = array.address() + LENGTH_END;
+                rest.pointer::<u8>().write_bytes(0, end - rest);
+            }
+        } else if ty.needs_scanning() && (is_big || is_old()) {
             for word in (array.address().0 + ARRAY_HEAD..end.0).step_by(WORD) {
                 // SAFETY: likewise. A marker sees whole words, and checks the target of one whose tag may not be its own.
                 unsafe { Slot::at(Address(word)) }.store(0);
@@ -197,7 +215,7 @@ impl Running {
         // SAFETY: nobody else has the new one yet.
         unsafe { new.copy_up_to(source.get(), source.get().element(0)) };
         // A trace callback is promised objects that are all zeros or whole.
-        let [new] = if extension.is_some_and(|it| it.trace.is_some()) {
+        let [new] = if is_traced(ty) {
             copy([new], 0..count);
             [new]
         } else {

@@ -137,7 +137,7 @@ impl Heap {
             let may_end =
                 plan.cycle == CycleStep::End || is_due && !pacer.has_stale_waiting(marking.progress(), slice);
             let advance = marking.advance(scene, plan.help, slice, may_end);
-            pacer.observe(policy.budget.spent + self.pressure.budget_used(), outcome, advance, is_due);
+            pacer.observe(policy.budget.spent + policy.budget.outside, outcome, advance, is_due);
             outcome.queued_for_finalization += advance.queued_for_finalization;
             return advance.is_complete;
         } else if let CycleStep::Start(evacuation) = plan.cycle {

@@ -200,7 +200,8 @@ fn visit_loose_entry(key: Field, value: Field, is_empty: bool, visitor: &mut (im
     let outlasting = Lapse { is_long: true, ..key.lapse(None) };
     match (key.is_weak(), value.is_weak() && value_edge.form != Form::Inert) {
         (is_weak, _) if is_empty => {
-            visitor.weak(key_edge, if is_weak { key.lapse(None) } else { outlasting })
+            visitor.weak(key_edge, if is_weak { key.lapse(None) } else { outlasting });
+            visitor.inert(value.slot);
         }
         (true, false) if !visitor.may_matter(value.slot.load()) => {
             visitor.weak(key_edge, key.lapse(Some(value)))

@@ -20,7 +20,7 @@ pub struct Budget {
     /// The big objects with references, which the next collection would scan whole.
     pub references: usize,
     /// What memory outside the heap had used up besides, when the collection began.
-    pub(super) outside: usize,
+    pub outside: usize,
 }
 
 impl Budget {
