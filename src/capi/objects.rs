@@ -88,13 +88,17 @@ pub extern "C" fn ClrGrowArray(
     array: Arg<*mut ClrObject>,
     length: i32,
 ) -> *mut ClrObject {
-    let quick = thread.if_running().zip(array.optional_object());
-    match wiping::<SHALLOW, _>(move || {
-        quick.and_then(|(thread, array)| thread.grow_in_context(array, length))
-    }) {
-        Some(grown) => grown.address().pointer(),
-        None => filled(object(move || thread.running()?.grow_array(array.object("array")?, length))),
+    #[inline(never)]
+    fn slowly(thread: Arg<*mut ClrThread>, array: Arg<*mut ClrObject>, length: i32) -> *mut ClrObject {
+        filled(object(move || thread.running()?.grow_array(array.object("array")?, length)))
     }
+    wiping::<SHALLOW, _>(move || {
+        let quick = thread.if_running().zip(array.optional_object());
+        match quick.and_then(|(thread, array)| thread.grow_in_context(array, length)) {
+            Some(grown) => grown.address().pointer(),
+            None => slowly(thread, array, length),
+        }
+    })
 }
 
 /// Gives `object` another type, in constant time, as when a table turns weak or strong. The two types must have the same

@@ -121,6 +121,10 @@ pub fn string_type() -> TypeRef {
 
 pub fn define(descriptor: Descriptor) -> Result<TypeRef> {
     check_room(0)?;
+    aside(|| lay_out(descriptor))
+}
+
+fn lay_out(descriptor: Descriptor) -> Result<TypeRef> {
     descriptor.check()?;
     let has_elements = descriptor.element_size != 0;
     let base_size = match descriptor.instance_size + WORD {
