@@ -1,10 +1,10 @@
-//! Finding objects from addresses, in a pause that has retired the contexts.
+//! Finding objects from addresses, mostly in a pause that has retired the contexts.
 
 use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::fence;
 
-use super::{Bitmap, Generation, Kind, Region, RegionFlags, Space};
+use super::{Account, Bitmap, Generation, Kind, Region, RegionFlags, Space};
 use crate::host::Stopped;
 use crate::object::{Address, Edge, ObjectRef, Span, ValueEncoding, WORD};
 use crate::os::lock;
@@ -13,7 +13,29 @@ use crate::os::lock;
 const HOLES_AHEAD: usize = 8;
 const INDEXED_AHEAD: usize = 1024;
 
+/// What a marker can tell of an address in generation 2 while the program runs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Certainty {
+    Object,
+    /// It was no object's at the last pause.
+    NoObject,
+    /// Pinned objects are made beside the markers, and are in the tables before they have a type.
+    OnlyInAPause,
+}
+
 impl Space {
+    #[inline(always)]
+    pub fn certainty_of(&self, address: Address) -> Certainty {
+        let region = self.region_of(address);
+        let is_object = match region.kind() {
+            _ if region.account() == Account::Pinned => return Certainty::OnlyInAPause,
+            Kind::Small => address.0.is_multiple_of(WORD) && self.live.is_object(address),
+            Kind::Run => region.run_object().address() == address,
+            Kind::Free | Kind::RunTail => false,
+        };
+        if is_object { Certainty::Object } else { Certainty::NoObject }
+    }
+
     /// The object that `pointer` points into or just past. Any word may be asked about.
     pub fn object_at(&self, stopped: Stopped, pointer: Address) -> Option<ObjectRef> {
         // Less the header, every such pointer lies in the object's own memory, and so in its region.

@@ -5,9 +5,9 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::sync::atomic::fence;
 
 use super::places::{GROUP_SIZE, words_over};
-use super::{Account, Fate, Generation, Kind, Places, Region, Space};
+use super::{Fate, Generation, Kind, Places, Region, Space};
 use crate::host::Stopped;
-use crate::object::{Address, ObjectRef, WORD};
+use crate::object::{Address, ObjectRef};
 
 /// The write watch has a byte for each page, and a bit for each eighth of that.
 pub const WATCH_SHIFT: u32 = 12;
@@ -19,16 +19,6 @@ pub struct CyclePlaces {
     pub grey: Places,
     /// It has weak slots or ephemerons whose targets or keys were not marked.
     pub waiting: Places,
-}
-
-/// What a marker can tell of an address in generation 2 while the program runs.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Certainty {
-    Object,
-    /// It was no object's at the last pause.
-    NoObject,
-    /// Pinned objects are made beside the markers, and are in the tables before they have a type.
-    OnlyInAPause,
 }
 
 impl CyclePlaces {
@@ -58,18 +48,6 @@ impl Space {
     #[inline(always)]
     pub fn old_fate_of(&self, address: Address) -> Option<Fate> {
         self.fate_map().get(address).filter(|fate| fate.generation() == Generation::OLD)
-    }
-
-    #[inline(always)]
-    pub fn certainty_of(&self, address: Address) -> Certainty {
-        let region = self.region_of(address);
-        let is_object = match region.kind() {
-            _ if region.account() == Account::Pinned => return Certainty::OnlyInAPause,
-            Kind::Small => address.0.is_multiple_of(WORD) && self.live.is_object(address),
-            Kind::Run => region.run_object().address() == address,
-            Kind::Free | Kind::RunTail => false,
-        };
-        if is_object { Certainty::Object } else { Certainty::NoObject }
     }
 
     /// The barrier's table, indexed by offset from the heap's base. It is read only in pauses, so it needs no fence.

@@ -52,7 +52,8 @@ pub use holes::{Destinations, HoleAllocator, HoleLists, Promotion, Reuse};
 pub use huge::HugePages;
 pub use layout::{FateMap, Space};
 pub use ledger::{Ledger, Spender, Usage};
-pub use marking::{Certainty, CyclePlaces, WATCH_SHIFT};
+pub use lookup::Certainty;
+pub use marking::{CyclePlaces, WATCH_SHIFT};
 pub use nursery::{Nursery, Recycled};
 pub use places::{BUNDLE_SHIFT, CARD_SHIFT, PLACE_SIZE, Places};
 pub use region::{
