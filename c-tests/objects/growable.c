@@ -286,25 +286,50 @@ static void count_trace(ClrObject *object, ClrVisitor *visitor) {
     if (owner->traces) ++*owner->traces;
 }
 
+static const ClrTypeDescriptor traced_owner = {
+    .name = "Owner", .instanceSize = sizeof(Owner), .elementSize = 8, .trace = count_trace};
+
+typedef enum Age { STILL_YOUNG, MADE_OLD, MARKED_IN_A_CYCLE, AGES } Age;
+
+static void check_outgrown_owner(int32_t length, Age age) {
+    set_context("%d elements, age %d", length, age);
+    ClrThread *thread = ENTER_STEPPED_HEAP();
+    int before = 0, after = 0;
+    CHECK_OK(ClrDeferCollections(thread));
+    Owner *stale = (Owner *)ClrNewArray(thread, define_type(traced_owner), length);
+    ClrPushRoot(thread, &stale);
+    stale->traces = &before, stale->head.padding = 1;
+    memset(stale + 1, 7, 8 * (size_t)length);
+    /* It leaves no room to grow in place. */
+    ClrObject *neighbour = new_bytes(thread, 8 * length, 9, false);
+    ClrPushRoot(thread, &neighbour);
+    CHECK_OK(ClrAllowCollections(thread));
+    if (age != STILL_YOUNG) make_old(thread);
+    if (age == MARKED_IN_A_CYCLE) start_cycle_and_mark(thread);
+
+    Owner *owner = grown(thread, stale, 2 * length);
+    ClrPushRoot(thread, &owner);
+    CHECK_NE(owner, stale);
+    owner->traces = &after, before = 0;
+    use_idle_time(thread);
+    collect(thread, 2);
+    CHECK_EQ(before, 0);
+    CHECK_GT(after, 0);
+    CHECK_BYTES(owner + 1, 7, 8 * (size_t)length);
+    CHECK_BYTES(stale + 1, 0, 8 * (size_t)length);
+    CHECK_BYTES(ClrElements(neighbour), 9, 8 * (size_t)length);
+    destroy_heap_of(thread);
+}
+
 TEST(an_outgrown_array_no_longer_leads_its_callback_to_side_memory) {
+    const int32_t lengths[] = {1, LARGE, MIB / 2};
+    for (int i = 0; i < COUNT_OF(lengths); i++)
+        for (Age age = 0; age < AGES; age++) check_outgrown_owner(lengths[i], age);
+}
+
+TEST(an_array_that_is_traced_beside_the_program_cannot_be_outgrown) {
     ClrThread *thread = start_exact_heap("");
-    ClrTypeDescriptor traced = {
-        .name = "Owner", .instanceSize = sizeof(Owner), .elementSize = 8, .trace = count_trace};
-    for (int is_old = 0; is_old < 2; is_old++) {
-        int before = 0, after = 0;
-        Owner *stale = (Owner *)ClrNewArray(thread, define_type(traced), 1);
-        ClrPushRoot(thread, &stale);
-        stale->traces = &before, stale->head.padding = 1;
-        new_node(thread, 1);
-        if (is_old) make_old(thread);
-        Owner *owner = grown(thread, stale, 2);
-        ClrPushRoot(thread, &owner);
-        owner->traces = &after, before = 0;
-        collect(thread, 2);
-        CHECK_EQ(before, 0);
-        CHECK_GT(after, 0);
-        ClrPopRoots(thread, 2);
-    }
+    ClrTypeDescriptor traced = traced_owner;
     traced.flags = CLR_TYPE_CONCURRENT_TRACE;
     CHECK_NULL(ClrGrowArray(thread, ClrNewArray(thread, define_type(traced), 1), 2), CLR_ARGUMENT,
                "ClrResizeArray");

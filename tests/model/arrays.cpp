@@ -31,8 +31,6 @@ Object *adoptCopy(World &world, const Object &old, ClrObject *real, size_t lengt
 // the copy's words put back, the comparison needs no case for that, and fails if the copy is wrong.
 void restoreZeroed(ClrThread *thread, const Object &old, const ClrObject *copy) {
     auto *words = reinterpret_cast<const uint64_t *>(copy);
-    *ClrHostBitsOf(old.real()) = old.serial;
-    *old.at(1) = old.words[1];
     for (size_t i = 2; i < old.bodyWords; i++)
         if (!*old.at(i)) *old.at(i) = words[i];
     ClrObjectBarrier(thread, old.real());
