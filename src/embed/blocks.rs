@@ -6,7 +6,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::current::with_attached_thread;
-use super::growth::amortised;
+use super::growth::{allocate_or_extend, amortised};
 use super::records::Vm;
 use super::running::Running;
 use super::types::{BLOCK_ALIGNMENT, BlockTypes, Contents, block_types};
@@ -214,12 +214,8 @@ impl Running {
         }
         let new = self.with_roots([block.0], |_| {
             let allocate = |capacity| self.allocate_spacious(size, capacity, contents);
-            let extends = || self.extend_sparingly(block.0, length_for(size), length_for(ample));
-            let new = match allocate(ample) {
-                Err(_) if ample > size && extends() => return Ok(None),
-                Err(_) if ample > size => allocate(size)?,
-                result => result?,
-            };
+            let extend = || self.extend_sparingly(block.0, length_for(size), length_for(ample));
+            let Some(new) = allocate_or_extend((size, ample), allocate, extend)? else { return Ok(None) };
             self.in_steps([new.0], (before.min(size), 1), |_, part| {
                 let (to, from) = (new.address() + part.start, address + part.start);
                 // SAFETY: both blocks have these bytes, and neither moves.

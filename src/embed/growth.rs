@@ -24,6 +24,20 @@ pub(super) fn amortised(present: usize, needed: usize) -> usize {
     needed.max(present + present / 2)
 }
 
+/// Allocates `ample` room. Near a limit it settles for `extend`, and then gives `None`, or else for the room that is `needed`.
+#[inline(always)]
+pub(super) fn allocate_or_extend<T>(
+    (needed, ample): (usize, usize),
+    allocate: impl Fn(usize) -> Result<T>,
+    extend: impl FnOnce() -> bool,
+) -> Result<Option<T>> {
+    match allocate(ample) {
+        Err(_) if ample > needed && extend() => Ok(None),
+        Err(_) if ample > needed => allocate(needed).map(Some),
+        result => result.map(Some),
+    }
+}
+
 #[inline(always)]
 fn is_traced(ty: TypeRef) -> bool {
     extension_of(&ty).is_some_and(|it| it.trace.is_some())
@@ -106,21 +120,23 @@ impl Running {
                 "array is a {name:?}, whose trace callback might be reading it as it is given up; use ClrResizeArray"
             )));
         }
-        let needed = usize::try_from(length).ok().filter(|&it| it <= MAX_ARRAY_LENGTH);
-        let ample = amortised(array.length(), needed.unwrap_or(0)).min(MAX_ARRAY_LENGTH);
-        if needed.is_some_and(|it| it <= array.length() || self.extend(array, ample)) {
+        let Some(needed) = usize::try_from(length).ok().filter(|&it| it <= MAX_ARRAY_LENGTH) else {
+            // This fails, and says why no array has such a length.
+            return self.allocate_array(ty, length, AllocFlags::empty());
+        };
+        let ample = amortised(array.length(), needed).min(MAX_ARRAY_LENGTH);
+        if needed <= array.length() || self.extend(array, ample) {
             return Ok(array);
         }
         let is_pinned =
             space.contains(array.address()) && space.region_of(array.address()).account() == Account::Pinned;
-        let allocate = |length| self.allocate_array(ty, length, AllocFlags::pinned_if(is_pinned));
+        let allocate = |length| self.allocate_array(ty, length as i32, AllocFlags::pinned_if(is_pinned));
         self.with_roots([array], |[array]| {
-            // Near a limit there may be room for no more than was asked for.
-            let spare = (needed.is_some_and(|it| it < ample)).then(|| allocate(ample as i32).ok()).flatten();
-            if spare.is_none() && needed.is_some_and(|it| self.extend_sparingly(array.get(), it, ample)) {
+            let extend = || self.extend_sparingly(array.get(), needed, ample);
+            let Some(new) = allocate_or_extend((needed, ample), allocate, extend)? else {
                 return Ok(array.get());
-            }
-            let grown = self.copy_into_new(spare.map_or_else(|| allocate(length), Ok)?, array);
+            };
+            let grown = self.copy_into_new(new, array);
             self.give_up(array.get());
             Ok(grown)
         })
@@ -129,14 +145,16 @@ impl Running {
     /// Gives `array` more elements, which are zero, if there is room behind it. It collects only if the array never moves.
     pub(super) fn extend(&self, array: ObjectRef, length: usize) -> bool {
         let (heap, size) = (self.heap(), array.ty().size_of(length));
-        if heap.space.contains(array.address()) && heap.space.region_of(array.address()).kind() == Kind::Run {
+        if !heap.space.contains(array.address()) {
+            return false;
+        }
+        if heap.space.region_of(array.address()).kind() == Kind::Run {
             let added = size - array.size();
             self.unscanned(move || self.with_roots([array], |_| heap.prepare_to_extend(self.host(), added)));
         }
         // SAFETY: the array is in the heap, and gets its length at once.
         unsafe {
-            let is_extended =
-                heap.space.contains(array.address()) && heap.extend(self.context(), array, size);
+            let is_extended = heap.extend(self.context(), array, size);
             if is_extended {
                 self.lengthen(array, length);
             }
@@ -158,7 +176,8 @@ impl Running {
         let is_old = || space.generation_of(array.address()) != Generation::NURSERY;
         if !space.contains(array.address()) {
             return;
-        } else if is_big {
+        }
+        if is_big {
             let run = space.region_of(array.address());
             debug_assert_eq!(run.kind(), Kind::Run);
             // SAFETY: elements that are zero refer to nothing, whatever their tags say.
