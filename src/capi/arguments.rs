@@ -44,10 +44,15 @@ pub fn required<T>(value: Option<T>, name: &'static str) -> Result<T> {
 
 impl<'call> Arg<'call, *mut ClrThread> {
     /// In any mode, and perhaps another thread's.
+    #[inline(always)]
+    pub(super) fn optional_thread(&self) -> Option<&'call Thread> {
+        // SAFETY: it is NULL or attached, and the shared part is the start of the record.
+        unsafe { self.0.cast::<Thread>().as_ref() }
+    }
+
     #[inline]
     pub(super) fn attached(&self) -> Result<&'call Thread> {
-        // SAFETY: it is NULL or attached, and the shared part is the start of the record.
-        required(unsafe { self.0.cast::<Thread>().as_ref() }, "thread")
+        required(self.optional_thread(), "thread")
     }
 
     /// The calling thread, if it may touch the heap.
@@ -59,8 +64,7 @@ impl<'call> Arg<'call, *mut ClrThread> {
     /// The same, for a quick path that takes no lock and makes no system call, and so needs no shield.
     #[inline(always)]
     pub(super) fn if_running(&self) -> Option<&'call Running> {
-        // SAFETY: as in `attached`.
-        unsafe { self.0.cast::<Thread>().as_ref() }?.if_running()
+        self.optional_thread()?.if_running()
     }
 
     /// Checks the two arguments that many calls have, and passes them on.

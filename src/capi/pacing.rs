@@ -98,7 +98,6 @@ pub extern "C" fn ClrEndNoGcRegion(thread: Arg<*mut ClrThread>) -> ClrStatus {
 /// has called it may go unnoticed.
 #[unsafe(no_mangle)]
 pub extern "C" fn ClrAddMemoryPressure(thread: Arg<*mut ClrThread>, delta: i64) -> ClrStatus {
-    let is_settled =
-        !thread.raw().is_null() && thread.attached().is_ok_and(|it| it.add_small_pressure(delta));
+    let is_settled = thread.optional_thread().is_some_and(|it| it.add_small_pressure(delta));
     if is_settled { CLR_OK } else { status(|| thread.attached()?.add_pressure(delta)) }
 }

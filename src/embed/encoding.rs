@@ -63,7 +63,7 @@ pub(super) fn check_fit(encoding: &ValueEncoding, space: &Space) -> Result<()> {
 /// the bits of a bare address that tell its object.
 #[inline(always)]
 pub(super) fn pointer_in(word: usize, heap: &Heap) -> Option<Address> {
-    Some(Address(word & heap.traits.encoding.pointer_mask)).filter(|&it| heap.space.contains(it - WORD))
+    Some(heap.traits.encoding.as_pointer(word)).filter(|&it| heap.space.contains(it - WORD))
 }
 
 /// The same for any word, but only into the `condemned` generations. It holds copies, which a loop keeps in registers.

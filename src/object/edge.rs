@@ -44,6 +44,12 @@ impl ValueEncoding {
         let is_reference = tagged && value & self.match_mask == self.match_bits;
         Address(if is_reference { value & self.address_mask } else { 0 })
     }
+
+    /// What a word of unknown type would point to.
+    #[inline(always)]
+    pub fn as_pointer(&self, word: usize) -> Address {
+        Address(word & self.pointer_mask)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -69,7 +75,7 @@ impl Form {
             Self::Plain | Self::Interior => Address(word),
             Self::Value => encoding.address_in(word),
             Self::Elements => Address(word) - ARRAY_HEAD,
-            Self::Ambiguous => Address(word & encoding.pointer_mask),
+            Self::Ambiguous => encoding.as_pointer(word),
             Self::Inert => Address::NULL,
         }
     }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Address, SlotRun, Visitor, WORD};
+use super::{Address, SlotRun, Visitor, WORD, ones};
 
 /// How many slots of a run a collector thread scans at a time.
 pub const SLOT_GRAIN: usize = 4096;
@@ -49,11 +49,9 @@ impl<'a> Runs<'a> {
     /// Visits each run alone, with the address that it is counted from.
     #[inline(always)]
     pub fn for_each_run(self, mut visit: impl FnMut(Address, Self)) {
-        let mut starts = self.starts;
-        while starts != 0 {
-            let base = self.base + starts.trailing_zeros() as usize * WORD;
+        for index in ones(self.starts) {
+            let base = self.base + index * WORD;
             visit(base, Self { base, starts: 1, ..self });
-            starts &= starts - 1;
         }
     }
 

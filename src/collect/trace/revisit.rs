@@ -205,7 +205,7 @@ struct Gatherer<'a, 'b> {
 impl Visitor for Gatherer<'_, '_> {
     #[inline(always)]
     fn may_matter(&self, word: usize) -> bool {
-        self.fates.get(Address(word & self.worker.trace.traits.encoding.pointer_mask) - WORD).is_some()
+        self.fates.get(self.worker.trace.traits.encoding.as_pointer(word) - WORD).is_some()
     }
 
     #[inline(always)]

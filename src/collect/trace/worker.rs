@@ -357,15 +357,14 @@ impl<M: Known> Visitor for Slots<'_, '_, M> {
     #[inline(always)]
     fn may_matter(&self, word: usize) -> bool {
         let worker = &*self.worker;
-        let (is_inside, fate) =
-            worker.fates.peek(Address(word & worker.trace.traits.encoding.pointer_mask) - WORD);
+        let (is_inside, fate) = worker.fates.peek(worker.trace.traits.encoding.as_pointer(word) - WORD);
         is_inside & (worker.mode::<M>() == Mode::Cycle || worker.is_marking | !fate.is_settled())
     }
 
     /// A marker looks at the marks first, and sends for the object only if that is unmarked.
     #[inline(always)]
     fn fetch(&self, word: usize) {
-        let target = Address(word & self.worker.trace.traits.encoding.pointer_mask);
+        let target = self.worker.trace.traits.encoding.as_pointer(word);
         match self.worker.mode::<M>() {
             Mode::Cycle => self.worker.space.marks.prefetch(target),
             _ => (target - WORD).prefetch(),
