@@ -13,8 +13,7 @@ static Box *new_sparse_boxes(ClrThread *thread) {
     collect(thread, 1);
     for (int i = 0; i < COUNT * SPACING; i++)
         if (i % SPACING != 0) put_box(thread, all, i, NULL);
-    start_cycle(thread);
-    finish_cycle(thread);
+    run_cycle(thread);
     ClrPopRoots(thread, 1);
     return all;
 }

@@ -216,8 +216,7 @@ static int64_t pause_work_of_cycle(Layout layout, uint32_t kind) {
     collect(thread, 2);
     int64_t work = 0;
     set_hooks(thread, (ClrHooks){.context = &work, .collected = add_pause_work});
-    start_cycle(thread);
-    finish_cycle(thread);
+    run_cycle(thread);
     for (int i = 0; i < MANY; i++) CHECK_NODE((Node *)table->values[i].word, i);
     destroy_heap_of(thread);
     return work;

@@ -15,11 +15,6 @@ static bool is_alive(int i) { return i % CLASSES > step; }
 
 static BoxKind kind_for(int i) { return (BoxKind)(i / CLASSES % STRONG_BOX_KINDS); }
 
-static void run_cycle(ClrThread *thread) {
-    start_cycle(thread);
-    finish_cycle(thread);
-}
-
 /* Each collection takes in all that has lived through the earlier ones. */
 static void run_step(ClrThread *thread) {
     set_context("step %d", step);

@@ -35,6 +35,11 @@ void finish_cycle(ClrThread *thread) {
     CHECK_EQ(last_collection(thread).fallbackCount, before.fallbackCount);
 }
 
+void run_cycle(ClrThread *thread) {
+    start_cycle(thread);
+    finish_cycle(thread);
+}
+
 ClrMemoryInfo last_of_kind(ClrThread *thread, uint32_t kind) {
     ClrMemoryInfo info = {.size = sizeof info};
     CHECK_OK(ClrGetMemoryInfo(thread, kind, &info));

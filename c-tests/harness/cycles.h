@@ -26,6 +26,9 @@ void start_cycle_and_mark(ClrThread *thread);
 /* Gives the cycle all the idle time that it wants, and checks that it has ended as a concurrent one. */
 void finish_cycle(ClrThread *thread);
 
+/* Starts one and finishes it. */
+void run_cycle(ClrThread *thread);
+
 /* Does all the work that is due. With a real deadline, one stalled pause would leave some undone. */
 void use_idle_time(ClrThread *thread);
 

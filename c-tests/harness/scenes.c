@@ -41,6 +41,24 @@ void set_hooks(ClrThread *thread, ClrHooks hooks) {
     CHECK_OK(ClrSetHooks(thread, &hooks));
 }
 
+const ClrType *define_slot_array(const char *name, uint32_t kind, size_t used_offset) {
+    return define_type((ClrTypeDescriptor){.name = name,
+                                           .instanceSize = sizeof(ClrArrayHead),
+                                           .elementSize = sizeof(void *),
+                                           .elementSlots = &(ClrSlots){.count = 1, .kind = kind},
+                                           .elementSlotCount = 1,
+                                           .usedOffset = used_offset});
+}
+
+static void note_work(void *work, const ClrCollectionEvent *event) { *(int64_t *)work = event->workBytes; }
+
+int64_t work_of_collection(ClrThread *thread, int32_t generation) {
+    static int64_t work;
+    set_hooks(thread, (ClrHooks){.context = &work, .collected = note_work});
+    collect(thread, generation);
+    return work;
+}
+
 ClrHandle *new_handle(ClrThread *thread, void *target, uint32_t kind) {
     ClrHandle *handle = ClrCreateHandle(thread, target, kind);
     if (!handle) FAIL("%s", ClrLastErrorMessage());

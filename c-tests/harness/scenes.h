@@ -21,6 +21,12 @@ const ClrType *define_type(ClrTypeDescriptor descriptor);
 void add_root_range(ClrThread *thread, ClrRootRange range);
 void set_hooks(ClrThread *thread, ClrHooks hooks);
 
+/* An array of one slot of `kind` for each element, with a count at `used_offset` unless that is 0. */
+const ClrType *define_slot_array(const char *name, uint32_t kind, size_t used_offset);
+
+/* Collects, and gives the bytes of work. It replaces the heap's hooks. */
+int64_t work_of_collection(ClrThread *thread, int32_t generation);
+
 ClrHandle *new_handle(ClrThread *thread, void *target, uint32_t kind);
 Node *target_of(ClrThread *thread, const ClrHandle *handle);
 

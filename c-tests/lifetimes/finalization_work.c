@@ -1,12 +1,7 @@
 /* What many finalizable objects cost, by the collector's count of its work. */
 #include "scenes.h"
 
-static int64_t work, releases;
-
-static void note_work(void *context, const ClrCollectionEvent *event) {
-    (void)context;
-    work = event->workBytes;
-}
+static int64_t releases;
 
 static void count_release(ClrObject *object) {
     (void)object;
@@ -15,15 +10,16 @@ static void count_release(ClrObject *object) {
 
 static ClrThread *start(void) {
     ClrThread *thread = enter_new_heap(CLR_HEAP_EXACT_ROOTS, NULL);
-    set_hooks(thread, (ClrHooks){.collected = note_work});
     CHECK_OK(ClrDeferCollections(thread));
     return thread;
 }
 
-static void collect_once(ClrThread *thread, int32_t generation) {
+/* Gives its work. */
+static int64_t collect_once(ClrThread *thread, int32_t generation) {
     CHECK_OK(ClrAllowCollections(thread));
-    collect(thread, generation);
+    int64_t work = work_of_collection(thread, generation);
     CHECK_OK(ClrDeferCollections(thread));
+    return work;
 }
 
 static const ClrType *define_port(uint32_t flags, ClrReleaseFunc release) {
@@ -51,8 +47,7 @@ static int64_t work_of_dying(int count) {
         }
     }
     table = NULL;
-    collect_once(thread, 2);
-    int64_t each = work / count, last = -1, queued = 0;
+    int64_t each = collect_once(thread, 2) / count, last = -1, queued = 0;
     for (Node *port; (port = (Node *)ClrNextFinalizable(thread, NULL)); queued++) {
         int64_t rank = port->id % 2 * 3 * count + port->id;
         CHECK_GT(rank, last);

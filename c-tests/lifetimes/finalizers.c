@@ -372,7 +372,7 @@ TEST(owners_that_are_born_during_a_cycle_are_released_once) {
     }
     for (int drops = 0; drops < 2; drops++, kept = NULL) {
         use_idle_time(thread);
-        for (int cycle = 0; cycle < 2; cycle++) start_cycle(thread), finish_cycle(thread);
+        for (int cycle = 0; cycle < 2; cycle++) run_cycle(thread);
         check_releases(drops, 1);
     }
 }

@@ -68,8 +68,7 @@ TEST(idle_time_frees_thousands_a_slice_at_a_time) {
     enum { COUNT = 10 * SLICE };
     ClrThread *thread = start();
     for (int i = 0; i < COUNT; i++) new_orphan(thread, 0);
-    start_cycle(thread);
-    finish_cycle(thread);
+    run_cycle(thread);
     CHECK_EQ(freed, COUNT);
     CHECK_EQ(most_in_a_pause, SLICE);
     check_nothing_blocked(thread);
@@ -101,12 +100,10 @@ TEST(an_instance_of_any_age_and_size_keeps_its_type) {
     allocate_until_cycle_ends(thread);
     use_idle_time(thread);
     CHECK_LE(freed, 1);
-    start_cycle(thread);
-    finish_cycle(thread);
+    run_cycle(thread);
     CHECK_EQ(freed, 1);
     for (int i = 0; i < 4; i++) CHECK_OK(ClrFreeHandle(thread, handles[i]));
-    start_cycle(thread);
-    finish_cycle(thread);
+    run_cycle(thread);
     CHECK_EQ(freed, 5);
 }
 

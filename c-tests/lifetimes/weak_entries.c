@@ -58,6 +58,8 @@ static const ClrType *define_table(Mode mode) {
     return define_type(table_of(&columns));
 }
 
+static const ClrType *define_weak_array(void) { return define_slot_array("References", WEAK, 0); }
+
 /* It is old from its birth, and never moves. */
 static void *new_table(const ClrType *type, int32_t length) {
     void *table = AllocateNewArray(type, length, CLR_ALLOC_PINNED_OBJECT_HEAP);
@@ -181,7 +183,7 @@ static void check_mode(ClrThread *thread, Mode mode, Home home, Pause pause) {
     if (home == TRACED) ClrObjectBarrier(thread, (ClrObject *)table);
     for (int i = 0; i < 2 * PAIRS; i++) nodes[i] = nodes[i]->id == LIVES ? nodes[i] : NULL;
 
-    if (pause == CYCLE) start_cycle(thread), finish_cycle(thread);
+    if (pause == CYCLE) run_cycle(thread);
     if (pause != CYCLE) collect(thread, pause == YOUNG_PAUSE ? 0 : 2);
     for (int i = 0; i < PAIRS; i++) {
         Side key = {.strength = mode.key, .fate = i / FATES},
@@ -409,17 +411,9 @@ static void change_type(ClrThread *thread, void *object, const ClrType *type) {
     CHECK_EQ(ClrTypeOf(object), type);
 }
 
-static const ClrType *define_references(uint32_t kind) {
-    return define_type((ClrTypeDescriptor){.name = "References",
-                                           .instanceSize = sizeof(ClrArrayHead),
-                                           .elementSize = sizeof(Node *),
-                                           .elementSlots = &(ClrSlots){.count = 1, .kind = kind},
-                                           .elementSlotCount = 1});
-}
-
 static void check_change(const Scene *scene) {
     ClrThread *thread = scene->thread;
-    const ClrType *weak = define_references(WEAK);
+    const ClrType *weak = define_weak_array();
     NodeArray *array = new_holder(scene, weak);
     ClrPushRoot(thread, &array);
     int32_t hash = ClrGetIdentityHash(thread, (ClrObject *)array);
@@ -460,7 +454,7 @@ TEST(a_table_that_turns_strong_during_a_cycle_keeps_what_was_waiting) {
 
 TEST(so_does_an_array_that_turns_plain) {
     ClrThread *thread = ENTER_STEPPED_HEAP();
-    NodeArray *array = new_table(define_references(WEAK), 1);
+    NodeArray *array = new_table(define_weak_array(), 1);
     ClrPushRoot(thread, &array);
     Doomed doomed = new_doomed(thread);
     CLR_STORE(thread, array->items[0], doomed.list);
@@ -476,11 +470,10 @@ TEST(an_array_that_turns_weak_during_a_cycle_lets_go_by_the_next) {
     CLR_STORE(thread, array->items[0], new_list(thread, 100));
     make_old(thread);
     start_cycle_and_mark(thread);
-    change_type(thread, array, define_references(WEAK));
+    change_type(thread, array, define_weak_array());
     finish_cycle(thread);
     if (array->items[0]) CHECK_LIST(array->items[0], 100);
-    start_cycle(thread);
-    finish_cycle(thread);
+    run_cycle(thread);
     CHECK_EQ(array->items[0], NULL);
 }
 
@@ -488,7 +481,7 @@ TEST(plain_arrays_may_turn_weak_and_back_beside_a_marker) {
     enum { ARRAYS = 20000, CYCLES = 300 };
     require_cpus(2);
     ClrThread *thread = start_exact_heap("");
-    const ClrType *types[] = {define_references(WEAK), nodes_type};
+    const ClrType *types[] = {define_weak_array(), nodes_type};
     NodeArray *all = new_nodes(thread, ARRAYS, false);
     ClrPushRoot(thread, &all);
     for (int i = 0; i < ARRAYS; i++) {
@@ -526,7 +519,7 @@ TEST(a_released_type_lasts_as_long_as_an_object_has_it) {
         if (in_cycles) start_cycle_and_mark(thread);
         change_type(thread, object, second);
         CHECK_OK(ClrReleaseType(second));
-        if (in_cycles) finish_cycle(thread), start_cycle(thread), finish_cycle(thread);
+        if (in_cycles) finish_cycle(thread), run_cycle(thread);
         collect(thread, in_cycles ? 0 : 2);
         CHECK(freed[0] == 1 && freed[1] == 0);
         ClrPopRoots(thread, 1);
@@ -579,17 +572,10 @@ TEST(a_type_that_differs_in_more_than_weakness_is_refused) {
 
 /* ---- Cost ---- */
 
-static int64_t work;
-
-static void note_work(void *context, const ClrCollectionEvent *event) {
-    (void)context, work = event->workBytes;
-}
-
 static int64_t young_work_of_intern_table(int32_t old_entries) {
     enum { YOUNG_ENTRIES = 50 };
     ClrThread *thread = enter_new_heap(CLR_HEAP_EXACT_ROOTS, NULL);
-    set_hooks(thread, (ClrHooks){.collected = note_work});
-    NodeArray *table = (NodeArray *)ClrNewArray(thread, define_references(WEAK), old_entries);
+    NodeArray *table = (NodeArray *)ClrNewArray(thread, define_weak_array(), old_entries);
     ClrPushRoot(thread, &table);
     Node *kept = new_list(thread, old_entries), *node = kept;
     ClrPushRoot(thread, &kept);
@@ -597,10 +583,9 @@ static int64_t young_work_of_intern_table(int32_t old_entries) {
     make_old(thread);
     int32_t spacing = old_entries / YOUNG_ENTRIES;
     for (int i = 0; i < YOUNG_ENTRIES; i++) CLR_STORE(thread, table->items[i * spacing], new_node(thread, i));
-    collect(thread, 0);
+    int64_t young_work = work_of_collection(thread, 0);
     CHECK_EQ(last_collection(thread).cardsVisited, YOUNG_ENTRIES);
     for (int32_t i = 0; i < old_entries; i++) CHECK_EQ(table->items[i] == NULL, i % spacing == 0);
-    int64_t young_work = work;
     collect(thread, 0);
     CHECK_EQ(last_collection(thread).cardsVisited, 0);
     ClrPopRoots(thread, 2);

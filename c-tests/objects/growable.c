@@ -396,12 +396,7 @@ typedef struct Stack {
 } Stack;
 
 static const ClrType *define_stack(void) {
-    return define_type((ClrTypeDescriptor){.name = "Stack",
-                                           .instanceSize = sizeof(Stack),
-                                           .elementSize = sizeof(Node *),
-                                           .elementSlots = &(ClrSlots){.count = 1},
-                                           .elementSlotCount = 1,
-                                           .usedOffset = offsetof(ClrArrayHead, padding)});
+    return define_slot_array("Stack", CLR_SLOT_REFERENCE, offsetof(ClrArrayHead, padding));
 }
 
 static Stack *new_stack(ClrThread *thread, int32_t length) {
@@ -485,18 +480,6 @@ TEST(the_count_may_be_a_field_and_leaves_the_other_fields_scanned) {
         CHECK_NODE(vector->entries[0].value, 2);
         ClrPopRoots(thread, 1);
     }
-}
-
-static int64_t work;
-
-static void note_work(void *context, const ClrCollectionEvent *event) {
-    (void)context, work = event->workBytes;
-}
-
-static int64_t work_of_collection(ClrThread *thread, int32_t generation) {
-    set_hooks(thread, (ClrHooks){.collected = note_work});
-    collect(thread, generation);
-    return work;
 }
 
 TEST(a_collection_costs_only_the_part_that_is_in_use) {
@@ -648,7 +631,7 @@ static void check_defragmenting(bool in_cycle) {
     for (int i = 0; i < COUNT; i++) lists->items[i] = i % SPACING ? NULL : lists->items[i];
     for (int i = 0; i < COUNT; i += SPACING) before[i / SPACING] = lists->items[i];
     /* A cycle picks its candidates by what the last one found. */
-    for (int cycle = 0; in_cycle && cycle < 2; cycle++) start_cycle(thread), finish_cycle(thread);
+    for (int cycle = 0; in_cycle && cycle < 2; cycle++) run_cycle(thread);
     if (!in_cycle) compact(thread);
     int moved = 0;
     for (int i = 0; i < COUNT; i += SPACING) {
@@ -674,8 +657,7 @@ TEST(a_store_into_such_a_slot_is_seen_by_a_cycle) {
     finish_cycle(thread);
     check_items(lists->weak, 3);
     lists->items[1] = NULL;
-    start_cycle(thread);
-    finish_cycle(thread);
+    run_cycle(thread);
     CHECK_EQ(lists->weak, NULL);
 }
 

@@ -6,13 +6,7 @@ typedef struct Cursors {
     char *items[];
 } Cursors;
 
-static const ClrType *define_cursors(void) {
-    return define_type((ClrTypeDescriptor){.name = "Cursor[]",
-                                           .instanceSize = sizeof(Cursors),
-                                           .elementSize = sizeof(char *),
-                                           .elementSlots = &(ClrSlots){.count = 1, .kind = CLR_SLOT_INTERIOR},
-                                           .elementSlotCount = 1});
-}
+static const ClrType *define_cursors(void) { return define_slot_array("Cursor[]", CLR_SLOT_INTERIOR, 0); }
 
 static void check_every_offset(const Scene *scene) {
     static const size_t offsets[] = {0, 1, 13, sizeof(Node) - 1, sizeof(Node)};

@@ -45,11 +45,6 @@ static void collect_young(ClrThread *thread) { collect(thread, 1); }
 
 static void collect_all(ClrThread *thread) { collect(thread, 2); }
 
-static void run_cycle(ClrThread *thread) {
-    start_cycle(thread);
-    finish_cycle(thread);
-}
-
 static void check_alone(int agings, void (*run)(ClrThread *)) {
     define_fixture_types();
     ClrThread *thread = ENTER_STEPPED_HEAP();

@@ -6,18 +6,8 @@
 enum { COUNT = 200000 };
 
 static Node *globals[2 * COUNT];
-static int64_t work;
 
-static void note_work(void *context, const ClrCollectionEvent *event) {
-    (void)context;
-    work = event->workBytes;
-}
-
-static int64_t young_work(ClrThread *thread) {
-    set_hooks(thread, (ClrHooks){.context = &work, .collected = note_work});
-    collect(thread, 0);
-    return work;
-}
+static int64_t young_work(ClrThread *thread) { return work_of_collection(thread, 0); }
 
 static void add(ClrThread *thread, void *variables, uint32_t count, uint32_t kind) {
     add_root_range(thread, (ClrRootRange){.variables = variables, .slots = {.count = count, .kind = kind}});

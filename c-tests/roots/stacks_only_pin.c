@@ -15,11 +15,6 @@ static ClrThread *enter(uint32_t flags) {
 static void collect_young(ClrThread *thread) { collect(thread, 0); }
 static void collect_fully(ClrThread *thread) { collect(thread, 2); }
 
-static void run_cycle(ClrThread *thread) {
-    start_cycle(thread);
-    finish_cycle(thread);
-}
-
 /* ---- What keeps an object alive ---- */
 
 static bool outlives(uint32_t flags, void (*collection)(ClrThread *), bool is_old, int32_t length) {
