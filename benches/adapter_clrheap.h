@@ -1,8 +1,10 @@
 /* clrheap as a VM with exact roots uses it: the public headers, the inline paths and default settings.
- * c/adapter.h has the contract. Two switches make it another kind of VM:
+ * c/adapter.h has the contract. Switches make it another kind of VM:
  *
  *   -DCONSERVATIVE_STACKS=1   pushes no roots, and has its stack scanned
  *   -DTAGGED_SLOTS=1          fields and roots hold values, which are references if their low bit is clear
+ *   -DPORT_FLAGS=...          the flags of an early step of a port. It leaves out the barriers or the pins that
+ *                             those make needless
  */
 #include <clrheap_inline.h>
 #include <stdio.h>
@@ -13,6 +15,10 @@
 #endif
 #ifndef TAGGED_SLOTS
 #define TAGGED_SLOTS 0
+#endif
+
+#ifndef PORT_FLAGS
+#define PORT_FLAGS 0
 #endif
 
 #define GC_FIELD_OFFSET 8
@@ -68,7 +74,7 @@ static const ClrType *define_array(const char *name, const gc_type *type) {
 
 static void gc_startup(void) {
     ClrHeapOptions options = {.size = sizeof options,
-                              .flags = CONSERVATIVE_STACKS ? 0 : CLR_HEAP_EXACT_ROOTS,
+                              .flags = (PORT_FLAGS) | (CONSERVATIVE_STACKS ? 0 : CLR_HEAP_EXACT_ROOTS),
                               .values = {.matchMask = TAGGED_SLOTS}};
     require(ClrConfigureDefaultHeap(&options) == CLR_OK);
     smallType = define_object("Small", &TYPE_SMALL);
@@ -109,8 +115,15 @@ GC_INLINE gc_ref gc_new_string(gc_thread *t, size_t n) {
     return allocated(ClrNewUninitializedString(t, (int32_t)n));
 }
 
-GC_INLINE void gc_store(gc_thread *t, gc_ref o, size_t i, gc_ref v) { CLR_STORE(t, GC_REFS(o)[i], v); }
-GC_INLINE void gc_store_elem(gc_thread *t, gc_ref a, size_t i, gc_ref v) { CLR_STORE(t, GC_ELEMS(a)[i], v); }
+GC_INLINE void store(gc_thread *t, gc_ref *slot, gc_ref value) {
+    if ((PORT_FLAGS) & CLR_HEAP_NO_BARRIERS)
+        *slot = value;
+    else
+        CLR_STORE(t, *slot, value);
+}
+
+GC_INLINE void gc_store(gc_thread *t, gc_ref o, size_t i, gc_ref v) { store(t, &GC_REFS(o)[i], v); }
+GC_INLINE void gc_store_elem(gc_thread *t, gc_ref a, size_t i, gc_ref v) { store(t, &GC_ELEMS(a)[i], v); }
 
 GC_INLINE void gc_push(gc_thread *t, gc_ref *variable) {
     if (CONSERVATIVE_STACKS) return;
@@ -125,12 +138,13 @@ GC_INLINE void gc_pop(gc_thread *t, int n) {
 }
 
 GC_INLINE gc_pin_handle gc_pin(gc_thread *t, gc_ref o) {
+    if ((PORT_FLAGS) & CLR_HEAP_NEVER_MOVE) return NULL;
     ClrHandle *handle = ClrCreateHandle(t, (ClrObject *)o, CLR_HANDLE_PINNED);
     require(handle);
     return handle;
 }
 
-GC_INLINE void gc_unpin(gc_thread *t, gc_pin_handle h) { require(ClrFreeHandle(t, h) == CLR_OK); }
+GC_INLINE void gc_unpin(gc_thread *t, gc_pin_handle h) { require(!h || ClrFreeHandle(t, h) == CLR_OK); }
 GC_INLINE void gc_collect_full(gc_thread *t) { require(ClrCollect(t, 2, CLR_COLLECT_BLOCKING) == CLR_OK); }
 
 GC_INLINE void gc_free(gc_thread *t, gc_ref o) {

@@ -1,4 +1,5 @@
 /* Heaps of shapes that the frozen suite lacks. ../README.md defines them. */
+#include "rewired.h"
 #include "suite.h"
 
 enum { FIFO_LENGTH = 200000, FIFO_OPS = 3000000 };
@@ -215,6 +216,10 @@ int main(int argc, char **argv) {
                                {"splay", splay},
                                {"list", list},
                                {"phases", phases},
-                               {"fragmented", GC_EXPLICIT_FREE ? NULL : fragmented}};
+                               {"fragmented", GC_EXPLICIT_FREE ? NULL : fragmented},
+                               {"lru", lru},
+                               {"persistent", GC_EXPLICIT_FREE ? NULL : persistent},
+                               {"rehash", rehash},
+                               {"graph", GC_EXPLICIT_FREE ? NULL : graph}};
     return run_named(shapes, COUNT_OF(shapes), argc, argv);
 }
