@@ -212,11 +212,14 @@ pub extern "C" fn ClrNewStringSlow(
     flags: u32,
     abi_version: u32,
 ) -> *mut ClrObject {
-    object(move || {
-        let thread = thread.running()?;
-        thread.check_abi(abi_version)?;
-        thread.allocate_string(length.into(), AllocFlags::parse(flags)?)
-    })
+    match thread.if_running().and_then(|it| it.bump_string_for_inline_code(length, flags, abi_version)) {
+        Some(new) => new.address().pointer(),
+        None => object(move || {
+            let thread = thread.running()?;
+            thread.check_abi(abi_version)?;
+            thread.allocate_string(length.into(), AllocFlags::parse(flags)?)
+        }),
+    }
 }
 
 /// Copies `count` slots with the write barrier, each whole. The two ranges may overlap, and either may lie outside

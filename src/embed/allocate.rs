@@ -38,6 +38,15 @@ fn wrong_type(ty: TypeRef, fault: &str) -> Error {
     Error::Argument(format!("the type {:?} {fault}", definition_of(&ty).name))
 }
 
+/// # Safety
+/// `string` must be the caller's to write to, and have `length` units.
+#[inline(always)]
+unsafe fn terminated(string: ObjectRef, length: usize) -> ObjectRef {
+    // SAFETY: the terminator is part of the string.
+    unsafe { (string.chars() + 2 * length).write(0u16) };
+    string
+}
+
 /// All of these may collect.
 impl Running {
     pub fn allocate_object(&self, ty: TypeRef, flags: AllocFlags) -> Result<ObjectRef> {
@@ -83,10 +92,8 @@ impl Running {
         };
         let ty = self.string_type();
         // For strings alone, the CLR compares the rounded size with the threshold.
-        let string = self.allocate(ty, length, ty.size_of(length), flags)?;
-        // SAFETY: the terminator is part of the new string.
-        unsafe { (string.chars() + 2 * length).write(0u16) };
-        Ok(string)
+        // SAFETY: it is a new string of that length.
+        self.allocate(ty, length, ty.size_of(length), flags).map(|new| unsafe { terminated(new, length) })
     }
 
     #[inline(always)]
@@ -136,8 +143,21 @@ impl Running {
             Some(length) => usize::try_from(length).ok().filter(|_| self.is_array_type(ty))?,
             None => Some(0).filter(|_| !ty.has_elements())?,
         };
-        let is_known = abi_version == CLR_ABI_VERSION && self.abi_checked.get();
-        is_known.then(|| self.bump(ty, length, ty.size_of(length), flags))?
+        self.knows(abi_version).then(|| self.bump(ty, length, ty.size_of(length), flags))?
+    }
+
+    /// Likewise.
+    #[inline(always)]
+    pub fn bump_string_for_inline_code(&self, length: i32, flags: u32, abi_version: u32) -> Option<ObjectRef> {
+        let (ty, flags, length) = (self.string_type(), AllocFlags::from_bits(flags)?, length.try_into().ok()?);
+        let new = self.knows(abi_version).then(|| self.bump(ty, length, ty.size_of(length), flags))??;
+        // SAFETY: it is a new string of that length.
+        Some(unsafe { terminated(new, length) })
+    }
+
+    #[inline(always)]
+    fn knows(&self, abi_version: u32) -> bool {
+        abi_version == CLR_ABI_VERSION && self.abi_checked.get()
     }
 
     /// What inline code would do, but for the end of a piece too. Among scraps, that is where most objects lie.

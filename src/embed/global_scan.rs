@@ -49,10 +49,10 @@ impl Vm {
             let first = found.len();
             self.roots.with_solid_ranges(area.clone(), |solid| {
                 let mut registered = Coverage::new(solid.covers());
-                let mut note = |variable: usize, word: usize| {
-                    let Some(to) = target_of(word).filter(|_| !registered.has(Address(variable))) else {
+                let mut note = |variable: usize, to: Address| {
+                    if registered.has(Address(variable)) {
                         return;
-                    };
+                    }
                     *wanted += 1;
                     if found.len() < found.capacity() {
                         found.push((Address(variable), to))
@@ -66,7 +66,7 @@ impl Vm {
                     &mut |part| {
                         around(part, solid.covers().filter_map(|cover| cover.long_stretch()), &mut |part| {
                             // SAFETY: the loader's lock keeps modules loaded, and a thread's end waits for the restart.
-                            words += unsafe { for_each_word(part, &area, &mut note) }
+                            words += unsafe { for_each_word(part, &area, target_of, &mut note) }
                         });
                     },
                 );

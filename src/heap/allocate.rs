@@ -84,8 +84,16 @@ impl Heap {
     /// Whether `size` bytes can be bumped from the context, which may move on to a scrap for that.
     #[inline(always)]
     pub fn find_in_context(&self, context: &AllocContext, size: usize) -> bool {
-        let prepare = |scrap: &Span| self.prepare_piece(scrap, self.traits.zeroed_contexts);
-        size <= context.remaining() || context.hop(size, scraps_to_waste(size), prepare)
+        size <= context.remaining() || context.has_scraps() && self.hop(context, size)
+    }
+
+    #[inline(never)]
+    fn hop(&self, context: &AllocContext, size: usize) -> bool {
+        context.hop(|scraps| {
+            let scrap = self.space.take_scrap(scraps, size, scraps_to_waste(size))?;
+            self.prepare_piece(&scrap, self.traits.zeroed_contexts);
+            Some(scrap)
+        })
     }
 
     /// Allocates in memory that the context does not have yet.
@@ -104,6 +112,7 @@ impl Heap {
         };
         let span = match grant {
             Grant::Piece { piece, scraps, needs_zeroing } => {
+                self.space.fetch_scraps(&scraps.0);
                 self.prepare_piece(&piece, needs_zeroing);
                 context.fill(piece);
                 context.add_scraps(scraps);
@@ -340,6 +349,7 @@ impl Heap {
 
     pub(super) fn retire(&self, state: &mut State, context: &AllocContext) {
         self.statistics.count_retired(context.piece_size(), context.remaining() + context.padding());
+        self.space.give_up_scraps(context.take_scraps());
         if let Some(unused) = context.drain() {
             state.policy.budget.refund(unused.size());
             state.areas.nursery.give_back(unused);

@@ -51,7 +51,7 @@ impl AllocContext {
 
     pub fn has_scraps(&self) -> bool {
         let scraps = self.scraps.take();
-        let has_any = !scraps.is_empty();
+        let has_any = scraps.start().is_some();
         self.scraps.set(scraps);
         has_any
     }
@@ -118,15 +118,14 @@ impl AllocContext {
         self.padding.set(bytes as u32);
     }
 
-    /// Moves on to a scrap that has `size` bytes, as `Scraps::take` finds it. Returns whether there is one.
+    /// Moves on to the scrap that `take` gives. Returns whether there is one.
     #[inline(always)]
-    pub fn hop(&self, size: usize, waste: usize, prepare: impl FnOnce(&Span)) -> bool {
+    pub fn hop(&self, take: impl FnOnce(&mut Scraps) -> Option<Span>) -> bool {
         let mut scraps = self.scraps.take();
-        let next = scraps.take(size, waste);
+        let next = take(&mut scraps);
         self.scraps.set(scraps);
         let Some(next) = next else { return false };
         let rest = self.bump(self.remaining()).unwrap_or_default();
-        prepare(&next);
         self.small_bytes.update(|bytes| bytes - rest.size() as i64);
         self.padding.update(|total| total + rest.size() as u32 - next.size() as u32);
         rest.into_filler();
@@ -150,15 +149,19 @@ impl AllocContext {
         piece
     }
 
-    /// Empties the context, and returns the part of its piece that it has not used.
+    pub fn take_scraps(&self) -> Scraps {
+        self.scraps.take()
+    }
+
+    /// Empties a context that has no scraps, and returns the part of its piece that it has not used.
     pub fn drain(&self) -> Option<Span> {
+        debug_assert!(!self.has_scraps());
         let unused = (self.remaining() != 0).then(|| self.bump(self.remaining())).flatten();
         self.small_bytes.update(|bytes| bytes - unused.as_ref().map_or(0, Span::size) as i64);
         self.pointer.take();
         self.limit.take();
         self.piece_size.take();
         self.padding.take();
-        self.scraps.take();
         unused
     }
 }

@@ -5,6 +5,8 @@ use std::ops::{Add, AddAssign, Sub};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 pub const WORD: usize = 8;
+/// What the caches fetch at a time.
+pub const LINE_SIZE: usize = 64;
 
 /// Any address. Holding one promises nothing about the memory behind it.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -51,6 +53,21 @@ impl Address {
     pub fn prefetch_object(self) {
         self.prefetch();
         (self + 48).prefetch();
+    }
+
+    /// The same as the next, but it also takes the line from any other core.
+    #[inline(always)]
+    pub fn prefetch_to_write(self) {
+        // SAFETY: a prefetch never faults.
+        #[cfg(target_arch = "x86_64")]
+        unsafe {
+            std::arch::asm!("prefetchw [{}]", in(reg) self.0, options(nostack, readonly, preserves_flags));
+        }
+        // SAFETY: a prefetch never faults.
+        #[cfg(target_arch = "aarch64")]
+        unsafe {
+            std::arch::asm!("prfm pstl1keep, [{}]", in(reg) self.0, options(nostack, preserves_flags));
+        }
     }
 
     #[inline(always)]

@@ -17,7 +17,7 @@ mod slots;
 mod span;
 mod types;
 
-pub use address::{Address, Slot, WORD};
+pub use address::{Address, LINE_SIZE, Slot, WORD};
 pub use bits::ones;
 pub use edge::{Edge, Form, RootScan, Suspects, ValueEncoding, Visitor};
 pub use reference::{

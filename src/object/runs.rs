@@ -2,11 +2,10 @@
 
 use std::ops::Range;
 
-use super::{Address, SlotRun, Visitor, WORD, ones};
+use super::{Address, LINE_SIZE, SlotRun, Visitor, WORD, ones};
 
 /// How many slots of a run a collector thread scans at a time.
 pub const SLOT_GRAIN: usize = 4096;
-const LINE_SIZE: usize = 64;
 
 /// Up to 64 runs of one shape, whose starts lie close together.
 #[derive(Clone, Copy)]

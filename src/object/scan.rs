@@ -38,7 +38,7 @@ impl PlainRun {
     /// # Safety
     /// `object` must be of that type and size.
     #[inline(always)]
-    pub unsafe fn slots_of(self, object: ObjectRef) -> impl Iterator<Item = Slot> {
+    pub unsafe fn slots_of(self, object: ObjectRef) -> impl DoubleEndedIterator<Item = Slot> {
         // SAFETY: the caller's promise.
         (0..self.count).map(move |index| unsafe { Slot::at(object.address() + self.offset + index * WORD) })
     }

@@ -1,54 +1,24 @@
-//! Spans too small to be worth a lock each, which one thread uses up in turn.
+//! A thread's claim on the holes of a region, which are too small to be worth a lock each.
 
-use super::{Address, MIN_OBJECT_SIZE, Span, WORD};
+use super::Address;
 
-/// A list that is linked through its own memory. Each span is a filler, so the list may be dropped at any time.
+/// All holes from some address to the end of its region. They hold old bytes, so a claim must be given up, and never dropped,
+/// before the region is walked.
 #[derive(Default)]
 pub struct Scraps {
-    head: Address,
+    from: Address,
 }
 
 impl Scraps {
-    /// Links `spans` in their order, and returns their bytes too. One that could hold no object only becomes a filler.
-    pub fn new(spans: impl Iterator<Item = Span>) -> (Self, usize) {
-        let (mut head, mut bytes) = (Address::NULL, 0);
-        let mut link = &raw mut head;
-        for span in spans {
-            if span.size() < MIN_OBJECT_SIZE {
-                span.into_filler();
-            } else {
-                bytes += span.size();
-                let start = span.into_link(Address::NULL);
-                // SAFETY: it points at the head, or at the link of the last span, which the list owns.
-                unsafe { std::mem::replace(&mut link, (start + WORD).pointer()).write(start) };
-            }
-        }
-        (Self { head }, bytes)
+    /// # Safety
+    /// The holes that the live bitmap shows from there on must be the caller's, and `from` must lie inside no object.
+    #[inline(always)]
+    pub unsafe fn new(from: Address) -> Self {
+        Self { from }
     }
 
     #[inline(always)]
-    pub fn is_empty(&self) -> bool {
-        self.head.is_null()
-    }
-
-    /// The next one with at least `least` bytes. Those before it are lost, so it gives up after `waste` bytes of them.
-    #[inline(always)]
-    pub fn take(&mut self, least: usize, mut waste: usize) -> Option<Span> {
-        while !self.is_empty() {
-            // SAFETY: the list holds only what `new` has linked, and the span leaves it.
-            let (span, rest) = unsafe { Span::from_link(self.head) };
-            self.head = rest;
-            if span.size() >= least {
-                (span.start().0..span.end().0)
-                    .step_by(64)
-                    .skip(1)
-                    .take(32)
-                    .for_each(|line| Address(line).prefetch());
-                rest.prefetch();
-                return Some(span);
-            }
-            waste = waste.checked_sub(span.size())?;
-        }
-        None
+    pub fn start(&self) -> Option<Address> {
+        Some(self.from).filter(|from| !from.is_null())
     }
 }

@@ -9,7 +9,7 @@ use once_cell::race::OnceBool;
 
 use super::futex;
 use super::memory::{Reservation, page_size};
-use super::valgrind::{any_words, unnoticed};
+use super::valgrind::{unnoticed, word_reader};
 
 /// Reading less takes no longer than asking which pages to leave out.
 const MIN_SIFTED: usize = 256 << 10;
@@ -27,16 +27,17 @@ pub(super) fn is_readable(address: usize) -> bool {
     unnoticed(wait) != libc::EFAULT as usize
 }
 
-/// Visits the address and the contents of the words in `range`, and returns their number. It lies in `area`, a piece of
+/// Visits the address of each word in `range` that passes the `sieve`, with what that gives. Returns how many it has read. It lies in `area`, a piece of
 /// someone else's private memory. Pages that cannot be read, such as guards, are left out, and those never written may be.
 ///
 /// # Safety
 /// The pages that the area shares with its neighbours must be readable, and no page may become unreadable meanwhile.
 #[inline]
-pub unsafe fn for_each_word(
+pub unsafe fn for_each_word<T>(
     range: Range<usize>,
     area: &Range<usize>,
-    mut visit: impl FnMut(usize, usize),
+    sieve: impl Fn(usize) -> Option<T> + Copy,
+    visit: &mut dyn FnMut(usize, T),
 ) -> usize {
     let (words, page, mut count) = (range.start.next_multiple_of(8)..range.end & !7, page_size(), 0);
     let mut map = (words.len() >= MIN_SIFTED).then(PageMap::open).flatten();
@@ -47,8 +48,10 @@ pub unsafe fn for_each_word(
         if is_written && (is_shared || is_readable(start)) {
             count += part.len() / 8;
             // SAFETY: the page is readable, and stays so by the caller's promise.
-            let contents = unsafe { any_words(part.clone().step_by(8)) };
-            contents.enumerate().for_each(|(index, word)| visit(part.start + 8 * index, word));
+            let read = unsafe { word_reader() };
+            for address in part.step_by(8) {
+                sieve(read(address)).into_iter().for_each(|it| visit(address, it));
+            }
         }
     }
     count
@@ -115,9 +118,7 @@ mod tests {
         let counts = unsafe {
             (written as *mut usize).write(7);
             [start..start + size, start..start + 2 * page].map(|range| {
-                for_each_word(range.clone(), &range, |address, word| {
-                    found.extend((word != 0).then_some((address, word)))
-                })
+                for_each_word(range.clone(), &range, |word| (word != 0).then_some(word), &mut |address, word| found.push((address, word)))
             })
         };
         assert_eq!((found, counts), (vec![(written, 7)], [page / 8; 2]));

@@ -22,6 +22,21 @@ pub struct Bitmap {
     pub(super) words: Table<AtomicU64>,
 }
 
+/// Runs `count` with the instruction that counts bits, which the first x64 processors lacked.
+#[inline(always)]
+fn with_popcnt<T>(count: impl FnOnce() -> T) -> T {
+    #[cfg(target_arch = "x86_64")]
+    if std::arch::is_x86_feature_detected!("popcnt") {
+        #[target_feature(enable = "popcnt")]
+        fn compiled_for_it<T>(count: impl FnOnce() -> T) -> T {
+            count()
+        }
+        // SAFETY: the CPU has the instruction.
+        return unsafe { compiled_for_it(count) };
+    }
+    count()
+}
+
 impl Bitmap {
     pub(super) fn new(base: Address, words: Table<AtomicU64>) -> Self {
         Self { base, words }
@@ -59,13 +74,6 @@ impl Bitmap {
     #[inline(always)]
     pub fn prefetch(&self, address: Address) {
         (self.words.start() + self.position(address).0 * size_of::<AtomicU64>()).prefetch();
-    }
-
-    /// Fetches an old object, its bits, and the children that a depth-first copy has put after it.
-    #[inline(always)]
-    pub fn prefetch_family(&self, object: Address) {
-        Address::of(self.block(object)).prefetch();
-        (0..3).for_each(|line| (object + line * 64).prefetch());
     }
 
     #[inline(always)]
@@ -163,28 +171,16 @@ impl Bitmap {
 
     /// The total size of the objects in a region.
     pub fn object_bytes(&self, region: Range<Address>) -> usize {
-        #[cfg(target_arch = "x86_64")]
-        if std::arch::is_x86_feature_detected!("popcnt") {
-            #[target_feature(enable = "popcnt")]
-            fn with_popcnt(bitmap: &Bitmap, region: Range<Address>) -> usize {
-                bitmap.count_object_bytes(region)
+        with_popcnt(#[inline(always)] || {
+            let (mut words, mut next_starts_set) = (0, 0);
+            for word in self.words_of(region).iter().rev() {
+                let bits = word.load(Relaxed);
+                // Each zero before a one is a header.
+                words += (bits | bits >> 1 | next_starts_set << 63).count_ones() as usize;
+                next_starts_set = bits & 1;
             }
-            // SAFETY: the CPU has the instruction.
-            return unsafe { with_popcnt(self, region) };
-        }
-        self.count_object_bytes(region)
-    }
-
-    #[inline(always)]
-    fn count_object_bytes(&self, region: Range<Address>) -> usize {
-        let (mut words, mut next_starts_set) = (0, 0);
-        for word in self.words_of(region).iter().rev() {
-            let bits = word.load(Relaxed);
-            // Each zero before a one is a header.
-            words += (bits | bits >> 1 | next_starts_set << 63).count_ones() as usize;
-            next_starts_set = bits & 1;
-        }
-        words * WORD
+            words * WORD
+        })
     }
 
     /// The first word in `range` whose bit is `value`.
@@ -268,17 +264,54 @@ impl Bitmap {
         }
     }
 
+    /// The words of a block that lie in holes. A zero before a one is a header.
+    #[inline(always)]
+    fn free_in(&self, index: usize) -> u64 {
+        let (bits, next) = (self.words[index].load(Relaxed), self.words.get(index + 1));
+        !(bits | bits >> 1 | next.map_or(0, |next| next.load(Relaxed) << 63))
+    }
+
     /// The first hole in `range`, which ends where the room of its region does and starts inside no object.
+    #[inline(always)]
     pub fn next_hole(&self, range: Range<Address>) -> Option<Range<Address>> {
-        let mut cursor = range.start;
-        loop {
-            let start = self.find(cursor..range.end, false)?;
-            match self.find(start..range.end, true) {
-                None => return Some(start..range.end),
-                Some(reference) if reference - start > WORD => return Some(start..reference - WORD),
-                Some(reference) => cursor = reference,
-            }
+        if range.is_empty() {
+            return None;
         }
+        let ((mut index, bit), last) = (self.position(range.start), self.position(range.end - WORD).0);
+        let mut free = self.free_in(index) & u64::MAX << bit;
+        while free == 0 && index < last {
+            index += 1;
+            free = self.free_in(index);
+        }
+        let start = Some(self.address_of(index, free.trailing_zeros())).filter(|&it| it < range.end)?;
+        let reference = self.find(start..range.end, true);
+        Some(start..reference.map_or(range.end, |reference| reference - WORD))
+    }
+
+    /// Whether two words in a row are free in the cache line at `line`.
+    #[inline(always)]
+    pub fn has_hole_in_line(&self, line: Address) -> bool {
+        let (index, bit) = self.position(line);
+        let bits = self.words[index].load(Relaxed) >> bit;
+        !(bits | bits >> 1) & 0x7F != 0
+    }
+
+    /// The number of holes from `range.start`, which is an object's header, to the end of its region's room, and their bytes.
+    pub fn survey(&self, range: Range<Address>) -> (usize, usize) {
+        if range.is_empty() {
+            return (0, 0);
+        }
+        let ((first, bit), (last, high)) = (self.position(range.start), self.position(range.end - WORD));
+        debug_assert_eq!(high, 63);
+        with_popcnt(#[inline(always)] || {
+            let (mut holes, mut words, mut carry, mut mask) = (0, 0, 0, u64::MAX << bit);
+            for index in first..=last {
+                let free = self.free_in(index) & std::mem::replace(&mut mask, u64::MAX);
+                holes += (free & !(free << 1 | std::mem::replace(&mut carry, free >> 63))).count_ones();
+                words += free.count_ones();
+            }
+            (holes as usize, words as usize * WORD)
+        })
     }
 
     pub fn holes(&self, region: Range<Address>) -> impl Iterator<Item = Range<Address>> {

@@ -36,6 +36,7 @@ mod recycling;
 mod region;
 mod region_set;
 mod relocation;
+mod scraps;
 mod table;
 mod tap;
 #[cfg(test)]

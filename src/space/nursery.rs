@@ -11,8 +11,6 @@ use super::{
 use crate::host::Stopped;
 use crate::object::{Address, Scraps, Span};
 
-/// Smaller holes of an old region go to one thread together. For a bigger one, a lock costs next to nothing.
-const MAX_SCRAP: usize = 8 << 10;
 /// Smaller gaps cost more in refills than they give. With 2 KiB, allocation among pins is a sixth faster, but small
 /// pins then split the big gaps, and the heap can grow fivefold.
 const MIN_GAP_SHIFT: u32 = 9;
@@ -93,8 +91,9 @@ impl Nursery {
         self.add_gap(rest);
     }
 
-    /// Takes the holes of an old region, and returns the first with `least` bytes, which it must have.
-    fn open(&mut self, region: Region, least: usize, scraps: Option<&mut (Scraps, usize)>) -> Span {
+    /// Takes the holes of an old region, and returns the first with `least` bytes, which it must have. Those behind it become
+    /// `scraps`, if there is a place for them.
+    fn open(&mut self, region: Region, least: usize, mut scraps: Option<&mut (Scraps, usize)>) -> Span {
         region.take(RegionFlags::INHERITED);
         if region.space().is_marking() {
             self.adoptees.push(region);
@@ -103,24 +102,23 @@ impl Nursery {
             self.recycled.residents += region.used();
             region.recycle();
         }
-        let (mut first, takes_scraps) = (Span::default(), scraps.is_some());
-        let small = region.holes().filter_map(|hole| {
+        let (space, end, mut first) = (region.space(), region.room().end, Span::default());
+        for hole in region.holes() {
             // SAFETY: the live bitmap shows every object in the region, which has left the lists.
             let hole = unsafe { Span::new(hole.start, hole.end) };
             self.recycled.holes += hole.size();
-            if first.size() == 0 && hole.size() >= least {
-                first = hole;
-            } else if hole.size() > MAX_SCRAP || !takes_scraps {
+            if first.size() != 0 || hole.size() < least {
                 self.add_gap(hole);
+            } else if let Some(scraps) = scraps.take() {
+                let (count, bytes) = space.live.survey(hole.end()..end);
+                self.recycled.scraps += count;
+                self.recycled.holes += bytes;
+                // SAFETY: likewise, and the loop does not come to them.
+                *scraps = (unsafe { space.scraps_in(hole.end()..end) }, bytes);
+                return hole;
             } else {
-                self.recycled.scraps += 1;
-                return Some(hole);
+                first = hole;
             }
-            None
-        });
-        let small = Scraps::new(small);
-        if let Some(scraps) = scraps {
-            *scraps = small;
         }
         first
     }

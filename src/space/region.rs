@@ -55,7 +55,7 @@ pub enum Action {
 const CANDIDATE: u8 = 0x20;
 
 /// An action and the generation that survivors end up in, packed so that tracing needs one load.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Fate(pub(super) u8);
 
 impl Fate {

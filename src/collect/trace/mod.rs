@@ -10,6 +10,7 @@
 mod awaited;
 mod blocks;
 mod crew;
+mod found;
 mod handles;
 mod lookahead;
 mod nearby;

@@ -9,27 +9,49 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU64, fence};
 
 use super::terms::{Known, Mode};
-use crate::object::{Address, Header, Instance, ObjectRef, PlainRun, Slot, WORD};
+use crate::object::{Address, Header, Instance, LINE_SIZE, ObjectRef, PlainRun, Slot, WORD};
 use crate::space::{BLOCK_SIZE, REGION_SIZE, Space};
 
 const BLOCKS: usize = REGION_SIZE / BLOCK_SIZE;
 const PREFETCH_DISTANCE: usize = 1024;
+/// It fetches that far ahead once it has marked this many bytes in one region.
+const STREAK: usize = 256;
 const DEPTH: usize = 32;
 /// A longer object is left to the general scan, whose stack has room for all that it refers to.
 const MAX_SIZE: usize = 256;
+/// It goes on to another region until it has marked this many bytes.
+const STRETCH: usize = 8 << 10;
 
 /// Takes what the fast loop does not.
 pub trait Elsewhere {
-    /// A plain slot of a marked object in the region, which is not null.
-    fn trace(&mut self, slot: Slot);
+    /// A plain slot of a marked object in the region, and what it holds, which is not null.
+    fn trace(&mut self, slot: Slot, target: Address);
 
     /// An object in the region that has been reached, and may not be marked.
     fn reach(&mut self, object: ObjectRef);
+
+    /// An object that has been found, and whose region the loop may go on in.
+    fn next(&mut self) -> Option<ObjectRef>;
 }
 
 #[inline(always)]
 pub fn is_simple(instance: Instance) -> bool {
     Shape::of(instance).is_some()
+}
+
+/// For an object whose type word has been fetched. Sends for the rest of its slots, or else for the first objects in its
+/// region that they refer to. Each line takes the place of another that could be on its way, so none is fetched on a guess.
+#[inline(always)]
+pub fn fetch_neighbours(object: ObjectRef) {
+    let Some(shape) = Shape::at(object) else { return object.address().prefetch_object() };
+    let is_within = |address: Address, size| (address.0 ^ object.address().0) < size;
+    // SAFETY: the shape is this object's.
+    for slot in unsafe { shape.references.slots_of(object) }.take(2) {
+        let target = if is_within(slot.address(), LINE_SIZE) { Address(slot.load()) } else { slot.address() };
+        std::hint::select_unpredictable(is_within(target, REGION_SIZE), target, slot.address()).prefetch();
+    }
+    // SAFETY: likewise.
+    unsafe { shape.references.slots_of(object) }.next_back().inspect(|last| last.address().prefetch());
 }
 
 /// What the loop needs of a simple object. Neighbours are often of one type, and then a branch that is foreseen
@@ -67,7 +89,14 @@ struct Marks<'a, M> {
     is_dirty: bool,
 }
 
-impl<M: Known> Marks<'_, M> {
+impl<'a, M: Known> Marks<'a, M> {
+    #[inline(always)]
+    fn around(object: ObjectRef, space: &'a Space) -> (Address, Self) {
+        let start = Address(object.address().0 & !(REGION_SIZE - 1));
+        let (words, index) = (space.marks.region(start), (object.address() - start) / BLOCK_SIZE);
+        (start, Self { mode: PhantomData, words, index, bits: words[index].load(Relaxed), is_dirty: false })
+    }
+
     #[inline(always)]
     fn turn_to(&mut self, index: usize) {
         if index != self.index {
@@ -105,16 +134,9 @@ impl<M: Known> Marks<'_, M> {
 pub fn mark_nearby<M: Known>(first: Instance, space: &Space, elsewhere: &mut impl Elsewhere) -> usize {
     // The type word is not read again, since the host may change it beside a marker.
     let (mut object, mut shape) = (first.object(), Shape::of(first).expect("the first object is simple"));
-    let start = Address(object.address().0 & !(REGION_SIZE - 1));
-    let (words, index) = (space.marks.region(start), (object.address() - start) / BLOCK_SIZE);
-    let mut marks = Marks::<M> {
-        mode: PhantomData,
-        words,
-        index,
-        bits: words[index % BLOCKS].load(Relaxed),
-        is_dirty: false,
-    };
+    let (mut start, mut marks) = Marks::<M>::around(object, space);
     let (mut stack, mut depth, mut marked) = ([0; DEPTH], 0, 0);
+    let mut unsure = STREAK;
     'scan: loop {
         // SAFETY: the shape is this object's.
         unsafe { shape.references.slots_of(object) }.for_each(
@@ -125,11 +147,18 @@ pub fn mark_nearby<M: Known>(first: Instance, space: &Space, elsewhere: &mut imp
                     stack[depth] = target - start;
                     depth += 1;
                 } else if !target.is_null() {
-                    elsewhere.trace(slot);
+                    elsewhere.trace(slot, target);
                 }
             },
         );
-        while depth != 0 {
+        loop {
+            if depth == 0 {
+                marks.store();
+                let Some(next) = (marked < STRETCH).then(|| elsewhere.next()).flatten() else { return marked };
+                (start, marks) = Marks::around(next, space);
+                (stack[0], depth) = (next.address() - start, 1);
+                unsure = marked + STREAK;
+            }
             depth -= 1;
             let offset = stack[depth % DEPTH];
             marks.turn_to(offset / BLOCK_SIZE);
@@ -142,8 +171,10 @@ pub fn mark_nearby<M: Known>(first: Instance, space: &Space, elsewhere: &mut imp
             }
             // SAFETY: an exact slot that points into the heap holds a reference.
             object = unsafe { ObjectRef::at(start + offset) };
-            // A depth-first copy lays objects out in the order of this walk.
-            (object.address() + PREFETCH_DISTANCE).prefetch();
+            if marked >= unsure {
+                // A depth-first copy lays objects out in the order of this walk.
+                (object.address() + PREFETCH_DISTANCE).prefetch();
+            }
             if object.type_word().bits() != shape.ty {
                 let Some(other) = Shape::at(object) else {
                     elsewhere.reach(object);
@@ -155,7 +186,5 @@ pub fn mark_nearby<M: Known>(first: Instance, space: &Space, elsewhere: &mut imp
             marked += shape.size;
             continue 'scan;
         }
-        marks.store();
-        return marked;
     }
 }

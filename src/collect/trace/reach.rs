@@ -85,18 +85,19 @@ impl Worker<'_> {
         if fate.is_candidate() {
             self.note_incoming(slot);
         }
-        if fate.generation() == Generation::OLD && !self.space.is_marked(target.address()) {
-            // Pairs with the barrier's release, for a pinned object that has just been allocated.
-            fence(Acquire);
-            if !self.is_wary || self.is_worth_trusting(slot, target) {
-                self.push(Task::found(target));
-            }
+        if fate.generation() == Generation::OLD && (!self.is_wary || self.is_worth_trusting(slot, target)) {
+            self.find(target);
         }
     }
 
-    /// What is passed by is no object, or one that has been stored since the last pause, so its slot is watched.
+    /// What is passed by is marked, is no object, or has been stored since the last pause, so that its slot is watched.
     #[inline(always)]
     fn is_worth_trusting(&mut self, slot: Address, target: ObjectRef) -> bool {
+        if self.space.is_marked(target.address()) {
+            return false;
+        }
+        // As in `find`.
+        fence(Acquire);
         let certainty = self.space.certainty_of(target.address());
         if certainty == Certainty::OnlyInAPause {
             self.pass_to_leader(Slice::covering(slot..slot + WORD));
@@ -209,7 +210,10 @@ impl Worker<'_> {
                 _ => {}
             }
         } else if fate.is_just(Action::Mark) {
-            if self.space.marks.get(object.address()) {
+            if !slot.is_null() && !self.is_at_roots {
+                self.find(object);
+                return (object, fate.generation());
+            } else if self.space.marks.get(object.address()) {
                 return (object, fate.generation());
             }
             if let Header::Intact(instance) = object.header() {

@@ -4,16 +4,16 @@ use std::ops::Range;
 use std::sync::atomic::{Ordering::SeqCst, fence};
 
 use super::lookahead::Lookahead;
-use super::nearby::{Elsewhere, is_simple, mark_nearby};
+use super::nearby::is_simple;
 use super::tally::{Left, Tally};
 use super::terms::{Alone, Any, Cycle, Goal, Known, Mode, Shared, Trace};
 use super::waiters::Waiters;
 use crate::collect::work::{Job, Slice, Task, WorkStack};
 use crate::host::Scanner;
 use crate::object::{
-    Address, Edge, Extension, Instance, Lapse, ObjectRef, Runs, Scanning, Slot, TypeFlags, Visitor, WORD,
+    Address, Edge, Extension, Instance, Lapse, ObjectRef, Runs, Scanning, TypeFlags, Visitor, WORD,
 };
-use crate::os::{align_code, lock};
+use crate::os::lock;
 use crate::report::HostWork;
 use crate::space::{Action, Bitmap, Destinations, FateMap, Generation, Kind, REGION_SIZE, Region, Space};
 
@@ -34,7 +34,7 @@ pub struct Worker<'a> {
     pub(super) scanning: Scanning,
     pub stack: WorkStack<'a>,
     /// Objects that have been found, and are being fetched.
-    ahead: Lookahead<ObjectRef>,
+    pub(super) ahead: Lookahead<ObjectRef>,
     number: usize,
     pub(super) destinations: Destinations,
     /// The types that may need more than word alignment.
@@ -133,7 +133,7 @@ impl<'a> Worker<'a> {
 
     /// With no memory for a task, its places stand for it.
     #[cold]
-    fn overflow(&mut self, task: Task) {
+    pub(super) fn overflow(&mut self, task: Task) {
         let range = match task.job() {
             Job::Found(object) => {
                 self.reach_as::<Any>(object);
@@ -198,7 +198,7 @@ impl<'a> Worker<'a> {
             && !self.has_blocks
             && !self.may_be_awaited::<M>(object)
         {
-            return 1 + self.mark_nearby::<M>(instance, fate.generation()) / STEP_BYTES;
+            return 1 + self.mark_nearby::<M>(instance, fate) / STEP_BYTES;
         } else {
             self.scan_slots::<M>(instance, None, fate.generation());
         }
@@ -216,10 +216,7 @@ impl<'a> Worker<'a> {
                 }
                 self.trace::<M>(edge, self.fates.of(edge.slot.address()).generation());
             }
-            Job::Found(object) => {
-                object.address().prefetch_object();
-                self.ahead.pass(object).into_iter().for_each(|due| _ = self.reach_as::<M>(due));
-            }
+            Job::Found(object) => self.send_for(object).into_iter().for_each(|due| _ = self.reach_as::<M>(due)),
             Job::Slice(slice) => {
                 let holder = self.holder_of(slice);
                 if self.mode::<M>() == Mode::Cycle && holder.size() <= REGION_SIZE {
@@ -254,15 +251,6 @@ impl<'a> Worker<'a> {
         holder.expect("a slice lies in a survivor").instance()
     }
 
-    #[inline(never)]
-    fn mark_nearby<M: Known>(&mut self, first: Instance, generation: Generation) -> usize {
-        align_code();
-        let marked = mark_nearby::<M>(first, self.space, &mut self.slots::<M>(generation));
-        self.tally.marked += marked;
-        self.tally.work += marked;
-        marked
-    }
-
     /// In a cycle, that is for a pause.
     pub(super) fn pass_to_leader(&mut self, slice: Slice) {
         if !self.stack.pass_to_leader(Task::slice(slice)) {
@@ -282,7 +270,7 @@ impl<'a> Worker<'a> {
         let generation = self.fates.of(object.address()).generation();
         // A smaller object has been counted as it was reached.
         self.tally.work += if instance.size() > REGION_SIZE { window.end - window.start } else { 0 };
-        if !instance.ty().has(TypeFlags::SPECIAL) {
+        if !instance.ty().has(TypeFlags::SPECIAL) && self.mode::<M>() != Mode::Cycle {
             traits.scan(instance, Some(window.clone()), Prefetcher(self));
         }
         self.scan_slots::<M>(instance, Some(window), generation);
@@ -402,34 +390,14 @@ impl<M: Known> Visitor for Slots<'_, '_, M> {
     }
 }
 
-impl<M: Known> Elsewhere for Slots<'_, '_, M> {
-    /// The target is likely to be out of cache, so it is only sent for now.
-    #[inline(never)]
-    fn trace(&mut self, slot: Slot) {
-        if self.worker.mode::<M>() != Mode::Cycle && self.worker.stack.push(Task::edge(Edge::plain(slot))) {
-            Address(slot.load()).prefetch_object();
-        } else {
-            self.strong(Edge::plain(slot));
-        }
-    }
-
-    #[inline(never)]
-    fn reach(&mut self, object: ObjectRef) {
-        self.worker.reach_as::<M>(object);
-    }
-}
-
-/// Fetches what reaching each target will read.
+/// Fetches the targets that are to be copied.
 struct Prefetcher<'a, 'b>(&'a Worker<'b>);
 
 impl Visitor for Prefetcher<'_, '_> {
     #[inline(always)]
     fn strong(&mut self, edge: Edge) {
         let target = Address(edge.slot.load());
-        let fate = self.0.fates.of(target);
-        if fate.is(Action::Mark) {
-            self.0.space.marks.prefetch_family(target);
-        } else if !fate.is(Action::Stay) {
+        if self.0.fates.of(target).is(Action::Copy) {
             target.prefetch_object();
         }
     }

@@ -36,6 +36,15 @@ impl<'a> WorkStack<'a> {
         }
     }
 
+    /// The same with no branch on `is_wanted`, so that the wait for one answer does not hold up the next question.
+    #[inline(always)]
+    pub fn push_if(&mut self, is_wanted: bool, task: Task) -> bool {
+        let Some(place) = self.tasks.get_mut(self.length) else { return !is_wanted || self.push_again(task) };
+        *place = Some(task);
+        self.length += usize::from(is_wanted);
+        true
+    }
+
     #[cold]
     fn push_again(&mut self, task: Task) -> bool {
         self.push(task)

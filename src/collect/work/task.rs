@@ -24,7 +24,7 @@ pub struct Task(NonZeroUsize);
 pub enum Job {
     /// It has been reached, and is to be scanned.
     Object(ObjectRef),
-    /// An old object that may not be marked yet.
+    /// An object that stays in place, and may not be marked yet.
     Found(ObjectRef),
     Slice(Slice),
     /// A slot of an object that stays in place, whose target needs no search.
@@ -80,6 +80,12 @@ impl Task {
     pub fn as_object(self) -> Option<ObjectRef> {
         // SAFETY: as in `job`.
         (self.0.get() & KIND_MASK == 0).then(|| unsafe { ObjectRef::at(Address(self.0.get())) })
+    }
+
+    #[inline(always)]
+    pub fn as_found(self) -> Option<ObjectRef> {
+        // SAFETY: as in `job`.
+        (self.0.get() & KIND_MASK == FOUND).then(|| unsafe { ObjectRef::at(Address(self.0.get() - FOUND)) })
     }
 
     #[inline(always)]
