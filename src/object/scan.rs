@@ -35,6 +35,11 @@ impl PlainRun {
         }
     }
 
+    #[inline(always)]
+    pub fn is_empty(self) -> bool {
+        self.count == 0
+    }
+
     /// # Safety
     /// `object` must be of that type and size.
     #[inline(always)]

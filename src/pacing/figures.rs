@@ -82,6 +82,8 @@ impl Figures {
 pub struct Outcome {
     /// All that survived in the generations collected.
     pub survived: usize,
+    /// What was marked and has no slots.
+    pub leaves: usize,
     /// The small young survivors, by where they are now.
     pub copied_young: usize,
     pub copied_old: usize,
@@ -123,7 +125,7 @@ impl Outcome {
         macro_rules! add {
             ($($count:ident)*) => { $(self.$count += other.$count;)* };
         }
-        add!(survived kept_young kept_old lasted young_runs promoted_runs special adopted residents);
+        add!(survived leaves kept_young kept_old lasted young_runs promoted_runs special adopted residents);
         add!(pinned cards roots_visited handles_visited ephemerons_visited);
         self.helpers = self.helpers.max(other.helpers);
         self.compacted |= other.compacted;

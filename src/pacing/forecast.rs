@@ -52,6 +52,8 @@ pub(super) struct Forecast {
     /// The share of young survivors that are of special types, and what `traced_if_special` was at the last full collection.
     special: f64,
     traced_when_marked: f64,
+    /// The share of what the last full collection found alive that has no slots.
+    pub leaves: f64,
     /// For each byte that becomes old untraced.
     pub adopted: Price,
     /// The nanoseconds that a pause takes with no survivor, and the bytes that it reads.
@@ -92,6 +94,7 @@ impl Forecast {
             carded: CARDED,
             special: 0.0,
             traced_when_marked: 0.0,
+            leaves: 0.0,
             adopted: ADOPTED,
             fixed: Median::default(),
             roots: 0,
@@ -157,6 +160,7 @@ impl Forecast {
                 .min(1.0);
             let time = if plan.is_blocking() { pause } else { (time + pause) * once };
             self.marked.observe_expecting(self.untried_marking(rules), outcome.survived, time);
+            self.leaves = (outcome.leaves as f64 / outcome.survived.max(1) as f64).min(1.0);
             self.traced_when_marked = self.traced_if_special(rules);
         }
     }

@@ -28,8 +28,9 @@ const CYCLE: f64 = 2.0;
 
 /// Below this, a nursery gains nothing more from the caches.
 pub(super) const MIN_BUDGET: f64 = 0.25 * MIB;
-/// The budget may be as big as all that is alive and this, with more for each thread, which has its own objects in use.
-const FREE_BUDGET: f64 = 8.0 * MIB;
+/// The budget may be as big as this, and that share of what is alive, with more for each thread, which has its own objects in use.
+const FREE_BUDGET: f64 = 4.0 * MIB;
+const BUDGET_PER_LIVE: f64 = 0.75;
 const THREAD_BUDGET: f64 = MIB;
 /// The share of what lasting survivors cost that a bigger budget is hoped to save: none lasts for ever.
 const HOPE: f64 = 0.25;
@@ -45,21 +46,24 @@ const MAX_PASSING: f64 = 0.75;
 /// for each one allocated. It is what three stores for each object of the least size come to.
 const MAX_CARDS: f64 = 32.0;
 
-/// Generation 2 may grow by this much even while it is small, and by so many times what is alive. Full collections also
-/// trim .NET's pools and run finalizers, so they should be rare, unless a host without barriers has no others.
-const MIN_ROOM: f64 = 8.0 * MIB;
+/// Generation 2 may grow by this much even while it is small. Full collections also trim .NET's pools and run finalizers, so
+/// they should be rare, unless a host without barriers has no others.
+const MIN_ROOM: f64 = 4.0 * MIB;
 const MIN_ROOM_WITHOUT_BARRIERS: f64 = 2.0 * MIB;
-const ROOM_PER_LIVE: (f64, f64) = (1.0 / 3.0, 1.0);
-/// The most is more if that is all the spare memory, with no nursery beside it and no garbage that a cycle has kept.
-const MAX_ROOM_FOR_ALL: f64 = 1.5;
+/// It may also grow by this share of what is alive, and if that pays, by this share more of what has to be scanned.
+const ROOM_PER_LIVE: f64 = 0.25;
+const ROOM_PER_SCANNED: f64 = 0.5;
+/// The most is so many times that if it is all the spare memory, with no nursery beside it and no garbage that a cycle has kept.
+const ROOM_FOR_ALL: f64 = 1.5;
 /// This share of the holes is room that costs nothing, if all new objects go there. The rest may be too small.
 const USABLE_HOLES: f64 = 2.0 / 3.0;
 /// A cycle advances only at pauses, so there are this many while the room is used up.
 const PAUSES_PER_ROOM: f64 = 12.0;
 
-/// In bytes. `is_all` says that there is no other spare memory.
-pub(super) fn most_room(footprint: f64, is_all: bool) -> f64 {
-    MIN_ROOM.max(footprint * if is_all { MAX_ROOM_FOR_ALL } else { ROOM_PER_LIVE.1 })
+/// In bytes, if that much is `alive`, with that share of it in `leaves`. `is_all` says that there is no other spare memory.
+pub(super) fn most_room(alive: f64, leaves: f64, is_all: bool) -> f64 {
+    let room = MIN_ROOM.max(alive * (ROOM_PER_LIVE + ROOM_PER_SCANNED * (1.0 - leaves)));
+    if is_all { ROOM_FOR_ALL * room } else { room }
 }
 
 /// A way, with the sizes in bytes that suit it best.
@@ -137,7 +141,7 @@ impl Market<'_> {
     pub fn room(&self, promoted: f64) -> f64 {
         let is_all = self.skips && !self.is_concurrent();
         let least = if self.rules.barriers { MIN_ROOM } else { MIN_ROOM_WITHOUT_BARRIERS };
-        let (least, most) = (least.max(ROOM_PER_LIVE.0 * self.live), most_room(self.footprint(), is_all));
+        let (least, most) = (least.max(ROOM_PER_LIVE * self.live), most_room(self.footprint(), self.forecast.leaves, is_all));
         let room = self.buy(promoted * self.full_collection(), promoted).clamp(least, most);
         let room = if is_all { room.max(USABLE_HOLES * self.holes) } else { room };
         (room * self.thrift.max(1.0)).min(if self.thrift < 1.0 {
@@ -249,7 +253,7 @@ impl Market<'_> {
     pub fn bound(&self, budget: f64) -> f64 {
         let Rules { fixed_budget, max_budget, is_bounded, .. } = *self.rules;
         let amortizing = if is_bounded { 0.0 } else { self.buy(self.forecast.fixed.get(), 1.0) };
-        let affordable = self.footprint() + FREE_BUDGET + THREAD_BUDGET * (self.forecast.threads - 1) as f64;
+        let affordable = BUDGET_PER_LIVE * self.footprint() + FREE_BUDGET + THREAD_BUDGET * (self.forecast.threads - 1) as f64;
         let budget = budget.min(affordable).max(MIN_BUDGET).min(amortizing.max(max_budget as f64));
         fixed_budget.map_or(budget, |fixed| fixed as f64)
     }

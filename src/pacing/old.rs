@@ -79,7 +79,12 @@ impl OldPacer {
 
     /// What the next full collection is likely to find.
     pub fn likely_live(&self) -> usize {
-        self.live + (self.survival * self.budget() as f64) as usize
+        self.live + self.likely_growth()
+    }
+
+    /// How much more that is than the last one found.
+    pub fn likely_growth(&self) -> usize {
+        (self.survival * self.budget() as f64) as usize
     }
 
     /// The share of what has been allocated since the last one that has taken it to `size`.

@@ -271,6 +271,11 @@ impl Bitmap {
         !(bits | bits >> 1 | next.map_or(0, |next| next.load(Relaxed) << 63))
     }
 
+    #[inline(always)]
+    pub fn free_at(&self, block: Address) -> u64 {
+        self.free_in(self.position(block).0)
+    }
+
     /// The first hole in `range`, which ends where the room of its region does and starts inside no object.
     #[inline(always)]
     pub fn next_hole(&self, range: Range<Address>) -> Option<Range<Address>> {
@@ -286,14 +291,6 @@ impl Bitmap {
         let start = Some(self.address_of(index, free.trailing_zeros())).filter(|&it| it < range.end)?;
         let reference = self.find(start..range.end, true);
         Some(start..reference.map_or(range.end, |reference| reference - WORD))
-    }
-
-    /// Whether two words in a row are free in the cache line at `line`.
-    #[inline(always)]
-    pub fn has_hole_in_line(&self, line: Address) -> bool {
-        let (index, bit) = self.position(line);
-        let bits = self.words[index].load(Relaxed) >> bit;
-        !(bits | bits >> 1) & 0x7F != 0
     }
 
     /// The number of holes from `range.start`, which is an object's header, to the end of its region's room, and their bytes.

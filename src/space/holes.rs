@@ -8,8 +8,12 @@ use crate::os::{Lock, lock, rank};
 
 /// Bigger objects search with a cursor of their own, so that they do not waste the small holes they pass.
 const MAX_TINY_SIZE: usize = 256;
-/// How many regions one object searches before it takes a fresh one.
-const MAX_SEARCH: usize = 4;
+
+/// How many regions an object searches before it takes a fresh one. What a tiny one passes by leaves the lists, so it goes on
+/// for as long as the page faults would take. Otherwise regions of useless holes would hide all others, after every sweep.
+fn max_search(is_tiny: bool) -> usize {
+    if is_tiny { 128 } else { 4 }
+}
 
 #[derive(Default)]
 struct Lists {
@@ -107,7 +111,7 @@ impl HoleLists {
         let is_tiny = size <= MAX_TINY_SIZE;
         let regions = std::iter::from_fn(|| self.take(is_tiny, reuse, space));
         let regions = regions.chain(std::iter::from_fn(|| insists.then(|| self.take_shared(space))?));
-        regions.take(if insists { usize::MAX } else { MAX_SEARCH }).find(|&region| {
+        regions.take(if insists { usize::MAX } else { max_search(is_tiny) }).find(|&region| {
             let fits = region.holes().any(|hole| hole.end - hole.start >= size);
             if !fits && !is_tiny {
                 lock(&self.0).leftovers.push(region);
@@ -242,7 +246,7 @@ impl HoleAllocator {
             }
             let listed = || lists.take(is_tiny, Reuse::All, space);
             let take_fresh = || space.take_small(account, generation);
-            let next = if searched < MAX_SEARCH {
+            let next = if searched < max_search(is_tiny) {
                 listed().or_else(take_fresh)
             } else {
                 take_fresh().or_else(listed)

@@ -3,8 +3,8 @@
 
 use std::ops::Range;
 
-use super::Space;
-use crate::object::{Address, LINE_SIZE, Scraps, Span};
+use super::{BLOCK_SIZE, Space};
+use crate::object::{Address, LINE_SIZE, Scraps, Span, WORD};
 
 /// The holes that lie this many bytes ahead are fetched, and no more than this many bytes of them at once. In a longer one the
 /// processor takes over.
@@ -56,9 +56,13 @@ impl Space {
 
     #[inline(always)]
     fn fetch_holes(&self, range: Range<Address>) {
-        let first = range.start.0.max(range.end.0.saturating_sub(MAX_FETCHED)).next_multiple_of(LINE_SIZE);
-        for line in (first..range.end.0).step_by(LINE_SIZE).map(Address) {
-            std::hint::select_unpredictable(self.live.has_hole_in_line(line), line, range.start).prefetch();
+        let (first, end) = (range.start.0.max(range.end.0.saturating_sub(MAX_FETCHED)), range.end.0);
+        for block in (first.next_multiple_of(BLOCK_SIZE)..end).step_by(BLOCK_SIZE).map(Address) {
+            let free = self.live.free_at(block);
+            for line in 0..BLOCK_SIZE / LINE_SIZE {
+                let has_hole = (free >> (line * LINE_SIZE / WORD)) as u8 != 0;
+                std::hint::select_unpredictable(has_hole, block + line * LINE_SIZE, range.start).prefetch();
+            }
         }
     }
 }

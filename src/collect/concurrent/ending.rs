@@ -79,6 +79,7 @@ impl Marking {
         let resurrected = if strongly_marked == 0 { 0 } else { marked.saturating_sub(strongly_marked) };
         let marked_later = marked.saturating_sub(self.counters.first_round_marked.load(Relaxed));
         let work_once = self.counters.first_round_work.load(Relaxed) + marked_later;
-        Outcome { survived: marked, resurrected, work_once, compacted, ..Outcome::default() }
+        let leaves = self.counters.leaves.load(Relaxed);
+        Outcome { survived: marked, leaves, resurrected, work_once, compacted, ..Outcome::default() }
     }
 }

@@ -47,6 +47,8 @@ pub(super) struct Counters {
     marked: AtomicUsize,
     work: AtomicUsize,
     pub waiting: AtomicUsize,
+    /// As in `Outcome`.
+    pub leaves: AtomicUsize,
     pub first_round_work: AtomicUsize,
     pub first_round_marked: AtomicUsize,
     /// What was marked when the first objects were queued for finalization, if any have been.
@@ -123,6 +125,7 @@ impl Marking {
         counters.work.fetch_add(marker.tally.work - before.0, Relaxed);
         counters.marked.fetch_add(marker.tally.marked - before.1, Relaxed);
         counters.waiting.fetch_add(std::mem::take(&mut marker.tally.waiting), Relaxed);
+        counters.leaves.fetch_add(std::mem::take(&mut marker.tally.outcome.leaves), Relaxed);
         (result, marker.tally.work - before.0)
     }
 
@@ -228,8 +231,8 @@ impl Marking {
         // SAFETY: the caller's promise.
         unsafe { self.shelves.reset() };
         self.shelves.trim(0);
-        let Counters { round, looks, marked, work, waiting, strongly_marked, .. } = &self.counters;
-        for counter in [round, looks, marked, work, waiting, strongly_marked, &self.notes.incoming_room] {
+        let Counters { round, looks, marked, work, waiting, leaves, strongly_marked, .. } = &self.counters;
+        for counter in [round, looks, marked, work, waiting, leaves, strongly_marked, &self.notes.incoming_room] {
             counter.store(0, Relaxed);
         }
     }

@@ -51,9 +51,10 @@ impl Worker<'_> {
     #[inline(never)]
     pub(super) fn mark_nearby<M: Known>(&mut self, first: Instance, fate: Fate) -> usize {
         align_code();
-        let marked = mark_nearby::<M>(first, self.space, &mut Beyond::<M> { worker: self, fate, mode: PhantomData });
+        let (marked, leaves) = mark_nearby::<M>(first, self.space, &mut Beyond::<M> { worker: self, fate, mode: PhantomData });
         self.tally.marked += marked;
         self.tally.work += marked;
+        self.tally.outcome.leaves += leaves;
         marked
     }
 

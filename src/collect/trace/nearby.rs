@@ -129,13 +129,13 @@ impl<'a, M: Known> Marks<'a, M> {
 }
 
 /// Scans `first`, which is marked and simple, and marks and scans what it leads to in its region.
-/// Returns the bytes that it has marked.
+/// Returns the bytes that it has marked, and how many of them have no references.
 #[inline(always)]
-pub fn mark_nearby<M: Known>(first: Instance, space: &Space, elsewhere: &mut impl Elsewhere) -> usize {
+pub fn mark_nearby<M: Known>(first: Instance, space: &Space, elsewhere: &mut impl Elsewhere) -> (usize, usize) {
     // The type word is not read again, since the host may change it beside a marker.
     let (mut object, mut shape) = (first.object(), Shape::of(first).expect("the first object is simple"));
     let (mut start, mut marks) = Marks::<M>::around(object, space);
-    let (mut stack, mut depth, mut marked) = ([0; DEPTH], 0, 0);
+    let (mut stack, mut depth, mut marked, mut leaves) = ([0; DEPTH], 0, 0, 0);
     let mut unsure = STREAK;
     'scan: loop {
         // SAFETY: the shape is this object's.
@@ -154,7 +154,7 @@ pub fn mark_nearby<M: Known>(first: Instance, space: &Space, elsewhere: &mut imp
         loop {
             if depth == 0 {
                 marks.store();
-                let Some(next) = (marked < STRETCH).then(|| elsewhere.next()).flatten() else { return marked };
+                let Some(next) = (marked < STRETCH).then(|| elsewhere.next()).flatten() else { return (marked, leaves) };
                 (start, marks) = Marks::around(next, space);
                 (stack[0], depth) = (next.address() - start, 1);
                 unsure = marked + STREAK;
@@ -184,7 +184,10 @@ pub fn mark_nearby<M: Known>(first: Instance, space: &Space, elsewhere: &mut imp
             }
             marks.set(offset / WORD % 64, shape.size / WORD - 1);
             marked += shape.size;
-            continue 'scan;
+            if !shape.references.is_empty() {
+                continue 'scan;
+            }
+            leaves += shape.size;
         }
     }
 }

@@ -270,6 +270,8 @@ impl Worker<'_> {
         self.tally.work += if needs_scanning && size <= REGION_SIZE { size } else { size.min(LEAF_WORK) };
         if needs_scanning {
             self.push(Task::object(object));
+        } else {
+            self.tally.outcome.leaves += size;
         }
         if self.may_be_awaited::<M>(object) {
             self.reach_values_of(object);

@@ -1,7 +1,7 @@
 //! What memory to keep, and what to fetch ahead.
 
 use super::Policy;
-use crate::pacing::{CollectMode, Figures, LohCompaction, Plan, Reason};
+use crate::pacing::{CollectMode, CycleStatus, Figures, LohCompaction, Plan, Reason};
 use crate::space::{Generation, Reuse};
 
 /// In bytes: the page faults of less are not worth waking a thread for.
@@ -62,7 +62,9 @@ impl Policy {
     fn reserve(&self, figures: &Figures) -> usize {
         let promoted = (self.last_promoted * self.last_small * self.budget.limit as f64) as usize;
         let wanted = (self.old_size / RESERVE_PART).min(MAX_RESERVE).min(RESERVED_BUDGETS * promoted);
-        wanted.saturating_sub(figures.holes() / RESERVE_PART)
+        // Once the room is used up, the garbage makes the next.
+        let growth = if figures.cycle == CycleStatus::Sweeping { 0 } else { self.old_runway() };
+        wanted.min(growth + self.old.likely_growth()).saturating_sub(figures.holes() / RESERVE_PART)
     }
 
     /// Whether the heap has shown that it is big enough for its page faults to be worth a thread.
