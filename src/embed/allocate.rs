@@ -148,8 +148,14 @@ impl Running {
 
     /// Likewise.
     #[inline(always)]
-    pub fn bump_string_for_inline_code(&self, length: i32, flags: u32, abi_version: u32) -> Option<ObjectRef> {
-        let (ty, flags, length) = (self.string_type(), AllocFlags::from_bits(flags)?, length.try_into().ok()?);
+    pub fn bump_string_for_inline_code(
+        &self,
+        length: i32,
+        flags: u32,
+        abi_version: u32,
+    ) -> Option<ObjectRef> {
+        let (ty, flags, length) =
+            (self.string_type(), AllocFlags::from_bits(flags)?, length.try_into().ok()?);
         let new = self.knows(abi_version).then(|| self.bump(ty, length, ty.size_of(length), flags))??;
         // SAFETY: it is a new string of that length.
         Some(unsafe { terminated(new, length) })

@@ -118,7 +118,12 @@ mod tests {
         let counts = unsafe {
             (written as *mut usize).write(7);
             [start..start + size, start..start + 2 * page].map(|range| {
-                for_each_word(range.clone(), &range, |word| (word != 0).then_some(word), &mut |address, word| found.push((address, word)))
+                for_each_word(
+                    range.clone(),
+                    &range,
+                    |word| (word != 0).then_some(word),
+                    &mut |address, word| found.push((address, word)),
+                )
             })
         };
         assert_eq!((found, counts), (vec![(written, 7)], [page / 8; 2]));

@@ -141,7 +141,8 @@ impl Market<'_> {
     pub fn room(&self, promoted: f64) -> f64 {
         let is_all = self.skips && !self.is_concurrent();
         let least = if self.rules.barriers { MIN_ROOM } else { MIN_ROOM_WITHOUT_BARRIERS };
-        let (least, most) = (least.max(ROOM_PER_LIVE * self.live), most_room(self.footprint(), self.forecast.leaves, is_all));
+        let (least, most) =
+            (least.max(ROOM_PER_LIVE * self.live), most_room(self.footprint(), self.forecast.leaves, is_all));
         let room = self.buy(promoted * self.full_collection(), promoted).clamp(least, most);
         let room = if is_all { room.max(USABLE_HOLES * self.holes) } else { room };
         (room * self.thrift.max(1.0)).min(if self.thrift < 1.0 {
@@ -253,7 +254,9 @@ impl Market<'_> {
     pub fn bound(&self, budget: f64) -> f64 {
         let Rules { fixed_budget, max_budget, is_bounded, .. } = *self.rules;
         let amortizing = if is_bounded { 0.0 } else { self.buy(self.forecast.fixed.get(), 1.0) };
-        let affordable = BUDGET_PER_LIVE * self.footprint() + FREE_BUDGET + THREAD_BUDGET * (self.forecast.threads - 1) as f64;
+        let affordable = BUDGET_PER_LIVE * self.footprint()
+            + FREE_BUDGET
+            + THREAD_BUDGET * (self.forecast.threads - 1) as f64;
         let budget = budget.min(affordable).max(MIN_BUDGET).min(amortizing.max(max_budget as f64));
         fixed_budget.map_or(budget, |fixed| fixed as f64)
     }

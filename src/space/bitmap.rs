@@ -171,16 +171,19 @@ impl Bitmap {
 
     /// The total size of the objects in a region.
     pub fn object_bytes(&self, region: Range<Address>) -> usize {
-        with_popcnt(#[inline(always)] || {
-            let (mut words, mut next_starts_set) = (0, 0);
-            for word in self.words_of(region).iter().rev() {
-                let bits = word.load(Relaxed);
-                // Each zero before a one is a header.
-                words += (bits | bits >> 1 | next_starts_set << 63).count_ones() as usize;
-                next_starts_set = bits & 1;
-            }
-            words * WORD
-        })
+        with_popcnt(
+            #[inline(always)]
+            || {
+                let (mut words, mut next_starts_set) = (0, 0);
+                for word in self.words_of(region).iter().rev() {
+                    let bits = word.load(Relaxed);
+                    // Each zero before a one is a header.
+                    words += (bits | bits >> 1 | next_starts_set << 63).count_ones() as usize;
+                    next_starts_set = bits & 1;
+                }
+                words * WORD
+            },
+        )
     }
 
     /// The first word in `range` whose bit is `value`.
@@ -300,19 +303,29 @@ impl Bitmap {
         }
         let ((first, bit), (last, high)) = (self.position(range.start), self.position(range.end - WORD));
         debug_assert_eq!(high, 63);
-        with_popcnt(#[inline(always)] || {
-            let (mut holes, mut words, mut carry, mut mask) = (0, 0, 0, u64::MAX << bit);
-            for index in first..=last {
-                let free = self.free_in(index) & std::mem::replace(&mut mask, u64::MAX);
-                holes += (free & !(free << 1 | std::mem::replace(&mut carry, free >> 63))).count_ones();
-                words += free.count_ones();
-            }
-            (holes as usize, words as usize * WORD)
-        })
+        with_popcnt(
+            #[inline(always)]
+            || {
+                let (mut holes, mut words, mut carry, mut mask) = (0, 0, 0, u64::MAX << bit);
+                for index in first..=last {
+                    let free = self.free_in(index) & std::mem::replace(&mut mask, u64::MAX);
+                    holes += (free & !(free << 1 | std::mem::replace(&mut carry, free >> 63))).count_ones();
+                    words += free.count_ones();
+                }
+                (holes as usize, words as usize * WORD)
+            },
+        )
     }
 
-    pub fn holes(&self, region: Range<Address>) -> impl Iterator<Item = Range<Address>> {
-        let end = region.end;
-        std::iter::successors(self.next_hole(region), move |hole| self.next_hole(hole.end..end))
+    #[inline(always)]
+    pub fn holes(&self, mut rest: Range<Address>) -> impl Iterator<Item = Range<Address>> {
+        std::iter::from_fn(
+            #[inline(always)]
+            move || {
+                let hole = self.next_hole(rest.clone());
+                rest.start = hole.as_ref().map_or(rest.end, |hole| hole.end);
+                hole
+            },
+        )
     }
 }

@@ -194,7 +194,8 @@ impl Cursor {
     /// Moves on to the next hole of the region that has `size` bytes.
     fn search(&mut self, size: usize, space: &Space) -> bool {
         let rest = self.hole.end()..self.region_end;
-        let found = space.live.holes(rest).find(|hole| hole.end - hole.start >= size);
+        let found = space.live.holes(rest.clone()).find(|hole| hole.end - hole.start >= size);
+        found.iter().for_each(|hole| space.fetch_holes_ahead(rest.start..hole.end, rest.end));
         // SAFETY: the live bitmap shows every object in the region, and only this cursor is in it.
         found.map(|hole| self.move_to(unsafe { Span::new(hole.start, hole.end) })).is_some()
     }
@@ -202,6 +203,7 @@ impl Cursor {
     fn enter(&mut self, region: Region) {
         region.take(RegionFlags::INHERITED);
         self.region_end = region.room().end;
+        region.space.fetch_first_holes(region.room());
         // SAFETY: an empty span owns nothing.
         self.move_to(unsafe { Span::new(region.start(), region.start()) });
     }

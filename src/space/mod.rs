@@ -20,6 +20,7 @@ mod ceilings;
 mod extension;
 mod fetching;
 mod filling;
+mod hole_prefetch;
 mod holes;
 mod huge;
 mod inherited;

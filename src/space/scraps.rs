@@ -3,13 +3,8 @@
 
 use std::ops::Range;
 
-use super::{BLOCK_SIZE, Space};
-use crate::object::{Address, LINE_SIZE, Scraps, Span, WORD};
-
-/// The holes that lie this many bytes ahead are fetched, and no more than this many bytes of them at once. In a longer one the
-/// processor takes over.
-const FETCHED_AHEAD: usize = 1 << 10;
-const MAX_FETCHED: usize = 2 << 10;
+use super::Space;
+use crate::object::{Address, Scraps, Span};
 
 impl Space {
     /// The holes in `rest`, which ends with the room of its region.
@@ -33,7 +28,7 @@ impl Space {
             let (scrap, rest) = unsafe { (Span::new(hole.start, hole.end), self.scraps_in(hole.end..end)) };
             *scraps = rest;
             if scrap.size() >= least {
-                self.fetch_holes(from + FETCHED_AHEAD..end.min(hole.end + FETCHED_AHEAD));
+                self.fetch_holes_ahead(from..hole.end, end);
                 return Some(scrap);
             }
             let size = scrap.size();
@@ -50,19 +45,7 @@ impl Space {
     /// Comes before the first is taken.
     pub fn fetch_scraps(&self, scraps: &Scraps) {
         if let Some(from) = scraps.start() {
-            self.fetch_holes(from..self.region_of(from).room().end.min(from + FETCHED_AHEAD));
-        }
-    }
-
-    #[inline(always)]
-    fn fetch_holes(&self, range: Range<Address>) {
-        let (first, end) = (range.start.0.max(range.end.0.saturating_sub(MAX_FETCHED)), range.end.0);
-        for block in (first.next_multiple_of(BLOCK_SIZE)..end).step_by(BLOCK_SIZE).map(Address) {
-            let free = self.live.free_at(block);
-            for line in 0..BLOCK_SIZE / LINE_SIZE {
-                let has_hole = (free >> (line * LINE_SIZE / WORD)) as u8 != 0;
-                std::hint::select_unpredictable(has_hole, block + line * LINE_SIZE, range.start).prefetch();
-            }
+            self.fetch_first_holes(from..self.region_of(from).room().end);
         }
     }
 }

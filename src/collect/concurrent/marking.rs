@@ -232,7 +232,9 @@ impl Marking {
         unsafe { self.shelves.reset() };
         self.shelves.trim(0);
         let Counters { round, looks, marked, work, waiting, leaves, strongly_marked, .. } = &self.counters;
-        for counter in [round, looks, marked, work, waiting, leaves, strongly_marked, &self.notes.incoming_room] {
+        for counter in
+            [round, looks, marked, work, waiting, leaves, strongly_marked, &self.notes.incoming_room]
+        {
             counter.store(0, Relaxed);
         }
     }

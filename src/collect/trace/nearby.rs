@@ -13,9 +13,7 @@ use crate::object::{Address, Header, Instance, LINE_SIZE, ObjectRef, PlainRun, S
 use crate::space::{BLOCK_SIZE, REGION_SIZE, Space};
 
 const BLOCKS: usize = REGION_SIZE / BLOCK_SIZE;
-const PREFETCH_DISTANCE: usize = 1024;
-/// It fetches that far ahead once it has marked this many bytes in one region.
-const STREAK: usize = 256;
+const PREFETCH_DISTANCE: isize = 1536;
 const DEPTH: usize = 32;
 /// A longer object is left to the general scan, whose stack has room for all that it refers to.
 const MAX_SIZE: usize = 256;
@@ -39,19 +37,11 @@ pub fn is_simple(instance: Instance) -> bool {
     Shape::of(instance).is_some()
 }
 
-/// For an object whose type word has been fetched. Sends for the rest of its slots, or else for the first objects in its
-/// region that they refer to. Each line takes the place of another that could be on its way, so none is fetched on a guess.
+/// Those of a simple object.
 #[inline(always)]
-pub fn fetch_neighbours(object: ObjectRef) {
-    let Some(shape) = Shape::at(object) else { return object.address().prefetch_object() };
-    let is_within = |address: Address, size| (address.0 ^ object.address().0) < size;
+pub fn simple_slots(object: ObjectRef) -> Option<impl DoubleEndedIterator<Item = Slot>> {
     // SAFETY: the shape is this object's.
-    for slot in unsafe { shape.references.slots_of(object) }.take(2) {
-        let target = if is_within(slot.address(), LINE_SIZE) { Address(slot.load()) } else { slot.address() };
-        std::hint::select_unpredictable(is_within(target, REGION_SIZE), target, slot.address()).prefetch();
-    }
-    // SAFETY: likewise.
-    unsafe { shape.references.slots_of(object) }.next_back().inspect(|last| last.address().prefetch());
+    Shape::at(object).map(|shape| unsafe { shape.references.slots_of(object) })
 }
 
 /// What the loop needs of a simple object. Neighbours are often of one type, and then a branch that is foreseen
@@ -61,6 +51,8 @@ struct Shape {
     /// Null for a type with elements, whose instances differ.
     ty: Address,
     size: usize,
+    /// What it sets in a bitmap.
+    bits: u64,
     references: PlainRun,
 }
 
@@ -69,7 +61,8 @@ impl Shape {
     fn of(instance: Instance) -> Option<Self> {
         let (ty, size) = (instance.ty(), instance.size());
         let references = (size <= MAX_SIZE).then(|| PlainRun::of(instance))??;
-        Some(Self { ty: if ty.has_elements() { Address::NULL } else { ty.address() }, size, references })
+        let ty = if ty.has_elements() { Address::NULL } else { ty.address() };
+        Some(Self { ty, size, bits: (1 << (size / WORD - 1)) - 1, references })
     }
 
     #[inline(always)]
@@ -87,20 +80,31 @@ struct Marks<'a, M> {
     /// All that is known of that word, and whether some of that is new.
     bits: u64,
     is_dirty: bool,
+    /// The region's start, and the index of the word that the walk began at.
+    start: Address,
+    first: usize,
 }
 
 impl<'a, M: Known> Marks<'a, M> {
     #[inline(always)]
-    fn around(object: ObjectRef, space: &'a Space) -> (Address, Self) {
+    fn around(object: ObjectRef, space: &'a Space) -> Self {
         let start = Address(object.address().0 & !(REGION_SIZE - 1));
         let (words, index) = (space.marks.region(start), (object.address() - start) / BLOCK_SIZE);
-        (start, Self { mode: PhantomData, words, index, bits: words[index].load(Relaxed), is_dirty: false })
+        let bits = words[index].load(Relaxed);
+        Self { mode: PhantomData, words, index, bits, is_dirty: false, start, first: index }
     }
 
+    /// A depth-first copy lays objects out in the order of the walk, and a program that builds from the leaves up does so
+    /// in reverse. So a walk that has come some way is likely to go on in the same direction.
     #[inline(always)]
     fn turn_to(&mut self, index: usize) {
         if index != self.index {
             self.store();
+            let step = index.wrapping_sub(self.index) as isize;
+            if step.abs() == 1 && self.index != self.first {
+                let ahead = (self.start + index * BLOCK_SIZE).offset(step * PREFETCH_DISTANCE);
+                (0..BLOCK_SIZE / LINE_SIZE).for_each(|line| (ahead + line * LINE_SIZE).prefetch());
+            }
             (self.index, self.bits) = (index, self.words[index % BLOCKS].load(Relaxed));
         }
     }
@@ -116,35 +120,39 @@ impl<'a, M: Known> Marks<'a, M> {
         }
     }
 
-    /// Sets `count` bits from `first` of the present word on. They are fewer than a word has.
+    /// Sets the bits of an object of that `shape`, from `first` of the present word on.
     #[inline(always)]
-    fn set(&mut self, first: usize, count: usize) {
-        let run = (1u64 << count) - 1;
-        (self.bits, self.is_dirty) = (self.bits | run << first, true);
-        if first + count > 64 {
+    fn set(&mut self, first: usize, shape: &Shape) {
+        (self.bits, self.is_dirty) = (self.bits | shape.bits << first, true);
+        if first * WORD + shape.size > BLOCK_SIZE + WORD {
             self.turn_to(self.index + 1);
-            (self.bits, self.is_dirty) = (self.bits | run >> (64 - first), true);
+            (self.bits, self.is_dirty) = (self.bits | shape.bits >> (64 - first), true);
         }
     }
 }
 
-/// Scans `first`, which is marked and simple, and marks and scans what it leads to in its region.
-/// Returns the bytes that it has marked, and how many of them have no references.
+/// In bytes: what the loop has marked, and the part of that which has no references.
+#[derive(Default)]
+pub struct Marked {
+    pub all: usize,
+    pub leaves: usize,
+}
+
+/// Scans `first`, which is marked and simple, and marks and scans what it leads to in its region. Then it goes on to others.
 #[inline(always)]
-pub fn mark_nearby<M: Known>(first: Instance, space: &Space, elsewhere: &mut impl Elsewhere) -> (usize, usize) {
+pub fn mark_nearby<M: Known>(first: Instance, space: &Space, elsewhere: &mut impl Elsewhere) -> Marked {
     // The type word is not read again, since the host may change it beside a marker.
     let (mut object, mut shape) = (first.object(), Shape::of(first).expect("the first object is simple"));
-    let (mut start, mut marks) = Marks::<M>::around(object, space);
-    let (mut stack, mut depth, mut marked, mut leaves) = ([0; DEPTH], 0, 0, 0);
-    let mut unsure = STREAK;
+    let (mut marks, mut marked) = (Marks::<M>::around(object, space), Marked::default());
+    let (mut stack, mut depth) = ([0u16; DEPTH], 0);
     'scan: loop {
         // SAFETY: the shape is this object's.
         unsafe { shape.references.slots_of(object) }.for_each(
             #[inline(always)]
             |slot| {
                 let target = Address(slot.load());
-                if target - start < REGION_SIZE && depth < DEPTH {
-                    stack[depth] = target - start;
+                if target - marks.start < REGION_SIZE && depth < DEPTH {
+                    stack[depth] = (target - marks.start) as u16;
                     depth += 1;
                 } else if !target.is_null() {
                     elsewhere.trace(slot, target);
@@ -154,13 +162,14 @@ pub fn mark_nearby<M: Known>(first: Instance, space: &Space, elsewhere: &mut imp
         loop {
             if depth == 0 {
                 marks.store();
-                let Some(next) = (marked < STRETCH).then(|| elsewhere.next()).flatten() else { return (marked, leaves) };
-                (start, marks) = Marks::around(next, space);
-                (stack[0], depth) = (next.address() - start, 1);
-                unsure = marked + STREAK;
+                let Some(next) = (marked.all < STRETCH).then(|| elsewhere.next()).flatten() else {
+                    return marked;
+                };
+                marks = Marks::around(next, space);
+                (stack[0], depth) = ((next.address() - marks.start) as u16, 1);
             }
             depth -= 1;
-            let offset = stack[depth % DEPTH];
+            let offset = usize::from(stack[depth % DEPTH]);
             marks.turn_to(offset / BLOCK_SIZE);
             if marks.bits >> (offset / WORD % 64) & 1 != 0 {
                 continue;
@@ -170,24 +179,24 @@ pub fn mark_nearby<M: Known>(first: Instance, space: &Space, elsewhere: &mut imp
                 fence(Acquire);
             }
             // SAFETY: an exact slot that points into the heap holds a reference.
-            object = unsafe { ObjectRef::at(start + offset) };
-            if marked >= unsure {
-                // A depth-first copy lays objects out in the order of this walk.
-                (object.address() + PREFETCH_DISTANCE).prefetch();
-            }
+            object = unsafe { ObjectRef::at(marks.start + offset) };
             if object.type_word().bits() != shape.ty {
-                let Some(other) = Shape::at(object) else {
-                    elsewhere.reach(object);
-                    continue;
-                };
-                shape = other;
+                match Shape::at(object) {
+                    None => {
+                        elsewhere.reach(object);
+                        continue;
+                    }
+                    Some(leaf) if leaf.references.is_empty() => {
+                        marks.set(offset / WORD % 64, &leaf);
+                        marked = Marked { all: marked.all + leaf.size, leaves: marked.leaves + leaf.size };
+                        continue;
+                    }
+                    Some(other) => shape = other,
+                }
             }
-            marks.set(offset / WORD % 64, shape.size / WORD - 1);
-            marked += shape.size;
-            if !shape.references.is_empty() {
-                continue 'scan;
-            }
-            leaves += shape.size;
+            marks.set(offset / WORD % 64, &shape);
+            marked.all += shape.size;
+            continue 'scan;
         }
     }
 }

@@ -96,7 +96,7 @@ impl Worker<'_> {
         if self.space.is_marked(target.address()) {
             return false;
         }
-        // As in `find`.
+        // As in `next_batch`.
         fence(Acquire);
         let certainty = self.space.certainty_of(target.address());
         if certainty == Certainty::OnlyInAPause {

@@ -11,13 +11,15 @@ use super::tally::Left;
 use super::terms::{Any, Mode};
 use super::worker::Worker;
 use crate::collect::work::{Bag, Slice, Task};
-use crate::object::{Address, Edge, Grip, Instance, MIN_OBJECT_SIZE, ObjectRef, Visitor, WORD};
+use crate::object::{Address, Edge, Grip, Instance, LINE_SIZE, MIN_OBJECT_SIZE, ObjectRef, Visitor, WORD};
 use crate::space::{Action, FateMap, Generation, PLACE_SIZE, Places};
 
 /// A worker leaves no more tasks than this before they are traced: they can outnumber the survivors by far.
 const MAX_GATHERED: usize = 1 << 18;
 /// It takes chunks until they have this many bytes of places, so that it can fetch ahead where they are sparse.
 const STEP_BYTES: usize = 16 << 10;
+/// The bytes of a stretch of places that are fetched ahead. The processor foresees the rest.
+const MAX_FETCHED: usize = 2 * PLACE_SIZE;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Pass {
@@ -65,12 +67,17 @@ impl<'a> Worker<'a> {
         mut visit: impl FnMut(&mut Self, Range<Address>),
     ) -> usize {
         let (space, mut ahead, mut bytes) = (self.space, Lookahead::new(), 0);
+        let is_cycle = self.mode == Mode::Cycle;
         while bytes < STEP_BYTES
             && let Some(chunk) = chunks.take_first(|left| places.find_chunk(left))
         {
             places.take(chunk, |window| {
                 bytes += window.end - window.start;
-                (0..PLACE_SIZE).step_by(64).for_each(|line| (window.start + line).prefetch());
+                let fetched = window.start.0..window.end.0.min(window.start.0 + MAX_FETCHED);
+                fetched.step_by(LINE_SIZE).for_each(|line| Address(line).prefetch());
+                if is_cycle {
+                    space.marks.prefetch(window.start);
+                }
                 Address::of(space.live.block(window.start)).prefetch();
                 ahead.pass(window).into_iter().for_each(|due| visit(self, due));
             });

@@ -1,9 +1,10 @@
 //! One thread's part in a trace: the loop that takes tasks and scans objects.
 
 use std::ops::Range;
-use std::sync::atomic::{Ordering::SeqCst, fence};
+use std::sync::atomic::Ordering::{Acquire, SeqCst};
+use std::sync::atomic::fence;
 
-use super::lookahead::Lookahead;
+use super::found::Batch;
 use super::nearby::is_simple;
 use super::tally::{Left, Tally};
 use super::terms::{Alone, Any, Cycle, Goal, Known, Mode, Shared, Trace};
@@ -33,8 +34,7 @@ pub struct Worker<'a> {
     /// The most that it can scan without the host.
     pub(super) scanning: Scanning,
     pub stack: WorkStack<'a>,
-    /// Objects that have been found, and are being fetched.
-    pub(super) ahead: Lookahead<ObjectRef>,
+    pub(super) batch: Batch,
     number: usize,
     pub(super) destinations: Destinations,
     /// The types that may need more than word alignment.
@@ -78,7 +78,7 @@ impl<'a> Worker<'a> {
             scanner,
             scanning: if trace.stopped.is_some() { Scanning::Paused } else { Scanning::Wary },
             stack: WorkStack::new(trace.shelves, number, scanner.is_some()),
-            ahead: Lookahead::new(),
+            batch: Batch::new(),
             number,
             destinations,
             maybe_aligned: if space.has_aligned_objects() { TypeFlags::SPECIAL } else { TypeFlags::empty() },
@@ -99,8 +99,8 @@ impl<'a> Worker<'a> {
 
     /// Puts its tasks on its shelf, and its destinations where it took them from.
     pub fn rest(&mut self) {
-        while let Some(object) = self.ahead.hurry() {
-            self.push(Task::found(object));
+        while let Some(object) = self.batch.pop() {
+            self.find(object);
         }
         self.stack.flush();
         while let Some(task) = self.stack.pop() {
@@ -133,9 +133,11 @@ impl<'a> Worker<'a> {
 
     /// With no memory for a task, its places stand for it.
     #[cold]
-    pub(super) fn overflow(&mut self, task: Task) {
+    fn overflow(&mut self, task: Task) {
         let range = match task.job() {
             Job::Found(object) => {
+                // As in `next_batch`.
+                fence(Acquire);
                 self.reach_as::<Any>(object);
                 return;
             }
@@ -163,19 +165,18 @@ impl<'a> Worker<'a> {
     #[inline(never)]
     fn drain_as<M: Known>(&mut self, mut steps: isize) -> bool {
         while steps > 0 {
-            steps -= match self.stack.pop().map(|task| task.as_object().ok_or(task)) {
-                Some(Ok(object)) => self.scan::<M>(object.instance()),
-                Some(Err(task)) => self.do_other::<M>(task),
-                None if self.hurry() => 1,
-                None => return false,
+            steps -= match self.stack.peek(0).and_then(Task::as_object) {
+                Some(object) => {
+                    self.stack.pop();
+                    self.scan::<M>(object.instance())
+                }
+                None => match self.do_other::<M>() {
+                    0 => return false,
+                    steps => steps,
+                },
             } as isize;
         }
         true
-    }
-
-    #[inline(never)]
-    fn hurry(&mut self) -> bool {
-        self.ahead.hurry().map(|due| self.reach_as::<Any>(due)).is_some()
     }
 
     /// Like the next, it returns the steps taken.
@@ -206,7 +207,12 @@ impl<'a> Worker<'a> {
     }
 
     #[inline(never)]
-    fn do_other<M: Known>(&mut self, task: Task) -> usize {
+    fn do_other<M: Known>(&mut self) -> usize {
+        if let Some(object) = self.next_found() {
+            self.reach_as::<M>(object);
+            return 1;
+        }
+        let Some(task) = self.stack.pop() else { return 0 };
         match task.job() {
             Job::Edge(edge) => {
                 // Such slots are scattered, and so are their targets.
@@ -216,7 +222,6 @@ impl<'a> Worker<'a> {
                 }
                 self.trace::<M>(edge, self.fates.of(edge.slot.address()).generation());
             }
-            Job::Found(object) => self.send_for(object).into_iter().for_each(|due| _ = self.reach_as::<M>(due)),
             Job::Slice(slice) => {
                 let holder = self.holder_of(slice);
                 if self.mode::<M>() == Mode::Cycle && holder.size() <= REGION_SIZE {
@@ -226,7 +231,9 @@ impl<'a> Worker<'a> {
                 self.scan_slice::<M>(holder, slice);
                 return SLICE_STEPS;
             }
-            Job::Object(_) => unreachable!("objects are scanned in the loop"),
+            // Dropping those that were marked has brought it to the top.
+            Job::Object(_) => self.push(task),
+            Job::Found(_) => unreachable!("those are taken in batches"),
         }
         1
     }

@@ -36,15 +36,6 @@ impl<'a> WorkStack<'a> {
         }
     }
 
-    /// The same with no branch on `is_wanted`, so that the wait for one answer does not hold up the next question.
-    #[inline(always)]
-    pub fn push_if(&mut self, is_wanted: bool, task: Task) -> bool {
-        let Some(place) = self.tasks.get_mut(self.length) else { return !is_wanted || self.push_again(task) };
-        *place = Some(task);
-        self.length += usize::from(is_wanted);
-        true
-    }
-
     #[cold]
     fn push_again(&mut self, task: Task) -> bool {
         self.push(task)
@@ -68,6 +59,23 @@ impl<'a> WorkStack<'a> {
     pub fn peek(&self, depth: usize) -> Option<Task> {
         // SAFETY: all below the length are tasks.
         self.tasks.get(self.length.wrapping_sub(depth + 1)).map(|task| unsafe { task.unwrap_unchecked() })
+    }
+
+    pub fn depth(&self) -> usize {
+        self.length
+    }
+
+    /// Drops those above the first `depth` that are not wanted. It does not branch on that, so the wait for one answer does not hold
+    /// up the next question.
+    #[inline(always)]
+    pub fn sieve(&mut self, depth: usize, is_wanted: impl Fn(Task) -> bool) {
+        let mut kept = depth.min(self.length);
+        for index in kept..self.length {
+            let task = self.tasks[index];
+            self.tasks[kept] = task;
+            kept += usize::from(task.is_some_and(&is_wanted));
+        }
+        self.length = kept;
     }
 
     /// Moves the `count` oldest tasks to the shelf, if there is memory for them.
