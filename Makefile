@@ -72,7 +72,7 @@ fuzz:
 	done
 
 bench:
-	@$(PYTHON) benches/run.py --build-dir $(BUILD)/peers --chart docs/performance.svg $(ARGS)
+	@$(PYTHON) benches/run.py --build-dir $(BUILD)/peers --charts docs $(ARGS)
 
 cliffs: configure
 	@$(CMAKE_BIN)cmake --build $(BUILD) --parallel $(JOBS) --target cliff_programs >&2

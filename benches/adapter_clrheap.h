@@ -3,8 +3,8 @@
  *
  *   -DCONSERVATIVE_STACKS=1   pushes no roots, and has its stack scanned
  *   -DTAGGED_SLOTS=1          fields and roots hold values, which are references if their low bit is clear
- *   -DPORT_FLAGS=...          the flags of an early step of a port. It leaves out the barriers or the pins that
- *                             those make needless
+ *   -DPORT_FLAGS=...          the flags of an early step of a port. It leaves out the barriers or the pins
+ * that those make needless
  */
 #include <clrheap_inline.h>
 #include <stdio.h>
@@ -116,7 +116,7 @@ GC_INLINE gc_ref gc_new_string(gc_thread *t, size_t n) {
 }
 
 GC_INLINE void store(gc_thread *t, gc_ref *slot, gc_ref value) {
-    if ((PORT_FLAGS) & CLR_HEAP_NO_BARRIERS)
+    if ((PORT_FLAGS)&CLR_HEAP_NO_BARRIERS)
         *slot = value;
     else
         CLR_STORE(t, *slot, value);
@@ -138,7 +138,7 @@ GC_INLINE void gc_pop(gc_thread *t, int n) {
 }
 
 GC_INLINE gc_pin_handle gc_pin(gc_thread *t, gc_ref o) {
-    if ((PORT_FLAGS) & CLR_HEAP_NEVER_MOVE) return NULL;
+    if ((PORT_FLAGS)&CLR_HEAP_NEVER_MOVE) return NULL;
     ClrHandle *handle = ClrCreateHandle(t, (ClrObject *)o, CLR_HANDLE_PINNED);
     require(handle);
     return handle;

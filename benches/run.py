@@ -14,7 +14,7 @@ from runner.measure import Job
 from runner.peers import PEERS, Builder, with_libraries
 from runner.results import Results, failure
 from runner.sections import SECTIONS, Section
-from runner.workloads import NAMES, SUITE
+from runner.workloads import NAMES
 
 
 def named_library(entry: str) -> tuple[str, Path]:
@@ -60,7 +60,7 @@ def parse_arguments(words: list[str]) -> argparse.Namespace:
     parser.add_argument("--timeout", type=float, default=180, help="seconds allowed to one run")
     parser.add_argument("--json", type=Path, help="write every run's figures here, by section")
     parser.add_argument(
-        "--chart", type=Path, help="draw an SVG here, if the suite runs whole on its default peers"
+        "--charts", type=Path, help="draw in this folder the sections that run whole on their default peers"
     )
     parser.add_argument("--build-dir", type=Path, help="keep the builds here, so that the next run is quick")
     args = parser.parse_args(words)
@@ -93,9 +93,9 @@ def job_for(section: Section, builder: Builder, args: argparse.Namespace) -> Job
     return Job(builder, peers, args.add, workloads, args.runs or section.runs, args.timeout, heavy)
 
 
-def is_whole_suite(results: Results) -> bool:
-    """A partial run must not replace the chart in the docs."""
-    return all(set(SECTIONS["suite"].default_peers) <= set(results.get(workload, {})) for workload in SUITE)
+def is_whole(section: Section, results: Results) -> bool:
+    """A partial run must not replace a chart in the docs."""
+    return all(list(results.get(workload, {})) == section.default_peers for workload in section.workloads)
 
 
 def main() -> int:
@@ -114,8 +114,8 @@ def main() -> int:
             everything[name] = results
             if args.json:
                 args.json.write_text(json.dumps(everything))
-            if args.chart and not args.library and is_whole_suite(results):
-                chart.draw(results, section.baseline, args.chart)
+            if args.charts and section.chart and is_whole(section, results):
+                chart.draw(results, section.baseline, args.charts / section.chart)
     if not everything:
         sys.exit("none of the chosen peers can run the chosen sections")
     by_peers = (by_peer for results in everything.values() for by_peer in results.values())

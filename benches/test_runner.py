@@ -1,19 +1,21 @@
 """Tests of the runner's arithmetic and of its choice of what to run. The expected values are worked out."""
 
+import os
 import re
 import tempfile
 import unittest
 from pathlib import Path
+from typing import Callable, Optional
 
 from run import job_for, parse_arguments
-from runner import pauses, stalls, tables
+from runner import crowding, pauses, stalls, steps, tables
 from runner.measure import Job, interleave
 from runner.pauses import Pause
 from runner.peers import ROOT, Builder
-from runner.results import Results, quantile
+from runner.results import Figures, Results, Runs, median, quantile
 from runner.sections import SECTIONS
 from runner.utilisation import gaps_in, minimum_utilisation
-from runner.workloads import STALLS
+from runner.workloads import STALLS, SUITE
 
 
 def rows_of(table: str) -> list[list[str]]:
@@ -130,6 +132,47 @@ class Pauses(unittest.TestCase):
         }
         low = rows_of(tables.pause_summary(results))[1]
         self.assertEqual(low, ["a, goal 1", "1 of 2", "50.00% (fifo)", "1.00", "2.00 (small)"])
+
+
+class Steps(unittest.TestCase):
+    def misses(self, peer: str, figures: Figures, **others: Runs) -> list[tuple[str, str, str]]:
+        boehm: Runs = [{"wall_ms": 200, "cpu_ms": 400, "rss_mb": 100}]
+        return list(steps.misses({peer: [figures], "boehm": boehm, **others}, peer))
+
+    def test_each_step_has_its_own_targets(self) -> None:
+        figures: Figures = {"wall_ms": 180, "cpu_ms": 460, "rss_mb": 132}
+        self.assertEqual(self.misses("clrheap-no-barriers", figures), [])
+        self.assertEqual(self.misses("clrheap-never-move@old", figures), [("CPU time", "1.15", "1.10")])
+        self.assertEqual(
+            self.misses("clrheap-conservative", figures),
+            [("Wall time", "0.90", "0.70"), ("CPU time", "1.15", "1.00")],
+        )
+
+    def test_memory_is_held_to_the_lower_of_two_bounds(self) -> None:
+        for dotnet_mb, most in [(500, "132"), (90, "90")]:
+            found = self.misses("clrheap-no-barriers", {"rss_mb": 133}, dotnet=[{"rss_mb": dotnet_mb}])
+            self.assertEqual(found, [("Peak RSS, MB", "133", most)])
+
+    def test_nothing_is_judged_without_boehm(self) -> None:
+        self.assertEqual(steps.shortfalls({"fifo": {"clrheap-conservative": [{"wall_ms": 1}]}}), [])
+
+
+class Crowding(unittest.TestCase):
+    def report(self, measure: Callable[[Job], Results], figure: str) -> Optional[float]:
+        """Measures a program that prints what the shell makes of `figure`."""
+        program = ["sh", "-c", f"echo checksum={SUITE['small']} figure={figure}"]
+        with tempfile.TemporaryDirectory() as folder:
+            job = Job(Builder(Path(folder), {}), [], {"shell": program}, ["small"], 1, 60, {})
+            return median(measure(job)["small"]["shell"], "figure")
+
+    def test_one_cpu(self) -> None:
+        self.assertEqual(self.report(crowding.on_one_cpu, "$(nproc)"), 1)
+
+    def test_each_cpu_has_a_spinner_until_the_end(self) -> None:
+        children = Path(f"/proc/self/task/{os.getpid()}/children").resolve()
+        spinners_and_program = self.report(crowding.on_busy_cpus, f"$(wc -w < {children})")
+        self.assertEqual(spinners_and_program, len(os.sched_getaffinity(0)) + 1)
+        self.assertEqual(children.read_text(), "")
 
 
 class Choice(unittest.TestCase):

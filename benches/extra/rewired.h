@@ -82,11 +82,13 @@ static gc_ref with_value(gc_thread *t, gc_ref node, int level, uint32_t key, uin
 }
 
 static uint64_t value_in(gc_ref node, uint32_t key) {
-    for (int level = TRIE_LEVELS - 1; node && level >= 0; level--) node = GC_ELEMS(node)[branch_of(key, level)];
+    for (int level = TRIE_LEVELS - 1; node && level >= 0; level--)
+        node = GC_ELEMS(node)[branch_of(key, level)];
     return node ? GC_WORDS(node)[1] : 0;
 }
 
-/* Each update copies a path. The top of it dies at once and the bottom lasts, so lifetimes are of every length. */
+/* Each update copies a path. The top of it dies at once and the bottom lasts, so lifetimes are of every
+ * length. */
 static uint64_t persistent(gc_thread *t) {
     uint64_t sum = 0, rng = 10;
     gc_ref versions = gc_new_array(t, &TYPE_REFS, TRIE_VERSIONS), root = NULL;
@@ -140,7 +142,8 @@ static uint64_t consume_buckets(gc_thread *t, gc_ref buckets) {
     return sum;
 }
 
-/* All survives until the table is dropped, and each doubling stores into every cell with no allocation between. */
+/* All survives until the table is dropped, and each doubling stores into every cell with no allocation
+ * between. */
 static uint64_t rehash(gc_thread *t) {
     uint64_t sum = 0, rng = 11;
     gc_ref source = new_source(t), buckets = NULL, value = NULL;
@@ -169,7 +172,9 @@ static uint64_t rehash(gc_thread *t) {
 /* A vertex is an array of 2 to 9 edges. */
 enum { GRAPH_VERTICES = 1000000, GRAPH_OPS = 3000000 };
 
-GC_INLINE gc_ref new_vertex(gc_thread *t, uint64_t *rng) { return gc_new_array(t, &TYPE_REFS, 2 + below(rng, 8)); }
+GC_INLINE gc_ref new_vertex(gc_thread *t, uint64_t *rng) {
+    return gc_new_array(t, &TYPE_REFS, 2 + below(rng, 8));
+}
 
 GC_INLINE void connect(gc_thread *t, gc_ref vertex, gc_ref vertices, uint64_t *rng) {
     for (uint32_t i = 0; i < GC_LENGTH(vertex); i++)

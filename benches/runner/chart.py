@@ -4,7 +4,7 @@ from itertools import cycle
 from pathlib import Path
 from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
-from .results import Results, failure, ratio
+from .results import UNSUPPORTED, Results, failure, ratio
 
 WIDTH, LEFT, TOP, BAR, GAP, LEGEND_COLUMNS = 780, 120, 48, 13, 12, 4
 PIXELS_PER_UNIT = 380
@@ -19,7 +19,10 @@ def add(parent: Element, tag: str, text: str = "", **attributes: object) -> None
 
 
 def draw(results: Results, baseline: str, path: Path) -> None:
-    peers = [peer for peer in next(iter(results.values())) if peer != baseline]
+    def ran_most(peer: str) -> bool:
+        return sum(peers[peer] == [UNSUPPORTED] for peers in results.values()) < len(results) / 2
+
+    peers = [peer for peer in next(iter(results.values())) if peer != baseline and ran_most(peer)]
     colours = dict(zip(peers, cycle(COLOURS)))
     top = TOP + 20 * ((len(peers) - 1) // LEGEND_COLUMNS) + 36
     group = BAR * len(peers) + GAP

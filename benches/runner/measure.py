@@ -2,13 +2,13 @@
 
 import subprocess
 import sys
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Callable, Optional
 
 from .peers import Builder, Command, original
 from .results import UNSUPPORTED, Outcome, Results
-from .workloads import CHECKSUMS
+from .workloads import CHECKSUMS, PROGRAM_OF
 
 
 @dataclass
@@ -25,6 +25,9 @@ class Job:
 
     def includes(self, workload: str, peer: str) -> bool:
         return workload not in self.heavy or original(peer) in self.heavy[workload]
+
+    def commands(self, program: str) -> dict[str, Command]:
+        return {**self.builder.commands(program, self.peers), **self.added}
 
 
 def run_once(command: Command, timeout: float, checksum: Optional[str] = None) -> Outcome:
@@ -60,9 +63,21 @@ def interleave(job: Job, peers: Collection[str], run: Callable[[str, str], Outco
 
 
 def run_program(program: str, job: Job) -> Results:
-    commands = {**job.builder.commands(program, job.peers), **job.added}
+    commands = job.commands(program)
 
     def run(workload: str, peer: str) -> Outcome:
         return run_once([*commands[peer], workload], job.timeout, CHECKSUMS[workload])
 
     return interleave(job, commands, run)
+
+
+def run_suite_and_shapes(job: Job, launcher: Sequence[str] = ()) -> Results:
+    commands = {workload: job.commands(PROGRAM_OF[workload]) for workload in job.workloads}
+
+    def run(workload: str, peer: str) -> Outcome:
+        if peer not in commands[workload]:
+            return UNSUPPORTED
+        command = [*launcher, "env", *commands[workload][peer], workload]
+        return run_once(command, job.timeout, CHECKSUMS[workload])
+
+    return interleave(job, dict.fromkeys(peer for by_peer in commands.values() for peer in by_peer), run)

@@ -9,7 +9,7 @@ from .measure import Job, interleave, run_once
 from .peers import Command
 from .results import Figures, Outcome, Results, quantile
 from .utilisation import minimum_utilisation
-from .workloads import CHECKSUMS, SUITE
+from .workloads import CHECKSUMS, PROGRAM_OF
 
 DEFAULT_GOAL_MS, LOW_GOAL_MS = 4, 1
 AT_LOW_GOAL = f", goal {LOW_GOAL_MS}"  # ends the name of a peer
@@ -60,11 +60,7 @@ def run_twice(command: Command, timeout: float, checksum: str, goal_ms: float) -
 
 
 def measure(job: Job) -> Results:
-    def commands(workload: str) -> dict[str, Command]:
-        program = "workloads" if workload in SUITE else "shapes"
-        return {**job.builder.commands(program, job.peers), **job.added}
-
-    by_workload = {workload: commands(workload) for workload in job.workloads}
+    by_workload = {workload: job.commands(PROGRAM_OF[workload]) for workload in job.workloads}
 
     def run(workload: str, peer: str) -> Outcome:
         if peer.endswith(AT_LOW_GOAL):

@@ -20,9 +20,16 @@ class Peer(NamedTuple):
     options: tuple[str, ...] = ()  # for the C compiler, or for `java`
 
 
+def port(flags: str) -> Peer:
+    """A VM that has got as far as those flags, and leaves its stack to be scanned."""
+    return Peer("clrheap", options=("-DCONSERVATIVE_STACKS=1", f"-DPORT_FLAGS={flags}"))
+
+
 PEERS = {
     "clrheap": Peer("clrheap"),
-    "clrheap-conservative": Peer("clrheap", options=("-DCONSERVATIVE_STACKS=1",)),
+    "clrheap-no-barriers": port("CLR_HEAP_NO_BARRIERS|CLR_HEAP_NEVER_MOVE"),
+    "clrheap-never-move": port("CLR_HEAP_NEVER_MOVE"),
+    "clrheap-conservative": port("0"),
     "clrheap-tagged": Peer("clrheap", options=("-DTAGGED_SLOTS=1",)),
     "dotnet": Peer("dotnet"),
     "dotnet-clrheap": Peer("dotnet"),
@@ -78,9 +85,11 @@ class Builder:
         self.succeeded: dict[tuple[str, ...], bool] = {}
 
     def commands(self, program: str, peers: list[str]) -> dict[str, Command]:
-        """The command of each peer that builds `program`."""
+        """The command of each peer that has `program`, and builds it."""
         commands = {}
         for name in peers:
+            if kind_of(name) == "dotnet" and program not in CSHARP_FOLDERS:
+                continue
             cargo = ["cargo", "build", "--release", "--target-dir", str(ROOT / "target")]
             if uses_clrheap(name) and not self.step(cargo):
                 sys.exit("clrheap did not build")

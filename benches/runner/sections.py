@@ -4,8 +4,8 @@ from collections.abc import Collection, Mapping
 from functools import partial
 from typing import Callable, NamedTuple
 
-from . import pauses, probes, stalls, tables, workloads
-from .measure import Job, run_program
+from . import crowding, pauses, probes, stalls, steps, tables, workloads
+from .measure import Job, run_program, run_suite_and_shapes
 from .peers import PEERS
 from .results import Results
 
@@ -20,6 +20,7 @@ class Section(NamedTuple):
     baseline: str
     runs: int
     heavy: Mapping[str, Collection[str]] = {}  # workloads that only some of the default peers run
+    chart: str = ""  # the file that its wall times are drawn in
 
 
 def peers_of(*kinds: str) -> list[str]:
@@ -27,6 +28,13 @@ def peers_of(*kinds: str) -> list[str]:
 
 
 C_PEERS = peers_of("clrheap", "boehm", "mimalloc")
+
+
+def crowded(title: str, measure: Callable[[Job], Results]) -> Section:
+    peers = ["clrheap-conservative", "boehm"]
+    return Section(title, list(workloads.PROGRAM_OF), measure, tables.wall_times, C_PEERS, peers, "boehm", 2)
+
+
 SECTIONS = {
     "suite": Section(
         "The nine workloads",
@@ -37,6 +45,7 @@ SECTIONS = {
         default_peers=["clrheap", "dotnet", "dotnet-clrheap", "boehm", "mimalloc"],
         baseline="dotnet",
         runs=3,
+        chart="performance.svg",
     ),
     "shapes": Section(
         "Other shapes",
@@ -48,6 +57,19 @@ SECTIONS = {
         baseline="boehm",
         runs=2,
     ),
+    "steps": Section(
+        "The steps of a port",
+        list(workloads.PROGRAM_OF),
+        run_suite_and_shapes,
+        tables.steps,
+        able_peers=C_PEERS + peers_of("dotnet"),
+        default_peers=[*steps.TARGETS, "boehm", "dotnet"],
+        baseline="boehm",
+        runs=3,
+        chart="steps.svg",
+    ),
+    "one-cpu": crowded("One CPU", crowding.on_one_cpu),
+    "busy": crowded("Every CPU busy", crowding.on_busy_cpus),
     "stalls": Section(
         "Stalls",
         list(workloads.STALLS),
@@ -64,7 +86,7 @@ SECTIONS = {
     ),
     "pauses": Section(
         "The pause goal",
-        [*workloads.SUITE, *workloads.SHAPES],
+        list(workloads.PROGRAM_OF),
         pauses.measure,
         tables.pauses,
         able_peers=peers_of("clrheap"),
@@ -98,7 +120,7 @@ SECTIONS = {
         probes.count_instructions,
         tables.instructions,
         able_peers=peers_of("clrheap"),
-        default_peers=peers_of("clrheap"),
+        default_peers=["clrheap", "clrheap-conservative", "clrheap-tagged"],
         baseline="clrheap",
         runs=1,
     ),

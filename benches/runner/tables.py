@@ -7,6 +7,7 @@ from typing import Optional
 from .pauses import AT_LOW_GOAL, DEFAULT_GOAL_MS
 from .peers import uses_clrheap
 from .results import UNSUPPORTED, Results, Runs, cell, failure, median, ratio, series, shown, spread, table
+from .steps import shortfalls
 from .utilisation import WINDOW_MS
 from .workloads import STALLS, TENTH_OF
 
@@ -74,6 +75,14 @@ def throughput(results: Results, baseline: str) -> list[str]:
     if baseline in next(iter(results.values())):
         blocks.append(summary(results, baseline))
     return blocks
+
+
+def steps(results: Results, baseline: str) -> list[str]:
+    return [*throughput(results, baseline), *shortfalls(results)]
+
+
+def wall_times(results: Results, baseline: str) -> list[str]:
+    return [by_workload(results, baseline, "Wall time in ms", "wall_ms"), summary(results, baseline)]
 
 
 def longest_stalls(results: Results, baseline: str) -> str:

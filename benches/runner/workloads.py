@@ -37,7 +37,12 @@ SHAPES = {
     "list": "b92be5a7261a5980",
     "phases": "3f26d8c50ba8be7f",
     "fragmented": "d9d41d0f3c12b079",
+    "lru": "a69592d93c80aefd",
+    "persistent": "1115cb7a5c9120d4",
+    "rehash": "c7a840881c1faec0",
+    "graph": "8dca658312d8a1ab",
 }
+PROGRAM_OF = {**dict.fromkeys(SUITE, "workloads"), **dict.fromkeys(SHAPES, "shapes")}
 CACHE_1X = Cache("cache-1x", SUITE["cache"], 1 << 20)
 CACHE_10X = Cache("cache-10x", "552288f39a2338fd", 10 << 20, full_collections=1)
 STALLS = {

@@ -70,7 +70,7 @@ impl<'a> WorkStack<'a> {
     #[inline(always)]
     pub fn sieve(&mut self, depth: usize, is_wanted: impl Fn(Task) -> bool) {
         let mut kept = depth.min(self.length);
-        for index in kept..self.length {
+        for index in depth..self.length {
             let task = self.tasks[index];
             self.tasks[kept] = task;
             kept += usize::from(task.is_some_and(&is_wanted));
