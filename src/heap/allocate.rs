@@ -348,10 +348,12 @@ impl Heap {
     }
 
     pub(super) fn retire(&self, state: &mut State, context: &AllocContext) {
-        self.statistics.count_retired(context.piece_size(), context.remaining() + context.padding());
+        let empty = context.remaining() + context.padding();
+        self.statistics.count_retired(context.piece_size(), empty);
+        // The policy prices each way by the bytes of objects, so holes that were too small are no part of a budget.
+        state.policy.budget.refund(empty);
         self.space.give_up_scraps(context.take_scraps());
         if let Some(unused) = context.drain() {
-            state.policy.budget.refund(unused.size());
             state.areas.nursery.give_back(unused);
         }
     }

@@ -61,9 +61,11 @@ const USABLE_HOLES: f64 = 2.0 / 3.0;
 const PAUSES_PER_ROOM: f64 = 12.0;
 
 /// In bytes, if that much is `alive`, with that share of it in `leaves`. `is_all` says that there is no other spare memory.
-pub(super) fn most_room(alive: f64, leaves: f64, is_all: bool) -> f64 {
-    let room = MIN_ROOM.max(alive * (ROOM_PER_LIVE + ROOM_PER_SCANNED * (1.0 - leaves)));
-    if is_all { ROOM_FOR_ALL * room } else { room }
+/// A heap that has lately had more alive, at its `crest`, may grow as big again: collecting sooner would not lower its peak.
+pub(super) fn most_room(alive: f64, crest: f64, leaves: f64, is_all: bool) -> f64 {
+    let highest = alive.max(crest);
+    let room = MIN_ROOM.max(highest * (ROOM_PER_LIVE + ROOM_PER_SCANNED * (1.0 - leaves)));
+    highest - alive + if is_all { ROOM_FOR_ALL * room } else { room }
 }
 
 /// A way, with the sizes in bytes that suit it best.
@@ -85,6 +87,8 @@ pub(super) struct Market<'a> {
     pub rules: &'a Rules,
     /// What the last full collection found alive.
     pub live: f64,
+    /// The most that one has found lately.
+    pub crest: f64,
     /// The share of the usual room that the host wants generation 2 to have.
     pub thrift: f64,
     /// How far the limits let generation 2 grow.
@@ -141,8 +145,8 @@ impl Market<'_> {
     pub fn room(&self, promoted: f64) -> f64 {
         let is_all = self.skips && !self.is_concurrent();
         let least = if self.rules.barriers { MIN_ROOM } else { MIN_ROOM_WITHOUT_BARRIERS };
-        let (least, most) =
-            (least.max(ROOM_PER_LIVE * self.live), most_room(self.footprint(), self.forecast.leaves, is_all));
+        let least = least.max(ROOM_PER_LIVE * self.live);
+        let most = most_room(self.footprint(), self.crest, self.forecast.leaves, is_all);
         let room = self.buy(promoted * self.full_collection(), promoted).clamp(least, most);
         let room = if is_all { room.max(USABLE_HOLES * self.holes) } else { room };
         (room * self.thrift.max(1.0)).min(if self.thrift < 1.0 {

@@ -12,6 +12,8 @@ const PATIENCE: RangeInclusive<usize> = 4..=64;
 const MIN_IDLE_SIZE: usize = 24 << 20;
 const SMALL_PATIENCE: usize = 128;
 const SMALL_INTERVAL: RangeInclusive<usize> = 128 << 20..=2 << 30;
+/// Each full collection takes this part off the crest.
+const FADING_PART: usize = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum OldVerdict {
@@ -27,6 +29,8 @@ pub enum OldVerdict {
 /// Sizes are in bytes.
 pub struct OldPacer {
     live: usize,
+    /// The most that has been alive lately, while it went on filling its room.
+    crest: usize,
     /// How much it may grow, and how much the limits let it after the last full collection.
     room: usize,
     headroom: usize,
@@ -38,15 +42,18 @@ pub struct OldPacer {
     size_at_start: usize,
     /// How much it grew during the last concurrent cycle.
     growth_in_cycle: Option<usize>,
+    /// Whether a thread marks beside the program.
+    has_marker: bool,
 }
 
 impl OldPacer {
     /// `headroom` is how much the limits let the heap grow.
-    pub fn new(headroom: usize) -> Self {
-        let [live, room, allocated_since, size_at_start] = [0; 4];
+    pub fn new(headroom: usize, has_marker: bool) -> Self {
+        let [live, crest, room, allocated_since, size_at_start] = [0; 5];
         let (survival, patience) = (1.0, *PATIENCE.start());
         Self {
             live,
+            crest,
             room,
             headroom,
             survival,
@@ -54,6 +61,7 @@ impl OldPacer {
             patience,
             size_at_start,
             growth_in_cycle: None,
+            has_marker,
         }
     }
 
@@ -119,10 +127,12 @@ impl OldPacer {
         }
     }
 
-    /// Half as much again as the last cycle needed, since none is like the next.
+    /// Half as much again as the last cycle needed, since none is like the next. The longer a cycle lasts, the more it marks
+    /// that dies or changes, which pays only if another CPU does the marking.
     fn lead(&self) -> usize {
         let budget = self.budget();
-        self.growth_in_cycle.map_or(budget / 3, |growth| (growth + growth / 2).clamp(budget / 8, budget / 2))
+        let lead = self.growth_in_cycle.map_or(budget / 3, |growth| growth + growth / 2);
+        lead.clamp(budget / 8, if self.has_marker { budget / 2 } else { budget / 4 })
     }
 
     /// The bytes by which it may grow from `size` while a cycle is under way: past its budget by as much again.
@@ -140,6 +150,10 @@ impl OldPacer {
         self.live
     }
 
+    pub fn crest(&self) -> usize {
+        self.crest
+    }
+
     pub fn begin_cycle(&mut self, size: usize) {
         self.size_at_start = size;
     }
@@ -148,12 +162,14 @@ impl OldPacer {
         self.growth_in_cycle = Some(growth);
     }
 
-    /// Learns from a full collection that took the old generation from `before` bytes to `live`.
-    pub fn observe_full(&mut self, before: usize, live: usize, headroom: usize, was_stale: bool) {
+    /// Learns from a full collection that took the old generation from `before` bytes to `live`, and came of that `verdict`.
+    pub fn observe_full(&mut self, before: usize, live: usize, headroom: usize, verdict: OldVerdict) {
+        let has_filled_room = matches!(verdict, OldVerdict::Near | OldVerdict::Grown);
+        self.crest = if has_filled_room { self.live.max(self.crest - self.crest / FADING_PART) } else { 0 };
         if before > self.live + self.budget() / 2 {
             self.survival = (live.saturating_sub(self.live) as f64 / (before - self.live) as f64).min(1.0);
         }
-        let found_little = was_stale && live > before - before / 4;
+        let found_little = verdict == OldVerdict::Stale && live > before - before / 4;
         self.patience =
             if found_little { (self.patience * 2).min(*PATIENCE.end()) } else { *PATIENCE.start() };
         (self.live, self.headroom, self.allocated_since) = (live, headroom, 0);
@@ -168,9 +184,9 @@ mod tests {
     const ROOMY: usize = 1 << 40;
 
     fn after_full(live: usize, headroom: usize) -> OldPacer {
-        let mut pacer = OldPacer::new(headroom);
+        let mut pacer = OldPacer::new(headroom, true);
         pacer.set_room(live.max(8 * MIB));
-        pacer.observe_full(live, live, headroom, false);
+        pacer.observe_full(live, live, headroom, OldVerdict::Grown);
         pacer
     }
 
@@ -180,6 +196,26 @@ mod tests {
         assert_eq!(after_full(100 * MIB, ROOMY).verdict(199 * MIB, ROOMY, 0), OldVerdict::Near);
         assert_eq!(after_full(100 * MIB, ROOMY).verdict(200 * MIB, ROOMY, 0), OldVerdict::Grown);
         assert_eq!(after_full(100 * MIB, 40 * MIB).budget(), 30 * MIB);
+    }
+
+    #[test]
+    fn a_cycle_starts_later_with_no_thread_to_mark() {
+        let mut pacer = OldPacer { has_marker: false, ..after_full(100 * MIB, ROOMY) };
+        pacer.observe_cycle(40 * MIB);
+        let verdicts = |pacer: &OldPacer| [151, 174, 176].map(|size| pacer.verdict(size * MIB, ROOMY, 0));
+        assert_eq!(verdicts(&pacer), [OldVerdict::Wait, OldVerdict::Wait, OldVerdict::Near]);
+        assert_eq!(verdicts(&OldPacer { has_marker: true, ..pacer }), [OldVerdict::Near; 3]);
+    }
+
+    #[test]
+    fn the_crest_fades_while_the_room_is_filled_and_ends_when_it_is_not() {
+        let mut pacer = after_full(64 * MIB, ROOMY);
+        let verdicts = [OldVerdict::Grown, OldVerdict::Near, OldVerdict::Grown, OldVerdict::Stale];
+        let crests = verdicts.map(|verdict| {
+            pacer.observe_full(128 * MIB, MIB, ROOMY, verdict);
+            pacer.crest() / MIB
+        });
+        assert_eq!(crests, [64, 48, 36, 0]);
     }
 
     #[test]
@@ -193,7 +229,7 @@ mod tests {
                 rounds += 1;
             }
             allocated_between.push(rounds);
-            pacer.observe_full(size, size, ROOMY, true);
+            pacer.observe_full(size, size, ROOMY, OldVerdict::Stale);
         }
         assert_eq!(allocated_between, [4, 8, 16, 32, 64, 64]);
     }

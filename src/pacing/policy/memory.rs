@@ -2,7 +2,7 @@
 
 use super::Policy;
 use crate::pacing::{CollectMode, CycleStatus, Figures, LohCompaction, Plan, Reason};
-use crate::space::{Generation, Reuse};
+use crate::space::{Generation, REGION_SIZE, Reuse};
 
 /// In bytes: the page faults of less are not worth waking a thread for.
 const MIN_SHORTFALL: usize = 1 << 20;
@@ -87,7 +87,13 @@ impl Policy {
     pub fn shortfall(&self, gaps: usize, figures: &Figures) -> Option<usize> {
         // Large objects may never touch most of theirs.
         let nursery = (self.budget.limit.min(MAX_WARMED) as f64 * self.last_small) as usize;
-        let at_hand = figures.warm + gaps + if self.reuse == Reuse::All { figures.holes() } else { 0 };
+        let holes = match self.reuse {
+            Reuse::None => 0,
+            // They are sparse, so at least half of each is free.
+            Reuse::AroundPins(spared) => figures.around_pins.saturating_sub(spared * REGION_SIZE) / 2,
+            Reuse::All => figures.holes(),
+        };
+        let at_hand = figures.warm + gaps + holes;
         let needed = nursery + self.likely_copies() + self.reserve(figures);
         needed.checked_sub(at_hand).filter(|&bytes| bytes >= MIN_SHORTFALL && !figures.is_loaded)
     }

@@ -66,6 +66,8 @@ pub struct Policy {
     last_small: f64,
     /// The share of it that became old.
     last_promoted: f64,
+    /// It left more in place than it moved. Promotion then fills few holes, and a fresh region would soon be pinned too.
+    is_mostly_pinned: bool,
     /// The big objects with references that have become old unseen since the last full collection.
     unscanned: usize,
 }
@@ -82,7 +84,7 @@ impl Policy {
             forecast: Forecast::new(),
             course: Course::new(),
             reuse: Reuse::None,
-            old: OldPacer::new(figures.headroom),
+            old: OldPacer::new(figures.headroom, rules.workers > 1),
             old_size: 0,
             resurrected: 0,
             handles: 0,
@@ -94,6 +96,7 @@ impl Policy {
             last_copied: 0,
             last_small: 1.0,
             last_promoted: 0.0,
+            is_mostly_pinned: false,
             unscanned: 0,
         };
         policy.set_course(figures);
@@ -154,6 +157,7 @@ impl Policy {
         } else {
             let cost = receipt.stages.total();
             (self.last_work, self.last_copied) = (cost.work - cost.serial_work, outcome.copied());
+            self.is_mostly_pinned = self.rules.may_move && outcome.kept() > outcome.copied();
         }
 
         let before = std::mem::replace(&mut self.old_size, figures.old_size());
@@ -178,10 +182,10 @@ impl Policy {
     }
 
     fn observe_full(&mut self, before: usize, live: usize, figures: &Figures) {
-        let was_stale = std::mem::replace(&mut self.verdict, OldVerdict::Wait) == OldVerdict::Stale;
+        let verdict = std::mem::replace(&mut self.verdict, OldVerdict::Wait);
         (self.unscanned, self.handles) = (0, figures.handles);
         let headroom = figures.headroom + figures.holes() + (self.old_size - live);
-        self.old.observe_full(before, live, headroom, was_stale);
+        self.old.observe_full(before, live, headroom, verdict);
         self.quiet.observe_end(figures.now, before, live, self.is_mostly_holes(figures));
     }
 
@@ -196,6 +200,7 @@ impl Policy {
             forecast: &forecast,
             rules: &rules,
             live: self.old.live().saturating_sub(self.resurrected) as f64,
+            crest: self.old.crest() as f64,
             thrift: self.thrift(figures),
             headroom: self.old.ceiling() as f64,
             holes: figures.holes() as f64,
@@ -214,6 +219,7 @@ impl Policy {
         let next = self.course.next;
         self.reuse = match () {
             () if rules.may_move && rules.is_stressed || self.promotes_for_verifier(figures) => Reuse::None,
+            () if self.is_mostly_pinned && figures.around_pins > SPARED_REGIONS * REGION_SIZE => Reuse::All,
             () if next.way.copies() && (rules.may_move || self.needs_no_holes(figures)) => {
                 Reuse::AroundPins(SPARED_REGIONS)
             }
