@@ -247,7 +247,7 @@ pub extern "C" fn ClrGetMemoryInfo(
                 )));
             }
         });
-        let bounds = heap.statistics.memory_bounds();
+        let bounds = heap.memory_bounds();
         let value = ClrMemoryInfo {
             size: size_of::<ClrMemoryInfo>(),
             index: last.index as i64,

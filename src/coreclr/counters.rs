@@ -111,7 +111,7 @@ pub extern "C" fn memory_info(
         3 => CollectionKind::Background,
         _ => CollectionKind::Any,
     });
-    let bounds = gc.heap.statistics.memory_bounds();
+    let bounds = gc.heap.memory_bounds();
     (*high_load_threshold, *available, *load) = (bounds.high_threshold, bounds.available, last.load.in_use);
     (*heap_size, *fragmentation, *committed) = (last.heap_size(), last.fragmentation(), last.committed);
     (*promoted, *pinned) = (last.outcome.survived, last.outcome.pinned);

@@ -33,17 +33,20 @@ impl MemoryLoad {
 
 pub(super) struct LoadGauge {
     sample: MemoryUse,
-    /// When it was taken, and what the heap had committed then.
-    taken: Instant,
+    /// When it was taken, and what the heap had committed then. A program that never collects takes none.
+    taken: Option<Instant>,
     committed: usize,
     settings: Arc<Settings>,
 }
 
 impl LoadGauge {
-    pub fn new(settings: &Settings, space: &Space) -> Self {
+    pub fn new(settings: &Settings) -> Self {
         let sample = MemoryUse { in_use: 0, total: settings.total_physical_memory };
-        let mut gauge =
-            Self { sample, taken: Instant::now(), committed: 0, settings: settings.clone().into() };
+        Self { sample, taken: None, committed: 0, settings: settings.clone().into() }
+    }
+
+    pub fn measured(settings: &Settings, space: &Space) -> Self {
+        let mut gauge = Self::new(settings);
         gauge.record(settings.memory_use(), space);
         gauge
     }
@@ -51,7 +54,7 @@ impl LoadGauge {
     fn record(&mut self, sample: Option<MemoryUse>, space: &Space) {
         let estimate = MemoryUse { in_use: self.read(space).in_use, ..self.sample };
         self.sample = sample.unwrap_or(estimate);
-        (self.taken, self.committed) = (Instant::now(), space.ledger.committed());
+        (self.taken, self.committed) = (Some(Instant::now()), space.ledger.committed());
     }
 
     /// Between two samples, the heap's own growth corrects the figure.
@@ -77,10 +80,17 @@ impl Heap {
         self.state().gauge.read(&self.space)
     }
 
+    /// As it was at the last collection or change of limits, if there has been one. A callback may ask.
+    pub fn memory_bounds(&self) -> MemoryLoad {
+        let now = || LoadGauge::measured(&self.settings(), &self.space).read(&self.space);
+        self.statistics.memory_bounds().unwrap_or_else(now)
+    }
+
     /// Asks the OS if the last answer is stale. It reads files, so it holds no lock meanwhile.
     pub(super) fn measure_load(&self, in_any_case: bool) {
         let due = |gauge: &LoadGauge| {
-            (in_any_case || gauge.taken.elapsed() > LOAD_LIFETIME).then(|| gauge.settings.clone())
+            let is_stale = gauge.taken.is_none_or(|taken| taken.elapsed() > LOAD_LIFETIME);
+            (in_any_case || is_stale).then(|| gauge.settings.clone())
         };
         let Some(settings) = due(&self.state().gauge) else { return };
         let (sample, gauge) = (settings.memory_use(), &mut self.state().gauge);

@@ -50,7 +50,7 @@ impl Heap {
         let mut settings = lock(&self.settings);
         let refreshed = settings.refreshed(changes)?;
         self.space.set_limits(refreshed.hard_limit, refreshed.account_limits)?;
-        state.gauge = LoadGauge::new(&refreshed, &self.space);
+        state.gauge = LoadGauge::measured(&refreshed, &self.space);
         state.policy.limits_changed(&self.figures(state));
         self.statistics.set_memory_bounds(state.gauge.read(&self.space));
         *settings = refreshed;

@@ -124,7 +124,7 @@ impl Heap {
             (settings.collector_threads, settings.server) = (1, false);
         }
         let born = Instant::now();
-        let gauge = LoadGauge::new(&settings, &space);
+        let gauge = LoadGauge::new(&settings);
         let policy = Policy::new(Rules::new(&settings, traits), &figures::of_space(&space, &gauge));
         let mut state = State {
             areas: Areas { promotion: Promotion::new(settings.collector_threads), ..Areas::default() },
@@ -150,7 +150,7 @@ impl Heap {
         pressure.start_cycle(state.policy.budget.limit, true);
         let heap = Self {
             handles: Arc::new(Handles::new(&space, traits.charges_handles)?),
-            statistics: Statistics::new(born, state.gauge.read(&space)),
+            statistics: Statistics::new(born),
             space,
             traits,
             loh_threshold: settings.loh_threshold,

@@ -94,7 +94,7 @@ pub struct Statistics {
     /// The granted bytes that are not in the nursery's regions, or were there at the last collection.
     granted_elsewhere: AtomicUsize,
     last: Lock<History, { rank::HISTORY }>,
-    bounds: Lock<MemoryLoad, { rank::MEMORY_BOUNDS }>,
+    bounds: Lock<Option<MemoryLoad>, { rank::MEMORY_BOUNDS }>,
 }
 
 /// For counters that change only under the allocation lock.
@@ -103,7 +103,7 @@ fn add(counter: &AtomicUsize, bytes: usize) {
 }
 
 impl Statistics {
-    pub(super) fn new(born: Instant, bounds: MemoryLoad) -> Self {
+    pub(super) fn new(born: Instant) -> Self {
         Self {
             born,
             collections: Default::default(),
@@ -112,7 +112,7 @@ impl Statistics {
             allocated: Default::default(),
             granted_elsewhere: AtomicUsize::new(0),
             last: Lock::default(),
-            bounds: Lock::new(bounds),
+            bounds: Lock::default(),
         }
     }
 
@@ -186,13 +186,12 @@ impl Statistics {
         after[2..].copy_from_slice(&usage[2..]);
     }
 
-    /// The load at the last collection or change of limits.
-    pub fn memory_bounds(&self) -> MemoryLoad {
+    pub(super) fn memory_bounds(&self) -> Option<MemoryLoad> {
         *lock(&self.bounds)
     }
 
     pub(super) fn set_memory_bounds(&self, bounds: MemoryLoad) {
-        *lock(&self.bounds) = bounds;
+        *lock(&self.bounds) = Some(bounds);
     }
 
     pub(super) fn count_work_beside(&self, work: usize) {

@@ -60,7 +60,8 @@ impl Traits {
 }
 
 impl Scanner<'_> {
-    pub fn scan(&self, object: ObjectRef, visitor: &mut impl Visitor) {
+    #[inline(never)]
+    pub fn scan(&self, object: ObjectRef, visitor: &mut dyn Visitor) {
         self.traits.scan(object.instance(), None, &mut *visitor);
         self.ask_host(object, visitor);
     }

@@ -39,7 +39,9 @@ impl Cgroups {
         if let Some(binding) = memory.iter().skip(1).position(stands_apart) {
             memory.truncate(1 + binding);
         }
-        Self { memory: memory.into_iter().map(MemoryGroup::new).collect(), cpu: groups("cpu") }
+        let mut memory: Vec<_> = memory.into_iter().map(MemoryGroup::new).collect();
+        memory.last_mut().into_iter().for_each(|highest| highest.is_highest = true);
+        Self { memory, cpu: groups("cpu") }
     }
 
     /// Version 1 gives a huge number for no limit, so compare this with the machine's memory.
@@ -73,6 +75,7 @@ impl Cgroups {
 #[derive(Debug)]
 struct MemoryGroup {
     version: Version,
+    is_highest: bool,
     limit: PathBuf,
     throttle: Option<PathBuf>,
     usage: PathBuf,
@@ -87,6 +90,7 @@ impl MemoryGroup {
         };
         Self {
             version,
+            is_highest: false,
             limit: folder.join(limit),
             throttle: (version == Version::Two).then(|| folder.join("memory.high")),
             usage: folder.join(usage),
@@ -96,10 +100,9 @@ impl MemoryGroup {
 
     fn limit(&self) -> Option<usize> {
         // Version 1 also tells of ancestors that the container cannot see.
-        let inherited = match self.version {
-            Version::One => sum_of_fields(&self.statistics, &["hierarchical_memory_limit"]),
-            Version::Two => None,
-        };
+        let inherited = (self.version == Version::One && self.is_highest)
+            .then(|| sum_of_fields(&self.statistics, &["hierarchical_memory_limit"]))
+            .flatten();
         word(&self.limit, 0).into_iter().chain(inherited).min()
     }
 
