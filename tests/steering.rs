@@ -92,7 +92,8 @@ fn a_higher_threshold_gives_earlier_notice() {
         assert_eq!(heap.wait_for_full_gc_approach(&host, NOW), Timeout);
         megabytes
     };
-    assert_eq!([notice(10), notice(50)], [1, 5]);
+    // An empty heap has 4 MiB of room, and the megabyte that passes it counts too.
+    assert_eq!([notice(10), notice(50)], [1, 3]);
 }
 
 #[test]

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "cycles.h"
+#include "filling.h"
 
 /* ---- Residents: old nodes with holes between them, in more regions than the heap leaves unused ---- */
 
@@ -312,6 +313,39 @@ TEST(a_pinned_object_grows_old_while_other_pins_come_and_go) {
     collect(thread, 1);
     CHECK_EQ(last_collection(thread).cardsVisited, 0);
     CHECK_NODE(class, 7);
+}
+
+TEST(buffers_that_are_pinned_in_turn_take_little_more_than_their_own_memory) {
+    enum { PINS = 4096, LENGTH = 2 * KIB, TURNS = 10 };
+    ClrThread *thread = ENTER_BOX_HEAP(CLR_HEAP_NO_THREADS, "GCCountedTime=1");
+    static ClrHandle *pins[PINS];
+    uint64_t seed = 1;
+    int64_t peak = 0;
+    for (int i = 0; i < TURNS * PINS; i++) {
+        ClrHandle **pin = &pins[random_below(&seed, PINS)];
+        if (*pin) CHECK_OK(ClrFreeHandle(thread, *pin));
+        *pin = new_handle(thread, new_bytes(thread, LENGTH, 1, false), CLR_HANDLE_PINNED);
+        for (int dead = 0; dead < 16; dead++) new_bytes(thread, KIB, 0, false);
+        int64_t committed = last_collection(thread).totalCommittedBytes;
+        if (committed > peak) peak = committed;
+    }
+    CHECK_LT(peak, 4 * PINS * LENGTH);
+}
+
+TEST(holes_that_are_too_small_do_not_use_up_the_budget) {
+    enum { KEPT = 1000000, BUDGETS = 8 };
+    ClrThread *thread = ENTER_BOX_HEAP(CLR_HEAP_NEVER_MOVE | CLR_HEAP_NO_THREADS, "GCgen0size=1M");
+    NodeArray *kept = new_nodes(thread, KEPT / 4, false);
+    ClrPushRoot(thread, &kept);
+    for (int i = 0; i < KEPT; i++) {
+        Node *node = new_node(thread, i);
+        if (i % 4 == 0) CLR_STORE(thread, kept->items[i / 4], node);
+    }
+    make_old(thread);
+    /* One of these takes just over half of a hole. */
+    int64_t before = ClrCollectionCount(thread, 0);
+    for (int i = 0; i < BUDGETS * MIB / 64; i++) new_bytes(thread, 64 - ARRAY_BASE_BYTES, 0, false);
+    CHECK_BETWEEN(ClrCollectionCount(thread, 0) - before, BUDGETS - 1, BUDGETS + 1);
 }
 
 TEST(a_heap_that_never_moves_reuses_small_holes) {

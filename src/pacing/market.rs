@@ -28,7 +28,8 @@ const CYCLE: f64 = 2.0;
 
 /// Below this, a nursery gains nothing more from the caches.
 pub(super) const MIN_BUDGET: f64 = 0.25 * MIB;
-/// The budget may be as big as this, and that share of what is alive, with more for each thread, which has its own objects in use.
+/// The budget may be as big as this, and that share of the roots and what is alive, with more for each thread, which has its own
+/// objects in use.
 const FREE_BUDGET: f64 = 4.0 * MIB;
 const BUDGET_PER_LIVE: f64 = 0.75;
 const THREAD_BUDGET: f64 = MIB;
@@ -51,8 +52,8 @@ const MAX_CARDS: f64 = 32.0;
 const MIN_ROOM: f64 = 4.0 * MIB;
 const MIN_ROOM_WITHOUT_BARRIERS: f64 = 2.0 * MIB;
 /// It may also grow by this share of what is alive, and if that pays, by this share more of what has to be scanned.
-const ROOM_PER_LIVE: f64 = 0.25;
-const ROOM_PER_SCANNED: f64 = 0.5;
+const ROOM_PER_LIVE: f64 = 0.35;
+const ROOM_PER_SCANNED: f64 = 0.4;
 /// The most is so many times that if it is all the spare memory, with no nursery beside it and no garbage that a cycle has kept.
 const ROOM_FOR_ALL: f64 = 1.5;
 /// This share of the holes is room that costs nothing, if all new objects go there. The rest may be too small.
@@ -60,11 +61,11 @@ const USABLE_HOLES: f64 = 2.0 / 3.0;
 /// A cycle advances only at pauses, so there are this many while the room is used up.
 const PAUSES_PER_ROOM: f64 = 12.0;
 
-/// In bytes, if that much is `alive`, with that share of it in `leaves`. `is_all` says that there is no other spare memory.
+/// In bytes, if that much is `alive`, with that share of it to be `scanned`. `is_all` says that there is no other spare memory.
 /// A heap that has lately had more alive, at its `crest`, may grow as big again: collecting sooner would not lower its peak.
-pub(super) fn most_room(alive: f64, crest: f64, leaves: f64, is_all: bool) -> f64 {
+pub(super) fn most_room(alive: f64, crest: f64, scanned: f64, is_all: bool) -> f64 {
     let highest = alive.max(crest);
-    let room = MIN_ROOM.max(highest * (ROOM_PER_LIVE + ROOM_PER_SCANNED * (1.0 - leaves)));
+    let room = MIN_ROOM.max(highest * (ROOM_PER_LIVE + ROOM_PER_SCANNED * scanned));
     highest - alive + if is_all { ROOM_FOR_ALL * room } else { room }
 }
 
@@ -89,6 +90,8 @@ pub(super) struct Market<'a> {
     pub live: f64,
     /// The most that one has found lately.
     pub crest: f64,
+    /// The share of it that a full collection has to scan.
+    pub scanned: f64,
     /// The share of the usual room that the host wants generation 2 to have.
     pub thrift: f64,
     /// How far the limits let generation 2 grow.
@@ -146,14 +149,12 @@ impl Market<'_> {
         let is_all = self.skips && !self.is_concurrent();
         let least = if self.rules.barriers { MIN_ROOM } else { MIN_ROOM_WITHOUT_BARRIERS };
         let least = least.max(ROOM_PER_LIVE * self.live);
-        let most = most_room(self.footprint(), self.crest, self.forecast.leaves, is_all);
+        let most = most_room(self.footprint(), self.crest, self.scanned, is_all);
+        // It then stands in for the nursery too.
+        let most = if is_all { most.max(self.affordable().min(self.rules.max_budget as f64)) } else { most };
         let room = self.buy(promoted * self.full_collection(), promoted).clamp(least, most);
         let room = if is_all { room.max(USABLE_HOLES * self.holes) } else { room };
-        (room * self.thrift.max(1.0)).min(if self.thrift < 1.0 {
-            MIN_ROOM.max(self.live) * self.thrift
-        } else {
-            f64::MAX
-        })
+        if self.thrift < 1.0 { room.min(most * self.thrift) } else { room * self.thrift }
     }
 
     /// What a byte costs once it is old.
@@ -254,14 +255,39 @@ impl Market<'_> {
         (filling / pauses).max(self.buy(self.forecast.fixed.get(), 1.0).min(filling / 2.0))
     }
 
+    /// The greatest young budget for a program of this size.
+    fn affordable(&self) -> f64 {
+        let size = self.live + self.forecast.passing() + self.forecast.roots as f64;
+        BUDGET_PER_LIVE * size + FREE_BUDGET + THREAD_BUDGET * (self.forecast.threads - 1) as f64
+    }
+
     /// What the settings and the size of the program allow of a young `budget`.
     pub fn bound(&self, budget: f64) -> f64 {
         let Rules { fixed_budget, max_budget, is_bounded, .. } = *self.rules;
         let amortizing = if is_bounded { 0.0 } else { self.buy(self.forecast.fixed.get(), 1.0) };
-        let affordable = BUDGET_PER_LIVE * self.footprint()
-            + FREE_BUDGET
-            + THREAD_BUDGET * (self.forecast.threads - 1) as f64;
-        let budget = budget.min(affordable).max(MIN_BUDGET).min(amortizing.max(max_budget as f64));
+        let budget = budget.min(self.affordable()).max(MIN_BUDGET).min(amortizing.max(max_budget as f64));
         fixed_budget.map_or(budget, |fixed| fixed as f64)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn room(alive: f64, crest: f64, scanned: f64, is_all: bool) -> f64 {
+        most_room(alive * MIB, crest * MIB, scanned, is_all).round() / MIB
+    }
+
+    #[test]
+    fn leaves_earn_less_room_than_what_has_to_be_scanned() {
+        assert_eq!([1.0, 0.5, 0.0].map(|scanned| room(100.0, 0.0, scanned, false)), [75.0, 55.0, 35.0]);
+        assert_eq!([room(100.0, 0.0, 0.5, true), room(1.0, 0.0, 0.0, false)], [82.5, 4.0]);
+    }
+
+    #[test]
+    fn a_heap_below_its_crest_may_reach_the_same_peak() {
+        for alive in [1.0, 50.0, 100.0] {
+            assert_eq!(alive + room(alive, 100.0, 1.0, false), 175.0);
+        }
     }
 }

@@ -76,6 +76,62 @@ fn a_bitmap_gives_the_object_of_each_word_and_the_holes_between() {
 }
 
 #[test]
+fn a_survey_counts_the_holes_behind_any_object() {
+    for_each_seed(20, |space, rng| {
+        let region = old_region(space);
+        let objects = scatter(region, rng);
+        scatter(old_region(space), rng);
+        for rest in objects.iter().map(|object| object.start..region.range().end) {
+            let holes: Vec<_> = space.live.holes(rest.clone()).collect();
+            assert_eq!(space.live.survey(rest), (holes.len(), total(&holes)));
+        }
+    });
+}
+
+#[test]
+fn each_scrap_is_given_once_or_becomes_a_filler() {
+    for_each_seed(20, |space, rng| {
+        let region = old_region(space);
+        scatter(region, rng);
+        // SAFETY: no allocator is in the region.
+        let (mut scraps, mut given) = (unsafe { space.scraps_in(region.room()) }, Vec::new());
+        for _ in 0..100 {
+            let least = rng.usize(3..20) * WORD;
+            if let Some(scrap) = space.take_scrap(&mut scraps, least, 256) {
+                assert!(scrap.size() >= least);
+                given.push(scrap.start()..scrap.end());
+            }
+        }
+        space.give_up_scraps(scraps);
+        assert!(given.len() > 10);
+        let mut given = given.into_iter().peekable();
+        for hole in region.holes().filter(|hole| given.next_if_eq(hole).is_none()) {
+            // SAFETY: the region is in use, so it can be read.
+            assert_eq!(unsafe { Span::filler_size(hole.start) }, Some(hole.end - hole.start));
+        }
+        assert_eq!(given.next(), None);
+    });
+}
+
+#[test]
+fn regions_of_useless_holes_do_not_hide_one_that_fits() {
+    let (space, lists) = (space(), HoleLists::default());
+    let with_holes_of = |size: usize| {
+        let region = old_region(&space);
+        for start in steps(region.range(), 256) {
+            space.live.set_object(start + size + WORD, 256 - size);
+        }
+        region.set_used(space.live.object_bytes(region.range()));
+        lists.offer(region);
+        region
+    };
+    let regions = [[64; 20], [128; 20], [64; 20]].map(|sizes| sizes.map(with_holes_of));
+    let (mut allocator, home) = (HoleAllocator::default(), (Account::Small, Generation::OLD));
+    let found = allocator.search(96, &space, &lists, home).unwrap();
+    assert!(regions[1].iter().any(|region| region.range().contains(&found.start())));
+}
+
+#[test]
 fn a_window_shows_the_objects_that_overlap_it() {
     for_each_seed(20, |space, rng| {
         let region = old_region(space);

@@ -68,7 +68,7 @@ impl Policy {
         let small_share = figures.usage[2].used as f64 / figures.old_size().max(1) as f64;
         // The room that it has at present depends on the answer.
         let (live, crest) = (self.old.live() as f64, self.old.crest() as f64);
-        let room = most_room(live, crest, self.forecast.leaves, way == Way::Skip);
+        let room = most_room(live, crest, self.scanned(), way == Way::Skip);
         let room = (room as usize).min(self.old.ceiling());
         let when_due = (self.old.live() + room).max(self.old_size_now());
         // A goal that is set is not staked on leaves, or on the young dying.
@@ -100,10 +100,12 @@ impl Policy {
     /// cycle need scan them.
     pub(super) fn has_too_much_to_scan(&self, figures: &Figures) -> bool {
         let scanning = self.budget.references as f64 * self.forecast.carded.get().max(LEAST_PAUSE_PRICE);
+        // A budget that was to be skipped is not sized for a pause. Its survivors are copied, and then start the cycle.
+        let survivors = if self.is_skipping() { 2 * self.budget.small() } else { 0 };
         // In that mode none would come to free them.
         self.has_cycles()
             && self.latency != LatencyMode::LowLatency
-            && (figures.remembered > self.most_remembered() || scanning > self.rules.pause_goal)
+            && (figures.remembered + survivors > self.most_remembered() || scanning > self.rules.pause_goal)
     }
 
     /// Bounds the small objects of the next budget, any of which may survive. A budget that has been spent on big ones says
