@@ -53,19 +53,19 @@ const MIN_ROOM: f64 = 4.0 * MIB;
 const MIN_ROOM_WITHOUT_BARRIERS: f64 = 2.0 * MIB;
 /// It may also grow by this share of what is alive, and if that pays, by this share more of what has to be scanned.
 const ROOM_PER_LIVE: f64 = 0.35;
-const ROOM_PER_SCANNED: f64 = 0.4;
+const ROOM_PER_SCANNED: f64 = 0.35;
 /// The most is so many times that if it is all the spare memory, with no nursery beside it and no garbage that a cycle has kept.
 const ROOM_FOR_ALL: f64 = 1.5;
 /// This share of the holes is room that costs nothing, if all new objects go there. The rest may be too small.
-const USABLE_HOLES: f64 = 2.0 / 3.0;
+pub(super) const USABLE_HOLES: f64 = 2.0 / 3.0;
 /// A cycle advances only at pauses, so there are this many while the room is used up.
 const PAUSES_PER_ROOM: f64 = 12.0;
 
-/// In bytes, if that much is `alive`, with that share of it to be `scanned`. `is_all` says that there is no other spare memory.
+/// In bytes, if that much is `alive`, with that share of it in `leaves`. `is_all` says that there is no other spare memory.
 /// A heap that has lately had more alive, at its `crest`, may grow as big again: collecting sooner would not lower its peak.
-pub(super) fn most_room(alive: f64, crest: f64, scanned: f64, is_all: bool) -> f64 {
+pub(super) fn most_room(alive: f64, crest: f64, leaves: f64, is_all: bool) -> f64 {
     let highest = alive.max(crest);
-    let room = MIN_ROOM.max(highest * (ROOM_PER_LIVE + ROOM_PER_SCANNED * scanned));
+    let room = MIN_ROOM + highest * (ROOM_PER_LIVE + ROOM_PER_SCANNED * (1.0 - leaves));
     highest - alive + if is_all { ROOM_FOR_ALL * room } else { room }
 }
 
@@ -90,8 +90,6 @@ pub(super) struct Market<'a> {
     pub live: f64,
     /// The most that one has found lately.
     pub crest: f64,
-    /// The share of it that a full collection has to scan.
-    pub scanned: f64,
     /// The share of the usual room that the host wants generation 2 to have.
     pub thrift: f64,
     /// How far the limits let generation 2 grow.
@@ -149,9 +147,7 @@ impl Market<'_> {
         let is_all = self.skips && !self.is_concurrent();
         let least = if self.rules.barriers { MIN_ROOM } else { MIN_ROOM_WITHOUT_BARRIERS };
         let least = least.max(ROOM_PER_LIVE * self.live);
-        let most = most_room(self.footprint(), self.crest, self.scanned, is_all);
-        // It then stands in for the nursery too.
-        let most = if is_all { most.max(self.affordable().min(self.rules.max_budget as f64)) } else { most };
+        let most = most_room(self.footprint(), self.crest, self.forecast.leaves, is_all);
         let room = self.buy(promoted * self.full_collection(), promoted).clamp(least, most);
         let room = if is_all { room.max(USABLE_HOLES * self.holes) } else { room };
         if self.thrift < 1.0 { room.min(most * self.thrift) } else { room * self.thrift }
@@ -274,20 +270,20 @@ impl Market<'_> {
 mod tests {
     use super::*;
 
-    fn room(alive: f64, crest: f64, scanned: f64, is_all: bool) -> f64 {
-        most_room(alive * MIB, crest * MIB, scanned, is_all).round() / MIB
+    fn room(alive: f64, crest: f64, leaves: f64, is_all: bool) -> f64 {
+        most_room(alive * MIB, crest * MIB, leaves, is_all).round() / MIB
     }
 
     #[test]
     fn leaves_earn_less_room_than_what_has_to_be_scanned() {
-        assert_eq!([1.0, 0.5, 0.0].map(|scanned| room(100.0, 0.0, scanned, false)), [75.0, 55.0, 35.0]);
-        assert_eq!([room(100.0, 0.0, 0.5, true), room(1.0, 0.0, 0.0, false)], [82.5, 4.0]);
+        assert_eq!([0.0, 0.5, 1.0].map(|leaves| room(100.0, 0.0, leaves, false)), [74.0, 56.5, 39.0]);
+        assert_eq!([room(100.0, 0.0, 0.0, true), room(0.0, 0.0, 0.0, false)], [111.0, 4.0]);
     }
 
     #[test]
     fn a_heap_below_its_crest_may_reach_the_same_peak() {
         for alive in [1.0, 50.0, 100.0] {
-            assert_eq!(alive + room(alive, 100.0, 1.0, false), 175.0);
+            assert_eq!(alive + room(alive, 100.0, 0.0, false), 174.0);
         }
     }
 }

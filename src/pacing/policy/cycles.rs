@@ -68,7 +68,7 @@ impl Policy {
         let small_share = figures.usage[2].used as f64 / figures.old_size().max(1) as f64;
         // The room that it has at present depends on the answer.
         let (live, crest) = (self.old.live() as f64, self.old.crest() as f64);
-        let room = most_room(live, crest, self.scanned(), way == Way::Skip);
+        let room = most_room(live, crest, self.forecast.leaves, way == Way::Skip);
         let room = (room as usize).min(self.old.ceiling());
         let when_due = (self.old.live() + room).max(self.old_size_now());
         // A goal that is set is not staked on leaves, or on the young dying.

@@ -31,7 +31,7 @@ const SPARED_REGIONS: usize = 32;
 /// With a smaller share of survivors, most regions have none.
 const RARE_SURVIVAL: f64 = 1.0 / 64.0;
 /// What is kept only for finalizers, and what the handle table has grown by, take up to this part of the room.
-const OVERHEAD_PART: usize = 3;
+const OVERHEAD_PART: usize = 2;
 /// In bytes: even at a limit, a smaller budget would go into the ends of the threads' pieces.
 const LEAST_BUDGET: usize = 4 * REGION_SIZE;
 
@@ -201,7 +201,6 @@ impl Policy {
             rules: &rules,
             live: self.old.live().saturating_sub(self.resurrected) as f64,
             crest: self.old.crest() as f64,
-            scanned: self.scanned(),
             thrift: self.thrift(figures),
             headroom: self.old.ceiling() as f64,
             holes: figures.holes() as f64,
@@ -260,11 +259,6 @@ impl Policy {
         let budget = self.course.next.budget;
         self.forecast.passing() + self.forecast.lasting() * budget < RARE_SURVIVAL * budget
             && figures.holes() <= self.old.budget() + self.old.live() / 2
-    }
-
-    /// The share of generation 2 that a full collection has to scan. What it goes over again, such as weak tables, counts twice.
-    fn scanned(&self) -> f64 {
-        (1.0 - self.forecast.leaves) * self.density.clamp(1.0, 2.0)
     }
 
     /// The share of its usual room that generation 2 gets.

@@ -1,6 +1,7 @@
 //! Turning a reason to collect into a plan.
 
 use super::{MIN_HEADROOM, MIN_HOLES, Policy};
+use crate::pacing::market::{USABLE_HOLES, most_room};
 use crate::pacing::old::OldVerdict;
 use crate::pacing::{
     CollectMode, Compaction, CycleStatus, CycleStep, Evacuation, Figures, Help, LatencyMode, LohCompaction,
@@ -230,12 +231,14 @@ impl Policy {
     /// Holes that will be filled before the next full collection are no waste. If new objects go there, all of the room
     /// is holes, and some more are too small for them.
     fn beyond_room(&self, way: Way, figures: &Figures) -> Compaction {
-        let percent = (100.0 * self.thrift(figures).min(1.0)) as usize;
+        let thrift = self.thrift(figures).min(1.0);
+        let percent = (100.0 * thrift) as usize;
+        let room = thrift * most_room(self.old.live() as f64, 0.0, self.forecast.leaves, true);
         match way.copies() {
             true => Compaction::IfSparse { percent_of_live: percent, least: 0 },
             false => Compaction::IfSparse {
                 percent_of_live: 2 * percent,
-                least: MIN_HOLES + MIN_HOLES / TOLERATED_PART,
+                least: ((room / USABLE_HOLES) as usize).max(MIN_HOLES),
             },
         }
     }
