@@ -121,7 +121,7 @@ TEST(the_greatest_gen0size_yields_to_a_limit) {
 TEST(the_maximum_budget_caps_the_growth_of_the_young_budget) {
     CHECK_GE(measure("GCGen0MaxBudget=64K", spike).young, 2000);
     CHECK_BETWEEN(measure("GCGen0MaxBudget=4M GCPauseGoal=60000 GCCountedTime=1", spike).young, 32, 40);
-    CHECK_LE(measure("GCGen0MaxBudget=65536G GCPauseGoal=60000 GCCountedTime=1", spike).young, 10);
+    CHECK_LE(measure("GCGen0MaxBudget=65536G GCPauseGoal=60000 GCCountedTime=1", spike).young, 11);
 }
 
 TEST(the_least_region_range_bounds_the_heap) {

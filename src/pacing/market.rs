@@ -57,7 +57,7 @@ const ROOM_PER_SCANNED: f64 = 0.35;
 /// The most is so many times that if it is all the spare memory, with no nursery beside it and no garbage that a cycle has kept.
 const ROOM_FOR_ALL: f64 = 1.5;
 /// This share of the holes is room that costs nothing, if all new objects go there. The rest may be too small.
-pub(super) const USABLE_HOLES: f64 = 2.0 / 3.0;
+const USABLE_HOLES: f64 = 2.0 / 3.0;
 /// A cycle advances only at pauses, so there are this many while the room is used up.
 const PAUSES_PER_ROOM: f64 = 12.0;
 

@@ -65,10 +65,10 @@ pub fn is_worth_reuse(used: usize) -> bool {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Compaction {
     None,
-    /// Empty the sparse regions if that frees this share of the live data, and this many bytes.
+    /// Empty the sparse regions if that frees this share of the live data, and this many bytes besides.
     IfSparse {
         percent_of_live: usize,
-        least: usize,
+        besides: usize,
     },
     /// Empty every region that is not nearly full.
     Thorough,
@@ -84,8 +84,8 @@ impl Compaction {
     pub fn terms(self, live: usize) -> Option<(usize, usize)> {
         match self {
             Self::None => None,
-            Self::IfSparse { percent_of_live, least } => {
-                Some((REGION_SIZE * 2 / 3, (live / 100 * percent_of_live).max(least).max(Self::LEAST_GAIN)))
+            Self::IfSparse { percent_of_live, besides } => {
+                Some((REGION_SIZE * 2 / 3, (live / 100 * percent_of_live + besides).max(Self::LEAST_GAIN)))
             }
             Self::Thorough => Some((REGION_SIZE - REGION_SIZE / 32, 1)),
             Self::Everything => Some((REGION_SIZE, 0)),

@@ -1,7 +1,6 @@
 //! Turning a reason to collect into a plan.
 
 use super::{MIN_HEADROOM, MIN_HOLES, Policy};
-use crate::pacing::market::{USABLE_HOLES, most_room};
 use crate::pacing::old::OldVerdict;
 use crate::pacing::{
     CollectMode, Compaction, CycleStatus, CycleStep, Evacuation, Figures, Help, LatencyMode, LohCompaction,
@@ -15,7 +14,7 @@ const MARKED_PER_COPIED: usize = 4;
 const TOLERATED_PART: usize = 4;
 /// A heap that its limit leaves less than this part of its size in free regions may have no place for a longer object.
 const SPARE_PART: usize = 32;
-const CLOSING_HOLES: Compaction = Compaction::IfSparse { percent_of_live: 0, least: 0 };
+const CLOSING_HOLES: Compaction = Compaction::IfSparse { percent_of_live: 0, besides: 0 };
 
 fn full(way: Way, tenure: Tenure, compaction: Compaction) -> Plan {
     Plan { compaction, ..Plan::new(Generation::OLD, way, tenure) }
@@ -231,15 +230,10 @@ impl Policy {
     /// Holes that will be filled before the next full collection are no waste. If new objects go there, all of the room
     /// is holes, and some more are too small for them.
     fn beyond_room(&self, way: Way, figures: &Figures) -> Compaction {
-        let thrift = self.thrift(figures).min(1.0);
-        let percent = (100.0 * thrift) as usize;
-        let room = thrift * most_room(self.old.live() as f64, 0.0, self.forecast.leaves, true);
+        let percent = (100.0 * self.thrift(figures).min(1.0)) as usize;
         match way.copies() {
-            true => Compaction::IfSparse { percent_of_live: percent, least: 0 },
-            false => Compaction::IfSparse {
-                percent_of_live: 2 * percent,
-                least: ((room / USABLE_HOLES) as usize).max(MIN_HOLES),
-            },
+            true => Compaction::IfSparse { percent_of_live: percent, besides: 0 },
+            false => Compaction::IfSparse { percent_of_live: 2 * percent, besides: MIN_HOLES },
         }
     }
 
