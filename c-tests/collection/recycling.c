@@ -392,6 +392,22 @@ TEST(allocated_bytes_are_exact_across_holes) {
     check_residents();
 }
 
+TEST(strings_in_holes_are_zeroed_terminated_and_counted) {
+    ClrThread *thread = enter_heap_with_residents(0);
+    new_node_in_a_hole(thread, 7);
+    int64_t expected = GetAllocatedBytesForCurrentThread();
+    for (int32_t i = 0; i < 4000; i++) {
+        int32_t length = i % 300;
+        ClrObject *string = i % 2 ? ClrNewString(thread, length) : ClrNewUninitializedString(thread, length);
+        CHECK_EQ(ClrLength(string), length);
+        CHECK_EQ(ClrChars(string)[length], 0);
+        if (i % 2) CHECK_BYTES(ClrChars(string), 0, 2 * (size_t)length);
+        CHECK_EQ(GetAllocatedBytesForCurrentThread(), expected += (22 + 2 * length + 7) & ~7);
+    }
+    collect(thread, 0);
+    check_residents();
+}
+
 enum { THREADS = 4, ROUNDS = 12 };
 
 static void fill_own_residents(ClrThread *thread, int index) {

@@ -1,6 +1,7 @@
 /* The settings that trade memory for time: what each does to the heap, at both ends of its range. */
 #include <sys/mman.h>
 
+#include "boxes.h"
 #include "filling.h"
 
 typedef struct Figures {
@@ -72,6 +73,29 @@ TEST(conserving_memory_trades_full_collections_for_a_lower_peak) {
     CHECK_GT(most.full, 2 * half.full);
 }
 
+/* With 32 MB alive, and once a full collection has found the spike dead. */
+static int64_t most_used_after_a_spike(const char *settings) {
+    ClrThread *thread = ENTER_BOX_HEAP(0, "gcConcurrent=0", "GCCountedTime=1", settings);
+    Chain chains[32];
+    for (int i = 0; i < COUNT_OF(chains); i++) start_chain(thread, &chains[i]);
+    spike(thread);
+    int64_t most = 0, full = ClrCollectionCount(thread, 2);
+    for (int i = 0; ClrCollectionCount(thread, 2) < full + 3; i++) {
+        drop_chain(&chains[i % COUNT_OF(chains)]);
+        grow_chain(thread, &chains[i % COUNT_OF(chains)], 512, MIB);
+        int64_t used = ClrGetTotalMemory(thread, false);
+        if (ClrCollectionCount(thread, 2) > full && used > most) most = used;
+    }
+    ClrRestoreRoots(thread, 0);
+    destroy_heap_of(thread);
+    return most;
+}
+
+TEST(a_heap_grows_back_to_its_recent_peak_unless_it_conserves_memory) {
+    CHECK_GT(most_used_after_a_spike("GCConserveMemory=0"), 80 * MIB);
+    CHECK_LT(most_used_after_a_spike("GCConserveMemory=5"), 52 * MIB);
+}
+
 TEST(conserving_memory_lowers_the_peak_of_concurrent_cycles) {
     Figures off = measure("GCgen0size=1M GCConserveMemory=0", turn_over);
     Figures most = measure("GCgen0size=1M GCConserveMemory=9", turn_over);
@@ -121,6 +145,7 @@ TEST(the_greatest_gen0size_yields_to_a_limit) {
 TEST(the_maximum_budget_caps_the_growth_of_the_young_budget) {
     CHECK_GE(measure("GCGen0MaxBudget=64K", spike).young, 2000);
     CHECK_BETWEEN(measure("GCGen0MaxBudget=4M GCPauseGoal=60000 GCCountedTime=1", spike).young, 32, 40);
+    /* Four collections take it to 4 MB, two sample, and each other one lets it double. */
     CHECK_LE(measure("GCGen0MaxBudget=65536G GCPauseGoal=60000 GCCountedTime=1", spike).young, 11);
 }
 

@@ -80,10 +80,11 @@ impl Heap {
         self.state().gauge.read(&self.space)
     }
 
-    /// As it was at the last collection or change of limits, if there has been one. A callback may ask.
+    /// As it was at the last collection or change of limits, or else when first asked. Each collection has it measured
+    /// beforehand, so a callback may ask.
     pub fn memory_bounds(&self) -> MemoryLoad {
         let now = || LoadGauge::measured(&self.settings(), &self.space).read(&self.space);
-        self.statistics.memory_bounds().unwrap_or_else(now)
+        self.statistics.memory_bounds().unwrap_or_else(|| self.statistics.begin_memory_bounds(now()))
     }
 
     /// Asks the OS if the last answer is stale. It reads files, so it holds no lock meanwhile.
@@ -97,6 +98,7 @@ impl Heap {
         // The limits may have been changed meanwhile.
         if Arc::ptr_eq(&settings, &gauge.settings) {
             gauge.record(sample, &self.space);
+            self.statistics.begin_memory_bounds(gauge.read(&self.space));
         }
     }
 }

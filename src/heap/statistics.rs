@@ -190,6 +190,11 @@ impl Statistics {
         *lock(&self.bounds)
     }
 
+    /// Any that have been set stand.
+    pub(super) fn begin_memory_bounds(&self, bounds: MemoryLoad) -> MemoryLoad {
+        *lock(&self.bounds).get_or_insert(bounds)
+    }
+
     pub(super) fn set_memory_bounds(&self, bounds: MemoryLoad) {
         *lock(&self.bounds) = Some(bounds);
     }

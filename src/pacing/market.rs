@@ -150,7 +150,11 @@ impl Market<'_> {
         let most = most_room(self.footprint(), self.crest, self.forecast.leaves, is_all);
         let room = self.buy(promoted * self.full_collection(), promoted).clamp(least, most);
         let room = if is_all { room.max(USABLE_HOLES * self.holes) } else { room };
-        if self.thrift < 1.0 { room.min(most * self.thrift) } else { room * self.thrift }
+        if self.thrift < 1.0 {
+            room.min(most.min(MIN_ROOM.max(self.live)) * self.thrift)
+        } else {
+            room * self.thrift
+        }
     }
 
     /// What a byte costs once it is old.

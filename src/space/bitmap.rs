@@ -270,7 +270,10 @@ impl Bitmap {
     /// The words of a block that lie in holes. A zero before a one is a header.
     #[inline(always)]
     fn free_in(&self, index: usize) -> u64 {
-        let (bits, next) = (self.words[index].load(Relaxed), self.words.get(index + 1));
+        // No header lies in a region's last word, and the next region's bits may not be there to read.
+        let next =
+            Some(index + 1).filter(|next| next % (REGION_SIZE / BLOCK_SIZE) != 0).map(|it| &self.words[it]);
+        let bits = self.words[index].load(Relaxed);
         !(bits | bits >> 1 | next.map_or(0, |next| next.load(Relaxed) << 63))
     }
 

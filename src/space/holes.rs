@@ -10,10 +10,10 @@ use crate::os::{Lock, lock, rank};
 const MAX_TINY_SIZE: usize = 256;
 
 /// How many regions an object searches before it takes a fresh one. What a tiny one passes by leaves the lists, so it goes on
-/// for as long as the page faults would take. Otherwise regions of useless holes would hide all others, after every sweep.
-fn max_search(is_tiny: bool) -> usize {
-    if is_tiny { 128 } else { 4 }
-}
+/// for longer, or regions of useless holes would hide all others after every sweep. Only a survivor's search lengthens a pause.
+const MAX_SEARCH: usize = 4;
+const MAX_TINY_SEARCH: usize = 128;
+const MAX_TINY_SURVIVORS_SEARCH: usize = 8;
 
 #[derive(Default)]
 struct Lists {
@@ -111,7 +111,8 @@ impl HoleLists {
         let is_tiny = size <= MAX_TINY_SIZE;
         let regions = std::iter::from_fn(|| self.take(is_tiny, reuse, space));
         let regions = regions.chain(std::iter::from_fn(|| insists.then(|| self.take_shared(space))?));
-        regions.take(if insists { usize::MAX } else { max_search(is_tiny) }).find(|&region| {
+        let most = if is_tiny { MAX_TINY_SEARCH } else { MAX_SEARCH };
+        regions.take(if insists { usize::MAX } else { most }).find(|&region| {
             let fits = region.holes().any(|hole| hole.end - hole.start >= size);
             if !fits && !is_tiny {
                 lock(&self.0).leftovers.push(region);
@@ -238,6 +239,7 @@ impl HoleAllocator {
             return Some(span);
         }
         cursor.settle(space);
+        let most = if size <= MAX_TINY_SIZE { MAX_TINY_SURVIVORS_SEARCH } else { MAX_SEARCH };
         for searched in 0.. {
             if cursor.search(size, space) {
                 break;
@@ -248,11 +250,8 @@ impl HoleAllocator {
             }
             let listed = || lists.take(is_tiny, Reuse::All, space);
             let take_fresh = || space.take_small(account, generation);
-            let next = if searched < max_search(is_tiny) {
-                listed().or_else(take_fresh)
-            } else {
-                take_fresh().or_else(listed)
-            };
+            let next =
+                if searched < most { listed().or_else(take_fresh) } else { take_fresh().or_else(listed) };
             cursor.enter(next.or_else(|| lists.take_shared(space))?);
         }
         cursor.hole.take(size)

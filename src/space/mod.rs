@@ -6,7 +6,7 @@
 //!
 //! New small objects go to the `nursery`, which hands threads *pieces* to bump a pointer in, through the `tap` or under
 //! the heap's lock. Survivors and pinned objects go to the `holes` between older objects. A *gap* is a hole in the nursery,
-//! which may also take those of old regions, by `recycling` them.
+//! which may also take those of old regions, by `recycling` them. A thread then goes through a region's `scraps` by itself.
 //!
 //! Each side table means one thing, which `Space` states beside it. There are two kinds: a `bitmap` has a bit for each
 //! word and shows objects, and a set of `places` has a bit for 256 bytes and shows where to look again.

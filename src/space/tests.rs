@@ -114,7 +114,7 @@ fn each_scrap_is_given_once_or_becomes_a_filler() {
 }
 
 #[test]
-fn regions_of_useless_holes_do_not_hide_one_that_fits() {
+fn only_a_running_thread_searches_past_many_regions_of_useless_holes() {
     let (space, lists) = (space(), HoleLists::default());
     let with_holes_of = |size: usize| {
         let region = old_region(&space);
@@ -127,8 +127,11 @@ fn regions_of_useless_holes_do_not_hide_one_that_fits() {
     };
     let regions = [[64; 20], [128; 20], [64; 20]].map(|sizes| sizes.map(with_holes_of));
     let (mut allocator, home) = (HoleAllocator::default(), (Account::Small, Generation::OLD));
-    let found = allocator.search(96, &space, &lists, home).unwrap();
-    assert!(regions[1].iter().any(|region| region.range().contains(&found.start())));
+    let lies_in = |start: Address, row: &[Region]| row.iter().any(|region| region.start() == start);
+    let for_survivor = allocator.search(96, &space, &lists, home).unwrap().start();
+    assert!(!lies_in(for_survivor, regions.as_flattened()), "a pause has searched far");
+    let for_thread = lists.take_fitting(96, Reuse::All, false, &space).unwrap();
+    assert!(lies_in(for_thread.start(), &regions[1]));
 }
 
 #[test]

@@ -3,7 +3,6 @@
 use std::ops::Range;
 
 use super::worker::Worker;
-use crate::collect::work::Task;
 use crate::object::{Address, Instance, ObjectRef, WORD};
 use crate::space::Action;
 
@@ -18,7 +17,7 @@ impl Worker<'_> {
             if !fates.of(inside).is(Action::Stay) && !marks.get(inside) {
                 // SAFETY: a lookup gives a reference or null.
                 let target = unsafe { ObjectRef::or_null(self.look_up(pointer)) };
-                target.into_iter().for_each(|target| self.push(Task::found(target)));
+                target.into_iter().for_each(|target| self.find(target));
             }
         }
     }

@@ -21,7 +21,7 @@ impl<T> Lookahead<T> {
 
     /// Takes out the item that has waited longest.
     #[inline(always)]
-    pub fn hurry(&mut self) -> Option<T> {
+    fn hurry(&mut self) -> Option<T> {
         (0..LENGTH).find_map(|_| {
             self.turn = (self.turn + 1) % LENGTH;
             self.waiting[self.turn].take()

@@ -2,7 +2,8 @@
 //!
 //! A `worker` takes tasks off its stack and scans them. For each slot it `reach`es the target: the *fate* of the target's
 //! region says whether that is copied, marked or left alone. The same loop serves a pause and a concurrent cycle, and is
-//! compiled once for each `Mode`. Only `nearby` has a loop of its own, for marking within one region.
+//! compiled once for each `Mode`. An object that is to be marked is only `found` at first, and fetched in a batch. Then
+//! `nearby` has a loop of its own for it and its neighbours.
 //!
 //! What cannot be done on the spot is noted in a set of places, and `revisit`ed. The `crew` runs all this on the workers of
 //! a pause.

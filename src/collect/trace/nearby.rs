@@ -1,4 +1,4 @@
-//! Marking within one region, which is where most references lead after a depth-first copy.
+//! Marking one region at a time, which is where most references lead after a depth-first copy.
 //!
 //! The region's fate is known, no card can be needed, and the bits of neighbours are gathered and set together, so
 //! that threads which mark side by side need one atomic operation for many objects. Two of them may then scan the

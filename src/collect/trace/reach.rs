@@ -85,7 +85,12 @@ impl Worker<'_> {
         if fate.is_candidate() {
             self.note_incoming(slot);
         }
-        if fate.generation() == Generation::OLD && (!self.is_wary || self.is_worth_trusting(slot, target)) {
+        if fate.generation() != Generation::OLD
+            || self.expects_marked && self.space.is_marked(target.address())
+        {
+            return;
+        }
+        if !self.is_wary || self.is_worth_trusting(slot, target) {
             self.find(target);
         }
     }

@@ -49,6 +49,7 @@ impl<'a> Worker<'a> {
 
     /// The same for a cycle. It puts back the places that it comes to once it `is_over`.
     pub fn rescan(&mut self, places: &Places, chunks: &Bag, is_over: &dyn Fn(&Worker) -> bool) {
+        let usual = std::mem::replace(&mut self.expects_marked, true);
         self.take_windows(places, chunks, |worker, window| {
             if is_over(worker) {
                 return places.add_range(window);
@@ -56,6 +57,7 @@ impl<'a> Worker<'a> {
             worker.tally.work += window.end - window.start;
             worker.revisit_window(window, None);
         });
+        self.expects_marked = usual;
     }
 
     /// Returns the bytes of those that it has taken.

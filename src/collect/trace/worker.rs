@@ -45,6 +45,8 @@ pub struct Worker<'a> {
     pub(super) has_blocks: bool,
     /// It is scanning an object whose slots may seem to hold references that they do not.
     pub(super) is_wary: bool,
+    /// It scans for a cycle what has been scanned before, as a rule, so few targets are worth a task.
+    pub(super) expects_marked: bool,
     /// The object that the host is being asked about.
     pub(super) holder: Address,
     /// The bytes of the slots that it has reported of that.
@@ -86,6 +88,7 @@ impl<'a> Worker<'a> {
             is_marking: space.is_marking(),
             has_blocks: space.has_blocks(),
             is_wary: false,
+            expects_marked: trace.stopped.is_some(),
             holder: Address::NULL,
             reported: 0,
             is_at_roots: false,
