@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU64, fence};
 
 use super::terms::{Known, Mode};
-use crate::object::{Address, Header, Instance, LINE_SIZE, ObjectRef, PlainRun, Slot, WORD};
+use crate::object::{Address, Header, Instance, ObjectRef, PlainRun, Slot, WORD};
 use crate::space::{BLOCK_SIZE, REGION_SIZE, Space};
 
 const BLOCKS: usize = REGION_SIZE / BLOCK_SIZE;
@@ -83,6 +83,8 @@ struct Marks<'a, M> {
     /// The region's start, and the index of the word that the walk began at.
     start: Address,
     first: usize,
+    /// How far from each object to fetch.
+    ahead: isize,
 }
 
 impl<'a, M: Known> Marks<'a, M> {
@@ -91,7 +93,7 @@ impl<'a, M: Known> Marks<'a, M> {
         let start = Address(object.address().0 & !(REGION_SIZE - 1));
         let (words, index) = (space.marks.region(start), (object.address() - start) / BLOCK_SIZE);
         let bits = words[index].load(Relaxed);
-        Self { mode: PhantomData, words, index, bits, is_dirty: false, start, first: index }
+        Self { mode: PhantomData, words, index, bits, is_dirty: false, start, first: index, ahead: 0 }
     }
 
     /// A depth-first copy lays objects out in the order of the walk, and a program that builds from the leaves up does so
@@ -102,8 +104,7 @@ impl<'a, M: Known> Marks<'a, M> {
             self.store();
             let step = index.wrapping_sub(self.index) as isize;
             if step.abs() == 1 && self.index != self.first {
-                let ahead = (self.start + index * BLOCK_SIZE).offset(step * PREFETCH_DISTANCE);
-                (0..BLOCK_SIZE / LINE_SIZE).for_each(|line| (ahead + line * LINE_SIZE).prefetch());
+                self.ahead = step * PREFETCH_DISTANCE;
             }
             (self.index, self.bits) = (index, self.words[index % BLOCKS].load(Relaxed));
         }
@@ -180,6 +181,7 @@ pub fn mark_nearby<M: Known>(first: Instance, space: &Space, elsewhere: &mut imp
             }
             // SAFETY: an exact slot that points into the heap holds a reference.
             object = unsafe { ObjectRef::at(marks.start + offset) };
+            object.address().offset(marks.ahead).prefetch();
             if object.type_word().bits() != shape.ty {
                 match Shape::at(object) {
                     None => {
