@@ -8,6 +8,8 @@ pub struct WorkStack<'a> {
     tasks: [Option<Task>; 2 * PACKET_LENGTH],
     pub shelves: &'a Shelves,
     shelf: usize,
+    /// The tasks that it has put there, less those that `refill_as_leader` has taken back.
+    spilled: usize,
     is_leaders: bool,
     /// It counts as unfinished.
     has_joined: bool,
@@ -19,7 +21,15 @@ impl<'a> WorkStack<'a> {
     pub fn new(shelves: &'a Shelves, worker: usize, is_leaders: bool) -> Self {
         shelves.join();
         let shelf = worker % shelves.workers();
-        Self { length: 0, tasks: [None; 2 * PACKET_LENGTH], shelves, shelf, is_leaders, has_joined: true }
+        Self {
+            length: 0,
+            tasks: [None; 2 * PACKET_LENGTH],
+            shelves,
+            shelf,
+            spilled: 0,
+            is_leaders,
+            has_joined: true,
+        }
     }
 
     /// Returns false if there is no memory for the task.
@@ -84,6 +94,7 @@ impl<'a> WorkStack<'a> {
         self.shelves.put(self.shelf, &self.tasks[..count]) && {
             self.tasks.copy_within(count..self.length, 0);
             self.length -= count;
+            self.spilled += count;
             true
         }
     }
@@ -132,10 +143,13 @@ impl<'a> WorkStack<'a> {
         self.length != 0
     }
 
-    /// The same, with only the tasks that have been passed to the leader.
+    /// The same, with only the tasks that have been passed to the leader and those that it has spilled itself, which may lead
+    /// to more such. Left to others, they would have a list of those advance by a few links for each pause.
     pub fn refill_as_leader(&mut self) -> bool {
         debug_assert!(self.length == 0 && self.is_leaders);
-        self.length = self.shelves.take(self.shelves.workers(), &mut self.tasks).unwrap_or(0);
+        let own = (self.spilled != 0).then(|| self.shelves.take(self.shelf, &mut self.tasks)).flatten();
+        self.spilled = own.map_or(0, |count| self.spilled.saturating_sub(count));
+        self.length = own.or_else(|| self.shelves.take(self.shelves.workers(), &mut self.tasks)).unwrap_or(0);
         self.length != 0
     }
 
