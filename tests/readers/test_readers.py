@@ -91,7 +91,9 @@ class Leak(Program):
         slices = [it for it in records if (it["ph"], it["tid"]) == ("X", 1)]
         written = [it["name"] for it in slices if "index" not in it["args"]]
         self.assertEqual([phase for pause in threads["pauses"] for phase in pause["phases"]], written)
-        self.assertLessEqual({"stop", "roots", "trace", "sweep", "defragment"}, set(written))
+        # A phase of under a microsecond, such as `defragment` with nothing to move, is left out.
+        long = set(re.findall(r"[;,] (\w+) \d{2,} us \d+K", (self.folder / "log").read_text())) - {"serial"}
+        self.assertLessEqual({"stop", "roots", "trace", "sweep"} | long, set(written))
         helped = {it["name"] for it in threads["helper 1"]}
         self.assertIn("trace", helped)
         self.assertLessEqual(helped, set(written))
