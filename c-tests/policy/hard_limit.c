@@ -112,6 +112,41 @@ TEST(a_slow_leak_among_old_garbage_ends_without_thrashing) {
     CHECK_LE(ClrCollectionCount(thread, 2), 30);
 }
 
+/* Half of the heap is holes that pins keep open, and only a few regions can take a buffer. */
+static void check_buffers_among_pins(const void *settings) {
+    enum { BUFFER = 4 * KIB, SPARE = 256 * KIB };
+    ClrThread *thread = start_exact_heap(settings);
+    Chain kept, dropped, spare;
+    start_chain(thread, &kept);
+    start_chain(thread, &dropped);
+    start_chain(thread, &spare);
+    grow_chain(thread, &spare, BUFFER, SPARE);
+    while (extend_chain(thread, &dropped, 64, false) && extend_chain(thread, &kept, 64, false)) {
+        CHECK_OK(ClrPinObject(thread, (ClrObject *)kept.newest));
+        CHECK_OK(ClrPinObject(thread, (ClrObject *)dropped.newest));
+    }
+    drop_chain(&dropped);
+    drop_chain(&spare);
+    CHECK_OK(ClrCollect(thread, 2, CLR_COLLECT_BLOCKING));
+
+    int64_t full = ClrCollectionCount(thread, 2);
+    for (int i = 0; i < 200 * SPARE / BUFFER; i++) new_bytes(thread, BUFFER, 1, false);
+    CHECK_LE(ClrCollectionCount(thread, 2) - full, 10);
+
+    /* Young collections still free a little, but must not hide for long that all the rest has died. */
+    full = ClrCollectionCount(thread, 2);
+    drop_chain(&kept);
+    for (int64_t bytes = 0; ClrCollectionCount(thread, 2) == full; bytes += BUFFER) {
+        CHECK_LE(bytes, 2 * GIB);
+        new_bytes(thread, BUFFER, 1, false);
+    }
+}
+
+TEST(garbage_that_fits_few_holes_is_freed_by_young_collections) {
+    CHECK_PASSES(check_buffers_among_pins, "GCHeapHardLimit=32M GCCountedTime=1");
+    CHECK_PASSES(check_buffers_among_pins, "GCHeapHardLimit=32M GCCountedTime=1 GCPauseGoal=1");
+}
+
 /* Whichever field is traced first, half of the teeth wait on the mark stack. */
 TEST(marking_a_wide_graph_stays_within_it) {
     ClrThread *thread = start_exact_heap("GCHeapHardLimit=64M");

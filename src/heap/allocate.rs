@@ -200,6 +200,7 @@ impl Heap {
                 self.open_tap(&mut state);
             }
             let is_marking = state.cycle.marking().is_some();
+            let opening = state.policy.first_remedy(is_marking);
             drop(state);
             if callback_is_due {
                 host.finalizers_ready();
@@ -208,7 +209,9 @@ impl Heap {
                 Ok(grant) => return Ok(grant),
                 Err(Refusal::OverBudget) => Some(Remedy::Collect(Reason::Budget)),
                 Err(Refusal::NoMemory) if self.can_never_hold(request.size, request.account) => None,
-                Err(Refusal::NoMemory) => remedies.next(self.statistics.cycles(), is_marking, has_spent),
+                Err(Refusal::NoMemory) => {
+                    remedies.next(opening, self.statistics.cycles(), is_marking, has_spent)
+                }
             };
             within_budget = false;
             let remedy = remedy.ok_or_else(|| self.no_memory(request, None))?;

@@ -22,6 +22,8 @@ pub enum Reason {
     Budget,
     /// A limit or the OS refused memory.
     NoRoom,
+    /// The same, where a young collection alone is worth a try.
+    NoYoungRoom,
     /// It still did after a collection.
     LastResort,
     Stress,
@@ -41,7 +43,7 @@ impl Reason {
     pub fn name(self) -> &'static CStr {
         match self {
             Self::Budget => c"budget",
-            Self::NoRoom => c"no room",
+            Self::NoRoom | Self::NoYoungRoom => c"no room",
             Self::LastResort => c"still no room",
             Self::Stress => c"stress",
             Self::Asked(..) => c"asked",
@@ -52,7 +54,7 @@ impl Reason {
     }
 
     pub fn is_for_allocation(self) -> bool {
-        matches!(self, Self::Budget | Self::NoRoom | Self::LastResort)
+        matches!(self, Self::Budget | Self::NoYoungRoom | Self::NoRoom | Self::LastResort)
     }
 
     /// Whether a blocking full collection for this reason is one that the heap would rather have done without.

@@ -20,12 +20,19 @@ pub struct Remedies {
 }
 
 impl Remedies {
-    /// `has_spent` says that some thread has had memory since the last collection.
-    pub fn next(&mut self, cycles: u64, is_marking: bool, has_spent: bool) -> Option<Remedy> {
+    /// `has_spent` says that some thread has had memory since the last collection, and `opening` is the policy's first remedy.
+    pub fn next(
+        &mut self,
+        opening: Reason,
+        cycles: u64,
+        is_marking: bool,
+        has_spent: bool,
+    ) -> Option<Remedy> {
         let (first, last) = self.cycles.unwrap_or((cycles, cycles));
         self.cycles = Some((first, cycles));
         let next = match self.last {
-            None => Remedy::Collect(Reason::NoRoom),
+            None => Remedy::Collect(opening),
+            Some(Remedy::Collect(Reason::NoYoungRoom)) => Remedy::Collect(Reason::NoRoom),
             // Other threads may have taken what the last resort freed.
             Some(Remedy::Collect(Reason::LastResort)) => {
                 has_spent.then_some(Remedy::Collect(Reason::LastResort))?
@@ -41,29 +48,40 @@ impl Remedies {
 
 #[cfg(test)]
 mod tests {
-    use super::Reason::{LastResort, NoRoom};
+    use super::Reason::{LastResort, NoRoom, NoYoungRoom};
     use super::Remedy::{Collect, FinishMarking};
     use super::*;
 
     /// For what the thread sees before each: the count of cycles, and whether one is marking.
-    fn after(states: &[(u64, bool)]) -> Vec<Remedy> {
+    fn after(opening: Reason, states: &[(u64, bool)]) -> Vec<Remedy> {
         let mut remedies = Remedies::default();
-        states.iter().map_while(|&(cycles, is_marking)| remedies.next(cycles, is_marking, false)).collect()
+        states
+            .iter()
+            .map_while(|&(cycles, is_marking)| remedies.next(opening, cycles, is_marking, false))
+            .collect()
     }
 
     #[test]
     fn without_cycles_the_second_is_the_last_resort() {
-        assert_eq!(after(&[(0, false); 3]), [Collect(NoRoom), Collect(LastResort)]);
+        assert_eq!(after(NoRoom, &[(0, false); 3]), [Collect(NoRoom), Collect(LastResort)]);
+    }
+
+    #[test]
+    fn a_young_collection_alone_takes_no_other_remedy_away() {
+        assert_eq!(
+            after(NoYoungRoom, &[(5, false), (5, false), (5, true)]),
+            [Collect(NoYoungRoom), Collect(NoRoom), FinishMarking]
+        );
     }
 
     #[test]
     fn the_last_resort_comes_after_two_cycles_whoever_ends_them() {
         assert_eq!(
-            after(&[(5, true), (5, true), (6, false), (6, true), (7, false), (7, false)]),
+            after(NoRoom, &[(5, true), (5, true), (6, false), (6, true), (7, false), (7, false)]),
             [Collect(NoRoom), FinishMarking, Collect(NoRoom), FinishMarking, Collect(LastResort)]
         );
         assert_eq!(
-            after(&[(5, true), (6, false), (6, true), (7, false)]),
+            after(NoRoom, &[(5, true), (6, false), (6, true), (7, false)]),
             [Collect(NoRoom), Collect(NoRoom), FinishMarking, Collect(LastResort)]
         );
     }

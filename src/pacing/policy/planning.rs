@@ -14,6 +14,8 @@ const MARKED_PER_COPIED: usize = 4;
 const TOLERATED_PART: usize = 4;
 /// A heap that its limit leaves less than this part of its size in free regions may have no place for a longer object.
 const SPARE_PART: usize = 32;
+/// A full collection that frees less than this part of the live data takes too much work for each byte.
+const CRAMPED_PART: usize = 16;
 const CLOSING_HOLES: Compaction = Compaction::IfSparse { percent_of_live: 0, besides: 0 };
 
 fn full(way: Way, tenure: Tenure, compaction: Compaction) -> Plan {
@@ -33,7 +35,10 @@ impl Policy {
     pub fn may_want_helpers(&self, reason: Reason) -> bool {
         let is_full = !matches!(
             reason,
-            Reason::Budget | Reason::Idle | Reason::Asked(Generation::NURSERY | Generation::SURVIVOR, _)
+            Reason::Budget
+                | Reason::NoYoungRoom
+                | Reason::Idle
+                | Reason::Asked(Generation::NURSERY | Generation::SURVIVOR, _)
         );
         let size = if is_full { self.old_size + self.budget.spent } else { self.old_size_now() };
         self.rules.eager_threads
@@ -86,6 +91,9 @@ impl Policy {
         let cycle = figures.cycle;
         match reason {
             Reason::Budget | Reason::NoRoom | Reason::Idle => self.unasked(reason, figures),
+            Reason::NoYoungRoom => {
+                Plan::new(Generation::SURVIVOR, self.unless_too_much(Way::InPlace, figures), Tenure::USUAL)
+            }
             Reason::LastResort | Reason::LowerLimit | Reason::NoGcRegion { thorough: true } => {
                 full(Way::InPlace, Tenure::NONE, Compaction::Thorough)
             }
@@ -110,7 +118,7 @@ impl Policy {
                 } else {
                     self.start_cycle(self.allowance(), figures)
                 };
-                let way = if self.has_too_much_to_scan(figures) { Way::Skip } else { Way::Age };
+                let way = self.unless_too_much(Way::Age, figures);
                 Plan { cycle, way, ..stepwise(Generation::SURVIVOR, Compaction::None) }
             }
             Reason::Asked(Generation::OLD, _) | Reason::NoGcRegion { .. } => {
@@ -123,10 +131,10 @@ impl Policy {
     fn unasked(&self, reason: Reason, figures: &Figures) -> Plan {
         // A cycle takes all that is young to be alive.
         let way = match self.course.next.way {
-            _ if self.has_too_much_to_scan(figures) => Way::Skip,
             Way::Age if self.quiet_stage() == QuietStage::Due => Way::Promote,
             way => way,
         };
+        let way = self.unless_too_much(way, figures);
         let young = Plan::new(Generation::SURVIVOR, way, Tenure::USUAL);
         // A budget that is to be skipped is all of the room that is left, though the last object may not have fitted.
         let is_skipped = self.is_skipping() && reason == Reason::Budget;
@@ -147,6 +155,22 @@ impl Policy {
                 self.with_old_if_due(young, reason, size, figures)
             }
         }
+    }
+
+    fn unless_too_much(&self, way: Way, figures: &Figures) -> Way {
+        if self.has_too_much_to_scan(figures) { Way::Skip } else { way }
+    }
+
+    /// Why a thread that is refused memory first collects. If generation 2 has hardly grown, its holes do not fit the new
+    /// objects, and collecting it would free little more than those. Old ones may have died too, so it has its turn once the
+    /// young collections have cost as much.
+    pub fn first_remedy(&self, is_marking: bool) -> Reason {
+        let live = self.old.live();
+        let has_grown = self.old_size_now() >= live + live / CRAMPED_PART;
+        let tried = self.young_remedies as f64 * self.forecast.fixed.get();
+        let is_cheaper = tried < self.forecast.marked.get() * live as f64;
+        let has_young = self.rules.barriers && self.budget.spent != 0 && !is_marking;
+        if has_young && !has_grown && is_cheaper { Reason::NoYoungRoom } else { Reason::NoRoom }
     }
 
     /// Whether a collection of generation 2 that is due now would be a cycle.
