@@ -10,6 +10,8 @@ pub struct WorkStack<'a> {
     shelf: usize,
     /// The tasks that it has put there, less those that `refill_as_leader` has taken back.
     spilled: usize,
+    /// How many more spills fail untried, since one has found no memory. Finding that out takes three locks.
+    refusals: usize,
     is_leaders: bool,
     /// It counts as unfinished.
     has_joined: bool,
@@ -27,6 +29,7 @@ impl<'a> WorkStack<'a> {
             shelves,
             shelf,
             spilled: 0,
+            refusals: 0,
             is_leaders,
             has_joined: true,
         }
@@ -91,12 +94,14 @@ impl<'a> WorkStack<'a> {
     /// Moves the `count` oldest tasks to the shelf, if there is memory for them.
     #[inline(never)]
     fn spill(&mut self, count: usize) -> bool {
-        self.shelves.put(self.shelf, &self.tasks[..count]) && {
-            self.tasks.copy_within(count..self.length, 0);
-            self.length -= count;
-            self.spilled += count;
-            true
+        if self.refusals != 0 || !self.shelves.put(self.shelf, &self.tasks[..count]) {
+            self.refusals = self.refusals.checked_sub(1).unwrap_or(PACKET_LENGTH);
+            return false;
         }
+        self.tasks.copy_within(count..self.length, 0);
+        self.length -= count;
+        self.spilled += count;
+        true
     }
 
     /// Keeps something on the shelf to be stolen: the older half, which in a depth-first trace leads furthest.
