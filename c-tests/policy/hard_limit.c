@@ -132,19 +132,32 @@ static void check_buffers_among_pins(const void *settings) {
     int64_t full = ClrCollectionCount(thread, 2);
     for (int i = 0; i < 200 * SPARE / BUFFER; i++) new_bytes(thread, BUFFER, 1, false);
     CHECK_LE(ClrCollectionCount(thread, 2) - full, 10);
-
-    /* Young collections still free a little, but must not hide for long that all the rest has died. */
-    full = ClrCollectionCount(thread, 2);
     drop_chain(&kept);
-    for (int64_t bytes = 0; ClrCollectionCount(thread, 2) == full; bytes += BUFFER) {
-        CHECK_LE(bytes, 2 * GIB);
-        new_bytes(thread, BUFFER, 1, false);
-    }
 }
 
 TEST(garbage_that_fits_few_holes_is_freed_by_young_collections) {
     CHECK_PASSES(check_buffers_among_pins, "GCHeapHardLimit=32M GCCountedTime=1");
     CHECK_PASSES(check_buffers_among_pins, "GCHeapHardLimit=32M GCCountedTime=1 GCPauseGoal=1");
+}
+
+/* The host's own collections keep the budget from ever being spent, so the policy has learnt nothing. */
+TEST(young_collections_at_it_do_not_hide_that_the_old_have_died) {
+    enum { BUFFER = 4 * KIB };
+    ClrThread *thread = start_exact_heap("GCHeapHardLimit=32M GCCountedTime=1");
+    Chain kept, spare;
+    start_chain(thread, &kept);
+    start_chain(thread, &spare);
+    grow_chain(thread, &spare, BUFFER, 128 * KIB);
+    while (extend_chain(thread, &kept, KIB, false))
+        if (kept.count % 64 == 0) collect(thread, 1);
+    drop_chain(&spare);
+    collect(thread, 2);
+
+    int64_t full = ClrCollectionCount(thread, 2), size = drop_chain(&kept);
+    for (int64_t bytes = 0; ClrCollectionCount(thread, 2) == full; bytes += BUFFER) {
+        CHECK_LE(bytes, 5 * size);
+        new_bytes(thread, BUFFER, 1, false);
+    }
 }
 
 /* Whichever field is traced first, half of the teeth wait on the mark stack. */

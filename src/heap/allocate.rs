@@ -193,26 +193,25 @@ impl Heap {
                 host.blocking(&mut || {});
                 continue;
             }
-            let (has_spent, callback_is_due) = (state.policy.budget.spent != 0, state.no_gc.take_news());
+            let callback_is_due = state.no_gc.take_news();
             if matches!(attempt, Ok(Grant::Piece { .. }))
                 && !state.areas.nursery.has_gaps(&state.areas.promotion.old_holes)
             {
                 self.open_tap(&mut state);
             }
-            let is_marking = state.cycle.marking().is_some();
-            let opening = state.policy.first_remedy(is_marking);
+            let remedy = match attempt {
+                Ok(_) => None,
+                Err(Refusal::OverBudget) => Some(Remedy::Collect(Reason::Budget)),
+                Err(Refusal::NoMemory) if self.can_never_hold(request.size, request.account) => None,
+                Err(Refusal::NoMemory) => self.next_remedy(&state, &mut remedies),
+            };
             drop(state);
             if callback_is_due {
                 host.finalizers_ready();
             }
-            let remedy = match attempt {
-                Ok(grant) => return Ok(grant),
-                Err(Refusal::OverBudget) => Some(Remedy::Collect(Reason::Budget)),
-                Err(Refusal::NoMemory) if self.can_never_hold(request.size, request.account) => None,
-                Err(Refusal::NoMemory) => {
-                    remedies.next(opening, self.statistics.cycles(), is_marking, has_spent)
-                }
-            };
+            if let Ok(grant) = attempt {
+                return Ok(grant);
+            }
             within_budget = false;
             let remedy = remedy.ok_or_else(|| self.no_memory(request, None))?;
             let result = match remedy {
@@ -233,6 +232,12 @@ impl Heap {
                 _ => {}
             }
         }
+    }
+
+    fn next_remedy(&self, state: &State, remedies: &mut Remedies) -> Option<Remedy> {
+        let (policy, figures) = (&state.policy, self.figures(state));
+        let (cycles, has_spent) = (self.statistics.cycles(), policy.budget.spent != 0);
+        remedies.next(policy.first_remedy(&figures), cycles, figures.cycle.is_marking(), has_spent)
     }
 
     fn try_obtain(

@@ -84,6 +84,12 @@ fn follow(rate: &mut f64, latest: f64, weight: f64) {
     *rate += (latest - *rate) * weight;
 }
 
+/// In nanoseconds, without defragmenting and a cycle's slice.
+pub(super) fn time_of_collection(receipt: &Receipt, rules: &Rules) -> f64 {
+    let clock = Clock { receipt, rules };
+    clock.stopping() + ROOT_STAGES.into_iter().chain(OTHER_STAGES).map(|it| clock.of(it)).sum::<f64>()
+}
+
 impl Forecast {
     pub fn new() -> Self {
         Self {
@@ -152,8 +158,7 @@ impl Forecast {
         }
         if plan.is_full() {
             let (time, work) = std::mem::take(&mut self.in_cycle);
-            let stages = ROOT_STAGES.into_iter().chain(OTHER_STAGES).map(|it| clock.of(it));
-            let pause = clock.stopping() + stages.sum::<f64>() - self.fixed.get();
+            let pause = time_of_collection(receipt, rules) - self.fixed.get();
             // What a cycle has scanned again says nothing of the price.
             let once = (outcome.survived as f64
                 / (work + receipt.stages.total().work - receipt.stages[Stage::Cycle].work) as f64)

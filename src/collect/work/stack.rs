@@ -114,6 +114,7 @@ impl<'a> WorkStack<'a> {
 
     /// Moves all to the shelf, or as much as there is memory for.
     pub fn flush(&mut self) {
+        self.refusals = 0;
         while self.length != 0 && self.spill(self.length.min(PACKET_LENGTH)) {}
     }
 
@@ -143,18 +144,23 @@ impl<'a> WorkStack<'a> {
     /// Fills an empty stack. Returns false if no shelf has anything at present.
     pub fn refill(&mut self) -> bool {
         debug_assert!(self.length == 0 && self.has_joined);
-        self.length =
-            self.stocked_shelves().find_map(|it| self.shelves.take(it, &mut self.tasks)).unwrap_or(0);
+        self.length = self.stocked_shelves().find_map(|it| self.take_from(it)).unwrap_or(0);
         self.length != 0
+    }
+
+    /// Leaves an empty packet there, which a spill may use.
+    fn take_from(&mut self, shelf: usize) -> Option<usize> {
+        self.refusals = 0;
+        self.shelves.take(shelf, &mut self.tasks)
     }
 
     /// The same, with only the tasks that have been passed to the leader and those that it has spilled itself, which may lead
     /// to more such. Left to others, they would have a list of those advance by a few links for each pause.
     pub fn refill_as_leader(&mut self) -> bool {
         debug_assert!(self.length == 0 && self.is_leaders);
-        let own = (self.spilled != 0).then(|| self.shelves.take(self.shelf, &mut self.tasks)).flatten();
+        let own = (self.spilled != 0).then(|| self.take_from(self.shelf)).flatten();
         self.spilled = own.map_or(0, |count| self.spilled.saturating_sub(count));
-        self.length = own.or_else(|| self.shelves.take(self.shelves.workers(), &mut self.tasks)).unwrap_or(0);
+        self.length = own.or_else(|| self.take_from(self.shelves.workers())).unwrap_or(0);
         self.length != 0
     }
 

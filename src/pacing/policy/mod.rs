@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use super::budget::Budget;
 use super::course::Course;
-use super::forecast::Forecast;
+use super::forecast::{Forecast, time_of_collection};
 use super::market::Market;
 use super::old::{OldPacer, OldVerdict};
 use super::retention::Retention;
@@ -70,8 +70,8 @@ pub struct Policy {
     is_mostly_pinned: bool,
     /// The big objects with references that have become old unseen since the last full collection.
     unscanned: usize,
-    /// The young collections that have stood in for the next.
-    young_remedies: usize,
+    /// The nanoseconds of the young collections that have stood in for the next.
+    young_remedies: f64,
 }
 
 impl Policy {
@@ -100,7 +100,7 @@ impl Policy {
             last_promoted: 0.0,
             is_mostly_pinned: false,
             unscanned: 0,
-            young_remedies: 0,
+            young_remedies: 0.0,
         };
         policy.set_course(figures);
         policy
@@ -151,7 +151,9 @@ impl Policy {
         self.last_small = 1.0 - ((large + pinned) as f64 / spent.max(1) as f64).min(1.0);
         self.last_promoted = ((outcome.promoted() + pinned) as f64 / spent.max(1) as f64).min(1.0);
         self.unscanned += if plan.way == Way::Skip { references } else { 0 };
-        self.young_remedies += usize::from(reason == Reason::NoYoungRoom);
+        if reason == Reason::NoYoungRoom {
+            self.young_remedies += time_of_collection(receipt, &self.rules);
+        }
         if plan.is_full() {
             self.resurrected = outcome.resurrected;
             let traced =
@@ -187,7 +189,7 @@ impl Policy {
 
     fn observe_full(&mut self, before: usize, live: usize, figures: &Figures) {
         let verdict = std::mem::replace(&mut self.verdict, OldVerdict::Wait);
-        (self.unscanned, self.young_remedies, self.handles) = (0, 0, figures.handles);
+        (self.unscanned, self.young_remedies, self.handles) = (0, 0.0, figures.handles);
         let headroom = figures.headroom + figures.holes() + (self.old_size - live);
         self.old.observe_full(before, live, headroom, verdict);
         self.quiet.observe_end(figures.now, before, live, self.is_mostly_holes(figures));

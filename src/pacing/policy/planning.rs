@@ -162,15 +162,16 @@ impl Policy {
     }
 
     /// Why a thread that is refused memory first collects. If generation 2 has hardly grown, its holes do not fit the new
-    /// objects, and collecting it would free little more than those. Old ones may have died too, so it has its turn once the
-    /// young collections have cost as much.
-    pub fn first_remedy(&self, is_marking: bool) -> Reason {
-        let live = self.old.live();
-        let has_grown = self.old_size_now() >= live + live / CRAMPED_PART;
-        let tried = self.young_remedies as f64 * self.forecast.fixed.get();
-        let is_cheaper = tried < self.forecast.marked.get() * live as f64;
-        let has_young = self.rules.barriers && self.budget.spent != 0 && !is_marking;
-        if has_young && !has_grown && is_cheaper { Reason::NoYoungRoom } else { Reason::NoRoom }
+    /// objects, and collecting it would free little more than those. Old ones may have died too, so it has its turn when it is
+    /// due, or once the young collections have cost as much.
+    pub fn first_remedy(&self, figures: &Figures) -> Reason {
+        let (live, spent) = (self.old.live(), self.budget.spent);
+        let size = self.old_size_now() + self.weight_of_outside(figures);
+        let has_young = self.rules.barriers && spent != 0 && !figures.cycle.is_marking();
+        let old_can_wait = size < live + live / CRAMPED_PART
+            && self.old.verdict(size, figures.headroom, spent) == OldVerdict::Wait
+            && self.young_remedies < self.forecast.marked.get() * live as f64;
+        if has_young && old_can_wait { Reason::NoYoungRoom } else { Reason::NoRoom }
     }
 
     /// Whether a collection of generation 2 that is due now would be a cycle.
