@@ -4,6 +4,8 @@ use super::Reason;
 
 /// The first may have begun before most of the garbage died.
 const MAX_CYCLES: u64 = 2;
+/// Other threads may take what a young collection has freed, but it may also never free what this one needs.
+const MAX_YOUNG: u32 = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Remedy {
@@ -17,6 +19,7 @@ pub struct Remedies {
     last: Option<Remedy>,
     /// The heap's count of cycles when the first and the last were chosen.
     cycles: Option<(u64, u64)>,
+    tries: u32,
 }
 
 impl Remedies {
@@ -30,9 +33,12 @@ impl Remedies {
     ) -> Option<Remedy> {
         let (first, last) = self.cycles.unwrap_or((cycles, cycles));
         self.cycles = Some((first, cycles));
+        self.tries += 1;
         let next = match self.last {
-            None => Remedy::Collect(opening),
-            Some(Remedy::Collect(Reason::NoYoungRoom)) => Remedy::Collect(Reason::NoRoom),
+            None | Some(Remedy::Collect(Reason::NoYoungRoom)) if self.tries <= MAX_YOUNG => {
+                Remedy::Collect(opening)
+            }
+            None | Some(Remedy::Collect(Reason::NoYoungRoom)) => Remedy::Collect(Reason::NoRoom),
             // Other threads may have taken what the last resort freed.
             Some(Remedy::Collect(Reason::LastResort)) => {
                 has_spent.then_some(Remedy::Collect(Reason::LastResort))?
@@ -67,11 +73,11 @@ mod tests {
     }
 
     #[test]
-    fn a_young_collection_alone_takes_no_other_remedy_away() {
-        assert_eq!(
-            after(NoYoungRoom, &[(5, false), (5, false), (5, true)]),
-            [Collect(NoYoungRoom), Collect(NoRoom), FinishMarking]
-        );
+    fn young_collections_alone_take_no_other_remedy_away() {
+        let remedies = after(NoYoungRoom, &[(0, false); 100]);
+        let (young, others) = remedies.split_at(MAX_YOUNG as usize);
+        assert_eq!(young, [Collect(NoYoungRoom); MAX_YOUNG as usize]);
+        assert_eq!(others, [Collect(NoRoom), Collect(LastResort)]);
     }
 
     #[test]
