@@ -35,7 +35,7 @@ impl Heap {
             external: self.pressure.by_age(),
             handles: self.handles.size(),
             cycle: state.cycle.status(),
-            has_recycled: state.areas.nursery.recycled.holes != 0,
+            recycled: state.areas.nursery.recycled,
             around_pins: state.areas.promotion.old_holes.around_pins(),
             ..of_space(&self.space, &state.gauge)
         }

@@ -57,8 +57,8 @@ pub struct Figures {
     /// The work for dirty cards, and for handles to young objects. Only a pause counts them, and only if they are many.
     pub remembered: usize,
     pub cycle: CycleStatus,
-    /// Some new objects lie among old ones.
-    pub has_recycled: bool,
+    /// The holes that new objects have had, and the old objects around them.
+    pub recycled: Recycled,
     /// The old regions that pins keep sparse.
     pub around_pins: usize,
 }

@@ -100,12 +100,14 @@ impl Policy {
     /// cycle need scan them.
     pub(super) fn has_too_much_to_scan(&self, figures: &Figures) -> bool {
         let scanning = self.budget.references as f64 * self.forecast.carded.get().max(LEAST_PAUSE_PRICE);
-        // A budget that was to be skipped is not sized for a pause. Its survivors are copied, and then start the cycle.
-        let survivors = if self.is_skipping() { 2 * self.budget.small() } else { 0 };
+        // A budget that was to be skipped is not sized for a pause. Its survivors are copied, and then start the cycle,
+        // and any number of old objects may lie among them.
+        let unplanned =
+            if self.is_skipping() { 2 * self.budget.small() + figures.recycled.residents } else { 0 };
         // In that mode none would come to free them.
         self.has_cycles()
             && self.latency != LatencyMode::LowLatency
-            && (figures.remembered + survivors > self.most_remembered() || scanning > self.rules.pause_goal)
+            && (figures.remembered + unplanned > self.most_remembered() || scanning > self.rules.pause_goal)
     }
 
     /// Bounds the small objects of the next budget, any of which may survive. A budget that has been spent on big ones says

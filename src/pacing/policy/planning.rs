@@ -76,7 +76,8 @@ impl Policy {
         // Only a young collection loses an object to a missing barrier, and only one tells a new object from a resident.
         let is_stress = reason == Reason::Stress;
         let is_stepwise = matches!(reason, Reason::Asked(..)) && plan.is_full() && plan.way == Way::Age;
-        plan.ages = !(is_stepwise && figures.has_recycled && self.rules.barriers && self.rules.may_move);
+        plan.ages =
+            !(is_stepwise && figures.recycled.holes != 0 && self.rules.barriers && self.rules.may_move);
         let cycle = if is_stress && figures.cycle.is_marking() { CycleStep::End } else { CycleStep::None };
         let prelude = Plan {
             cycle,
@@ -171,7 +172,11 @@ impl Policy {
         let old_can_wait = size < live + live / CRAMPED_PART
             && self.old.verdict(size, figures.headroom, spent) == OldVerdict::Wait
             && self.young_remedies < self.forecast.marked.get() * live as f64;
-        if has_young && old_can_wait { Reason::NoYoungRoom } else { Reason::NoRoom }
+        if has_young && old_can_wait && !self.has_too_much_to_scan(figures) {
+            Reason::NoYoungRoom
+        } else {
+            Reason::NoRoom
+        }
     }
 
     /// Whether a collection of generation 2 that is due now would be a cycle.
