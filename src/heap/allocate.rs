@@ -199,21 +199,16 @@ impl Heap {
             {
                 self.open_tap(&mut state);
             }
-            let remedy = match attempt {
-                Ok(_) => None,
-                Err(Refusal::OverBudget) => Some(Remedy::Collect(Reason::Budget)),
-                Err(Refusal::NoMemory) if self.can_never_hold(request.size, request.account) => None,
-                Err(Refusal::NoMemory) => self.next_remedy(&state, &mut remedies),
-            };
+            let attempt = attempt.map_err(|refusal| self.remedy_for(refusal, &state, request, &mut remedies));
             drop(state);
             if callback_is_due {
                 host.finalizers_ready();
             }
-            if let Ok(grant) = attempt {
-                return Ok(grant);
-            }
+            let remedy = match attempt {
+                Ok(grant) => return Ok(grant),
+                Err(remedy) => remedy.ok_or_else(|| self.no_memory(request, None))?,
+            };
             within_budget = false;
-            let remedy = remedy.ok_or_else(|| self.no_memory(request, None))?;
             let result = match remedy {
                 Remedy::Collect(reason) => {
                     self.collect_for(host, reason, seen.filter(|_| reason != Reason::LastResort))
@@ -234,10 +229,22 @@ impl Heap {
         }
     }
 
-    fn next_remedy(&self, state: &State, remedies: &mut Remedies) -> Option<Remedy> {
-        let (policy, figures) = (&state.policy, self.figures(state));
-        let (cycles, has_spent) = (self.statistics.cycles(), policy.budget.spent != 0);
-        remedies.next(policy.first_remedy(&figures), cycles, figures.cycle.is_marking(), has_spent)
+    fn remedy_for(
+        &self,
+        refusal: Refusal,
+        state: &State,
+        request: &Request,
+        remedies: &mut Remedies,
+    ) -> Option<Remedy> {
+        match refusal {
+            Refusal::OverBudget => Some(Remedy::Collect(Reason::Budget)),
+            Refusal::NoMemory if self.can_never_hold(request.size, request.account) => None,
+            Refusal::NoMemory => {
+                let (policy, figures) = (&state.policy, self.figures(state));
+                let (cycles, has_spent) = (self.statistics.cycles(), policy.budget.spent != 0);
+                remedies.next(policy.first_remedy(&figures), cycles, figures.cycle.is_marking(), has_spent)
+            }
+        }
     }
 
     fn try_obtain(

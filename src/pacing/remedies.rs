@@ -35,10 +35,10 @@ impl Remedies {
         self.cycles = Some((first, cycles));
         self.tries += 1;
         let next = match self.last {
-            None | Some(Remedy::Collect(Reason::NoYoungRoom)) if self.tries <= MAX_YOUNG => {
-                Remedy::Collect(opening)
+            Some(Remedy::Collect(Reason::NoYoungRoom)) if self.tries > MAX_YOUNG => {
+                Remedy::Collect(Reason::NoRoom)
             }
-            None | Some(Remedy::Collect(Reason::NoYoungRoom)) => Remedy::Collect(Reason::NoRoom),
+            None | Some(Remedy::Collect(Reason::NoYoungRoom)) => Remedy::Collect(opening),
             // Other threads may have taken what the last resort freed.
             Some(Remedy::Collect(Reason::LastResort)) => {
                 has_spent.then_some(Remedy::Collect(Reason::LastResort))?
