@@ -10,7 +10,7 @@ use clrheap::heap::{
     CollectMode, Heap, LohCompaction, NoGcBudget, NoGcCallback, NoGcCallbackRefusal, Request,
 };
 use clrheap::host::{AllocContext, Host, RootPass, Stopped, Traits};
-use clrheap::object::{Address, TypeRef, ValueEncoding, Visitor};
+use clrheap::object::{Address, TypeFlags, TypeRef, ValueEncoding, Visitor};
 use clrheap::space::{Account, Generation};
 
 const MIB: usize = 1 << 20;
@@ -68,6 +68,7 @@ fn start() -> (Heap, Rootless) {
         allows_threads: true,
         charges_handles: true,
         encoding: ValueEncoding::PLAIN,
+        critical_finalizer: TypeFlags::CRITICAL_FINALIZER,
     };
     // With this budget, each megabyte comes to a collection.
     let sources = Sources { host: vec!["GCgen0size=256K".into()], ..Sources::default() };

@@ -6,19 +6,23 @@ use super::Gc;
 use super::allocation::IS_FINALIZER_THREAD;
 use super::barrier::Operation;
 use super::runtime::{ContextVisitor, MAX_GENERATION, Scan};
+use super::version::Release;
 use crate::host::{AllocContext, Host, Milestone, RootPass, Stopped, Traits};
 use crate::object::{Address, Edge, Form, ObjectRef, Slot, TypeRef, ValueEncoding, Visitor, WORD};
 
-pub const TRAITS: Traits = Traits {
-    zeroed_contexts: true,
-    described_types: false,
-    barriers: true,
-    watches_pages: true,
-    may_move: true,
-    allows_threads: true,
-    charges_handles: false,
-    encoding: ValueEncoding::PLAIN,
-};
+pub fn traits(release: Release) -> Traits {
+    Traits {
+        zeroed_contexts: true,
+        described_types: false,
+        barriers: true,
+        watches_pages: true,
+        may_move: true,
+        allows_threads: true,
+        charges_handles: false,
+        encoding: ValueEncoding::PLAIN,
+        critical_finalizer: release.critical_finalizer,
+    }
+}
 
 const SUSPEND_FOR_GC: i32 = 1;
 const INTERIOR_ROOT: u32 = 1;
@@ -116,7 +120,7 @@ unsafe impl Host for Gc {
     }
 
     fn owner_of_type(&self, instance: ObjectRef) -> Option<ObjectRef> {
-        self.runtime.loader_allocator_of(instance)
+        instance.ty().has(self.release.collectible).then(|| self.runtime.loader_allocator_of(instance))?
     }
 
     fn holds_strongly(&self, target: ObjectRef) -> bool {

@@ -19,6 +19,7 @@ mod profile;
 mod runtime;
 mod start;
 mod suspension;
+mod version;
 mod vtable;
 
 use std::ops::Range;
@@ -30,11 +31,13 @@ use crate::os::{Lock, rank};
 use configuration::AskedLimits;
 use runtime::Runtime;
 use suspension::Suspension;
+use version::Release;
 
 /// The one collector of the process, which lives until it exits.
 pub struct Gc {
     heap: Heap,
     runtime: Runtime,
+    release: Release,
     suspension: Suspension,
     /// Of the running or the last collection. The collecting thread writes it and reads it back.
     condemned: AtomicUsize,

@@ -1,4 +1,4 @@
-//! The two functions that the runtime looks for, and the check of its version.
+//! The two functions that the runtime looks for.
 
 use std::ffi::c_char;
 use std::sync::Arc;
@@ -9,16 +9,12 @@ use super::configuration::AskedLimits;
 use super::debugger::DebuggerVariables;
 use super::interface::{Interface, This};
 use super::runtime::Runtime;
+use super::version::{NEWEST, Release};
 use super::{Gc, handles, host, vtable};
 use crate::config::Sources;
 use crate::heap::Heap;
 use crate::os::Lock;
-use crate::report::{Error, Result, log};
-
-/// The versions of `IGCToCLR` and `IGCHeap` in .NET 10. The runtime would load a collector that is older than
-/// itself and call slots that it lacks, so the check is ours to make.
-const CALLBACKS_VERSION: u32 = 4;
-const HEAP_VERSION: [u8; 2] = [5, 5];
+use crate::report::{Result, log};
 
 const S_OK: i32 = 0;
 const E_FAIL: i32 = 0x8000_4005_u32 as i32;
@@ -38,7 +34,7 @@ struct VersionInfo {
 #[unsafe(no_mangle)]
 extern "C" fn GC_VersionInfo(info: &mut VersionInfo) {
     OFFERED_CALLBACKS_VERSION.store(info.major, Relaxed);
-    let [major, minor] = HEAP_VERSION.map(u32::from);
+    let [major, minor] = NEWEST.heap.map(u32::from);
     *info = VersionInfo { major, minor, build: 0, name: c"clrheap".as_ptr() };
 }
 
@@ -49,7 +45,8 @@ extern "C" fn GC_Initialize(
     handle_manager: &mut Option<This>,
     debugger: &mut DebuggerVariables,
 ) -> i32 {
-    match check_version(debugger.version).and_then(|()| Gc::new(runtime)) {
+    let release = Release::with(debugger.version, OFFERED_CALLBACKS_VERSION.load(Relaxed));
+    match release.and_then(|release| Gc::new(runtime, release)) {
         Ok(gc) => {
             debugger.describe_no_heaps();
             let gc: &Gc = Box::leak(Box::new(gc));
@@ -66,28 +63,13 @@ extern "C" fn GC_Initialize(
     }
 }
 
-fn check_version(heap: [u8; 2]) -> Result<()> {
-    let callbacks = OFFERED_CALLBACKS_VERSION.load(Relaxed);
-    let describe = |[major, minor]: [u8; 2], callbacks: u32, machine: &str| {
-        format!("GC interface {major}.{minor} with callbacks {callbacks} on {machine}")
-    };
-    let offered = describe(heap, callbacks, std::env::consts::ARCH);
-    let tested = describe(HEAP_VERSION, CALLBACKS_VERSION, "x86_64");
-    if offered == tested {
-        return Ok(());
-    }
-    Err(Error::Configuration(format!(
-        "this runtime has {offered}, but only .NET 10 is supported, which has {tested}; \
-         remove DOTNET_GCPath or System.GC.Path to use the runtime's own collector"
-    )))
-}
-
 impl Gc {
-    fn new(runtime: Runtime) -> Result<Self> {
+    fn new(runtime: Runtime, release: Release) -> Result<Self> {
         let sources = Sources { runtime: Some(Arc::new(runtime)), ..Sources::default() };
         Ok(Self {
-            heap: Heap::new(&sources, host::TRAITS)?,
+            heap: Heap::new(&sources, host::traits(release))?,
             runtime,
+            release,
             suspension: Default::default(),
             condemned: Default::default(),
             announced: Default::default(),

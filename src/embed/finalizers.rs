@@ -51,7 +51,7 @@ impl Running {
             let all = Dying::new(&heap.handles, stopped);
             let mut batch = all.batch();
             heap.handles.for_each(Scope::All, &[HandleKind::Finalizable], move |handle| batch.add(handle));
-            (queued, _) = all.queue(|_| true);
+            (queued, _) = all.queue(heap.traits.critical_finalizer, |_| true);
         });
         // Outside any pause, since the hook may need a lock that a stopped thread would hold.
         if queued != 0 {

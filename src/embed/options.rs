@@ -2,7 +2,7 @@
 
 use crate::config::Sources;
 use crate::host::Traits;
-use crate::object::ValueEncoding;
+use crate::object::{TypeFlags, ValueEncoding};
 
 pub struct Options {
     pub sources: Sources,
@@ -40,6 +40,7 @@ impl Default for Options {
             allows_threads: true,
             charges_handles: true,
             encoding: ValueEncoding::PLAIN,
+            critical_finalizer: TypeFlags::CRITICAL_FINALIZER,
         };
         let flags = Flags {
             scans_stacks: true,

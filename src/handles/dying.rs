@@ -10,7 +10,7 @@ use super::handle::Handle;
 use super::sort::sort;
 use super::table::Handles;
 use crate::host::Stopped;
-use crate::object::{Address, ObjectRef};
+use crate::object::{Address, ObjectRef, TypeFlags};
 
 /// How many notes ahead an object is fetched. Its handle is fetched as far ahead of that.
 const PREFETCH_DISTANCE: usize = 8;
@@ -113,13 +113,13 @@ impl<'a> Dying<'a> {
 
     /// Queues the objects that `is_due` picks, in the order of their registration, and drops the other registrations.
     /// Returns how many it has queued, and the work.
-    pub fn queue(self, mut is_due: impl FnMut(ObjectRef) -> bool) -> (usize, usize) {
+    pub fn queue(self, critical: TypeFlags, mut is_due: impl FnMut(ObjectRef) -> bool) -> (usize, usize) {
         let (handles, room, mut count) = (self.handles, self.room(), 0);
         let picking = self.for_each(|handle, object| {
             if !is_due(object) {
                 return handles.free(handle);
             }
-            let critical = if object.ty().has_critical_finalizer() { CRITICAL } else { 0 };
+            let critical = if object.ty().has_critical_finalizer(critical) { CRITICAL } else { 0 };
             let note =
                 u64::from(handles.rank_of(handle)) << 32 | critical | u64::from(handles.make_ready(handle));
             room[count].store(note, Relaxed);

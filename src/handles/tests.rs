@@ -227,7 +227,7 @@ fn finalizers_run_in_the_order_of_registration_and_critical_ones_last() {
 
     let dying = Dying::new(handles, Stopped::for_test());
     all.into_iter().for_each(|handle| dying.batch().add(handle));
-    let (queued, work) = dying.queue(|object| Some(object) != objects[2]);
+    let (queued, work) = dying.queue(TypeFlags::CRITICAL_FINALIZER, |object| Some(object) != objects[2]);
     assert_eq!(queued, 2000);
     // Each handle is read to pick it, and written to queue it.
     assert!((5000 * size_of::<Handle>()..15_000 * size_of::<Handle>()).contains(&work), "{work}");

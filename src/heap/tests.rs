@@ -4,7 +4,7 @@ use fastrand::Rng;
 
 use super::*;
 use crate::host::{AllocContext, Host, RootPass, Stopped};
-use crate::object::{Address, TypeRef, ValueEncoding, Visitor, WORD};
+use crate::object::{Address, TypeFlags, TypeRef, ValueEncoding, Visitor, WORD};
 use crate::space::{MAX_SMALL_SIZE, REGION_SIZE};
 
 /// The heaps stay so small that no clock sends a thread to the lock.
@@ -58,6 +58,7 @@ fn start() -> (Heap, Rootless) {
         allows_threads: false,
         charges_handles: true,
         encoding: ValueEncoding::PLAIN,
+        critical_finalizer: TypeFlags::CRITICAL_FINALIZER,
     };
     let host = vec![format!("GCgen0size={BUDGET:#x}")];
     let sources = Sources { reads_files: false, environment: false, host, ..Sources::default() };

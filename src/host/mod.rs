@@ -13,7 +13,7 @@ pub use pause::{Pause, Stopped};
 pub use sample::{Frame, Sample};
 pub use scanner::Scanner;
 
-use crate::object::{Address, ObjectRef, TypeRef, ValueEncoding, Visitor};
+use crate::object::{Address, ObjectRef, TypeFlags, TypeRef, ValueEncoding, Visitor};
 use crate::report::CollectionEvent;
 
 /// What stays true of a host for the life of its heap.
@@ -33,6 +33,8 @@ pub struct Traits {
     /// Handles count against the hard limit. Making one cannot collect, so the host must be able to bear a refusal.
     pub charges_handles: bool,
     pub encoding: ValueEncoding,
+    /// The flag of the types whose finalizers wait until no other is left.
+    pub critical_finalizer: TypeFlags,
 }
 
 /// The points of a collection at which a host may have work of its own, in order.

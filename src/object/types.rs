@@ -12,8 +12,9 @@ bitflags! {
         const ELEMENTS = 0x8000_0000;
         /// A GCDesc lies below the type.
         const REFERENCES = 0x0100_0000;
-        /// The host knows more: an `Extension`, or an object that owns the type.
-        const SPECIAL = 0x0020_0000;
+        /// The host may know more: an `Extension`, or an object that owns the type. .NET 8 says so in the upper bit, and
+        /// later ones in the lower. Each has a rare use for the other, so testing both spares the tracer a variable.
+        const SPECIAL = 0x1020_0000;
         const FINALIZER = 0x0010_0000;
         /// Only without `ELEMENTS`.
         const CRITICAL_FINALIZER = 0x2;
@@ -66,8 +67,9 @@ impl TypeRef {
         self.has_elements() && (self.base_size(), self.element_size()) == (22, 2)
     }
 
-    pub fn has_critical_finalizer(self) -> bool {
-        !self.has_elements() && self.has(TypeFlags::CRITICAL_FINALIZER)
+    /// `flag` is the one that the host uses for that.
+    pub fn has_critical_finalizer(self, flag: TypeFlags) -> bool {
+        !self.has_elements() && self.has(flag)
     }
 
     /// The size of an instance with no elements, header included. Without `ELEMENTS` it is whole words.

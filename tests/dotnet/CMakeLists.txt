@@ -1,13 +1,23 @@
 # The real runtime on this collector. Without `dotnet` on PATH these are skipped, or fail if REQUIRE_DOTNET is set.
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
 
+# The name is that of a module, and after a dot that of an older release to run it on.
 function(add_dotnet_test name)
-    add_test(NAME dotnet.${name} COMMAND Python3::Interpreter -B "${CMAKE_CURRENT_SOURCE_DIR}/harness.py" ${name})
+    string(REPLACE "." ";" arguments ${name})
+    list(POP_FRONT arguments module)
+    add_test(NAME dotnet.${name} COMMAND Python3::Interpreter -B "${CMAKE_CURRENT_SOURCE_DIR}/harness.py" ${module})
     set_tests_properties(dotnet.${name} PROPERTIES ${ARGN} SKIP_RETURN_CODE 77 TIMEOUT 900
-        ENVIRONMENT "LIBCLRHEAP=${clrheap_output}/libclrheap.so;PROGRAMS_BUILD=${CMAKE_CURRENT_BINARY_DIR}")
+        ENVIRONMENT "RELEASE=${arguments};LIBCLRHEAP=${clrheap_output}/libclrheap.so;PROGRAMS_BUILD=${CMAKE_CURRENT_BINARY_DIR}")
 endfunction()
 
 add_dotnet_test(programs FIXTURES_SETUP dotnet_programs)
 foreach(name tables semantics settings compiler web_server stress pauses diagnostics workloads)
     add_dotnet_test(${name} FIXTURES_REQUIRED dotnet_programs)
+endforeach()
+
+foreach(release 8 9)
+    add_dotnet_test(programs.${release} FIXTURES_SETUP dotnet_programs_${release})
+    foreach(name semantics diagnostics)
+        add_dotnet_test(${name}.${release} FIXTURES_REQUIRED dotnet_programs_${release})
+    endforeach()
 endforeach()

@@ -1,6 +1,11 @@
-"""Runs `dotnet` on clrheap. As a script it builds the programs, or runs one module of tests."""
+"""Runs `dotnet` on clrheap. As a script it builds the programs, or runs one module of tests.
 
+RELEASE picks the .NET that the programs run on. Any `dotnet` on PATH may have it. The SDK is always the first's.
+"""
+
+import functools
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -12,7 +17,9 @@ from typing import NamedTuple
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent.parent
 LIBRARY = os.environ["LIBCLRHEAP"]
-BUILD = Path(os.environ["PROGRAMS_BUILD"])
+NEWEST = 10
+RELEASE = int(os.environ.get("RELEASE") or NEWEST)
+BUILD = Path(os.environ["PROGRAMS_BUILD"], "" if RELEASE == NEWEST else str(RELEASE))
 PROGRAMS = BUILD / "out/Programs.dll"
 SKIPPED = 77
 
@@ -34,19 +41,44 @@ class Run(NamedTuple):
     collections: dict  # by the name of each .NET process
 
 
-def start(*arguments, **variables):
-    """Runs `dotnet` with the given variables and none of the caller's GC settings."""
+class Runtime(NamedTuple):
+    command: str
+    folder: Path
+
+
+@functools.cache
+def runtime():
+    for command in filter(None, (shutil.which("dotnet", path=folder) for folder in os.get_exec_path())):
+        listed = subprocess.run([command, "--list-runtimes"], capture_output=True, text=True).stdout
+        if found := re.findall(rf"^Microsoft.NETCore.App ({RELEASE}\.\S+) \[(.*)\]$", listed, re.MULTILINE):
+            version, parent = found[-1]
+            return Runtime(command, Path(parent, version))
+    return None
+
+
+def loading():
+    """The variable that puts a process on clrheap. .NET 8 takes only a name, which it appends to its own folder."""
+    if RELEASE == 8:
+        return {"DOTNET_GCName": os.path.relpath(LIBRARY, runtime().folder.resolve())}
+    return {"DOTNET_GCPath": LIBRARY}
+
+
+def environment(**variables):
+    """The given variables, and none of the caller's GC settings."""
     tuning = ("CLRHEAP_", "DOTNET_GC", "COMPLUS_")
     inherited = {name: value for name, value in os.environ.items() if not name.upper().startswith(tuning)}
-    environment = {**inherited, **QUIET, **variables}
-    command = ["dotnet", *map(str, arguments)]
-    return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=400)
+    return {**inherited, **QUIET, **variables}
+
+
+def start(*arguments, command=None, **variables):
+    command = [command or runtime().command, *map(str, arguments)]
+    return subprocess.run(command, env=environment(**variables), capture_output=True, text=True, timeout=400)
 
 
 def dotnet(*arguments, collector="clrheap", **variables):
     """Runs a command that must succeed, with each of its processes on `collector`."""
     if collector == "clrheap":
-        variables.setdefault("DOTNET_GCPath", LIBRARY)
+        variables = {**loading(), **variables}
     with tempfile.TemporaryDirectory() as folder:
         done = start(*arguments, DOTNET_STARTUP_HOOKS=str(PROGRAMS), COLLECTOR_REPORTS=folder, **variables)
         reports = [path.read_text().split() for path in Path(folder).iterdir()]
@@ -59,19 +91,31 @@ def program(*arguments, **variables):
     return dotnet(PROGRAMS, *arguments, **variables)
 
 
-def build_programs():
+def build(project, output):
+    """Builds the project in a folder for RELEASE, and returns the exit status."""
     # From a copy, because dotnet writes beside the project file.
-    shutil.rmtree(BUILD / "source", ignore_errors=True)
-    shutil.copytree(HERE / "programs", BUILD / "source")
-    done = start("build", BUILD / "source", "-c", "Release", "-o", PROGRAMS.parent)
+    source = BUILD / "source" / project.name
+    shutil.rmtree(source, ignore_errors=True)
+    shutil.copytree(project, source)
+    older = {
+        "TargetFramework": f"net{RELEASE}.0",
+        "LangVersion": "latest",
+        "DisableImplicitFrameworkReferences": "true",
+        "CustomBeforeMicrosoftCommonTargets": HERE / "older.targets",
+        "RuntimeFolder": runtime().folder,
+        "RuntimeVersion": runtime().folder.name,
+    }
+    properties = {"Configuration": "Release", "OutDir": f"{output}/", **(older if RELEASE != NEWEST else {})}
+    options = [f"-p:{name}={value}" for name, value in properties.items()]
+    done = start("msbuild", source, "-restore", *options, command="dotnet")
     print(done.stdout, done.stderr)
     return done.returncode
 
 
 if __name__ == "__main__":
-    if not shutil.which("dotnet"):
-        print("`dotnet` from the .NET 10 SDK is not on PATH")
+    if not runtime():
+        print(f"no `dotnet` on PATH has .NET {RELEASE}")
         sys.exit(1 if os.environ.get("REQUIRE_DOTNET") else SKIPPED)
     if sys.argv[1] == "programs":
-        sys.exit(build_programs())
+        sys.exit(build(HERE / "programs", PROGRAMS.parent))
     unittest.main(module=f"test_{sys.argv[1]}", argv=[sys.argv[0], *sys.argv[2:]])

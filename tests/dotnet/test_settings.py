@@ -40,12 +40,12 @@ class Loading(unittest.TestCase):
         self.assertEqual(reported({"System.GC.Path": LIBRARY}, DOTNET_GCPath="")["GCPath"], LIBRARY)
 
     def test_an_untested_runtime_is_refused(self):
-        for callbacks, major, minor in [(3, 5, 3), (4, 5, 6), (4, 6, 5), (5, 5, 5)]:
+        for callbacks, major, minor in [(0, 5, 1), (3, 5, 3), (4, 5, 6), (4, 6, 5), (5, 5, 5)]:
             script = f"import test_settings; test_settings.offer_version({callbacks}, {major}, {minor})"
             done = subprocess.run([sys.executable, "-Bc", script], cwd=HERE, capture_output=True, text=True)
             self.assertEqual(done.returncode, 3, done.stderr)
             self.assertIn(f"has GC interface {major}.{minor} with callbacks {callbacks}", done.stderr)
-            self.assertIn("only .NET 10 is supported", done.stderr)
+            self.assertIn("only .NET 8 to 10 on x86_64 are supported", done.stderr)
 
     def test_a_bad_setting_stops_start_up_and_is_named(self):
         done = start(PROGRAMS, "Settings", "Print", DOTNET_GCPath=LIBRARY, CLRHEAP_GCHeapHardLimit="plenty")

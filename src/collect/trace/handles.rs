@@ -78,7 +78,7 @@ impl<'a> Crew<'a, '_> {
     pub fn queue_finalizers(&mut self, dying: Dying) -> bool {
         let host = self.host();
         let is_due = |dead| !host.finalize_eagerly(dead) && !dead.take(SyncBits::FINALIZER_SUPPRESSED);
-        let (queued, work) = dying.queue(is_due);
+        let (queued, work) = dying.queue(self.leader.trace.traits.critical_finalizer, is_due);
         self.leader.tally.work += work;
         self.leader.tally.outcome.queued_for_finalization += queued;
         queued != 0

@@ -115,15 +115,26 @@ static unsafe class Generations
         foreach (var box in boxes) Equal((hashes[box.Value], true), (box.GetHashCode(), Monitor.IsEntered(box)));
     }
 
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    static unsafe void WhilePinned(Box box, Action work)
+    {
+        fixed (int* value = &box.Value)
+        {
+            work();
+            Equal(box.Value, *value);
+        }
+    }
+
     public static void SyncBlocksFollowObjectsAroundAPin()
     {
         var boxes = Sparse(200, index => new Box(index));
         var hashes = Array.ConvertAll(boxes, box => { lock (box) return box.GetHashCode(); });
         GC.Collect(0);
-        var pin = new PinnedGCHandle<Box>(boxes[100]);
-        Compact();
-        Equal(2, GC.GetGeneration(boxes[100]));
-        pin.Dispose();
+        WhilePinned(boxes[100], () =>
+        {
+            Compact();
+            Equal(2, GC.GetGeneration(boxes[100]));
+        });
         GC.Collect(0);
         Churn(4 << 20);
         CollectAndFinalize();

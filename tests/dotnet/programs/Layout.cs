@@ -43,7 +43,7 @@ static unsafe class Layout
             (typeof(Page[]), 0x800A_1000, 24, []),
             (typeof(int[,]), 0x8008_0004, 40, []),
             (typeof(Ordinary), 0x0010_0200, 24, []),
-            (typeof(Critical), 0x0010_0002, 24, []),
+            (typeof(Critical), Environment.Version.Major == 8 ? 0x0810_0000u : 0x0010_0002u, 24, []),
             (typeof(Mixed), 0x0100_0200, 48, [1, 8, -32]),
             (typeof(Derived), 0x0100_0200, 48, [2, 8, -40, 24, -40]),
             (typeof(object[]), 0x810A_0008, 24, [1, 16, -24]),

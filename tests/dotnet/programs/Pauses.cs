@@ -9,7 +9,7 @@ static class Pauses
         GC.Collect();
         GC.Collect();
         GC.Collect(2, GCCollectionMode.Forced, blocking: false);
-        That(unknowns.Index().All(it => ComWrappers.TryGetObject(it.Item, out var box) && ((Box)box).Value == it.Index));
+        That(Enumerable.Range(0, unknowns.Length).All(id => ComWrappers.TryGetObject(unknowns[id], out var box) && ((Box)box).Value == id));
         GC.KeepAlive(wrappers);
     }
 }
