@@ -26,3 +26,9 @@ add_test(NAME benches.pauses
     COMMAND Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/run.py"
             --peers --add clrheap=./workloads --runs 1 --sections pauses --workloads buffers-uninit)
 add_test(NAME benches.runner COMMAND Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/test_runner.py")
+
+add_executable(service_load extra/service/load.c)
+target_link_libraries(service_load PRIVATE clrheap_warnings)
+add_test(NAME benches.service
+    COMMAND Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/test_service.py"
+            "${clrheap_output}/libclrheap.so" $<TARGET_FILE:service_load>)

@@ -157,6 +157,13 @@ class Steps(unittest.TestCase):
         self.assertEqual(steps.shortfalls({"fifo": {"clrheap-conservative": [{"wall_ms": 1}]}}), [])
 
 
+class Service(unittest.TestCase):
+    def test_a_run_that_never_collects_generation_2_is_named(self) -> None:
+        peers: dict[str, Runs] = {"a": [{"full_gcs": 1}], "b": [{"full_gcs": n} for n in (2, 0, 2)]}
+        _table, *notes = tables.service({"service": peers}, "a")
+        self.assertEqual([note.partition(" never")[0] for note in notes], ["A run of b"])
+
+
 class Crowding(unittest.TestCase):
     def report(self, measure: Callable[[Job], Results], figure: str) -> Optional[float]:
         """Measures a program that prints what the shell makes of `figure`."""

@@ -30,6 +30,10 @@ class Job:
         return {**self.builder.commands(program, self.peers), **self.added}
 
 
+def fields_of(output: str) -> dict[str, str]:
+    return dict(word.split("=", 1) for word in output.split() if "=" in word)
+
+
 def run_once(command: Command, timeout: float, checksum: Optional[str] = None) -> Outcome:
     """`command` may begin with settings of variables."""
     try:
@@ -41,7 +45,7 @@ def run_once(command: Command, timeout: float, checksum: Optional[str] = None) -
         return f"FAILED({done.returncode})"
     if done.stdout.strip() == UNSUPPORTED:
         return UNSUPPORTED
-    fields = dict(word.split("=", 1) for word in done.stdout.split() if "=" in word)
+    fields = fields_of(done.stdout)
     if fields.pop("checksum", None) != checksum:
         return "WRONG-CHECKSUM"
     return {key: float(value) for key, value in fields.items()}

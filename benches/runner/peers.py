@@ -33,6 +33,7 @@ PEERS = {
     "clrheap-tagged": Peer("clrheap", options=("-DTAGGED_SLOTS=1",)),
     "dotnet": Peer("dotnet"),
     "dotnet-clrheap": Peer("dotnet"),
+    "dotnet-server": Peer("dotnet", ("DOTNET_gcServer=1",)),
     "dotnet-noconc": Peer("dotnet", ("DOTNET_gcConcurrent=0",)),
     "dotnet-gen0-64m": Peer("dotnet", ("DOTNET_gcConcurrent=0", "DOTNET_GCgen0size=4000000")),
     "boehm": Peer("boehm"),
@@ -53,7 +54,11 @@ C_FLAGS = {
     "boehm": ["-DBOEHM", "-lgc"],
     "mimalloc": ["-lmimalloc"],
 }
-CSHARP_FOLDERS = {"workloads": "csharp", "stalls": "extra/csharp"}
+CSHARP_FOLDERS = {"workloads": "csharp", "stalls": "extra/csharp", "service": "extra/service"}
+
+
+def c_compiler() -> Command:
+    return [os.environ.get("CC", "cc"), "-O2"]
 
 
 def original(peer: str) -> str:
@@ -129,7 +134,7 @@ class Builder:
 
     def build(self, program: str, name: str) -> Optional[Command]:
         kind, _, options = PEERS[original(name)]
-        cc = [os.environ.get("CC", "cc"), "-O2"]
+        cc = c_compiler()
         if kind == "dotnet":
             for folder in CSHARP_FOLDERS.values():  # a copy, because dotnet writes beside the project file
                 shutil.copytree(BENCHES / folder, self.out / folder, dirs_exist_ok=True)

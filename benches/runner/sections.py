@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from functools import partial
 from typing import Callable, NamedTuple
 
-from . import crowding, pauses, probes, stalls, steps, tables, workloads
+from . import crowding, pauses, probes, service, stalls, steps, tables, workloads
 from .measure import Job, run_program, run_suite_and_shapes
 from .peers import PEERS
 from .results import Results
@@ -139,8 +139,18 @@ SECTIONS = {
         ["compiler"],
         probes.time_compiler,
         tables.compiler,
-        able_peers=peers_of("dotnet"),
+        able_peers=[peer for peer in peers_of("dotnet") if peer != "dotnet-server"],
         default_peers=["dotnet", "dotnet-clrheap"],
+        baseline="dotnet",
+        runs=1,
+    ),
+    "service": Section(
+        "A cache service",
+        list(workloads.SERVICES),
+        service.measure,
+        tables.service,
+        able_peers=peers_of("dotnet"),
+        default_peers=["dotnet", "dotnet-server", "dotnet-clrheap"],
         baseline="dotnet",
         runs=1,
     ),

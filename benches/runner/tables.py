@@ -9,7 +9,7 @@ from .peers import uses_clrheap
 from .results import UNSUPPORTED, Results, Runs, cell, failure, median, ratio, series, shown, spread, table
 from .steps import shortfalls
 from .utilisation import WINDOW_MS
-from .workloads import STALLS, TENTH_OF
+from .workloads import SERVICES, STALLS, TENTH_OF
 
 Column = tuple[str, str, str]  # a heading, a key and a format
 MMU: Column = (f"MMU, {WINDOW_MS} ms", "mmu", ".0%")
@@ -209,3 +209,27 @@ def compiler(results: Results, baseline: str) -> list[str]:
         ("Peak RSS, MB", "rss_mb", ".0f"),
     ]
     return [by_peer(results, baseline, "50,000 generated lines, with server GC off.", columns)]
+
+
+def service(results: Results, baseline: str) -> list[str]:
+    columns = [
+        ("p50", "p50_ms", ".2f"),
+        ("p99", "p99_ms", ".1f"),
+        ("p99.9", "p999_ms", ".1f"),
+        ("Max", "max_ms", ".1f"),
+        ("Failed", "failed", ".0f"),
+        ("Peak RSS, MB", "rss_mb", ".0f"),
+        ("Final RSS, MB", "final_rss_mb", ".0f"),
+        ("CPU s", "cpu_s", ".1f"),
+        ("Gen 2 collections", "full_gcs", ".0f"),
+    ]
+    blocks = []
+    for workload, peers in results.items():
+        load = SERVICES[workload]
+        limit = f"a hard limit of {load.limit >> 20:,} MiB" if load.limit else "no limit"
+        caption = f"{load.rate:,} requests a second for {load.window_s} s, with {limit}. Latencies are in ms."
+        blocks.append(by_peer({workload: peers}, baseline, caption, columns))
+        for peer, runs in peers.items():
+            if 0 in series(runs, "full_gcs"):
+                blocks.append(f"A run of {peer} never collected generation 2, so it leaves that cost out.")
+    return blocks

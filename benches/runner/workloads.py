@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 # Averaged over their lengths: an entry, its key, its payload and its slot in the table.
 ENTRY_BYTES = 40 + 80 + 75 + 8
+# An order of the service with its key and its place in the dictionary, as the runtime counts them.
+ORDER_BYTES = 4000
 
 
 class Cache(NamedTuple):
@@ -18,6 +20,20 @@ class Cache(NamedTuple):
     def limited(self) -> "Cache":
         """Under a hard limit of 1.5 times the live data."""
         return self._replace(limit=self.entries * ENTRY_BYTES * 3 // 2)
+
+
+class Service(NamedTuple):
+    """The size of the service's cache, and the load on it."""
+
+    entries: int
+    rate: int  # requests a second
+    warm_up_s: float
+    window_s: float
+    limit: int = 0
+
+    def limited(self) -> "Service":
+        """Under a hard limit of 1.5 times the live data, in whole MiB."""
+        return self._replace(limit=self.entries * ORDER_BYTES * 3 // 2 >> 20 << 20)
 
 
 SUITE = {
@@ -60,5 +76,7 @@ EXPORTS = {
     "array-16-1039": "2566aee874fb9bd4",
 }
 SCALING = {"live-1x": "1f582617fe02de7f", "live-10x": "a8a943ceb108f07f"}
+SERVICE = Service(entries=1 << 18, rate=2500, warm_up_s=8, window_s=42)
+SERVICES = {"service": SERVICE, "service-limit": SERVICE.limited()}
 CHECKSUMS = {**SUITE, **SHAPES, **EXPORTS, **SCALING}
-NAMES = [*CHECKSUMS, *STALLS]
+NAMES = [*CHECKSUMS, *STALLS, *SERVICES]
