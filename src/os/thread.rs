@@ -9,8 +9,8 @@ use std::time::Duration;
 use once_cell::race::OnceNonZeroUsize;
 
 pub fn current_id() -> i32 {
-    // SAFETY: gettid has no preconditions.
-    unsafe { libc::gettid() }
+    // SAFETY: gettid has no preconditions. glibc has a function for it only from 2.30.
+    unsafe { libc::syscall(libc::SYS_gettid) as i32 }
 }
 
 /// The name of the thread of this process that has the id `id`.
