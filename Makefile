@@ -10,6 +10,7 @@
 # make loom              tries the threads' protocols in every order
 # make soak [MINUTES=20] runs the model test for that long; SEED=n repeats a run
 # make fuzz [SECONDS=20] runs each fuzz target for that long
+# make nuget             builds the package for .NET into build/nuget
 # make lint              checks formatting, lints and types
 # make header            updates include/clrheap.h and the table of docs/api.md from src/capi
 # make abi-baseline      makes today's ABI the one that later libraries must keep
@@ -23,7 +24,7 @@ JOBS = $(shell nproc)
 
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: all loom fuzz configure test demo bench cliffs soak lint header abi-baseline clean
+.PHONY: all loom fuzz configure test demo bench cliffs soak nuget lint header abi-baseline clean
 
 # Tools come from PyPI into the build folder, which needs no root.
 PIP_INSTALL = $(PYTHON) -m pip install --quiet --disable-pip-version-check --upgrade --target
@@ -81,6 +82,9 @@ cliffs: configure
 soak: configure
 	@$(CMAKE_BIN)cmake --build $(BUILD) --parallel $(JOBS) --target model >&2
 	@cd $(BUILD) && tests/model/model soak "$(MINUTES)" "$(SEED)"
+
+nuget: configure
+	$(CMAKE_BIN)cmake --build $(BUILD) --parallel $(JOBS) --target nuget
 
 # include/clrheap.h is generated, and the ABI baseline and benches/c are frozen.
 C_SOURCES = $(filter-out include/clrheap.h tests/abi/baseline/% benches/c/%,$(shell \

@@ -1,9 +1,11 @@
-# What `cpack` gives: the installed tree as a .tar.gz and as a .deb.
+# The binary packages: the one for .NET, and from `cpack` the installed tree as a .tar.gz and as a .deb.
+
+include("${CMAKE_CURRENT_LIST_DIR}/NuGet.cmake")
 
 set(CPACK_GENERATOR TGZ DEB)
 set(CPACK_PACKAGE_FILE_NAME "clrheap-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR}")
 set(CPACK_PACKAGE_CONTACT "The clrheap project")
-set(CPACK_PACKAGE_DESCRIPTION "A moving, generational garbage collector with a C ABI, which .NET 10 can also load.
+set(CPACK_PACKAGE_DESCRIPTION "A moving, generational garbage collector with a C ABI, which .NET 8, 9 and 10 can also load.
 This package has the shared and static libraries, the headers, and the files for pkg-config and CMake.")
 set(CPACK_RESOURCE_FILE_LICENSE "${PROJECT_SOURCE_DIR}/LICENSE")
 set(CPACK_STRIP_FILES ON)

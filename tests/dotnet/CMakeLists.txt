@@ -21,3 +21,9 @@ foreach(release 8 9)
         add_dotnet_test(${name}.${release} FIXTURES_REQUIRED dotnet_programs_${release})
     endforeach()
 endforeach()
+
+if(CLRHEAP_INSTALL AND PROJECT_IS_TOP_LEVEL)
+    add_dotnet_test(package)
+    set_property(TEST dotnet.package APPEND PROPERTY ENVIRONMENT
+        "PROJECT_BUILD=${PROJECT_BINARY_DIR}" "VERSION=${PROJECT_VERSION}" "CMAKE=${CMAKE_COMMAND}")
+endif()
