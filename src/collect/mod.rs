@@ -25,7 +25,7 @@ mod trace;
 mod work;
 
 use crate::handles::{HandleKind, Handles, Scope};
-use crate::host::Stopped;
+use crate::host::{Source, Stopped};
 use crate::object::MIN_OBJECT_SIZE;
 use crate::os::{Lock, rank};
 use crate::pacing::{Outcome, Plan};
@@ -57,11 +57,13 @@ impl<'a> Collection<'a> {
         crew.at_host_roots(|crew| crew.leader.tally.work += lookup_work(self.space));
         crew.enter(Stage::Roots);
         self.reach_roots(crew);
-        crew.leader.tally.outcome.reached_from_roots = crew.leader.tally.reached();
         crew.enter(Stage::Cards);
         self.gather_cards(crew);
         crew.enter(Stage::Trace);
         crew.trace();
+        if !self.plan.is_full() {
+            crew.weigh(Source::Cards);
+        }
         crew.enter(Stage::Weak);
         self.settle_weak(crew);
         crew.enter(Stage::Sweep);

@@ -5,11 +5,13 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::Gc;
 use super::interface::This;
+use super::tools::events::ALLOCATIONS;
+use super::trigger::Trigger;
 use crate::handles::HandleKind;
-use crate::heap::{CollectMode, Request};
+use crate::heap::Request;
 use crate::host::AllocContext;
 use crate::object::{Address, MIN_OBJECT_SIZE, ObjectRef, SyncBits, WORD};
-use crate::space::{Account, Generation};
+use crate::space::Account;
 
 const FINALIZABLE: u32 = 1;
 const HAS_REFERENCES: u32 = 2;
@@ -23,9 +25,8 @@ thread_local! {
 
 /// Null makes the runtime throw `OutOfMemoryException`. Most calls fit the context, which is zeroed already.
 pub extern "C" fn allocate(gc: This, context: &AllocContext, size: usize, flags: u32) -> Address {
-    let size = size.next_multiple_of(WORD);
     if flags & (FINALIZABLE | LARGE | PINNED) == 0
-        && let Some(span) = context.bump(size)
+        && let Some(span) = context.bump(size.next_multiple_of(WORD))
     {
         return span.object_address();
     }
@@ -35,32 +36,50 @@ pub extern "C" fn allocate(gc: This, context: &AllocContext, size: usize, flags:
 impl Gc {
     #[inline(never)]
     fn allocate_slowly(&self, context: &AllocContext, size: usize, flags: u32) -> Option<Address> {
+        // .NET 8 does not ask for the threshold, so its flag may say otherwise.
         let account = match flags {
             _ if flags & PINNED != 0 => Account::Pinned,
-            _ if flags & LARGE != 0 => Account::Large,
+            _ if size >= self.heap.loh_threshold() => Account::Large,
             _ => Account::Small,
         };
         let request = Request {
-            size,
+            size: size.next_multiple_of(WORD),
             account,
             zeroed: flags & ZEROING_OPTIONAL == 0,
             has_references: flags & HAS_REFERENCES != 0,
             alignment: None,
             ty: None,
         };
+        let granted = || context.small_bytes.get() + context.other_bytes.get();
+        let (before, allocate) = (granted(), || self.allocate_registered(context, &request, flags));
+        let address =
+            if account == Account::Small { allocate() } else { Trigger::LargeAllocation.run(allocate) }?;
+        if ALLOCATIONS.is_shown() {
+            // A collection on the way takes back what the context had not used.
+            let granted =
+                if account == Account::Small { (granted() - before).max(0) as usize } else { request.size };
+            self.tick(account, granted, address, request.size);
+        }
+        Some(address)
+    }
+
+    #[inline(always)]
+    fn allocate_registered(&self, context: &AllocContext, request: &Request, flags: u32) -> Option<Address> {
         if flags & FINALIZABLE == 0 {
-            return self.heap.allocate(self, context, &request).ok();
+            return self.heap.allocate(self, context, request).ok();
         }
         for is_last_try in [false, true] {
-            let address = self.heap.allocate(self, context, &request).ok()?;
+            let address = self.heap.allocate(self, context, request).ok()?;
             // SAFETY: registering does not look into the object.
             if self.register(unsafe { ObjectRef::at(address) }) {
                 return Some(address);
             }
             // SAFETY: the memory is ours, and the filler type has one byte for each element.
-            unsafe { ObjectRef::initialize(address, self.runtime.filler_type(), size - MIN_OBJECT_SIZE) };
+            unsafe {
+                ObjectRef::initialize(address, self.runtime.filler_type(), request.size - MIN_OBJECT_SIZE)
+            };
             if !is_last_try {
-                self.heap.collect(self, Generation::OLD, CollectMode::Aggressive).ok()?;
+                self.heap.make_room(self).ok()?;
             }
         }
         None

@@ -4,7 +4,6 @@ use std::ffi::{CStr, c_char, c_void};
 use std::mem::MaybeUninit;
 use std::ptr::null;
 
-use super::events::induced;
 use super::interface::This;
 use super::runtime::Runtime;
 use crate::config::{self, Key, LimitChanges, Runtime as _, Value};
@@ -96,7 +95,7 @@ pub enum Refresh {
 
 pub extern "C" fn refresh_memory_limit(gc: This) -> Refresh {
     let (asked, accepted) = (AskedLimits::read(gc.runtime), *lock(&gc.accepted_limits));
-    match induced(|| gc.heap.refresh_limits(gc.gc(), &asked.changes_since(accepted))) {
+    match gc.heap.refresh_limits(gc.gc(), &asked.changes_since(accepted)) {
         Ok(()) => {
             *lock(&gc.accepted_limits) = asked;
             Refresh::Succeeded

@@ -1,9 +1,10 @@
 //! How a program steers the collector: collections, modes and notifications.
 
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use super::events::induced;
 use super::interface::This;
+use super::trigger::Trigger;
 use crate::heap::{CollectMode, LatencyMode, LohCompaction};
 use crate::space::Generation;
 
@@ -12,24 +13,31 @@ const OPTIMIZED: i32 = 4;
 const COMPACTING: i32 = 8;
 const AGGRESSIVE: i32 = 16;
 
+const NEVER_VETOED: &str = "the runtime vetoes no collection";
+
 /// A negative generation means all of them.
 pub extern "C" fn collect(gc: This, generation: i32, low_memory: bool, mode: i32) -> i32 {
     let generation = usize::try_from(generation).map_or(Generation::OLD, Generation::from_number);
-    let mode = match mode {
-        _ if mode & AGGRESSIVE != 0 || low_memory => CollectMode::Aggressive,
-        _ if mode & OPTIMIZED != 0 => CollectMode::Optimized,
-        _ if mode & COMPACTING != 0 => CollectMode::Compacting,
-        _ if mode & NON_BLOCKING != 0 && gc.heap.latency_mode() != LatencyMode::Batch => {
-            CollectMode::Background
+    if mode & OPTIMIZED != 0 && !gc.heap.is_due(generation) {
+        return 0;
+    }
+    let (trigger, mode) = match mode {
+        _ if low_memory => (Trigger::LowMemory, CollectMode::Aggressive),
+        _ if mode & AGGRESSIVE != 0 => (Trigger::InducedAggressive, CollectMode::Aggressive),
+        _ if mode & COMPACTING != 0 => (Trigger::InducedCompacting, CollectMode::Compacting),
+        _ if mode & NON_BLOCKING != 0 => (Trigger::InducedInBackground, CollectMode::Background),
+        _ => (Trigger::Induced, CollectMode::Blocking),
+    };
+    let collected = trigger.run(|| match mode {
+        CollectMode::Background
+            if generation == Generation::OLD && gc.heap.latency_mode() != LatencyMode::Batch =>
+        {
+            gc.heap.collect_beside(gc.gc())
         }
-        _ => CollectMode::Blocking,
-    };
-    let run = || {
-        gc.heap.collect(gc.gc(), generation, mode)?;
-        // Only allocation would bring the cycle's end, so the caller sees it through while the others run.
-        if mode == CollectMode::Background { gc.heap.collect_idle(gc.gc(), None).map(drop) } else { Ok(()) }
-    };
-    induced(run).expect("the runtime vetoes no collection");
+        CollectMode::Background => gc.heap.collect(gc.gc(), generation, CollectMode::Blocking),
+        _ => gc.heap.collect(gc.gc(), generation, mode),
+    });
+    collected.expect(NEVER_VETOED);
     0
 }
 
@@ -38,8 +46,27 @@ pub extern "C" fn is_in_cycle(gc: This) -> bool {
     gc.heap.space.is_marking()
 }
 
-pub extern "C" fn is_concurrent(gc: This) -> bool {
-    gc.heap.settings().concurrent
+// A profiler that attaches to follow objects has the runtime call the next four.
+
+/// It may ask in a pause too, so this does not take the heap's lock.
+pub extern "C" fn allows_cycles(gc: This) -> bool {
+    gc.heap.settings().concurrent && !gc.forbids_cycles.load(Relaxed)
+}
+
+pub extern "C" fn allow_cycles(gc: This) {
+    gc.forbids_cycles.store(false, Relaxed);
+    gc.heap.allow_cycles(true);
+}
+
+pub extern "C" fn forbid_cycles(gc: This) {
+    gc.forbids_cycles.store(true, Relaxed);
+    gc.heap.allow_cycles(false);
+}
+
+/// The caller does the work, so no time limit need apply.
+pub extern "C" fn finish_cycle(gc: This) -> i32 {
+    gc.heap.collect_idle(gc.gc(), None).expect(NEVER_VETOED);
+    0
 }
 
 pub extern "C" fn latency_mode(gc: This) -> i32 {
@@ -48,7 +75,12 @@ pub extern "C" fn latency_mode(gc: This) -> i32 {
 
 /// Returns 1 inside a no-GC region. The runtime has checked the number.
 pub extern "C" fn set_latency_mode(gc: This, mode: i32) -> i32 {
-    let mode = LatencyMode::from_number(mode.into());
+    // The stock collector passes over these two, and programs that set them count on full collections all the same.
+    let mode = LatencyMode::from_number(mode.into()).map(|mode| match mode {
+        LatencyMode::LowLatency if gc.heap.settings().server => gc.heap.latency_mode(),
+        LatencyMode::SustainedLowLatency if !gc.heap.settings().concurrent => gc.heap.latency_mode(),
+        mode => mode,
+    });
     mode.is_none_or(|mode| gc.heap.set_latency_mode(mode).is_err()).into()
 }
 

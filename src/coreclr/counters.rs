@@ -4,8 +4,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use super::interface::This;
+use super::journal::{Manner, Record};
 use super::runtime::MAX_GENERATION;
-use crate::heap::{CollectionInfo, CollectionKind};
+use crate::heap::CollectionKind;
 use crate::space::REGION_SIZE;
 
 /// Those of `TimeSpan`.
@@ -21,14 +22,18 @@ pub extern "C" fn segment_size() -> usize {
     REGION_SIZE
 }
 
-pub extern "C" fn collections(gc: This) -> u32 {
+/// The runtime tells by this that objects may have moved.
+pub extern "C" fn pauses(gc: This) -> u32 {
     gc.heap.statistics.collections(0) as u32
 }
 
 /// With `special`, only background collections count.
 pub extern "C" fn collections_of(gc: This, generation: u32, special: i32) -> i32 {
-    let statistics = &gc.heap.statistics;
-    (if special != 0 { statistics.cycles() } else { statistics.collections(generation as usize) }) as i32
+    if special != 0 {
+        gc.heap.statistics.cycles() as i32
+    } else {
+        gc.journal.count(generation as usize) as i32
+    }
 }
 
 pub extern "C" fn bytes_in_use(gc: This) -> usize {
@@ -45,7 +50,7 @@ pub extern "C" fn total_pause(gc: This) -> u64 {
 }
 
 pub extern "C" fn last_pause_percent(gc: This) -> u32 {
-    gc.heap.statistics.last(CollectionKind::Any).pause_share / 100
+    gc.journal.pause_percent()
 }
 
 pub extern "C" fn last_generation_size(gc: This, generation: u32) -> usize {
@@ -68,20 +73,12 @@ pub extern "C" fn now(gc: This) -> usize {
     gc.heap.statistics.age().as_millis() as usize
 }
 
-pub extern "C" fn last_start(gc: This, generation: i32) -> usize {
-    last_including(gc, generation).started.as_millis() as usize
+pub extern "C" fn last_start(gc: This, generation: u32) -> usize {
+    gc.journal.times(generation as usize).0.as_millis() as usize
 }
 
-pub extern "C" fn last_duration(gc: This, generation: i32) -> usize {
-    last_including(gc, generation).pause.as_millis() as usize
-}
-
-fn last_including(gc: This, generation: i32) -> CollectionInfo {
-    let last = |kind| gc.heap.statistics.last(kind);
-    if generation < MAX_GENERATION {
-        return last(CollectionKind::Any);
-    }
-    std::cmp::max_by_key(last(CollectionKind::FullBlocking), last(CollectionKind::Background), |it| it.index)
+pub extern "C" fn last_duration(gc: This, generation: u32) -> usize {
+    gc.journal.times(generation as usize).1.as_millis() as usize
 }
 
 /// `GC.GetGCMemoryInfo`.
@@ -105,20 +102,26 @@ pub extern "C" fn memory_info(
     pauses: &mut [u64; 2],
     kind: i32,
 ) {
-    let last = gc.heap.statistics.last(match kind {
+    let record = gc.journal.last(match kind {
         1 => CollectionKind::Young,
         2 => CollectionKind::FullBlocking,
         3 => CollectionKind::Background,
         _ => CollectionKind::Any,
     });
+    let (Record { entry, info: mut last, .. }, swept) =
+        (record, gc.heap.statistics.last(CollectionKind::Background));
+    *concurrent = entry.manner == Manner::Background;
+    // The sweep has shown since what a cycle has left.
+    if *concurrent && swept.index == last.index {
+        last.after = swept.after;
+    }
     let bounds = gc.heap.memory_bounds();
     (*high_load_threshold, *available, *load) = (bounds.high_threshold, bounds.available, last.load.in_use);
     (*heap_size, *fragmentation, *committed) = (last.heap_size(), last.fragmentation(), last.committed);
-    (*promoted, *pinned) = (last.outcome.survived, last.outcome.pinned);
+    (*promoted, *pinned) = (record.survived, last.outcome.pinned);
     *finalizable = last.outcome.queued_for_finalization;
-    (*index, *generation, *pause_share) = (last.index, last.generation as u32, last.pause_share);
-    (*compacted, *concurrent, *pauses) =
-        (last.is_compacting(), last.first_pause.is_some(), last.pauses().map(ticks));
+    (*index, *generation, *pause_share) = (entry.index.into(), entry.generation as u32, last.pause_share);
+    (*compacted, *pauses) = (record.is_compacting(), record.pauses.map(ticks));
     *generations = std::array::from_fn(|index| {
         let (before, after) = (last.before[index], last.after[index]);
         [before.occupied, before.fragmentation(), after.occupied, after.fragmentation()]

@@ -6,9 +6,11 @@ use super::Gc;
 use super::allocation::IS_FINALIZER_THREAD;
 use super::barrier::Operation;
 use super::runtime::{ContextVisitor, MAX_GENERATION, Scan};
+use super::tools::events::COLLECTIONS;
 use super::version::Release;
-use crate::host::{AllocContext, Host, Milestone, RootPass, Stopped, Traits};
+use crate::host::{AllocContext, Host, Milestone, RootPass, Source, Stopped, Traits};
 use crate::object::{Address, Edge, Form, ObjectRef, Slot, TypeRef, ValueEncoding, Visitor, WORD};
+use crate::report::CollectionEvent;
 
 pub fn traits(release: Release) -> Traits {
     Traits {
@@ -25,6 +27,7 @@ pub fn traits(release: Release) -> Traits {
 }
 
 const SUSPEND_FOR_GC: i32 = 1;
+const SUSPEND_FOR_BACKGROUND: i32 = 6;
 const INTERIOR_ROOT: u32 = 1;
 const PINNED_ROOT: u32 = 2;
 /// The runtime maps nothing outside this, while poison and small integers lie there.
@@ -60,9 +63,16 @@ unsafe impl Host for Gc {
         self.runtime.suspend(SUSPEND_FOR_GC);
     }
 
+    /// During a cycle, a pause that can wait is as a rule part of the background collection.
+    fn try_stop_threads(&self) -> bool {
+        let is_background = self.heap.space.is_marking() && !self.is_followed();
+        self.runtime.suspend(if is_background { SUSPEND_FOR_BACKGROUND } else { SUSPEND_FOR_GC });
+        true
+    }
+
     fn restart_threads(&self) {
-        self.announce_sizes();
         self.runtime.restart(true);
+        self.announce_ended_cycle();
         // The finalizer thread also cleans up after dead threads, sync blocks and assemblies.
         self.runtime.wake_finalizer_thread(false);
     }
@@ -73,12 +83,10 @@ unsafe impl Host for Gc {
 
     fn pass(&self, _: Stopped, milestone: Milestone, condemned: usize) {
         let (runtime, generation) = (self.runtime, condemned as i32);
+        self.condemned.store(condemned, Relaxed);
+        self.is_collecting.store(milestone != Milestone::Finished, Relaxed);
         match milestone {
-            Milestone::Starting { ends_cycle } => {
-                self.condemned.store(condemned, Relaxed);
-                self.announce_start(condemned, ends_cycle);
-                runtime.start_work(generation, MAX_GENERATION);
-            }
+            Milestone::Starting { .. } => runtime.start_work(generation, MAX_GENERATION),
             Milestone::BeforeRoots => runtime.before_scan_roots(generation, false, false),
             Milestone::AfterRoots => {
                 runtime.after_scan_roots(generation, MAX_GENERATION, &mut Scan::new(true, &mut |_, _| {}));
@@ -86,9 +94,20 @@ unsafe impl Host for Gc {
             Milestone::Finished => {
                 runtime.promote_sync_blocks(MAX_GENERATION);
                 runtime.done(generation);
-                self.announce_end(condemned);
             }
         }
+    }
+
+    fn weighs_sources(&self) -> bool {
+        COLLECTIONS.is_shown()
+    }
+
+    fn traced(&self, source: Source, bytes: usize) {
+        self.announce_traced(source, bytes);
+    }
+
+    fn collected(&self, event: &CollectionEvent) {
+        self.journal.amend_committed(event.index, event.committed);
     }
 
     fn watch_writes(&self, _: Stopped, watching: bool) {
@@ -102,7 +121,10 @@ unsafe impl Host for Gc {
         self.runtime.for_each_context(report, &mut visit);
     }
 
-    fn scan_pins(&self, _: Stopped, condemned: usize, visitor: &mut dyn Visitor) {
+    fn scan_pins(&self, stopped: Stopped, condemned: usize, visitor: &mut dyn Visitor) {
+        if condemned < 2 {
+            self.spare_large_objects(stopped, visitor);
+        }
         self.for_each_root(true, condemned, &mut |slot, flags| {
             if flags & PINNED_ROOT != 0 {
                 visitor.pin(Address(slot.load()));
@@ -131,15 +153,20 @@ unsafe impl Host for Gc {
         self.runtime.finalize_eagerly(dead)
     }
 
+    fn queuing(&self, dead: ObjectRef) {
+        self.report_queued(dead);
+    }
+
     fn sweep_weak_tables(
         &self,
-        _: Stopped,
-        _condemned: usize,
+        stopped: Stopped,
+        condemned: usize,
         survivor: &mut dyn FnMut(ObjectRef) -> Option<ObjectRef>,
     ) {
         extern "C" fn report(slot: Slot, _: usize, scan: &mut Scan, _: usize) {
             (scan.visit)(slot, 0);
         }
+        self.follow_survivors(stopped, condemned, survivor);
         let mut update = |slot: Slot, _| {
             // SAFETY: an entry of the sync block table that is in use holds a reference or null.
             let object = unsafe { ObjectRef::or_null(Address(slot.load())) };
@@ -153,11 +180,13 @@ unsafe impl Host for Gc {
         MAPPABLE.contains(&address.0) && address.0.is_multiple_of(WORD) && !self.heap.space.contains(address)
     }
 
-    /// The runtime keeps its names from the collector. Only strings can be told by their layout.
     fn type_name(&self, ty: TypeRef) -> String {
-        if ty.is_laid_out_as_string() {
-            return "System.String".into();
-        }
-        format!("MethodTable {:?}", ty.address())
+        let (epoch, is_collectible) = (self.heap.statistics.collections(2), ty.has(self.release.collectible));
+        self.names.of(ty, self.runtime, epoch, is_collectible).unwrap_or_else(|| {
+            match ty.is_laid_out_as_string() {
+                true => "System.String".into(),
+                false => format!("MethodTable {:?}", ty.address()),
+            }
+        })
     }
 }

@@ -9,28 +9,33 @@ mod configuration;
 mod control;
 mod counters;
 mod debugger;
-mod events;
+mod exit;
+mod frozen;
 mod handles;
 mod host;
 mod interface;
+mod journal;
 mod no_gc;
 mod objects;
-mod profile;
 mod runtime;
 mod start;
 mod suspension;
+mod tools;
+mod trigger;
 mod version;
 mod vtable;
 
-use std::ops::Range;
-use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use crate::heap::Heap;
-use crate::object::Address;
 use crate::os::{Lock, rank};
 use configuration::AskedLimits;
+use frozen::Frozen;
+use journal::Journal;
 use runtime::Runtime;
 use suspension::Suspension;
+use tools::Tools;
+use tools::names::Names;
 use version::Release;
 
 /// The one collector of the process, which lives until it exits.
@@ -39,12 +44,16 @@ pub struct Gc {
     runtime: Runtime,
     release: Release,
     suspension: Suspension,
-    /// Of the running or the last collection. The collecting thread writes it and reads it back.
+    /// Of the running or the last collection, and whether one is running. The collecting thread writes them and reads them back.
     condemned: AtomicUsize,
-    /// The last collection whose sizes went out as an event. Only the thread that has stopped the others uses it.
-    announced: AtomicU64,
+    is_collecting: AtomicBool,
+    /// A profiler has asked for that. It guards nothing.
+    forbids_cycles: AtomicBool,
+    journal: Journal,
+    tools: Tools,
+    names: Names,
     /// What threads left in their contexts when they ended. A plain counter.
     unused_by_dead_threads: AtomicUsize,
-    frozen_segments: Lock<Vec<Range<Address>>, { rank::FROZEN_SEGMENTS }>,
+    frozen: Frozen,
     accepted_limits: Lock<AskedLimits, { rank::ACCEPTED_LIMITS }>,
 }

@@ -1,6 +1,5 @@
 //! No-GC regions, and their callbacks, which the finalizer thread runs.
 
-use super::events::induced;
 use super::interface::This;
 use crate::heap::{NoGcBudget, NoGcCallbackRefusal};
 
@@ -19,7 +18,7 @@ fn with_margin(bytes: usize) -> usize {
 pub extern "C" fn start(gc: This, total: usize, has_large: bool, large: usize, must_be_quick: bool) -> Start {
     let asked = NoGcBudget::new(total, has_large.then_some(large));
     let budget = NoGcBudget { small: with_margin(asked.small), large: with_margin(asked.large) };
-    match induced(|| gc.heap.start_no_gc_region(gc.gc(), budget, !must_be_quick)) {
+    match gc.heap.start_no_gc_region(gc.gc(), budget, !must_be_quick) {
         Ok(true) => Start::Succeeded,
         Ok(false) => Start::NoMemory,
         Err(_) => Start::InProgress,

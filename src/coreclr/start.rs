@@ -51,7 +51,8 @@ extern "C" fn GC_Initialize(
             debugger.describe_no_heaps();
             let gc: &Gc = Box::leak(Box::new(gc));
             gc.heap.set_chore(|| gc.heap.tend_in_background(|| gc.heap.collect_for_idleness(gc) == Ok(true)));
-            super::profile::write_at_exit(gc);
+            gc.heap.set_witness(gc);
+            super::exit::write_at_exit(gc);
             *heap = Some(Interface::leak(&vtable::HEAP, gc));
             *handle_manager = Some(Interface::leak(&handles::MANAGER, gc));
             S_OK
@@ -72,9 +73,13 @@ impl Gc {
             release,
             suspension: Default::default(),
             condemned: Default::default(),
-            announced: Default::default(),
+            is_collecting: Default::default(),
+            forbids_cycles: Default::default(),
+            journal: Default::default(),
+            tools: Default::default(),
+            names: Default::default(),
             unused_by_dead_threads: Default::default(),
-            frozen_segments: Default::default(),
+            frozen: Default::default(),
             accepted_limits: Lock::new(AskedLimits::read(runtime)),
         })
     }

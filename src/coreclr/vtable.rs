@@ -1,19 +1,20 @@
 //! `IGCHeap`. Where a slot has a fixed answer, the comment gives the runtime's name for it.
 
 use super::interface::{Method, no, nothing, vtable, yes, zero};
-use super::{allocation, configuration, control, counters, events, no_gc, objects, start, suspension};
+use super::tools::{events, ranges, survivors, walks};
+use super::{allocation, configuration, control, counters, frozen, no_gc, objects, start, suspension};
 
 pub static HEAP: [Method; 89] = vtable![
     0 yes, // IsValidSegmentSize: this and the next three served hosting APIs that are gone
     1 yes, // IsValidGen0MaxSize
     2 counters::segment_size,
     3 nothing, // SetReservedVMLimit
-    4 nothing, // WaitUntilConcurrentGCComplete: up to slot 9, for profilers and debuggers
+    4 control::finish_cycle,
     5 control::is_in_cycle,
-    6 nothing, // TemporaryEnableConcurrentGC
-    7 nothing, // TemporaryDisableConcurrentGC
-    8 control::is_concurrent,
-    9 zero, // WaitUntilConcurrentGCCompleteAsync
+    6 control::allow_cycles,
+    7 control::forbid_cycles,
+    8 control::allows_cycles,
+    9 control::finish_cycle, // with a time limit
     10 allocation::finalizable_count,
     11 allocation::next_finalizable,
     12 counters::memory_info,
@@ -43,14 +44,14 @@ pub static HEAP: [Method; 89] = vtable![
     36 objects::is_in_heap,
     37 objects::condemned_generation,
     38 suspension::is_in_progress,
-    39 counters::collections,
+    39 counters::pauses,
     40 yes, // IsThreadUsingAllocationContextHeap: one thread scans every stack
     41 objects::is_young,
     42 suspension::wait_for_release,
     43 allocation::retire_context,
     44 counters::bytes_in_use,
     45 suspension::set_in_progress,
-    46 yes, // RuntimeStructuresValid
+    46 objects::are_readable,
     47 nothing, // SetSuspensionPending: a hint for spin locks, like the next
     48 nothing, // SetYieldProcessorScalingFactor
     49 nothing, // Shutdown
@@ -62,35 +63,35 @@ pub static HEAP: [Method; 89] = vtable![
     55 suspension::release_threads,
     56 suspension::hold_threads,
     57 objects::is_large,
-    58 nothing, // ValidateObjectMember: up to slot 70, for profilers, debuggers and checked runtimes
+    58 nothing, // ValidateObjectMember: this and the next serve the runtime's own heap checks
     59 zero, // NextObj
-    60 zero, // GetContainingObject
-    61 nothing, // DiagWalkObject
-    62 nothing, // DiagWalkObject2
-    63 nothing, // DiagWalkHeap
-    64 nothing, // DiagWalkSurvivorsWithType
-    65 nothing, // DiagWalkFinalizeQueue
-    66 nothing, // DiagScanFinalizeQueue
-    67 nothing, // DiagScanHandles
-    68 nothing, // DiagScanDependentHandles
-    69 nothing, // DiagDescrGenerations
-    70 nothing, // DiagTraceGCSegments
+    60 walks::containing,
+    61 walks::references,
+    62 walks::slots,
+    63 walks::heap,
+    64 survivors::walk,
+    65 survivors::walk_queued,
+    66 walks::finalization_queue,
+    67 walks::handles,
+    68 walks::dependent_handles,
+    69 ranges::describe,
+    70 ranges::announce_segments,
     71 configuration::trace_settings,
     72 no, // StressHeap
-    73 objects::add_frozen_segment,
-    74 objects::remove_frozen_segment,
-    75 objects::is_frozen,
+    73 frozen::add,
+    74 frozen::remove,
+    75 frozen::contains,
     76 events::control, // ControlEvents
     77 nothing, // ControlPrivateEvents
-    78 objects::generation_with_range,
+    78 ranges::of_object,
     79 counters::total_pause,
     80 configuration::enumerate,
-    81 nothing, // UpdateFrozenSegment
+    81 frozen::update,
     82 configuration::refresh_memory_limit,
     83 no_gc::set_callback,
     84 no_gc::take_due_callbacks,
     85 counters::generation_budget,
     86 allocation::loh_threshold,
-    87 nothing, // DiagWalkHeapWithACHandling
+    87 walks::suspended_heap,
     88 nothing, // NullBridgeObjectsWeakRefs: for Android
 ];

@@ -2,11 +2,11 @@
 
 use std::ops::Deref;
 
-use super::{CollectMode, CollectionInfo, Heap, NoGcLoss, Reason, State};
+use super::{Beginning, CollectMode, CollectionInfo, Ending, Heap, NoGcLoss, Reason, State};
 use crate::collect::{Scene, adopt_new_objects, collect};
 use crate::host::{Host, Milestone, Pause, Scanner, Stopped};
 use crate::inspect::{Moment, Verifier};
-use crate::os::lock;
+use crate::os::{Guard, lock};
 use crate::pacing::steps::RELEASED_TOGETHER;
 use crate::pacing::{CycleStep, Outcome, Plan, Receipt, Way};
 use crate::report::{Error, Meter, Result, Stage};
@@ -19,10 +19,15 @@ const RELEASED_PART: usize = 16;
 impl Heap {
     /// Collects `generation` and the younger ones. It fails only if the host vetoes it.
     pub fn collect(&self, host: &dyn Host, generation: Generation, mode: CollectMode) -> Result<()> {
-        if mode == CollectMode::Optimized && !self.state().policy.is_due(generation) {
+        if mode == CollectMode::Optimized && !self.is_due(generation) {
             return Ok(());
         }
         self.collect_for(host, Reason::Asked(generation, mode), None)
+    }
+
+    /// Whether an optional collection of `generation` is worth running.
+    pub fn is_due(&self, generation: Generation) -> bool {
+        self.state().policy.is_due(generation)
     }
 
     /// Frees all that can be freed, for a table that has found no memory.
@@ -80,7 +85,11 @@ impl Heap {
             let (info, kept) =
                 self.collect_stopped(state, Scene { space, handles, scanner, helpers, meter }, reason);
             finalizers_ready = state.no_gc.take_news() || info.outcome.queued_for_finalization != 0;
-            if self.picture_if_due(scanner, &info) {
+            let witness = self.witness.get().inspect(|witness| {
+                let (latency, budgets) = (state.policy.latency, state.budgets());
+                witness.end(scanner.stopped, &Ending { info: &info, costs: &meter.costs, latency, budgets });
+            });
+            if self.picture_if_due(scanner, &info) || witness.is_some() {
                 self.drop_nursery_index(scanner.stopped);
             }
             afterwards(state);
@@ -167,16 +176,32 @@ impl Heap {
     pub fn with_threads_stopped(&self, host: &dyn Host, mut work: impl FnMut(Stopped)) {
         self.in_turn(host, &mut || {
             let pause = Pause::begin(host);
-            let state = &mut *self.state();
-            // Adoption goes by the marks, which a marker stores only after its scan.
-            state.background.halt();
-            self.retire_contexts(state, host, pause.stopped());
-            adopt_new_objects(pause.stopped(), &self.space, &mut state.areas, true);
-            work(pause.stopped());
-            self.drop_nursery_index(pause.stopped());
+            let state = self.with_walkable_heap(host, pause.stopped(), &mut work);
             drop(pause);
-            self.resume_work_beside(state, None);
+            self.resume_work_beside(&state, None);
         });
+    }
+
+    /// The same for a host that has stopped its threads by itself, so that no pause can begin.
+    pub fn while_stopped(&self, host: &dyn Host, stopped: Stopped, mut work: impl FnMut(Stopped)) {
+        self.resume_work_beside(&self.with_walkable_heap(host, stopped, &mut work), None);
+    }
+
+    /// Leaves the markers halted.
+    fn with_walkable_heap(
+        &self,
+        host: &dyn Host,
+        stopped: Stopped,
+        work: &mut dyn FnMut(Stopped),
+    ) -> Guard<'_, State> {
+        let mut state = self.state();
+        // Adoption goes by the marks, which a marker stores only after its scan.
+        state.background.halt();
+        self.retire_contexts(&mut state, host, stopped);
+        adopt_new_objects(stopped, &self.space, &mut state.areas, true);
+        work(stopped);
+        self.drop_nursery_index(stopped);
+        state
     }
 
     /// Also returns how much free memory to keep, unless the rest has gone back already.
@@ -198,7 +223,8 @@ impl Heap {
         let figures = self.figures_in_pause(state, stopped);
         let (prelude, plan) = state.policy.plan(reason, &figures);
         state.policy.begin(&plan, &figures);
-        if reason.is_for_allocation() && (plan.is_full() || matches!(plan.cycle, CycleStep::Start(_))) {
+        let begins_cycle = matches!(plan.cycle, CycleStep::Start(_));
+        if reason.is_for_allocation() && (plan.is_full() || begins_cycle) {
             self.notifier.observe(0);
         }
         let before = self.statistics.begin_collection(plan.condemned.number(), space);
@@ -206,6 +232,11 @@ impl Heap {
         // The verifier looks for the cards even before a collection that is skipped.
         let stays_young = prelude.unwrap_or(plan).way != Way::Skip || self.verifies;
         scene.meter.count_serial(adopt_new_objects(stopped, space, &mut state.areas, stays_young));
+        if let Some(witness) = self.witness.get() {
+            let (generation, started) =
+                (plan.condemned.number(), scene.meter.started - self.statistics.born());
+            witness.begin(stopped, &Beginning { reason, generation, begins_cycle, started, before });
+        }
         if reason == Reason::Stress {
             space.rewind();
         }

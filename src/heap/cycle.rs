@@ -10,7 +10,7 @@ use crate::config::Settings;
 use crate::handles::HandleKind;
 use crate::host::{Host, Scanner};
 use crate::inspect::MarkAudit;
-use crate::os::Guard;
+use crate::os::{Guard, lock};
 use crate::pacing::steps::{ASSIST, FIRST_PIECE, MAX_WAIT, SWEPT_TOGETHER, groups_to_tidy, regions_to_sweep};
 use crate::pacing::{CycleStatus, CycleStep, MarkPacer, Outcome, Plan, Slice};
 use crate::report::Result;
@@ -33,18 +33,21 @@ pub(super) struct Cycle {
     is_enabled: bool,
     marking: Option<Arc<Marking>>,
     phase: Phase,
+    /// The heap's own thread is to see it through, whether or not the program allocates.
+    pub is_hurried: bool,
 }
 
 impl Cycle {
     pub fn new(settings: &Settings) -> Self {
-        Self { is_enabled: settings.concurrent, marking: None, phase: Phase::Idle }
+        Self { is_enabled: settings.concurrent, marking: None, phase: Phase::Idle, is_hurried: false }
     }
 
     /// Only in a pause is it final.
     pub fn status(&self) -> CycleStatus {
         match (&self.marking, &self.phase) {
             (None, _) => CycleStatus::Unavailable,
-            (_, Phase::Idle) => CycleStatus::Idle,
+            (_, Phase::Idle) if self.is_enabled => CycleStatus::Idle,
+            (_, Phase::Idle) => CycleStatus::Unavailable,
             (_, Phase::Sweeping(_)) => CycleStatus::Sweeping,
             (Some(marking), Phase::Marking(_)) => CycleStatus::Marking { is_dry: marking.is_dry() },
         }
@@ -85,7 +88,7 @@ impl Cycle {
 
     /// Comes once the sweep is over, or the marks have been dropped.
     fn rest(&mut self) {
-        self.phase = Phase::Idle;
+        (self.phase, self.is_hurried) = (Phase::Idle, false);
         // SAFETY: markers work only while the phase is that of marking, and none from the pause that ends it.
         self.marking.iter().for_each(|marking| unsafe { marking.reset() });
     }
@@ -98,7 +101,14 @@ impl Heap {
             let marking = Marking::new(self.space.clone(), self.handles.clone(), self.traits, workers);
             cycle.marking = marking.ok().map(Arc::new);
         }
-        cycle.marking.is_some()
+        cycle.is_enabled && cycle.marking.is_some()
+    }
+
+    /// Whether any more may begin, as far as the settings have them at all.
+    pub fn allow_cycles(&self, are_allowed: bool) {
+        let state = &mut *self.state();
+        state.cycle.is_enabled = are_allowed && lock(&self.settings).concurrent;
+        state.policy.set_concurrent(state.cycle.is_enabled);
     }
 
     fn set_marking(&self, Scanner { host, stopped, .. }: Scanner, marking: bool) {

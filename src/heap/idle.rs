@@ -1,4 +1,5 @@
-//! Work that no allocation asks for: in time that the host has to spare, and in a heap whose program has gone quiet.
+//! Work that no allocation asks for: in time that the host has to spare, in a heap whose program has gone quiet, and for a
+//! cycle that nobody waits for.
 //!
 //! It comes as small tasks, for whichever thread turns up. The heap's own does them if it can. Otherwise they fall to
 //! `collect_idle`, and to threads that allocate, which give them a fifth of their time at most.
@@ -7,7 +8,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use super::{CollectionKind, Heap, Reason, State};
+use super::{CollectMode, CollectionKind, Heap, Reason, State};
 use crate::collect::concurrent::Marking;
 use crate::host::Host;
 use crate::os::{Guard, lock};
@@ -17,6 +18,7 @@ use crate::pacing::steps::{
 };
 use crate::pacing::{Quiet, QuietStage};
 use crate::report::Result;
+use crate::space::Generation;
 
 enum Task {
     Pause,
@@ -42,9 +44,31 @@ impl State {
             _ => self.cycle_task().or(Some(Task::Pause)),
         }
     }
+
+    /// What the heap's own thread is to do.
+    fn chore(&self) -> Option<Task> {
+        self.quiet_task()
+            .or_else(|| self.cycle_task().filter(|_| self.cycle.is_hurried && !self.no_gc.is_open()))
+    }
 }
 
 impl Heap {
+    /// Begins a cycle unless one is marking, and leaves the rest to the heap's own thread. With none, the caller does it all.
+    pub fn collect_beside(&self, host: &dyn Host) -> Result<()> {
+        if !self.space.is_marking() {
+            self.collect(host, Generation::OLD, CollectMode::Background)?;
+        }
+        let mut state = self.state();
+        if state.cycle.is_under_way() {
+            state.background.start(&self.space);
+            state.cycle.is_hurried = true;
+            self.review(&mut state, 0);
+        }
+        let has_thread = state.background.has_thread();
+        drop(state);
+        if has_thread { Ok(()) } else { self.collect_idle(host, None).map(drop) }
+    }
+
     /// Works until `deadline`, or with none until a cycle under way is over. Returns whether another such call
     /// would find work.
     pub fn collect_idle(&self, host: &dyn Host, deadline: Option<Instant>) -> Result<bool> {
@@ -103,7 +127,7 @@ impl Heap {
     /// Returns false if a thread could not be stopped without a signal.
     pub fn collect_for_idleness(&self, host: &dyn Host) -> Result<bool> {
         let before = self.statistics.collections(0);
-        self.collect_for(host, Reason::Idle, None).map(|()| self.statistics.collections(0) != before)
+        self.collect_for(host, Reason::Idle, Some(before)).map(|()| self.statistics.collections(0) != before)
     }
 
     fn release_some(&self, state: &mut State) {
@@ -148,7 +172,7 @@ impl Heap {
         let mut state = self.state();
         state.background.set_alarm(None);
         self.review_quietly(&mut state, 0);
-        match state.quiet_task() {
+        match state.chore() {
             Some(Task::Pause) if self.statistics.age() >= state.rests_until => {
                 self.awaits_activity.store(true, Relaxed);
                 drop(state);
@@ -239,9 +263,9 @@ impl Heap {
     /// The same, and sets the alarm. Returns whether there is work now.
     pub(super) fn review(&self, state: &mut State, more: usize) -> bool {
         let next = self.review_quietly(state, more);
-        let alarm = match state.quiet_task() {
-            Some(Task::Pause) => next.map(|now| state.rests_until.max(now + BREATHER)),
-            Some(_) => next.map(|now| now + BREATHER),
+        let alarm = match state.chore() {
+            Some(Task::Pause) => Some(state.rests_until.max(self.statistics.age() + BREATHER)),
+            Some(_) => Some(self.statistics.age() + BREATHER),
             None if state.policy.quiet.stage() == QuietStage::Watching => next,
             None => next.map(|now| now + POSTPONEMENT),
         };

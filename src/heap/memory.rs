@@ -24,6 +24,12 @@ pub(super) fn reserve_space(settings: &Settings, traits: Traits) -> Result<Space
     Ok(space)
 }
 
+impl State {
+    pub(super) fn budgets(&self) -> (usize, usize) {
+        (self.policy.budget.limit, self.policy.old_budget())
+    }
+}
+
 impl Heap {
     /// Applies `changes`, and reads the container's limit again. It collects if the heap is over a new limit, and
     /// fails with OutOfMemory, leaving the limits as they were, if it still is.
@@ -42,8 +48,7 @@ impl Heap {
 
     /// The bytes that may be allocated between two young collections, and by which generation 2 may grow.
     pub fn budgets(&self) -> (usize, usize) {
-        let policy = &self.state().policy;
-        (policy.budget.limit, policy.old_budget())
+        self.state().budgets()
     }
 
     fn try_limits(&self, state: &mut State, changes: &LimitChanges) -> Result<()> {

@@ -29,10 +29,11 @@ mod statistics;
 mod tests;
 mod threads;
 mod walk;
+mod witness;
 
 use std::collections::HashSet;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 pub use allocate::Request;
@@ -40,6 +41,7 @@ pub use load::MemoryLoad;
 pub use no_gc::{NoGcBudget, NoGcCallback, NoGcCallbackRefusal, NoGcLoss};
 pub use notification::NotificationStatus;
 pub use statistics::{CollectionInfo, CollectionKind, Statistics};
+pub use witness::{Beginning, Ending, Witness};
 
 use crate::collect::concurrent::Background;
 use crate::collect::{Gang, Shelves};
@@ -82,6 +84,7 @@ pub struct Heap {
     notifier: Notifier,
     sampler: Sampler,
     reports: Reports,
+    witness: OnceLock<&'static dyn Witness>,
     refills: Refills,
     gang: Lock<Gang, { rank::GANG }>,
     /// Taken only by `state`. It is held through a pause, and never while waiting for one.
@@ -166,6 +169,7 @@ impl Heap {
             notifier: Notifier::default(),
             sampler: Sampler::default(),
             reports: Reports::new(),
+            witness: OnceLock::new(),
             state: Lock::new(state),
             turn: Lock::new(()),
         };

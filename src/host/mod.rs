@@ -45,10 +45,23 @@ pub enum Milestone {
         ends_cycle: bool,
     },
     BeforeRoots,
-    /// All that is strongly reachable has been found. The end of a cycle has also queued its finalizers by then, and all of
-    /// its milestones follow those of the young collection in the same pause.
+    /// All that is strongly reachable has been found. A cycle that has finalizers to queue passes it before that, in the midst
+    /// of a young collection. Its other milestones follow those of the young collection in its last pause.
     AfterRoots,
     Finished,
+}
+
+/// What keeps objects alive, in the order in which a collection comes to it.
+#[derive(Clone, Copy)]
+pub enum Source {
+    /// The host's, and the pinned handles.
+    Roots,
+    FinalizationQueue,
+    Handles,
+    Cards,
+    Ephemerons,
+    /// The objects that this collection has queued for finalization.
+    Dying,
 }
 
 /// Why the roots are being scanned.
@@ -117,6 +130,14 @@ pub unsafe trait Host {
 
     fn pass(&self, _: Stopped, _milestone: Milestone, _condemned: usize) {}
 
+    /// Whether it wants calls of `traced`. Each source is then traced to its end before the next, which takes longer.
+    fn weighs_sources(&self) -> bool {
+        false
+    }
+
+    /// So many `bytes` have survived for `source`, and for none before it.
+    fn traced(&self, _source: Source, _bytes: usize) {}
+
     /// `Space::is_marking` has changed. While it holds, the barrier must set the write watch at least for
     /// stores of one old object into another.
     fn watch_writes(&self, _: Stopped, _watching: bool) {}
@@ -151,6 +172,9 @@ pub unsafe trait Host {
     fn finalize_eagerly(&self, _dead: ObjectRef) -> bool {
         false
     }
+
+    /// Otherwise, and unless its finalizer is suppressed, it is queued. It has not moved yet.
+    fn queuing(&self, _dead: ObjectRef) {}
 
     /// The target of a release handle is gone for good, but can still be read.
     fn release(&self, _dead: ObjectRef, _extra: usize) {}

@@ -7,13 +7,21 @@ use super::Host;
 /// The host's threads go on when it is dropped.
 pub struct Pause<'a>(&'a dyn Host);
 
-/// None of the host's threads touches the heap while this lasts. Only a `Pause` gives one.
+/// None of the host's threads touches the heap while this lasts. A `Pause` gives one.
 #[derive(Clone, Copy)]
 pub struct Stopped<'a>(PhantomData<&'a ()>);
 
-#[cfg(test)]
 impl Stopped<'_> {
+    /// For a call from a host that has stopped its threads by itself.
+    ///
+    /// # Safety
+    /// They must stay stopped while this is in use.
+    pub unsafe fn assumed() -> Self {
+        Self(PhantomData)
+    }
+
     /// For a unit test that has one thread.
+    #[cfg(test)]
     pub fn for_test() -> Self {
         Self(PhantomData)
     }

@@ -8,6 +8,7 @@ mod object_set;
 mod path;
 mod profile;
 mod snapshot;
+mod survivors;
 mod undescribed;
 mod verify;
 
@@ -15,4 +16,5 @@ pub use audit::MarkAudit;
 pub use graph::{Graph, Place, Root};
 pub use path::RootPath;
 pub use profile::Profile;
+pub use survivors::{Stretch, Survivors};
 pub use verify::{Moment, Verifier};

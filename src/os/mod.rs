@@ -18,6 +18,7 @@ mod figures;
 mod futex;
 pub mod hold;
 pub mod image;
+pub mod library;
 pub mod loader;
 pub mod locals;
 pub mod machine;

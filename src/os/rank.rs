@@ -25,6 +25,8 @@ ranks! {
     STATE,
     STREAMS,
     PROFILE,
+    TYPE_NAMES,
+    SURVIVORS,
     GLOBALS_CHECK,
     GLOBALS_NOTES,
     GLOBALS_EXCLUDED,
@@ -67,6 +69,8 @@ ranks! {
 
     // Figures and small tables, which may be wanted under any of the above.
     HISTORY,
+    JOURNAL,
+    TOOLS,
     MEMORY_BOUNDS,
     NOTIFIER,
     SAMPLER,

@@ -151,6 +151,11 @@ impl Outcome {
         self.kept_young + self.kept_old
     }
 
+    /// What survived in generations 0 and 1.
+    pub fn young_survivors(&self) -> usize {
+        self.copied() + self.kept() + self.young_runs + self.promoted_runs + self.adopted
+    }
+
     /// What was found alive, and made old.
     pub fn tenured(&self) -> usize {
         self.copied_old + self.kept_old + self.promoted_runs

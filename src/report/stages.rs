@@ -169,6 +169,10 @@ impl<'a> Meter<'a> {
         Self { spans, started: now, stage: Stage::Stop, since: now, reading, cost, costs }
     }
 
+    pub fn stage(&self) -> Stage {
+        self.stage
+    }
+
     pub fn stage_name(&self) -> &'static str {
         NAMES[self.stage as usize]
     }

@@ -186,4 +186,14 @@ impl<'a> Region<'a> {
         }
         self.for_each_object_in(self.range(), self.objects(), visit);
     }
+
+    /// The same with their sizes, for a collection that may have forwarded them, or discarded their memory.
+    pub fn for_each_extent(self, stopped: Stopped, mut visit: impl FnMut(ObjectRef, usize)) {
+        if self.kind() == Kind::Run {
+            return self.occupant().into_iter().for_each(|object| visit(object, self.used()));
+        } else if !self.is_indexed() {
+            self.index_all(stopped);
+        }
+        self.objects().objects(self.range()).for_each(|(object, end)| visit(object, end - object.start()));
+    }
 }

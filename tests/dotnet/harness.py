@@ -1,6 +1,6 @@
 """Runs `dotnet` on clrheap. As a script it builds the programs, or runs one module of tests.
 
-RELEASE picks the .NET that the programs run on. Any `dotnet` on PATH may have it. The SDK is always the first's.
+RELEASE picks the .NET that the programs run on. Any `dotnet` on PATH may have it, and the first has the SDK.
 """
 
 import functools
@@ -57,7 +57,7 @@ def runtime():
 
 
 def loading():
-    """The variable that puts a process on clrheap. .NET 8 takes only a name, which it appends to its own folder."""
+    """The variable that loads clrheap. .NET 8 takes only a name, which it appends to its own folder."""
     if RELEASE == 8:
         return {"DOTNET_GCName": os.path.relpath(LIBRARY, runtime().folder.resolve())}
     return {"DOTNET_GCPath": LIBRARY}

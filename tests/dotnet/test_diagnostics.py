@@ -20,7 +20,7 @@ class Diagnostics(unittest.TestCase):
         names = ["Log", "Timeline", "Profile", "Snapshot", "Census"]
         files = {f"DOTNET_GC{name}": str(cls.folder / name) for name in names}
         run = program("Leak", "Run", CLRHEAP_GCSampleInterval="2K", **files)
-        cls.kept, cls.dropped = run.output.splitlines()
+        cls.kept, cls.dropped, *cls.others, cls.emitted = run.output.splitlines()
         cls.collections = run.collections["Programs"]
 
     def read(self, name):
@@ -33,12 +33,17 @@ class Diagnostics(unittest.TestCase):
         self.assertEqual(len(pauses), self.collections)
 
     def test_the_census_and_the_snapshot_have_what_is_kept(self):
-        self.assertRegex(self.read("Census"), f' {24 * KEPT} +{KEPT}  "{self.kept}"')
+        self.assertRegex(self.read("Census"), f' {24 * KEPT} +{KEPT}  "{re.escape(self.kept)}"')
         self.assertNotIn(self.dropped, self.read("Census"))
         snapshot = json.loads(self.read("Snapshot"))
         self.assertEqual(snapshot["nodes"][1::5].count(snapshot["strings"].index(self.kept)), KEPT)
         self.assertEqual(3 * sum(snapshot["nodes"][4::5]), len(snapshot["edges"]))
         self.assertIn("x" * 20, snapshot["strings"])
+
+    def test_types_have_the_names_that_the_program_knows(self):
+        names = re.findall(r'"(.*)"', self.read("Census"))
+        self.assertLessEqual({"Leak+Kept", *self.others}, set(names))
+        self.assertEqual([name for name in names if name.startswith("MethodTable")], [self.emitted])
 
     @unittest.skipUnless(shutil.which("go"), "pprof comes with Go")
     def test_the_profile_counts_what_the_runtime_allocates_inline(self):

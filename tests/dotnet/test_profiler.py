@@ -171,11 +171,9 @@ class FromTheStart(Following):
     def test_each_collection_is_reported_with_its_generations(self):
         counts = self.told["last"][:3]
         counted = self.collections[: counts[0]]
-        self.assertEqual(
-            [sum(generation in it.condemned for it in counted) for generation in range(3)], counts
-        )
+        self.assertEqual([sum(n in it.condemned for it in counted) for n in (0, 2)], counts[::2])
         kinds = {(max(it.condemned), it.induced) for it in counted}
-        self.assertLessEqual({(0, False), (0, True), (1, True), (PINNED_HEAP, True)}, kinds)
+        self.assertLessEqual({(self.automatic, False), (0, True), (1, True), (PINNED_HEAP, True)}, kinds)
 
     def test_the_profiler_turns_background_collections_off(self):
         self.assertEqual(self.told["background"], [0])
@@ -276,11 +274,12 @@ class Basic:
 
 
 class StockFromTheStart(FromTheStart, unittest.TestCase):
-    collector = "stock"
+    collector, automatic = "stock", 0
 
 
 class ClrheapFromTheStart(FromTheStart, unittest.TestCase):
-    collector = "clrheap"
+    # Whatever it counts for, an automatic young collection may free objects of generation 1.
+    collector, automatic = "clrheap", 1
 
 
 class StockAttached(Attached, unittest.TestCase):

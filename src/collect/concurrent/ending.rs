@@ -21,6 +21,7 @@ impl Marking {
         if dying.is_empty() {
             return false;
         }
+        crew.host().pass(crew.stopped(), Milestone::AfterRoots, Generation::OLD.number());
         crew.update_handles(handles, &[WeakShort]);
         self.clear_unmarked(crew, Unreached::ClearWeak);
         crew.queue_finalizers(dying)

@@ -4,7 +4,7 @@ use crate::collect::Collection;
 use crate::collect::trace::{Crew, Lookahead, Pass, Worker};
 use crate::handles::Handle;
 use crate::handles::HandleKind::{self, Finalizable, Pinned, Ready, Strong};
-use crate::host::{Milestone, RootPass};
+use crate::host::{Milestone, RootPass, Source};
 
 impl<'a> Collection<'a> {
     pub fn pin(&self, crew: &mut Crew<'a, '_>) {
@@ -21,13 +21,15 @@ impl<'a> Collection<'a> {
         crew.at_host_roots(|crew| {
             host.scan_roots(self.stopped, RootPass::Trace, self.plan.condemned.number(), crew)
         });
+        let mut traced = crew.weigh(Source::Roots);
         handles.forget_drained(self.stopped);
         // What a prelude queued would be a root of the full collection, and hide the death of all that it refers to.
-        self.reach_handles(
-            crew,
-            if self.plan.is_prelude { &[Strong, Ready, Finalizable] } else { &[Strong, Ready] },
-        );
+        self.reach_handles(crew, if self.plan.is_prelude { &[Ready, Finalizable] } else { &[Ready] });
+        traced += crew.weigh(Source::FinalizationQueue);
+        self.reach_handles(crew, &[Strong]);
         crew.reach_conditional(self.handles);
+        traced += crew.weigh(Source::Handles);
+        crew.leader.tally.outcome.reached_from_roots = crew.leader.tally.reached() - traced;
     }
 
     /// Keeps the targets of the handles of `kinds` alive.

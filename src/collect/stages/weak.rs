@@ -3,11 +3,12 @@
 use crate::collect::Collection;
 use crate::collect::trace::{Crew, Left, Pass, Unreached};
 use crate::handles::HandleKind::{Dependent, Finalizable, Ready, WeakShort};
-use crate::host::{Milestone, RootPass};
+use crate::host::{Milestone, RootPass, Source};
 
 impl<'a> Collection<'a> {
     pub fn settle_weak(&self, crew: &mut Crew<'a, '_>) {
         self.trace_ephemerons(crew);
+        crew.weigh(Source::Ephemerons);
         crew.host().pass(self.stopped, Milestone::AfterRoots, self.plan.condemned.number());
         crew.update_handles(self.handles, &[WeakShort]);
 
@@ -23,6 +24,7 @@ impl<'a> Collection<'a> {
             self.trace_ephemerons(crew);
             crew.leader.tally.outcome.resurrected = crew.leader.tally.reached() - alive;
         }
+        crew.weigh(Source::Dying);
 
         self.clear_unreached(crew, Unreached::ClearAll);
         crew.forget_the_dead(self.handles, self.plan.condemned);

@@ -13,7 +13,7 @@ use super::waiters::Waiters;
 use super::worker::Worker;
 use crate::collect::work::{Bag, Helpers};
 use crate::handles::{Handle, HandleKind, Handles, Scope};
-use crate::host::{Host, Scanner, Stopped};
+use crate::host::{Host, Scanner, Source, Stopped};
 use crate::object::{Address, Edge, Lapse, RootScan, Runs, SLOT_GRAIN, Visitor};
 use crate::os::{Lock, lock, rank};
 use crate::pacing::Help;
@@ -58,6 +58,8 @@ pub struct Crew<'a, 'm> {
     meter: &'a mut Meter<'m>,
     /// The work that the meter has been told of.
     metered: usize,
+    /// The survivors that the host has been told of.
+    weighed: usize,
 }
 
 impl<'a, 'm> Crew<'a, 'm> {
@@ -71,7 +73,7 @@ impl<'a, 'm> Crew<'a, 'm> {
     ) -> Self {
         let help = if helpers.count == 0 { Help::None } else { help };
         let (leader, host) = (Worker::new(trace, 0, Some(scanner)), scanner.host);
-        Self { leader, host, helpers, help, is_alone: false, meter, metered: 0 }
+        Self { leader, host, helpers, help, is_alone: false, meter, metered: 0, weighed: 0 }
     }
 
     pub fn host(&self) -> &'a dyn Host {
@@ -304,6 +306,21 @@ impl<'a, 'm> Crew<'a, 'm> {
                 crew.drain();
             });
         }
+    }
+
+    /// If the host wants to know, traces and tells it what has survived since the last such call. Returns the bytes that this
+    /// trace has reached.
+    pub fn weigh(&mut self, source: Source) -> usize {
+        if !self.host.weighs_sources() {
+            return 0;
+        }
+        let (stage, before) = (self.meter.stage(), self.leader.tally.reached());
+        self.enter(Stage::Trace);
+        self.trace();
+        self.enter(stage);
+        let reached = self.leader.tally.reached();
+        self.host.traced(source, reached - std::mem::replace(&mut self.weighed, reached));
+        reached - before
     }
 
     /// Traces until every ephemeron with a live key has a live value. `pass` is to visit those that are left.

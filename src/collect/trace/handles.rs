@@ -77,7 +77,10 @@ impl<'a> Crew<'a, '_> {
     /// Returns whether any has become ready. None is traced until all are queued, since that would bring others back to life.
     pub fn queue_finalizers(&mut self, dying: Dying) -> bool {
         let host = self.host();
-        let is_due = |dead| !host.finalize_eagerly(dead) && !dead.take(SyncBits::FINALIZER_SUPPRESSED);
+        let is_due = |dead| {
+            let is_due = !host.finalize_eagerly(dead) && !dead.take(SyncBits::FINALIZER_SUPPRESSED);
+            is_due.then(|| host.queuing(dead)).is_some()
+        };
         let (queued, work) = dying.queue(self.leader.trace.traits.critical_finalizer, is_due);
         self.leader.tally.work += work;
         self.leader.tally.outcome.queued_for_finalization += queued;

@@ -34,6 +34,10 @@ const RESIDENT_YIELD: f64 = 4.0;
 const USABLE_HOLES: f64 = 0.5;
 
 impl Policy {
+    pub fn set_concurrent(&mut self, is_concurrent: bool) {
+        self.rules.is_concurrent = is_concurrent;
+    }
+
     fn has_cycles(&self) -> bool {
         self.rules.is_concurrent && self.latency != LatencyMode::Batch
     }

@@ -2,8 +2,6 @@ static class Background
 {
     static long Last(GCKind kind) => GC.GetGCMemoryInfo(kind).Index;
 
-    static void AskWithoutBlocking() => GC.Collect(2, GCCollectionMode.Forced, blocking: false);
-
     // It takes the markers many pauses to come to the end.
     static object Chain(object end) => Enumerable.Range(0, 1_500_000).Aggregate(end, (next, _) => new Box(0) { Next = next });
 
@@ -11,12 +9,108 @@ static class Background
     {
         Equal(GCLatencyMode.Interactive, GCSettings.LatencyMode);
         var dead = Apart(() => new WeakReference(Sparse(1, index => new Box(index))[0]));
-        Equal(1, CollectionsDuring(AskWithoutBlocking).Item3);
+        long ephemeral = Last(GCKind.Ephemeral);
+        Equal((1, 1, 1), CollectionsDuring(CollectInBackground));
+        Equal(ephemeral, Last(GCKind.Ephemeral));
         var info = GC.GetGCMemoryInfo(GCKind.Background);
         That(info.Concurrent && info.Generation == 2 && info.Index == GC.CollectionCount(0));
         That(info.PauseDurations[0] > TimeSpan.Zero && info.PauseDurations[1] > TimeSpan.Zero);
         Equal(0, Last(GCKind.FullBlocking));
         That(!dead.IsAlive);
+    }
+
+    // A caller that waited for the cycle could never find it under way.
+    static long BeginCycle()
+    {
+        for (int tries = 0; tries < 20; tries++)
+        {
+            GC.Collect();
+            Equal((1, 1, 1), CollectionsDuring(AskWithoutBlocking));
+            if (Last(GCKind.Background) < GC.CollectionCount(0)) return GC.CollectionCount(0);
+        }
+        throw new InvalidDataException("each call returned only when its cycle had ended");
+    }
+
+    public static void TheCallerGoesOnAndTheCycleEndsUnaided()
+    {
+        var chain = Chain(null);
+        long index = BeginCycle();
+        GC.Collect(0);
+        while (Last(GCKind.Background) < index) Thread.Sleep(1);
+        Equal((index, index + 1), (Last(GCKind.Background), Last(GCKind.Ephemeral)));
+        Equal(index + 1, GC.CollectionCount(0));
+        That(GC.GetGCMemoryInfo(GCKind.Background).PromotedBytes > 1_500_000 * 32);
+        GC.KeepAlive(chain);
+    }
+
+    public static void ABlockingCollectionEndsTheCycleToo()
+    {
+        var chain = Chain(null);
+        long index = BeginCycle();
+        GC.Collect();
+        Equal((index, index + 1, index + 1), (Last(GCKind.Background), Last(GCKind.FullBlocking), Last(GCKind.Any)));
+        GC.KeepAlive(chain);
+    }
+
+    // The runtime asks for another only after five times as long as the last has taken.
+    public static void MemoryPressureLeavesTimeBetweenCycles()
+    {
+        var chain = Chain(null);
+        GC.Collect();
+        GC.Collect();
+        int ended = 0, begun = GC.CollectionCount(2);
+        var (idle, running, clock) = (TimeSpan.Zero, TimeSpan.Zero, System.Diagnostics.Stopwatch.StartNew());
+        for (long last = Last(GCKind.Background); ended < 3; clock.Restart())
+        {
+            GC.AddMemoryPressure(1 << 28);
+            Thread.Sleep(1);
+            GC.RemoveMemoryPressure(1 << 28);
+            if (last != (last = Last(GCKind.Background))) ended++;
+            bool isRunning = GC.CollectionCount(2) - begun > ended;
+            if (isRunning && ended < 2) running += clock.Elapsed;
+            if (!isRunning && ended > 0) idle += clock.Elapsed;
+        }
+        That(running > TimeSpan.Zero && idle > running / 2, $"{running} in cycles, and {idle} between them");
+        GC.KeepAlive(chain);
+    }
+
+    public static void AnOptimizedRequestNeedNotBlockEither()
+    {
+        var kept = new List<byte[]>();
+        for (int begun = 0; begun == 0; begun = CollectionsDuring(() => GC.Collect(2, GCCollectionMode.Optimized, blocking: false)).Item3)
+            kept.Add(GC.AllocateArray<byte>(20_000, pinned: true));
+        That(Last(GCKind.FullBlocking) < GC.CollectionCount(0));
+    }
+
+    sealed class Proxy
+    {
+        public static volatile bool WasFinalized;
+
+        ~Proxy() => WasFinalized = true;
+    }
+
+    sealed unsafe class Proxies : ComWrappers
+    {
+        protected override ComInterfaceEntry* ComputeVtables(object item, CreateComInterfaceFlags flags, out int count) => throw new NotSupportedException();
+
+        protected override object CreateObject(nint external, CreateObjectFlags flags) => new Proxy();
+
+        protected override void ReleaseObjects(System.Collections.IEnumerable objects) => throw new NotSupportedException();
+    }
+
+    public static void AProxyThatIsFinalizedIsNotHandedOutAgain()
+    {
+        var (proxies, wrappers) = (new Proxies(), new Handles.Wrappers());
+        nint unknown = wrappers.GetOrCreateComInterfaceForObject(new Box(0), CreateComInterfaceFlags.None);
+        var first = Apart(() => new WeakReference(Sink = proxies.GetOrCreateObjectForComInstance(unknown, CreateObjectFlags.None), true));
+        GC.Collect();
+        GC.Collect();
+        Sink = null;
+        CollectInBackground();
+        GC.WaitForPendingFinalizers();
+        That(Proxy.WasFinalized);
+        That(proxies.GetOrCreateObjectForComInstance(unknown, CreateObjectFlags.None) != first.Target);
+        GC.KeepAlive(wrappers);
     }
 
     public static void InBatchModeItBlocks()
@@ -37,7 +131,7 @@ static class Background
             int before = GC.CollectionCount(2);
             // Pinned arrays are born old.
             while (GC.CollectionCount(2) == before) Sink = GC.AllocateArray<byte>(100_000, pinned: true);
-            Equal(mode != GCLatencyMode.Batch, Last(GCKind.Background) > Last(GCKind.FullBlocking));
+            Equal(mode == GCLatencyMode.Batch, Last(GCKind.FullBlocking) == GC.CollectionCount(0));
         }
         GC.KeepAlive(kept);
     }
@@ -47,7 +141,7 @@ static class Background
     {
         const int Shelves = 64, Places = 600;
         var shelves = Sparse(Shelves, shelf => Enumerable.Range(shelf * Places, Places).Select(id => new Box(id)).ToArray());
-        var cycles = Task.Run(() => { for (int cycle = 0; cycle < 10; cycle++) AskWithoutBlocking(); });
+        var cycles = Task.Run(() => { for (int cycle = 0; cycle < 10; cycle++) CollectInBackground(); });
         var (random, spare) = (new Random(1), new Box[8]);
         while (!cycles.IsCompleted)
         {
@@ -75,7 +169,7 @@ static class Background
         GC.Collect();
         GC.Collect();
         Sink = null;
-        AskWithoutBlocking();
+        CollectInBackground();
         GC.WaitForPendingFinalizers();
         Equal(false, wasAlive);
     }
@@ -93,7 +187,7 @@ static class Background
         GC.Collect();
         GC.Collect();
         int before = GC.CollectionCount(0);
-        var cycle = Task.Run(AskWithoutBlocking);
+        var cycle = Task.Run(CollectInBackground);
         while (GC.CollectionCount(0) == before) Thread.Yield();
         var holders = Enumerable.Range(0, Boxes).Select(id =>
         {

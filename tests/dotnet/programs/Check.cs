@@ -38,6 +38,16 @@ static class Check
 
     public static void Compact() => GC.Collect(2, GCCollectionMode.Forced, blocking: true, compacting: true);
 
+    public static void AskWithoutBlocking() => GC.Collect(2, GCCollectionMode.Forced, blocking: false);
+
+    // Returns once the background collection has ended.
+    public static void CollectInBackground()
+    {
+        long before = GC.GetGCMemoryInfo(GCKind.Background).Index;
+        AskWithoutBlocking();
+        while (GC.GetGCMemoryInfo(GCKind.Background).Index == before) Thread.Sleep(1);
+    }
+
     public static void CollectAndFinalize()
     {
         GC.Collect();

@@ -96,6 +96,29 @@ static class Counters
         GC.KeepAlive(kept);
     }
 
+    public static void AutomaticYoungCollectionsCountForGeneration0()
+    {
+        var (all, middle, _) = CollectionsDuring(() => Churn(200 << 20));
+        That(all > 3 && middle < all / 3, $"{all}, {middle}");
+        var recent = new byte[2_000][];
+        (all, middle, var old) = CollectionsDuring(() => { for (int index = 0; index < 3_000_000; index++) recent[index % recent.Length] = new byte[100]; });
+        That(all > middle && middle > old, $"{all}, {middle}, {old}");
+    }
+
+    // The counter `time-in-gc`. It is about the last collection alone, however long the process has idled before.
+    public static void TimeInCollectionsIsRecent()
+    {
+        var percent = typeof(GC).GetMethod("GetLastGCPercentTimeInGC", BindingFlags.Static | BindingFlags.NonPublic).CreateDelegate<Func<int>>();
+        Thread.Sleep(500);
+        int most = 0;
+        for (int round = 0; round < 5; round++)
+        {
+            GC.Collect();
+            most = Math.Max(most, percent());
+        }
+        That(most > 2 * GC.GetGCMemoryInfo().PauseTimePercentage, $"{most}");
+    }
+
     sealed class Listener : EventListener
     {
         public readonly TaskCompletionSource<Dictionary<string, double>> Polled = new();

@@ -1,8 +1,12 @@
+using System.Reflection.Emit;
+using System.Runtime.Loader;
+
 // Keeps some objects and drops others, and prints what the diagnostics should call their types.
 static class Leak
 {
     sealed class Kept(Kept next) { public readonly Kept Next = next; }
     sealed class Dropped { public long A, B, C; }
+    sealed class Größe;
 
     static Kept list;
     static object latest;
@@ -15,9 +19,27 @@ static class Leak
             for (int j = 0; j < 10; j++) latest = new Dropped { A = i, B = j, C = 0 };
         }
         latest = new string('x', 20);
+        // A census before the types below are loaded.
         GC.Collect();
-        GC.KeepAlive(latest);
-        foreach (var type in new[] { typeof(Kept), typeof(Dropped) })
-            Console.WriteLine($"MethodTable 0x{type.TypeHandle.Value:x}");
+        Apart(() => { Sink = new Dictionary<string, Kept[,]>[] { new() { ["key"] = new Kept[1, 1] } }; });
+        var (loaded, emitted) = (Load(), Emit());
+        GC.Collect();
+        GC.KeepAlive((latest, loaded, emitted));
+        foreach (var type in new[] { typeof(Kept), typeof(Dropped), Sink.GetType(), typeof(Kept[,]), loaded.GetType() })
+            Console.WriteLine(type);
+        Console.WriteLine($"MethodTable 0x{emitted.GetType().TypeHandle.Value:x}");
+    }
+
+    static object Load()
+    {
+        var image = new MemoryStream(File.ReadAllBytes(typeof(Leak).Assembly.Location));
+        var assembly = new AssemblyLoadContext(null, isCollectible: true).LoadFromStream(image);
+        return Activator.CreateInstance(assembly.GetType(typeof(Größe).FullName));
+    }
+
+    static object Emit()
+    {
+        var assembly = AssemblyBuilder.DefineDynamicAssembly(new("Emitted"), AssemblyBuilderAccess.Run);
+        return Activator.CreateInstance(assembly.DefineDynamicModule("Emitted").DefineType("Emitted").CreateType());
     }
 }

@@ -8,7 +8,7 @@ static class Pauses
             .Select(id => wrappers.GetOrCreateComInterfaceForObject(new Box(id), CreateComInterfaceFlags.None)).ToArray();
         GC.Collect();
         GC.Collect();
-        GC.Collect(2, GCCollectionMode.Forced, blocking: false);
+        CollectInBackground();
         That(Enumerable.Range(0, unknowns.Length).All(id => ComWrappers.TryGetObject(unknowns[id], out var box) && ((Box)box).Value == id));
         GC.KeepAlive(wrappers);
     }
