@@ -144,7 +144,10 @@ impl Journal {
         let Record { entry, info, pauses: [first, rest], .. } = pages.cycle.take()?;
         let pauses = [first, if rest.is_zero() { last.pause } else { rest }];
         let info = CollectionInfo { before: info.before, ..*last };
-        Some(pages.file(Record { entry, info, survived: info.outcome.survived, pauses }, now))
+        // One that is cut short has freed nothing.
+        let all = || info.after.iter().map(|usage| usage.used).sum();
+        let survived = if last.first_pause.is_some() { last.outcome.survived } else { all() };
+        Some(pages.file(Record { entry, info, survived, pauses }, now))
     }
 
     /// Memory goes back after a pause.

@@ -27,7 +27,7 @@ typedef struct {
 
 enum { OK = 0, NO_INTERFACE = (Result)0x80004002 };
 
-// Slots of IUnknown, and of ICorProfilerInfo10
+// Slots of IUnknown, and of ICorProfilerInfo10 and 15
 enum {
     QUERY_INTERFACE = 0,
     GET_GENERATION_BOUNDS = 54,
@@ -36,9 +36,11 @@ enum {
     SET_EVENT_MASK2 = 82,
     ENUMERATE_OBJECT_REFERENCES = 93,
     IS_FROZEN_OBJECT = 94,
+    ENUMERATE_GC_HEAP_OBJECTS = 114,
 };
 
 static const Guid INFO10 = {0x2F1B5152, 0xC869, 0x40C9, {0xAA, 0x5F, 0x3A, 0xBE, 0x02, 0x6B, 0xD7, 0x20}};
+static const Guid INFO15 = {0xB446462D, 0xBD22, 0x41DD, {0x87, 0x2D, 0xDC, 0x71, 0x4C, 0x49, 0xEB, 0x56}};
 
 // ICorProfilerCallback2 to 5
 static const Guid CALLBACKS[] = {
@@ -162,6 +164,24 @@ static Result finished(Interface *) {
     write_bounds("finished", 0, 0);
     fflush(out);
     return OK;
+}
+
+typedef struct {
+    Id class, count;
+} Tally;
+
+static int32_t tally_object(const Id *object, Tally *tally) {
+    tally->count += *object == tally->class;
+    return 1;
+}
+
+// The program calls this. The runtime stops its threads for the walk, with no collection.
+Id count_instances(Id class) {
+    Interface *newer;
+    Tally tally = {class, 0};
+    MUST(SLOT(info, QUERY_INTERFACE, const Guid *, Interface **)(info, &INFO15, &newer));
+    MUST(SLOT(newer, ENUMERATE_GC_HEAP_OBJECTS, Method, Tally *)(newer, (Method)tally_object, &tally));
+    return tally.count;
 }
 
 static Result initialize(Interface *, Interface *runtime) {

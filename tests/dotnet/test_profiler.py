@@ -10,7 +10,7 @@ from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
-from harness import HERE, program
+from harness import HERE, RELEASE, program
 from watching import SETTINGS, Ranges, attach, facts
 
 ID = "{6f1b2d0e-93c4-4a57-8d21-5be07c3a9f48}"
@@ -67,10 +67,10 @@ class Collection:
         return [address for address, it in self.objects.items() if it.kind == kind]
 
 
-def listen(collector, case, mask, late=False):
+def listen(collector, case, mask, late=False, **settings):
     """Returns the log's lines and the facts."""
     log = folder / "log"
-    variables = {"collector": collector, "PROFILER_LOG": str(log), "PROFILER_MASK": str(mask)}
+    variables = {"collector": collector, "PROFILER_LOG": str(log), "PROFILER_MASK": str(mask), **settings}
     if late:
         told = attach("Profile", case, profiler, ID, **variables)
     else:
@@ -253,6 +253,11 @@ class Basic:
     def test_background_collections_stay_on(self):
         self.assertGreater(self.told["background"][0], 0)
 
+    @unittest.skipIf(RELEASE < 9, "EnumerateGCHeapObjects came with .NET 9")
+    def test_the_heap_can_be_walked_between_collections(self):
+        _, told = listen(self.collector, "Counted", BASIC_GC)
+        self.assertEqual(told["counts"], list(range(100, 2001, 100)))
+
     def test_each_start_has_an_end(self):
         self.assertEqual({word for word, _ in self.lines}, {"started", "finished"})
         running = list(accumulate(1 if word == "started" else -1 for word, _ in self.lines))
@@ -280,6 +285,16 @@ class StockFromTheStart(FromTheStart, unittest.TestCase):
 class ClrheapFromTheStart(FromTheStart, unittest.TestCase):
     # Whatever it counts for, an automatic young collection may free objects of generation 1.
     collector, automatic = "clrheap", 1
+
+
+class ClrheapUnderStress(Following, unittest.TestCase):
+    """Each pause moves every object that can move, the young ones twice."""
+
+    @classmethod
+    def setUpClass(cls):
+        stress = {"CLRHEAP_GCStress": "997", "CLRHEAP_HeapVerify": "1"}
+        lines, cls.told = listen("clrheap", "ProfiledBriefly", MONITOR_GC, **stress)
+        cls.collections = collections(lines)
 
 
 class StockAttached(Attached, unittest.TestCase):

@@ -17,8 +17,6 @@ static class Watched
 
     static long LastBackground => GC.GetGCMemoryInfo(GCKind.Background).Index;
 
-    static void AskWithoutBlocking() => GC.Collect(2, GCCollectionMode.Forced, blocking: false);
-
     // Takes long to mark, and adds no edges to a dump.
     static object Ballast() => Enumerable.Range(0, 16).Select(_ => new object[500_000]).ToArray();
 
@@ -76,17 +74,18 @@ static class Watched
         for (int before = GC.CollectionCount(0); atLeast > 0 || GC.CollectionCount(0) == before; atLeast--) Sink = make();
     }
 
-    // Allocates during cycles until one of them has had another collection inside.
+    // Allocates during cycles until some have had another collection inside. The stock collector records a cycle's end
+    // after it has told its tools, so one that seems to may not have.
     static void CollectInsideACycle()
     {
         object ballast = Ballast();
-        for (int attempt = 0; attempt < 100; attempt++)
+        for (int attempt = 0, nested = 0; attempt < 100 && nested < 4; attempt++)
         {
             GC.Collect();
             int before = GC.CollectionCount(0);
             AskWithoutBlocking();
             AllocateUntilCollected(0, () => new Filler[1000]);
-            if (Math.Max(LastBackground, GC.GetGCMemoryInfo(GCKind.FullBlocking).Index) <= before) break;
+            if (Math.Max(LastBackground, GC.GetGCMemoryInfo(GCKind.FullBlocking).Index) <= before) nested++;
         }
         GC.KeepAlive(ballast);
     }
@@ -218,6 +217,12 @@ static class Watched
         TellCounts("last");
     }
 
+    public static void ProfiledBriefly()
+    {
+        TellClasses(typeof(Payload));
+        Turnover();
+    }
+
     public static void ProfiledLate()
     {
         TellClasses(typeof(Payload));
@@ -227,6 +232,24 @@ static class Watched
         Turnover();
         Tell("background", before, LastBackground);
         Wait();
+    }
+
+    // The newest objects lie in the thread's allocation context.
+    public static unsafe void Counted()
+    {
+        var profiler = NativeLibrary.Load(Environment.GetEnvironmentVariable("CORECLR_PROFILER_PATH"));
+        var count = (delegate* unmanaged<nint, nint>)NativeLibrary.GetExport(profiler, "count_instances");
+        var kept = new List<Payload>();
+        DuringCycles(() =>
+        {
+            for (int round = 0; round < 20; round++)
+            {
+                kept.AddRange(Enumerable.Range(0, 100).Select(id => new Payload(id)));
+                Tell("counts", count(typeof(Payload).TypeHandle.Value));
+                Churn(1 << 20);
+            }
+        });
+        GC.KeepAlive(kept);
     }
 
     public static void ProfiledLightly()
