@@ -74,12 +74,13 @@ static class Watched
         for (int before = GC.CollectionCount(0); atLeast > 0 || GC.CollectionCount(0) == before; atLeast--) Sink = make();
     }
 
-    // Allocates during cycles until some have had another collection inside. The stock collector records a cycle's end
-    // after it has told its tools, so one that seems to may not have.
+    // Allocates during cycles until some have had another collection inside. The list takes longer to mark than a
+    // nursery takes to fill.
     static void CollectInsideACycle()
     {
-        object ballast = Ballast();
-        for (int attempt = 0, nested = 0; attempt < 100 && nested < 4; attempt++)
+        object ballast = null;
+        for (int i = 0; i < 2_000_000; i++) ballast = new Box(i) { Next = ballast };
+        for (int attempt = 0, nested = 0; attempt < 100 && nested < 2; attempt++)
         {
             GC.Collect();
             int before = GC.CollectionCount(0);
