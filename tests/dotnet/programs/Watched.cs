@@ -79,7 +79,10 @@ static class Watched
     static void CollectInsideACycle()
     {
         object ballast = null;
+        // The stock collector tells a profiler of no start for a young collection that shares a cycle's first pause.
+        GCSettings.LatencyMode = GCLatencyMode.Batch;
         for (int i = 0; i < 2_000_000; i++) ballast = new Box(i) { Next = ballast };
+        GCSettings.LatencyMode = GCLatencyMode.Interactive;
         for (int attempt = 0, nested = 0; attempt < 100 && nested < 2; attempt++)
         {
             GC.Collect();
