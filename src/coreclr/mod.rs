@@ -1,6 +1,8 @@
 //! The door for .NET: the runtime loads the library as its standalone GC, and calls the heap through the C++
 //! interfaces `IGCHeap`, `IGCHandleManager` and `IGCHandleStore`.
 //!
+//! It counts collections in its own way (`journal`), and passes what happens in them on to its `tools`.
+//!
 //! The runtime is trusted, so its pointers arrive typed as references. A panic in a method ends the process.
 
 mod allocation;

@@ -44,7 +44,7 @@ impl Release {
             let ([major, minor], oldest, newest) = (heap, NET_8.number, NEWEST.number);
             Error::Configuration(format!(
                 "this runtime has GC interface {major}.{minor} with callbacks {callbacks} on {machine}, but only .NET \
-                 {oldest} to {newest} on x86_64 are supported; remove the GCPath or GCName setting, or the package, to use \
+                 {oldest} to {newest} on x86_64 are supported; remove the GCPath or GCName setting, or set UseClrHeap to false, to use \
                  the runtime's own collector"
             ))
         })

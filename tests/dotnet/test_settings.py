@@ -79,7 +79,9 @@ class Settings(unittest.TestCase):
         for variable in ["CLRHEAP_HeapVerify", "DOTNET_HeapVerify"]:
             done = start(PROGRAMS, "Settings", "SkipTheBarrier", DOTNET_GCPath=LIBRARY, **{variable: "1"})
             self.assertNotEqual(done.returncode, 0)
-            self.assertRegex(done.stderr, r'a store missed the write barrier: .* the "System.Object\[]".* the "Box"')
+            self.assertRegex(
+                done.stderr, r'a store missed the write barrier: .* the "System.Object\[]".* the "Box"'
+            )
 
 
 class Memory(unittest.TestCase):
