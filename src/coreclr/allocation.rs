@@ -5,8 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::Gc;
 use super::interface::This;
-use super::tools::events::ALLOCATIONS;
-use super::trigger::Trigger;
+use super::tools::events::COLLECTIONS;
 use crate::handles::HandleKind;
 use crate::heap::Request;
 use crate::host::AllocContext;
@@ -50,17 +49,11 @@ impl Gc {
             alignment: None,
             ty: None,
         };
-        let granted = || context.small_bytes.get() + context.other_bytes.get();
-        let (before, allocate) = (granted(), || self.allocate_registered(context, &request, flags));
-        let address =
-            if account == Account::Small { allocate() } else { Trigger::LargeAllocation.run(allocate) }?;
-        if ALLOCATIONS.is_shown() {
-            // A collection on the way takes back what the context had not used.
-            let granted =
-                if account == Account::Small { (granted() - before).max(0) as usize } else { request.size };
-            self.tick(account, granted, address, request.size);
+        if COLLECTIONS.is_shown() {
+            return self
+                .allocate_watched(context, &request, || self.allocate_registered(context, &request, flags));
         }
-        Some(address)
+        self.allocate_registered(context, &request, flags)
     }
 
     #[inline(always)]

@@ -34,9 +34,11 @@ impl Interest {
 
 impl Gc {
     pub(super) fn announce_start(&self, entry: &Entry) {
-        let events = self.runtime.events();
-        events.triggered(entry.trigger as u32);
-        events.started(entry.index, entry.generation as u32, entry.trigger as u32, entry.manner as u32);
+        if COLLECTIONS.is_shown() {
+            let events = self.runtime.events();
+            events.triggered(entry.trigger as u32);
+            events.started(entry.index, entry.generation as u32, entry.trigger as u32, entry.manner as u32);
+        }
         self.announce_ranges();
     }
 
@@ -59,8 +61,8 @@ impl Gc {
             self.announce_histories(record, outlook);
         }
         self.announce_ranges();
-        self.runtime.events().ended(record.entry.index, record.entry.generation as u32);
         if is_wanted {
+            self.runtime.events().ended(record.entry.index, record.entry.generation as u32);
             self.announce_sizes(record);
         }
     }
