@@ -1,6 +1,7 @@
 /* The hard limit: how much of it objects can use, that it holds for real memory, and what happens at it. */
 #include <stdio.h>
 
+#include "cycles.h"
 #include "filling.h"
 
 #define LIMIT (64 * MIB)
@@ -138,6 +139,26 @@ static void check_buffers_among_pins(const void *settings) {
 TEST(garbage_that_fits_few_holes_is_freed_by_young_collections) {
     CHECK_PASSES(check_buffers_among_pins, "GCHeapHardLimit=32M GCCountedTime=1");
     CHECK_PASSES(check_buffers_among_pins, "GCHeapHardLimit=32M GCCountedTime=1 GCPauseGoal=1");
+}
+
+/* Half of the heap is holes of one node each, and the buffers last. A pause goal's worth of defragmenting for
+ * each cycle would take a cycle for every few regions. */
+TEST(cycles_that_gain_little_room_defragment_ever_more) {
+    ClrThread *thread = start_exact_heap("GCHeapHardLimit=64M GCCountedTime=1 GCPauseGoal=1");
+    Node *list = new_list(thread, 56 * MIB / NODE_BYTES);
+    ClrPushRoot(thread, &list);
+    make_old(thread);
+    for (Node *node = list; node && node->next; node = node->next)
+        CLR_STORE(thread, node->next, node->next->next);
+
+    Chain buffers;
+    start_chain(thread, &buffers);
+    int64_t full = ClrCollectionCount(thread, 2);
+    grow_chain(thread, &buffers, 4 * KIB, 24 * MIB);
+    CHECK_LE(ClrCollectionCount(thread, 2) - full, 20);
+    CHECK_LT(last_of_kind(thread, CLR_COLLECTION_FULL_BLOCKING).index,
+             last_of_kind(thread, CLR_COLLECTION_BACKGROUND).index);
+    drop_chain(&buffers);
 }
 
 /* The host's own collections keep the budget from ever being spent, so the policy has learnt nothing. */

@@ -26,6 +26,7 @@ mod retention;
 mod rules;
 #[cfg(test)]
 mod simulation;
+mod squeeze;
 pub mod steps;
 #[cfg(test)]
 mod tests;

@@ -13,6 +13,7 @@ use super::forecast::{Forecast, time_of_collection};
 use super::market::Market;
 use super::old::{OldPacer, OldVerdict};
 use super::retention::Retention;
+use super::squeeze::Squeeze;
 use super::thrashing::Thrashing;
 use super::{CycleStep, Figures, LatencyMode, LohCompaction, Plan, Quiet, Reason, Receipt, Rules, Way};
 use crate::report::Stage;
@@ -58,6 +59,7 @@ pub struct Policy {
     verdict: OldVerdict,
     /// Another full collection may close holes: the last did not know of them, or was a cycle that closed some.
     defragments: bool,
+    squeeze: Squeeze,
     retention: Retention,
     /// The bytes of work that helpers could have shared in the last young collection, those that it copied, and the share of its budget that went to
     /// small objects.
@@ -93,6 +95,7 @@ impl Policy {
             density: 0.0,
             verdict: OldVerdict::Wait,
             defragments: true,
+            squeeze: Squeeze::default(),
             retention: Retention::default(),
             last_work: 0,
             last_copied: 0,
@@ -146,6 +149,10 @@ impl Policy {
         // A host asks for one when a phase has ended, such as loading its data.
         if matches!(reason, Reason::Asked(Generation::OLD, _)) {
             self.course.doubt();
+        }
+        self.squeeze.count_allocation(spent);
+        if let CycleStep::Start(_) = plan.cycle {
+            self.squeeze.observe_start(reason == Reason::NoRoom, figures.holes());
         }
         self.forecast.count_aged(outcome);
         self.last_small = 1.0 - ((large + pinned) as f64 / spent.max(1) as f64).min(1.0);

@@ -230,8 +230,9 @@ impl Policy {
                     is_sparse || unfilled > (figures.usage[2].used / TOLERATED_PART).max(MIN_HOLES);
                 let evacuates =
                     (is_fragmented || lacks_free_regions(figures)) && latency == LatencyMode::Interactive;
+                let work = self.squeeze.widen(self.allowance(), self.old.live() / MARKED_PER_COPIED);
                 Plan {
-                    cycle: self.start_cycle(if evacuates { self.allowance() } else { 0 }, figures),
+                    cycle: self.start_cycle(if evacuates { work } else { 0 }, figures),
                     tenure: Tenure::BEFORE_ROUND,
                     ..young
                 }
