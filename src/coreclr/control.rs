@@ -1,11 +1,12 @@
 //! How a program steers the collector: collections, modes and notifications.
 
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::interface::This;
 use super::trigger::Trigger;
 use crate::heap::{CollectMode, LatencyMode, LohCompaction};
+use crate::host::Host;
 use crate::space::Generation;
 
 const NON_BLOCKING: i32 = 1;
@@ -13,6 +14,8 @@ const OPTIMIZED: i32 = 4;
 const COMPACTING: i32 = 8;
 const AGGRESSIVE: i32 = 16;
 
+/// `ERROR_TIMEOUT`, as an HRESULT.
+const TIMED_OUT: i32 = 0x8007_05B4_u32 as i32;
 const NEVER_VETOED: &str = "the runtime vetoes no collection";
 
 /// A negative generation means all of them.
@@ -41,12 +44,12 @@ pub extern "C" fn collect(gc: This, generation: i32, low_memory: bool, mode: i32
     0
 }
 
-/// The runtime may ask in a pause, so this takes no lock. A cycle is over with its last pause.
+/// The runtime takes one off its count of full collections while this holds, and frees unloaded types by the result.
 pub extern "C" fn is_in_cycle(gc: This) -> bool {
-    gc.heap.space.is_marking()
+    gc.journal.has_cycle()
 }
 
-// A profiler that attaches to follow objects has the runtime call the next four.
+// A profiler that attaches to follow objects has the runtime call the next five.
 
 /// It may ask in a pause too, so this does not take the heap's lock.
 pub extern "C" fn allows_cycles(gc: This) -> bool {
@@ -63,9 +66,22 @@ pub extern "C" fn forbid_cycles(gc: This) {
     gc.heap.allow_cycles(false);
 }
 
-/// The caller does the work, so no time limit need apply.
-pub extern "C" fn finish_cycle(gc: This) -> i32 {
-    gc.heap.collect_idle(gc.gc(), None).expect(NEVER_VETOED);
+pub extern "C" fn await_cycle(gc: This) {
+    await_cycle_for(gc, -1);
+}
+
+/// No pause waits for the thread that calls this, so it must not mark.
+pub extern "C" fn await_cycle_for(gc: This, milliseconds: i32) -> i32 {
+    let started = Instant::now();
+    while is_in_cycle(gc) {
+        if timeout(milliseconds).is_some_and(|timeout| started.elapsed() >= timeout) {
+            return TIMED_OUT;
+        } else if gc.heap.hurry_cycle() {
+            gc.blocking(&mut || std::thread::sleep(Duration::from_millis(1)));
+        } else {
+            gc.heap.collect(gc.gc(), Generation::OLD, CollectMode::Blocking).expect(NEVER_VETOED);
+        }
+    }
     0
 }
 

@@ -4,7 +4,7 @@
 //! has its number from its start. The pause that begins it is part of it, and so is any that runs only for its sake. Others
 //! in between are *foreground* collections.
 
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
 use std::time::Duration;
 
 use super::trigger::Trigger;
@@ -66,8 +66,9 @@ struct Pages {
 
 #[derive(Default)]
 pub struct Journal {
-    /// They guard nothing, so relaxed order serves.
+    /// Sequentially consistent, so that whoever sees a cycle in the counts also sees that it has yet to end.
     counts: [AtomicU32; 3],
+    has_cycle: AtomicBool,
     pages: Lock<Pages, { rank::JOURNAL }>,
 }
 
@@ -90,7 +91,7 @@ impl Pages {
 
 impl Journal {
     fn enter(&self, pages: &mut Pages, entry: Entry) -> Entry {
-        self.counts[..=entry.generation].iter().for_each(|count| _ = count.fetch_add(1, Relaxed));
+        self.counts[..=entry.generation].iter().for_each(|count| _ = count.fetch_add(1, SeqCst));
         pages.times[..=entry.generation].iter_mut().for_each(|(started, _)| *started = entry.started);
         Entry { index: self.count(0), ..entry }
     }
@@ -131,6 +132,7 @@ impl Journal {
 
     pub fn open_cycle(&self, beginning: &Beginning) -> Entry {
         let (pages, &Beginning { reason, started, before, .. }) = (&mut *lock(&self.pages), beginning);
+        self.has_cycle.store(true, SeqCst);
         let (manner, trigger) = (Manner::Background, Trigger::of(reason));
         let entry = self.enter(pages, Entry { index: 0, generation: 2, manner, trigger, started });
         let info = CollectionInfo { before, ..CollectionInfo::default() };
@@ -150,6 +152,15 @@ impl Journal {
         Some(pages.file(Record { entry, info, survived, pauses }, now))
     }
 
+    /// Comes at the end of each pause. A cycle that has been cut short is not over until the blocking collection is.
+    pub fn note_whether_in_cycle(&self) {
+        self.has_cycle.store(lock(&self.pages).cycle.is_some(), SeqCst);
+    }
+
+    pub fn has_cycle(&self) -> bool {
+        self.has_cycle.load(SeqCst)
+    }
+
     /// Memory goes back after a pause.
     pub fn amend_committed(&self, pause: u64, committed: usize) {
         let last = &mut lock(&self.pages).last;
@@ -158,7 +169,7 @@ impl Journal {
 
     /// How many collections that include `generation` have begun.
     pub fn count(&self, generation: usize) -> u32 {
-        self.counts.get(generation).map_or(0, |count| count.load(Relaxed))
+        self.counts.get(generation).map_or(0, |count| count.load(SeqCst))
     }
 
     pub fn last(&self, kind: CollectionKind) -> Record {

@@ -9,12 +9,12 @@ pub static HEAP: [Method; 89] = vtable![
     1 yes, // IsValidGen0MaxSize
     2 counters::segment_size,
     3 nothing, // SetReservedVMLimit
-    4 control::finish_cycle,
+    4 control::await_cycle,
     5 control::is_in_cycle,
     6 control::allow_cycles,
     7 control::forbid_cycles,
     8 control::allows_cycles,
-    9 control::finish_cycle, // with a time limit
+    9 control::await_cycle_for,
     10 allocation::finalizable_count,
     11 allocation::next_finalizable,
     12 counters::memory_info,

@@ -58,19 +58,22 @@ impl Heap {
         if !self.space.is_marking() {
             self.collect(host, Generation::OLD, CollectMode::Background)?;
         }
-        let mut state = self.state();
+        if self.hurry_cycle() { Ok(()) } else { self.collect_idle(host, None).map(drop) }
+    }
+
+    /// Has the heap's own thread see any cycle through. Returns false if there is one, but no such thread.
+    pub fn hurry_cycle(&self) -> bool {
+        let state = &mut *self.state();
         if state.cycle.is_under_way() {
             state.background.start(&self.space);
             state.cycle.is_hurried = true;
-            self.review(&mut state, 0);
+            self.review(state, 0);
         }
-        let has_thread = state.background.has_thread();
-        drop(state);
-        if has_thread { Ok(()) } else { self.collect_idle(host, None).map(drop) }
+        state.background.has_thread() || !state.cycle.is_under_way()
     }
 
     /// Works until `deadline`, or with none until a cycle under way is over. Returns whether another such call
-    /// would find work.
+    /// would find work. It marks, so pauses must wait for the calling thread.
     pub fn collect_idle(&self, host: &dyn Host, deadline: Option<Instant>) -> Result<bool> {
         let mut has_paused = deadline.is_none();
         let mut is_first_step = true;

@@ -91,6 +91,20 @@ def program(*arguments, **variables):
     return dotnet(PROGRAMS, *arguments, **variables)
 
 
+def compiler():
+    listed = start("--list-sdks", command="dotnet").stdout
+    version, sdks = re.findall(rf"^({NEWEST}\.\S+) \[(.*)\]$", listed, re.MULTILINE)[-1]
+    return Path(sdks, version, "Roslyn/bincore/csc.dll")
+
+
+def native_library(name, folder):
+    """Compiles one of the C files here."""
+    library = Path(folder, f"{name}.so")
+    options = ["-std=gnu2x", "-O1", "-Wall", "-Wextra", "-Werror", "-shared", "-fPIC"]
+    subprocess.run([os.environ.get("CC", "cc"), *options, HERE / f"{name}.c", "-o", library], check=True)
+    return library
+
+
 def build(project, output):
     """Builds the project in a folder for RELEASE, and returns the exit status."""
     # From a copy, because dotnet writes beside the project file.

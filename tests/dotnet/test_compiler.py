@@ -1,13 +1,12 @@
 """The SDK's C# compiler writes the same bytes on this collector as on the stock one."""
 
 import random
-import re
 import tempfile
 import unittest
 from pathlib import Path
 from string import Template
 
-from harness import dotnet, start
+from harness import compiler, dotnet
 
 LINES = 50_000
 MODULE = Template("""\
@@ -105,11 +104,10 @@ def write_sources(folder):
 
 
 def compiler_command():
-    version, sdks = re.findall(r"^(10\.\S+) \[(.*)\]$", start("--list-sdks").stdout, re.MULTILINE)[-1]
-    references = max(Path(sdks).parent.glob("packs/Microsoft.NETCore.App.Ref/10.*/ref/net10.0"))
+    csc = compiler()
+    references = max(csc.parents[4].glob("packs/Microsoft.NETCore.App.Ref/10.*/ref/net10.0"))
     options = ["-nologo", "-noconfig", "-deterministic", "-optimize", "-debug:embedded", "-target:library"]
-    compiler = Path(sdks, version, "Roslyn/bincore/csc.dll")
-    return [compiler, *options, *(f"-reference:{path}" for path in sorted(references.glob("*.dll")))]
+    return [csc, *options, *(f"-reference:{path}" for path in sorted(references.glob("*.dll")))]
 
 
 class Compiler(unittest.TestCase):

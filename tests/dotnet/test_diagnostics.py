@@ -8,7 +8,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from harness import program
+from harness import compiler, program, runtime, start
 
 KEPT, DROPPED = 200_000, 2_000_000
 
@@ -44,6 +44,17 @@ class Diagnostics(unittest.TestCase):
         names = re.findall(r'"(.*)"', self.read("Census"))
         self.assertLessEqual({"Leak+Kept", *self.others}, set(names))
         self.assertEqual([name for name in names if name.startswith("MethodTable")], [self.emitted])
+
+    def test_no_type_gets_the_name_of_one_that_was_unloaded(self):
+        plugins, census = [], self.folder / "Reloaded"
+        for name in ["First", "Other"]:
+            source = self.folder / f"{name}.cs"
+            source.write_text(f"public class {name} {{ }}")
+            plugins.append(source.with_suffix(".dll"))
+            core = f"-reference:{runtime().folder / 'System.Private.CoreLib.dll'}"
+            done = start(compiler(), "-target:library", core, f"-out:{plugins[-1]}", source, command="dotnet")
+            self.assertEqual(done.returncode, 0, done.stdout)
+        self.assertEqual(program("Leak", "Reload", census, *plugins, DOTNET_GCCensus=str(census)).output, "")
 
     @unittest.skipUnless(shutil.which("go"), "pprof comes with Go")
     def test_the_profile_counts_what_the_runtime_allocates_inline(self):

@@ -1,7 +1,5 @@
 """What a native profiler hears of collections. Each test holds for the stock collector too."""
 
-import os
-import subprocess
 import tempfile
 import unittest
 from collections import Counter, defaultdict
@@ -10,7 +8,7 @@ from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
-from harness import HERE, RELEASE, program
+from harness import RELEASE, native_library, program
 from watching import SETTINGS, Ranges, attach, facts
 
 ID = "{6f1b2d0e-93c4-4a57-8d21-5be07c3a9f48}"
@@ -23,9 +21,7 @@ LARGE_HEAP, PINNED_HEAP = 3, 4
 def setUpModule():
     global folder, profiler
     folder = Path(unittest.enterModuleContext(tempfile.TemporaryDirectory()))
-    profiler = folder / "profiler.so"
-    options = ["-std=gnu2x", "-O1", "-Wall", "-Wextra", "-Werror", "-shared", "-fPIC"]
-    subprocess.run([os.environ.get("CC", "cc"), *options, HERE / "profiler.c", "-o", profiler], check=True)
+    profiler = native_library("profiler", folder)
 
 
 class Object(NamedTuple):

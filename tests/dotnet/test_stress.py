@@ -1,8 +1,9 @@
 """Threads that mix async, exceptions, locks, weak tables, pins, finalizers and unloading, or move boxes."""
 
+import tempfile
 import unittest
 
-from harness import program
+from harness import LIBRARY, native_library, program
 
 
 def collections(rounds, **variables):
@@ -24,3 +25,8 @@ class Stress(unittest.TestCase):
     def test_references_that_move_during_cycles_of_many_pauses(self):
         run = program("Rewiring", "Run", 20, CLRHEAP_GCPauseGoal="1")
         self.assertGreater(run.collections["Programs"], 100)
+
+    def test_a_thread_that_no_pause_waits_for_may_wait_for_cycles(self):
+        with tempfile.TemporaryDirectory() as folder:
+            library = str(native_library("go_between", folder))
+            program("Outsider", "Run", library, DOTNET_GCPath=library, COLLECTOR=LIBRARY)

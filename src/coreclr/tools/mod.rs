@@ -91,6 +91,7 @@ impl Witness for Gc {
             }
         });
         let ended = info.first_pause.and_then(|_| self.journal.close_cycle(info, now));
+        self.journal.note_whether_in_cycle();
         let ended_cycle = ended.map(|cycle| (cycle, survivors));
         *lock(&self.tools.notes) = Notes { outlook, ended_cycle };
     }

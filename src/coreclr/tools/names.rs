@@ -179,8 +179,9 @@ fn without_assemblies(name: &str) -> String {
 #[derive(Default)]
 struct Known {
     dac: Option<Option<Dac>>,
-    names: HashMap<Address, Option<String>>,
-    /// The count of full collections when those were read. Only after one can a type be unloaded.
+    /// Each comes with whether its type may be unloaded.
+    names: HashMap<Address, (Option<String>, bool)>,
+    /// The count of full collections when a name was last asked for. Only after one can a type be unloaded.
     epoch: u64,
 }
 
@@ -188,21 +189,21 @@ struct Known {
 pub struct Names(Lock<Known, { rank::TYPE_NAMES }>);
 
 impl Names {
-    /// `may_be_unloaded` says that another type may have had the address.
+    /// The DAC keeps what it has read, so it must forget that once the memory may have been put to another use.
     pub fn of(&self, ty: TypeRef, runtime: Runtime, epoch: u64, may_be_unloaded: bool) -> Option<String> {
         let Known { dac, names, epoch: known_epoch } = &mut *lock(&self.0);
         let dac = dac.get_or_insert_with(|| Dac::load(runtime)).as_ref()?;
-        if may_be_unloaded && std::mem::replace(known_epoch, epoch) != epoch {
-            names.clear();
+        if std::mem::replace(known_epoch, epoch) != epoch {
+            names.retain(|_, &mut (_, may_be_unloaded)| !may_be_unloaded);
             dac.0.flush();
         }
-        // It keeps what it has read, and the runtime has gone on since.
+        // What it has read may also predate the type.
         let ask_afresh = || {
             dac.0.flush();
             dac.name_of(ty)
         };
-        let ask = || dac.name_of(ty).or_else(ask_afresh).filter(|name| name != NAMELESS);
-        names.entry(ty.address()).or_insert_with(ask).clone()
+        let ask = || (dac.name_of(ty).or_else(ask_afresh).filter(|name| name != NAMELESS), may_be_unloaded);
+        names.entry(ty.address()).or_insert_with(ask).0.clone()
     }
 }
 

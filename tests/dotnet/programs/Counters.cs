@@ -105,6 +105,20 @@ static class Counters
         That(all > middle && middle > old, $"{all}, {middle}, {old}");
     }
 
+#if NET9_0_OR_GREATER
+    public static void TheMeterHasCollectionsOfGeneration0()
+    {
+        Churn(200 << 20);
+        var counts = new Dictionary<object, long>();
+        using var listener = new System.Diagnostics.Metrics.MeterListener();
+        listener.InstrumentPublished = (instrument, _) => { if (instrument.Name == "dotnet.gc.collections") listener.EnableMeasurementEvents(instrument); };
+        listener.SetMeasurementEventCallback<long>((_, count, tags, _) => counts[tags[0].Value] = count);
+        listener.Start();
+        listener.RecordObservableInstruments();
+        That(counts["gen0"] > counts["gen1"] + counts["gen2"]);
+    }
+#endif
+
     // The counter `time-in-gc`. It is about the last collection alone, however long the process has idled before.
     public static void TimeInCollectionsIsRecent()
     {

@@ -37,6 +37,24 @@ static class Leak
         return Activator.CreateInstance(assembly.GetType(typeof(Größe).FullName));
     }
 
+    // Another assembly gets the memory of each that is unloaded. Prints the names that a census has lacked.
+    public static void Reload(string census, string first, string second)
+    {
+        for (int round = 0; round < 40; round++)
+        {
+            Apart(() =>
+            {
+                var context = new AssemblyLoadContext(null, isCollectible: round % 4 != 3);
+                var assembly = context.LoadFromStream(new MemoryStream(File.ReadAllBytes(round % 3 == 0 ? first : second)));
+                var instance = Activator.CreateInstance(assembly.GetExportedTypes().Single());
+                GC.Collect();
+                if (!File.ReadAllText(census).Contains($"\"{instance.GetType()}\"")) Console.WriteLine(instance.GetType());
+                if (context.IsCollectible) context.Unload();
+            });
+            for (int step = 0; step < 3; step++) CollectAndFinalize();
+        }
+    }
+
     static object Emit()
     {
         var assembly = AssemblyBuilder.DefineDynamicAssembly(new("Emitted"), AssemblyBuilderAccess.Run);
