@@ -72,7 +72,6 @@ unsafe impl Host for Gc {
 
     fn restart_threads(&self) {
         self.runtime.restart(true);
-        self.announce_ended_cycle();
         // The finalizer thread also cleans up after dead threads, sync blocks and assemblies.
         self.runtime.wake_finalizer_thread(false);
     }
@@ -108,6 +107,7 @@ unsafe impl Host for Gc {
 
     fn collected(&self, event: &CollectionEvent) {
         self.journal.amend_committed(event.index, event.committed);
+        self.announce_ended_cycle();
     }
 
     fn watch_writes(&self, _: Stopped, watching: bool) {
@@ -159,20 +159,27 @@ unsafe impl Host for Gc {
 
     fn sweep_weak_tables(
         &self,
-        stopped: Stopped,
-        condemned: usize,
+        _: Stopped,
+        _condemned: usize,
         survivor: &mut dyn FnMut(ObjectRef) -> Option<ObjectRef>,
     ) {
         extern "C" fn report(slot: Slot, _: usize, scan: &mut Scan, _: usize) {
             (scan.visit)(slot, 0);
         }
-        self.follow_survivors(stopped, condemned, survivor);
         let mut update = |slot: Slot, _| {
             // SAFETY: an entry of the sync block table that is in use holds a reference or null.
             let object = unsafe { ObjectRef::or_null(Address(slot.load())) };
             slot.store(ObjectRef::address_of(object.and_then(&mut *survivor)).0);
         };
         self.runtime.scan_sync_blocks(report, &mut Scan::new(true, &mut update), 0);
+    }
+
+    fn follows_objects(&self) -> bool {
+        self.has_survivors()
+    }
+
+    fn follow_objects(&self, stopped: Stopped, survivor: &mut dyn FnMut(ObjectRef) -> Option<ObjectRef>) {
+        self.follow_survivors(stopped, survivor);
     }
 
     /// The runtime has no list of its types, so this only rules out what cannot be one.

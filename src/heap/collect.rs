@@ -233,9 +233,11 @@ impl Heap {
         let stays_young = prelude.unwrap_or(plan).way != Way::Skip || self.verifies;
         scene.meter.count_serial(adopt_new_objects(stopped, space, &mut state.areas, stays_young));
         if let Some(witness) = self.witness.get() {
+            scene.meter.enter(Stage::Tools);
             let (generation, started) =
                 (plan.condemned.number(), scene.meter.started - self.statistics.born());
             witness.begin(stopped, &Beginning { reason, generation, begins_cycle, started, before });
+            scene.meter.enter(Stage::Condemn);
         }
         if reason == Reason::Stress {
             space.rewind();

@@ -189,7 +189,15 @@ pub unsafe trait Host {
     ) {
     }
 
-    /// Whether the program may get at unreachable objects through those tables, or through slots of objects.
+    /// Whether it wants a call of `follow_objects` with each of those.
+    fn follows_objects(&self) -> bool {
+        false
+    }
+
+    /// The same for a host that goes through all that is condemned.
+    fn follow_objects(&self, _: Stopped, _survivor: &mut dyn FnMut(ObjectRef) -> Option<ObjectRef>) {}
+
+    /// Whether the program may get at unreachable objects through the weak tables, or through slots of objects.
     fn has_weak_tables(&self) -> bool {
         false
     }

@@ -3,6 +3,8 @@
 //! One pause may move an object more than once: in a prelude, in the trace, and by defragmenting. Whoever follows objects by
 //! their addresses needs all of that as one step.
 
+use std::ops::Range;
+
 use crate::host::Stopped;
 use crate::object::{Address, ObjectRef, WORD};
 use crate::space::{Action, Kind, Region, Space};
@@ -39,16 +41,35 @@ impl Survivors {
         Self(space.regions_in_use().map(whole).collect())
     }
 
-    /// Takes in a step of the collection, with the arguments of `Host::sweep_weak_tables`.
+    /// What a cycle has left in the regions at `indices`, from the bitmaps alone. The program may run, but no sweep.
+    pub fn of_cycle(space: &Space, indices: Range<usize>) -> Self {
+        let mut stretches = Vec::new();
+        for region in space.regions_in_use_at(indices) {
+            if region.kind() == Kind::Run {
+                stretches.extend(region.occupant().map(|_| whole(region)));
+                continue;
+            }
+            let (Range { mut start, end }, is_old) = (region.room(), region.reported_generation() >= 2);
+            for hole in region.objects().holes(start..end).take_while(|_| is_old).chain([end..end]) {
+                let at = std::mem::replace(&mut start, hole.end);
+                stretches.extend((hole.start != at).then(|| Stretch {
+                    from: at + WORD,
+                    to: at + WORD,
+                    size: hole.start - at,
+                }));
+            }
+        }
+        Self(stretches)
+    }
+
+    /// Takes in a step of the collection, as `Host::follow_objects` sees it.
     pub fn follow(
         &mut self,
         space: &Space,
         stopped: Stopped,
-        condemned: usize,
         survivor: &mut dyn FnMut(ObjectRef) -> Option<ObjectRef>,
     ) {
-        // The end of a cycle condemns nothing, but leaves the old regions unswept.
-        let is_judged = |it: Region| !it.fate().is(Action::Stay) || condemned == 2 && it.is_unswept();
+        let is_judged = |it: Region| !it.fate().is(Action::Stay);
         let mut found = Self(Vec::new());
         for region in space.regions_in_use().filter(|&region| is_judged(region)) {
             region.for_each_extent(stopped, |object, size| {

@@ -26,9 +26,11 @@ pub enum Stage {
     Defragment,
     Cycle,
     Verify,
+    /// What the host does for its tools. The policy must not take it for a cost to save by collecting less often.
+    Tools,
 }
 
-const NAMES: [&str; 12] = [
+const NAMES: [&str; 13] = [
     "stop",
     "plan",
     "condemn",
@@ -41,6 +43,7 @@ const NAMES: [&str; 12] = [
     "defragment",
     "cycle",
     "verify",
+    "tools",
 ];
 
 /// A stage that ends sooner after the last reading of the kernel's counters leaves its delays to a later one, so a short

@@ -89,6 +89,14 @@ impl<'a, 'm> Crew<'a, 'm> {
         self.meter.enter(stage);
     }
 
+    /// Counts `work` for another stage than the present one.
+    pub fn within(&mut self, stage: Stage, work: impl FnOnce(&mut Self)) {
+        let present = self.meter.stage();
+        self.enter(stage);
+        work(self);
+        self.enter(present);
+    }
+
     pub fn meter_work(&mut self, was_shared: bool) {
         let (tally, cost) = (&mut self.leader.tally, &mut self.meter.cost);
         let work = tally.all_work() - std::mem::replace(&mut self.metered, tally.all_work());
@@ -314,10 +322,8 @@ impl<'a, 'm> Crew<'a, 'm> {
         if !self.host.weighs_sources() {
             return 0;
         }
-        let (stage, before) = (self.meter.stage(), self.leader.tally.reached());
-        self.enter(Stage::Trace);
-        self.trace();
-        self.enter(stage);
+        let before = self.leader.tally.reached();
+        self.within(Stage::Trace, Self::trace);
         let reached = self.leader.tally.reached();
         self.host.traced(source, reached - std::mem::replace(&mut self.weighed, reached));
         reached - before

@@ -8,6 +8,7 @@ use super::worker::Worker;
 use crate::handles::HandleKind::{self, Conditional, Dependent, Release, WeakInterior, WeakLong};
 use crate::handles::{Dying, Handle, Handles, Scope};
 use crate::object::SyncBits;
+use crate::report::Stage;
 use crate::space::Generation;
 
 impl Worker<'_> {
@@ -117,5 +118,10 @@ impl<'a> Crew<'a, '_> {
                 crew.leader.survivor(object)
             });
         });
+        if host.follows_objects() {
+            self.within(Stage::Tools, |crew| {
+                host.follow_objects(stopped, &mut |it| crew.leader.survivor(it))
+            });
+        }
     }
 }

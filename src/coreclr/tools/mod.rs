@@ -20,15 +20,14 @@ use crate::heap::{Beginning, CollectionKind, Ending, Witness};
 use crate::host::Stopped;
 use crate::inspect::Survivors;
 use crate::os::{Lock, lock, rank};
-use events::MOVEMENT;
 use histories::Outlook;
 
 /// What the thread with the turn keeps from one call to the next.
 #[derive(Default)]
 struct Notes {
     outlook: Outlook,
-    /// The cycle that the present pause has ended, and its survivors if anyone follows them.
-    ended_cycle: Option<(Record, Option<Survivors>)>,
+    /// The cycle that the present pause has ended.
+    ended_cycle: Option<Record>,
 }
 
 #[derive(Default)]
@@ -66,7 +65,8 @@ impl Witness for Gc {
     fn end(&self, stopped: Stopped, ending: &Ending) {
         let (info, outlook) = (ending.info, Outlook::new(ending));
         let (reason, now) = (info.reason.expect("it has run"), info.started + info.pause);
-        let (record, survivors) = (self.journal.close_pause(info), self.report_survivors());
+        let record = self.journal.close_pause(info);
+        self.report_survivors();
         walks::allowing(stopped, || {
             if let Some(record @ Record { entry, .. }) = &record {
                 // A heap dump is written here, and its readers stop at the event of the end.
@@ -90,9 +90,8 @@ impl Witness for Gc {
                 });
             }
         });
-        let ended = info.first_pause.and_then(|_| self.journal.close_cycle(info, now));
+        let ended_cycle = info.first_pause.and_then(|_| self.journal.close_cycle(info, now));
         self.journal.note_whether_in_cycle();
-        let ended_cycle = ended.map(|cycle| (cycle, survivors));
         *lock(&self.tools.notes) = Notes { outlook, ended_cycle };
     }
 }
@@ -104,23 +103,24 @@ impl Gc {
         self.runtime.tell_start(2, entry.trigger.is_induced());
     }
 
-    /// Ends any cycle that a blocking collection cuts short. It has freed nothing.
+    /// Ends any cycle that a blocking collection cuts short.
     fn drop_cycle(&self, beginning: &Beginning) {
         let last = self.heap.statistics.last(CollectionKind::Any);
         if let Some(record) = self.journal.close_cycle(&last, beginning.started) {
-            self.end_cycle(&record, MOVEMENT.is_shown().then(|| Survivors::all(&self.heap.space)));
+            self.report_all_as_surviving();
+            self.end_cycle(&record);
         }
     }
 
     /// Comes after the restart. Until then, readers of a trace give every event to the foreground collection.
     pub(super) fn announce_ended_cycle(&self) {
-        let ended = lock(&self.tools.notes).ended_cycle.take();
-        ended.into_iter().for_each(|(record, survivors)| self.end_cycle(&record, survivors));
+        let Some(record) = lock(&self.tools.notes).ended_cycle.take() else { return };
+        self.report_survivors_of_cycle();
+        self.end_cycle(&record);
     }
 
-    fn end_cycle(&self, record: &Record, survivors: Option<Survivors>) {
+    fn end_cycle(&self, record: &Record) {
         let outlook = lock(&self.tools.notes).outlook;
-        survivors.inspect(|survivors| self.report_for_cycle(survivors));
         self.runtime.tell_end(record.entry.index as usize, 2, record.entry.trigger as i32, true);
         self.announce_end(record, &outlook);
     }

@@ -4,6 +4,7 @@
 use std::ffi::c_void;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::events::MOVEMENT;
 use crate::coreclr::Gc;
 use crate::coreclr::interface::This;
 use crate::host::Stopped;
@@ -11,6 +12,9 @@ use crate::inspect::{Stretch, Survivors};
 use crate::object::{Address, ObjectRef, Visitor};
 use crate::os::lock;
 use crate::space::Account;
+
+/// Threads that need memory wait while so many are read.
+const REGIONS_TOGETHER: usize = 256;
 
 /// Takes the start and the end of a stretch, how far it has gone, the context, whether that is a move, and whether only a trace
 /// is to hear of it.
@@ -69,27 +73,44 @@ impl Gc {
         *lock(&self.tools.survivors) = Some(Survivors::new(&self.heap.space, stopped, condemned));
     }
 
+    pub fn has_survivors(&self) -> bool {
+        lock(&self.tools.survivors).is_some()
+    }
+
     pub fn follow_survivors(
         &self,
         stopped: Stopped,
-        condemned: usize,
         survivor: &mut dyn FnMut(ObjectRef) -> Option<ObjectRef>,
     ) {
         if let Some(survivors) = &mut *lock(&self.tools.survivors) {
-            survivors.follow(&self.heap.space, stopped, condemned, survivor);
+            survivors.follow(&self.heap.space, stopped, survivor);
         }
     }
 
-    pub(super) fn report_survivors(&self) -> Option<Survivors> {
-        let survivors = lock(&self.tools.survivors).take()?;
+    pub(super) fn report_survivors(&self) {
+        let Some(survivors) = lock(&self.tools.survivors).take() else { return };
         for part in [Part::Moved, Part::InPlace] {
             self.offer(survivors.stretches(), part);
         }
-        Some(survivors)
     }
 
-    pub(super) fn report_for_cycle(&self, survivors: &Survivors) {
-        self.offer(survivors.stretches(), Part::Kept);
+    /// Comes beside the program, since it goes through all of generation 2. Only a trace hears of these.
+    pub(super) fn report_survivors_of_cycle(&self) {
+        let space = &self.heap.space;
+        for first in (0..space.region_count()).step_by(REGIONS_TOGETHER).take_while(|_| MOVEMENT.is_shown()) {
+            let indices = first..space.region_count().min(first + REGIONS_TOGETHER);
+            self.offer(
+                self.heap.with_regions_fixed(|| Survivors::of_cycle(space, indices)).stretches(),
+                Part::Kept,
+            );
+        }
+    }
+
+    /// For a cycle that is cut short, and so has freed nothing.
+    pub(super) fn report_all_as_surviving(&self) {
+        if MOVEMENT.is_shown() {
+            self.offer(Survivors::all(&self.heap.space).stretches(), Part::Kept);
+        }
     }
 
     /// A profiler takes every large object to outlive a young collection, so with one they do.
