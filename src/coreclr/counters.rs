@@ -22,7 +22,7 @@ pub extern "C" fn segment_size() -> usize {
     REGION_SIZE
 }
 
-/// The runtime tells by this that objects may have moved.
+/// `GetGcCount`.
 pub extern "C" fn pauses(gc: This) -> u32 {
     gc.heap.statistics.collections(0) as u32
 }
@@ -108,12 +108,12 @@ pub extern "C" fn memory_info(
         3 => CollectionKind::Background,
         _ => CollectionKind::Any,
     });
-    let (Record { entry, info: mut last, .. }, swept) =
-        (record, gc.heap.statistics.last(CollectionKind::Background));
+    let Record { entry, info: mut last, .. } = record;
     *concurrent = entry.manner == Manner::Background;
-    // The sweep has shown since what a cycle has left.
-    if *concurrent && swept.index == last.index {
-        last.after = swept.after;
+    if *concurrent {
+        // The sweep has shown since what the cycle has left.
+        let swept = gc.heap.statistics.last(CollectionKind::Background);
+        last.after = if swept.index == last.index { swept.after } else { last.after };
     }
     let bounds = gc.heap.memory_bounds();
     (*high_load_threshold, *available, *load) = (bounds.high_threshold, bounds.available, last.load.in_use);
@@ -121,7 +121,7 @@ pub extern "C" fn memory_info(
     (*promoted, *pinned) = (record.survived, last.outcome.pinned);
     *finalizable = last.outcome.queued_for_finalization;
     (*index, *generation, *pause_share) = (entry.index.into(), entry.generation as u32, last.pause_share);
-    (*compacted, *pauses) = (record.is_compacting(), record.pauses.map(ticks));
+    (*compacted, *pauses) = (last.is_compacting(), record.pauses.map(ticks));
     *generations = std::array::from_fn(|index| {
         let (before, after) = (last.before[index], last.after[index]);
         [before.occupied, before.fragmentation(), after.occupied, after.fragmentation()]

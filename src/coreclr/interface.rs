@@ -4,6 +4,9 @@ use std::ops::Deref;
 
 use super::Gc;
 
+pub const S_OK: i32 = 0;
+pub const E_FAIL: i32 = 0x8000_4005_u32 as i32;
+
 /// An entry of a vtable: an `extern "C"` function whose first argument is `This`.
 #[repr(transparent)]
 pub struct Method(pub *const ());

@@ -40,7 +40,7 @@ pub struct Entry {
 #[derive(Clone, Copy, Default)]
 pub struct Record {
     pub entry: Entry,
-    /// Of its last pause, but for the sizes before it.
+    /// Of its last pause, but for its generation and the sizes before it.
     pub info: CollectionInfo,
     pub survived: usize,
     /// For a background collection the first, and the rest together.
@@ -72,16 +72,10 @@ pub struct Journal {
     pages: Lock<Pages, { rank::JOURNAL }>,
 }
 
-impl Record {
-    /// Young collections always copy.
-    pub fn is_compacting(&self) -> bool {
-        self.entry.index != 0 && (self.entry.generation < 2 || self.info.outcome.compacted)
-    }
-}
-
 impl Pages {
-    fn file(&mut self, record: Record, now: Duration) -> Record {
+    fn file(&mut self, mut record: Record, now: Duration) -> Record {
         let Entry { generation, manner, started, .. } = record.entry;
+        record.info.generation = generation;
         self.newest = if manner == Manner::Background { 2 } else { generation / 2 };
         self.last[self.newest] = record;
         self.times[..=generation].iter_mut().for_each(|(_, duration)| *duration = now - started);

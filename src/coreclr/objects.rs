@@ -22,11 +22,9 @@ pub extern "C" fn is_reached(gc: This, object: Option<ObjectRef>) -> bool {
     let space = &gc.heap.space;
     let is_for_cycle = space.is_marking() && condemned_generation(gc) == 2;
     object.is_none_or(|object| {
-        let is_unmarked =
-            || space.old_fate_of(object.address()).is_some() && !space.is_marked(object.address());
         survivor_of(object, space).is_some()
             && !space.awaits_sweep(object)
-            && !(is_for_cycle && is_unmarked())
+            && !(is_for_cycle && space.is_old_and_unmarked(object.address()))
     })
 }
 

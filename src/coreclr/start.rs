@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use super::barrier::Operation;
 use super::configuration::AskedLimits;
 use super::debugger::DebuggerVariables;
-use super::interface::{Interface, This};
+use super::interface::{E_FAIL, Interface, S_OK, This};
 use super::runtime::Runtime;
 use super::version::{NEWEST, Release};
 use super::{Gc, handles, host, vtable};
@@ -15,9 +15,6 @@ use crate::config::Sources;
 use crate::heap::Heap;
 use crate::os::Lock;
 use crate::report::{Result, log};
-
-const S_OK: i32 = 0;
-const E_FAIL: i32 = 0x8000_4005_u32 as i32;
 
 /// One thread makes both calls, so relaxed order serves.
 static OFFERED_CALLBACKS_VERSION: AtomicU32 = AtomicU32::new(0);

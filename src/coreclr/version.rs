@@ -20,7 +20,7 @@ const NET_8: Release = Release {
     number: 8,
     heap: [5, 2],
     callbacks: 1,
-    collectible: TypeFlags::from_bits_retain(0x1000_0000),
+    collectible: TypeFlags::COLLECTIBLE_IN_NET_8,
     critical_finalizer: TypeFlags::from_bits_retain(0x0800_0000),
 };
 const NET_9: Release = Release { number: 9, heap: [5, 3], callbacks: 2, ..NEWEST };
@@ -28,11 +28,9 @@ pub const NEWEST: Release = Release {
     number: 10,
     heap: [5, 5],
     callbacks: 4,
-    collectible: TypeFlags::from_bits_retain(0x0020_0000),
+    collectible: TypeFlags::COLLECTIBLE,
     critical_finalizer: TypeFlags::CRITICAL_FINALIZER,
 };
-
-const _: () = assert!(TypeFlags::SPECIAL.contains(NET_8.collectible.union(NEWEST.collectible)));
 
 impl Release {
     /// A newer runtime would load the collector and call slots that it lacks, so the check is ours to make.

@@ -223,7 +223,7 @@ impl Heap {
         let figures = self.figures_in_pause(state, stopped);
         let (prelude, plan) = state.policy.plan(reason, &figures);
         state.policy.begin(&plan, &figures);
-        let begins_cycle = matches!(plan.cycle, CycleStep::Start(_));
+        let begins_cycle = plan.begins_cycle();
         if reason.is_for_allocation() && (plan.is_full() || begins_cycle) {
             self.notifier.observe(0);
         }

@@ -135,7 +135,7 @@ impl Heap {
         plan: &Plan,
         outcome: &mut Outcome,
     ) -> bool {
-        if let CycleStep::Start(_) = plan.cycle {
+        if plan.begins_cycle() {
             self.sweep(state, usize::MAX);
         }
         let (State { cycle, areas, policy, .. }, scanner) = (state, scene.scanner);

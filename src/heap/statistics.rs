@@ -265,7 +265,7 @@ impl Statistics {
             index: self.collections(0),
             generation: plan.condemned.number(),
             first_pause: is_background.then_some(history.cycle_began),
-            begins_cycle: matches!(plan.cycle, CycleStep::Start(_)),
+            begins_cycle: plan.begins_cycle(),
             reason: Some(reason),
             started: started - self.born,
             pause: now - started,

@@ -11,7 +11,7 @@ mod scanner;
 pub use context::AllocContext;
 pub use pause::{Pause, Stopped};
 pub use sample::{Frame, Sample};
-pub use scanner::Scanner;
+pub use scanner::{Scanner, visit_owner};
 
 use crate::object::{Address, ObjectRef, TypeFlags, TypeRef, ValueEncoding, Visitor};
 use crate::report::CollectionEvent;

@@ -72,10 +72,14 @@ impl Scanner<'_> {
         if let Some(extension) = self.traits.extension_of(object.ty()) {
             extension.trace.iter().for_each(|trace| trace(object, visitor));
         } else if object.ty().has(TypeFlags::SPECIAL) {
-            // The host finds the owner through a weak handle, so this copy need not be written back.
-            let mut owner = ObjectRef::address_of(self.host.owner_of_type(object));
-            // SAFETY: the variable outlives the visit.
-            visitor.strong(Edge::plain(unsafe { Slot::at(Address::of(&raw mut owner)) }));
+            visit_owner(self.host, object, visitor);
         }
     }
+}
+
+/// Visits the object that owns the type of `object`. The host finds it through a weak handle, so no copy is written back.
+pub fn visit_owner(host: &dyn Host, object: ObjectRef, visitor: &mut dyn Visitor) {
+    let mut owner = ObjectRef::address_of(host.owner_of_type(object));
+    // SAFETY: the variable outlives the visit.
+    visitor.strong(Edge::plain(unsafe { Slot::at(Address::of(&raw mut owner)) }));
 }

@@ -47,16 +47,15 @@ impl Survivors {
         for region in space.regions_in_use_at(indices) {
             if region.kind() == Kind::Run {
                 stretches.extend(region.occupant().map(|_| whole(region)));
-                continue;
-            }
-            let (Range { mut start, end }, is_old) = (region.room(), region.reported_generation() >= 2);
-            for hole in region.objects().holes(start..end).take_while(|_| is_old).chain([end..end]) {
-                let at = std::mem::replace(&mut start, hole.end);
-                stretches.extend((hole.start != at).then(|| Stretch {
-                    from: at + WORD,
-                    to: at + WORD,
-                    size: hole.start - at,
-                }));
+            } else if region.reported_generation() < 2 {
+                stretches.push(whole(region));
+            } else {
+                let Range { mut start, end } = region.room();
+                for hole in region.objects().holes(start..end).chain([end..end]) {
+                    let (from, size) = (start + WORD, hole.start - start);
+                    stretches.extend((size != 0).then_some(Stretch { from, to: from, size }));
+                    start = hole.end;
+                }
             }
         }
         Self(stretches)

@@ -12,9 +12,11 @@ bitflags! {
         const ELEMENTS = 0x8000_0000;
         /// A GCDesc lies below the type.
         const REFERENCES = 0x0100_0000;
-        /// The host may know more: an `Extension`, or an object that owns the type. .NET 8 says so in the upper bit, and
-        /// later ones in the lower. Each has a rare use for the other, so testing both spares the tracer a variable.
-        const SPECIAL = 0x1020_0000;
+        const COLLECTIBLE = 0x0020_0000;
+        const COLLECTIBLE_IN_NET_8 = 0x1000_0000;
+        /// The host may know more: an `Extension`, or an object that owns the type. Each .NET has a rare use for the other's
+        /// bit, so testing both spares the tracer a variable.
+        const SPECIAL = Self::COLLECTIBLE.bits() | Self::COLLECTIBLE_IN_NET_8.bits();
         const FINALIZER = 0x0010_0000;
         /// Only without `ELEMENTS`.
         const CRITICAL_FINALIZER = 0x2;

@@ -192,6 +192,10 @@ impl Plan {
         self.condemned == Generation::OLD
     }
 
+    pub fn begins_cycle(&self) -> bool {
+        matches!(self.cycle, CycleStep::Start(_))
+    }
+
     /// What a young collection counts as once it has ended a cycle.
     pub fn as_ending(self) -> Self {
         Self { condemned: Generation::OLD, cycle: CycleStep::End, ..self }

@@ -50,6 +50,12 @@ impl Space {
         self.fate_map().get(address).filter(|fate| fate.generation() == Generation::OLD)
     }
 
+    /// Whether a cycle has yet to reach the object at `address`. It takes all that is young to be alive.
+    #[inline(always)]
+    pub fn is_old_and_unmarked(&self, address: Address) -> bool {
+        self.old_fate_of(address).is_some() && !self.is_marked(address)
+    }
+
     /// The barrier's table, indexed by offset from the heap's base. It is read only in pauses, so it needs no fence.
     pub fn write_watch(&self) -> Address {
         self.watch.start()

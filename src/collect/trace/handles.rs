@@ -80,7 +80,10 @@ impl<'a> Crew<'a, '_> {
         let host = self.host();
         let is_due = |dead| {
             let is_due = !host.finalize_eagerly(dead) && !dead.take(SyncBits::FINALIZER_SUPPRESSED);
-            is_due.then(|| host.queuing(dead)).is_some()
+            if is_due {
+                host.queuing(dead);
+            }
+            is_due
         };
         let (queued, work) = dying.queue(self.leader.trace.traits.critical_finalizer, is_due);
         self.leader.tally.work += work;

@@ -15,9 +15,7 @@ use crate::space::{Action, Certainty, Generation, PLACE_SIZE};
 impl Worker<'_> {
     pub fn is_unreached(&self, object: ObjectRef) -> bool {
         match self.mode {
-            Mode::Cycle => {
-                self.space.old_fate_of(object.address()).is_some() && !self.space.is_marked(object.address())
-            }
+            Mode::Cycle => self.space.is_old_and_unmarked(object.address()),
             _ => survivor_of(object, self.space).is_none(),
         }
     }

@@ -81,7 +81,7 @@ impl Record {
 
     fn reason_to_compact(&self) -> u32 {
         let bit = match self.entry.trigger {
-            _ if !self.is_compacting() => return 0,
+            _ if !self.info.is_compacting() => return 0,
             Trigger::InducedCompacting => 5,
             Trigger::InducedAggressive => 11,
             _ if self.entry.generation < 2 => 6,
@@ -98,7 +98,7 @@ impl Gc {
         let (generations, conditions) = record.condemnation();
         let (mechanism, phases) = match entry.manner {
             Manner::Background => (CONCURRENT, 5),
-            _ if record.is_compacting() => (COMPACTION, 8),
+            _ if info.is_compacting() => (COMPACTION, 8),
             _ => (0, 7),
         };
         let (young_budget, old_budget) = outlook.budgets;

@@ -6,7 +6,7 @@ use std::ffi::{CStr, OsStr, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use crate::coreclr::interface::{Method, vtable, zero};
+use crate::coreclr::interface::{E_FAIL, Method, vtable, zero};
 use crate::coreclr::runtime::{Runtime, methods};
 use crate::object::{Address, TypeRef};
 use crate::os::{Lock, image, library, lock, rank};
@@ -14,7 +14,6 @@ use crate::os::{Lock, image, library, lock, rank};
 const LIBRARY: &str = "libmscordaccore.so";
 /// Its answer for a type that Reflection.Emit has made, which has no file of metadata.
 const NAMELESS: &str = "<Unloaded Type>";
-const E_FAIL: i32 = 0x8000_4005_u32 as i32;
 const E_NOINTERFACE: i32 = 0x8000_4002_u32 as i32;
 /// In UTF-16 units. A longer name is cut.
 const MAX_NAME: usize = 2048;

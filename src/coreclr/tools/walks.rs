@@ -11,7 +11,7 @@ use crate::handles::HandleKind::{
     Conditional, Dependent, Pinned, Ready, Strong, WeakInterior, WeakLong, WeakShort,
 };
 use crate::handles::{Handle, Scope};
-use crate::host::{Host, Stopped};
+use crate::host::{Host, Stopped, visit_owner};
 use crate::object::{Address, Edge, ObjectRef, Slot, Visitor};
 use crate::space::Account;
 
@@ -68,10 +68,8 @@ impl Gc {
                 self.1 = self.1 && target.is_none_or(|target| self.0(slot, target));
             }
         }
-        let (mut reader, mut owner) =
-            (Reader(visit, true), ObjectRef::address_of(self.owner_of_type(object)));
-        // SAFETY: the variable outlives the visit.
-        reader.strong(Edge::plain(unsafe { Slot::at(Address::of(&raw mut owner)) }));
+        let mut reader = Reader(visit, true);
+        visit_owner(self, object, &mut reader);
         self.heap.traits.scan(object.instance(), None, &mut reader);
     }
 }

@@ -23,8 +23,7 @@ use crate::report::{Result, check_room};
 const NEVER_FITS: u32 = u32::MAX - 7;
 
 const _: () = {
-    let needs_zeroing = TypeFlags::from_bits_retain(CLR_TYPE_NEEDS_ZEROING);
-    assert!(needs_zeroing.contains(TypeFlags::REFERENCES) && needs_zeroing.intersects(TypeFlags::SPECIAL));
+    assert!(CLR_TYPE_NEEDS_ZEROING == TypeFlags::REFERENCES.union(TypeFlags::COLLECTIBLE).bits());
     assert!(offset_of!(Type, extension) == TypeRef::EXTENSION_OFFSET);
 };
 

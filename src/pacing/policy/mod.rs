@@ -117,7 +117,7 @@ impl Policy {
         if !self.is_skipping() && plan.way == Way::Skip && figures.remembered > self.most_remembered() {
             self.course.doubt();
         }
-        let starts_cycle = matches!(plan.cycle, CycleStep::Start(_));
+        let starts_cycle = plan.begins_cycle();
         if starts_cycle || plan.is_blocking() {
             self.verdict = plan.verdict;
             self.quiet.observe_start(figures.now);
@@ -151,7 +151,7 @@ impl Policy {
             self.course.doubt();
         }
         self.squeeze.count_allocation(spent);
-        if let CycleStep::Start(_) = plan.cycle {
+        if plan.begins_cycle() {
             self.squeeze.observe_start(reason == Reason::NoRoom, figures.holes());
         }
         self.forecast.count_aged(outcome);
