@@ -47,10 +47,10 @@ class Runtime(NamedTuple):
 
 
 @functools.cache
-def runtime():
+def runtime(release=RELEASE):
     for command in filter(None, (shutil.which("dotnet", path=folder) for folder in os.get_exec_path())):
         listed = subprocess.run([command, "--list-runtimes"], capture_output=True, text=True).stdout
-        if found := re.findall(rf"^Microsoft.NETCore.App ({RELEASE}\.\S+) \[(.*)\]$", listed, re.MULTILINE):
+        if found := re.findall(rf"^Microsoft.NETCore.App ({release}\.\S+) \[(.*)\]$", listed, re.MULTILINE):
             version, parent = found[-1]
             return Runtime(command, Path(parent, version))
     return None
@@ -63,16 +63,13 @@ def loading():
     return {"DOTNET_GCPath": LIBRARY}
 
 
-def environment(**variables):
-    """The given variables, and none of the caller's GC settings."""
+def start(*arguments, command=None, **variables):
+    """Runs `dotnet` with the given variables and none of the caller's GC settings."""
     tuning = ("CLRHEAP_", "DOTNET_GC", "COMPLUS_")
     inherited = {name: value for name, value in os.environ.items() if not name.upper().startswith(tuning)}
-    return {**inherited, **QUIET, **variables}
-
-
-def start(*arguments, command=None, **variables):
+    environment = {**inherited, **QUIET, **variables}
     command = [command or runtime().command, *map(str, arguments)]
-    return subprocess.run(command, env=environment(**variables), capture_output=True, text=True, timeout=400)
+    return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=400)
 
 
 def dotnet(*arguments, collector="clrheap", **variables):
@@ -91,10 +88,15 @@ def program(*arguments, **variables):
     return dotnet(PROGRAMS, *arguments, **variables)
 
 
-def compiler():
+@functools.cache
+def sdk():
     listed = start("--list-sdks", command="dotnet").stdout
     version, sdks = re.findall(rf"^({NEWEST}\.\S+) \[(.*)\]$", listed, re.MULTILINE)[-1]
-    return Path(sdks, version, "Roslyn/bincore/csc.dll")
+    return Path(sdks, version)
+
+
+def compiler():
+    return sdk() / "Roslyn/bincore/csc.dll"
 
 
 def native_library(name, folder):
@@ -105,12 +107,11 @@ def native_library(name, folder):
     return library
 
 
-def build(project, output):
-    """Builds the project in a folder for RELEASE, and returns the exit status."""
+def build_programs():
     # From a copy, because dotnet writes beside the project file.
-    source = BUILD / "source" / project.name
+    source = BUILD / "source"
     shutil.rmtree(source, ignore_errors=True)
-    shutil.copytree(project, source)
+    shutil.copytree(HERE / "programs", source)
     older = {
         "TargetFramework": f"net{RELEASE}.0",
         "LangVersion": "latest",
@@ -119,7 +120,11 @@ def build(project, output):
         "RuntimeFolder": runtime().folder,
         "RuntimeVersion": runtime().folder.name,
     }
-    properties = {"Configuration": "Release", "OutDir": f"{output}/", **(older if RELEASE != NEWEST else {})}
+    properties = {
+        "Configuration": "Release",
+        "OutDir": f"{PROGRAMS.parent}/",
+        **(older if RELEASE != NEWEST else {}),
+    }
     options = [f"-p:{name}={value}" for name, value in properties.items()]
     done = start("msbuild", source, "-restore", *options, command="dotnet")
     print(done.stdout, done.stderr)
@@ -131,5 +136,5 @@ if __name__ == "__main__":
         print(f"no `dotnet` on PATH has .NET {RELEASE}")
         sys.exit(1 if os.environ.get("REQUIRE_DOTNET") else SKIPPED)
     if sys.argv[1] == "programs":
-        sys.exit(build(HERE / "programs", PROGRAMS.parent))
+        sys.exit(build_programs())
     unittest.main(module=f"test_{sys.argv[1]}", argv=[sys.argv[0], *sys.argv[2:]])

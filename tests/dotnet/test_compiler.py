@@ -6,7 +6,7 @@ import unittest
 from pathlib import Path
 from string import Template
 
-from harness import compiler, dotnet
+from harness import compiler, dotnet, sdk
 
 LINES = 50_000
 MODULE = Template("""\
@@ -104,10 +104,9 @@ def write_sources(folder):
 
 
 def compiler_command():
-    csc = compiler()
-    references = max(csc.parents[4].glob("packs/Microsoft.NETCore.App.Ref/10.*/ref/net10.0"))
+    references = max(sdk().parents[1].glob("packs/Microsoft.NETCore.App.Ref/10.*/ref/net10.0"))
     options = ["-nologo", "-noconfig", "-deterministic", "-optimize", "-debug:embedded", "-target:library"]
-    return [csc, *options, *(f"-reference:{path}" for path in sorted(references.glob("*.dll")))]
+    return [compiler(), *options, *(f"-reference:{path}" for path in sorted(references.glob("*.dll")))]
 
 
 class Compiler(unittest.TestCase):

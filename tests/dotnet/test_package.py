@@ -10,7 +10,7 @@ import unittest
 import zipfile
 from pathlib import Path
 
-from harness import LIBRARY, QUIET, ROOT
+from harness import LIBRARY, QUIET, ROOT, runtime, sdk
 
 sys.path.append(str(ROOT / "cmake"))
 import pack_nuget  # noqa: E402
@@ -18,10 +18,6 @@ import pack_nuget  # noqa: E402
 PROJECT_BUILD = Path(os.environ["PROJECT_BUILD"])
 VERSION = os.environ["VERSION"]
 FEED = PROJECT_BUILD / "nuget"
-# The folders of each `dotnet` on PATH. The first has the SDK.
-INSTALLS = [
-    Path(it).resolve().parent for path in os.get_exec_path() if (it := shutil.which("dotnet", path=path))
-]
 
 REFERENCE = f'<PackageReference Include="ClrHeap" Version="{VERSION}" />'
 PROGRAM = """
@@ -54,16 +50,16 @@ def setUpModule():
 
 
 def install_of(version):
-    return next((it for it in INSTALLS if any(it.glob(f"shared/Microsoft.NETCore.App/{version}.*"))), None)
+    return runtime(version).folder.parents[2]
 
 
 def stand_in_for_packs(packs, version):
     """The SDK downloads what an app compiles against and what a self-contained one ships. Both are made here
     from the installed runtime."""
-    runtime = max((install_of(version) / "shared/Microsoft.NETCore.App").glob(f"{version}.*"))
+    shared = runtime(version).folder
     host = max((install_of(version) / "host/fxr").glob(f"{version}.*/libhostfxr.so"))
-    native = [host, *runtime.glob("*.so")]
-    managed = list(runtime.glob("*.dll"))
+    native = [host, *shared.glob("*.so")]
+    managed = list(shared.glob("*.dll"))
     for name, index, files in [
         ("Ref", "FrameworkList.xml", managed),
         ("Runtime.linux-x64", "RuntimeList.xml", managed + native),
@@ -83,7 +79,7 @@ def stand_in_for_packs(packs, version):
         (pack / "data" / index).write_text(f"<FileList>{entries}</FileList>")
     launcher = packs / f"Microsoft.NETCore.App.Host.linux-x64/{version}.0.0"
     launcher.parent.mkdir()
-    launcher.symlink_to(max(INSTALLS[0].glob("packs/Microsoft.NETCore.App.Host.*/10.*")))
+    launcher.symlink_to(max(sdk().parents[1].glob("packs/Microsoft.NETCore.App.Host.*/10.*")))
 
 
 class App:
@@ -94,7 +90,7 @@ class App:
 
     @classmethod
     def setUpClass(cls):
-        if not install_of(cls.version):
+        if not runtime(cls.version):
             outcome = AssertionError if os.environ.get("REQUIRE_DOTNET") else unittest.SkipTest
             raise outcome(f"no `dotnet` on PATH has .NET {cls.version}")
         # The name is there to catch a path that is not quoted or escaped.
@@ -126,12 +122,12 @@ class App:
             f"<ItemGroup>{reference}</ItemGroup></Project>"
         )
 
-    def call(self, *command, fails=False, runtime=None):
+    def call(self, *command, fails=False, release=None):
         settings = ("CLRHEAP_", "DOTNET_", "COMPLUS_")
         environment = {
             **{name: value for name, value in os.environ.items() if not name.upper().startswith(settings)},
             **QUIET,
-            "DOTNET_ROOT_X64": install_of(runtime or self.version),
+            "DOTNET_ROOT_X64": install_of(release or self.version),
             # Or NuGet would use an older build of the same version from its cache.
             "NUGET_PACKAGES": self.folder / "packages",
         }
@@ -192,7 +188,7 @@ class Net8(App, unittest.TestCase):
     def test_publish_runs_in_place_and_says_so(self):
         self.assertIn("CLRHEAP002", self.publish("-p:RollForward=Major"))
         self.assertEqual(self.call(self.folder / "out/App"), "clrheap on 8\n")
-        self.assertEqual(self.call(self.folder / "out/App", runtime=10), "clrheap on 10\n")
+        self.assertEqual(self.call(self.folder / "out/App", release=10), "clrheap on 10\n")
 
     def test_publish_for_a_named_folder_keeps_the_other_settings(self):
         named = f"-p:ClrHeapAppDirectory={self.folder}/deployed"

@@ -1,12 +1,11 @@
 """Runs a case of Watched.cs under a tool, and reads what the case tells."""
 
-import shutil
 import tempfile
 from bisect import bisect_right
 from pathlib import Path
 
 import gc_events
-from harness import program
+from harness import program, sdk
 
 # The stock collector sizes its young budget by the processor's cache, so runs would differ by machine.
 SETTINGS = {"DOTNET_GCgen0size": "400000"}
@@ -21,8 +20,7 @@ def facts(run):
 
 
 def attach(tool, case, *arguments, **variables):
-    sdks = Path(shutil.which("dotnet")).resolve().parent / "sdk"
-    client = max(sdks.glob("*/Extensions/Microsoft.Diagnostics.NETCore.Client.dll"))
+    client = sdk() / "Extensions/Microsoft.Diagnostics.NETCore.Client.dll"
     # The diagnostic socket goes into TMPDIR.
     with tempfile.TemporaryDirectory() as folder:
         return facts(
