@@ -14,8 +14,16 @@ fn main() {
     // Cargo would pass a `cdylib-link-arg` on to the shared library of a crate that depends on this one.
     println!("cargo::rustc-link-arg=-Wl,-soname,{SONAME}");
     link_soname();
+    println!("cargo::rustc-check-cfg=cfg(dotnet_door)");
+    if target("OS") == "linux" && target("POINTER_WIDTH") == "64" {
+        println!("cargo::rustc-cfg=dotnet_door");
+    }
     #[cfg(feature = "header")]
     generate_header();
+}
+
+fn target(trait_name: &str) -> String {
+    env::var(format!("CARGO_CFG_TARGET_{trait_name}")).expect("cargo describes the target")
 }
 
 fn out_dir() -> PathBuf {

@@ -25,6 +25,7 @@ pub mod heap;
 
 pub mod embed;
 
+#[cfg(dotnet_door)]
 pub mod coreclr;
 
 pub mod capi;

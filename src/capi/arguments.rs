@@ -1,12 +1,13 @@
 //! Turning C's arguments into checked values.
 
-use std::ffi::{CStr, c_char};
+use std::ffi::{CStr, OsString, c_char};
 use std::marker::PhantomData;
 
 use crate::embed::abi::{ClrThread, ClrType};
 use crate::embed::strings::Str;
 use crate::embed::{Running, Thread, Vm};
 use crate::object::{Address, ObjectRef, TypeRef};
+use crate::os::files::path_from;
 use crate::report::{Error, Result};
 
 /// An object. A reference points at its type word, and its 8-byte header lies before that.
@@ -132,6 +133,11 @@ impl<'call> Arg<'call, *const c_char> {
     pub(super) fn text(&self, name: &'static str) -> Result<&'call CStr> {
         // SAFETY: it is NULL or terminated.
         required((!self.0.is_null()).then(|| unsafe { CStr::from_ptr(self.0) }), name)
+    }
+
+    pub(super) fn path(&self, name: &'static str) -> Result<OsString> {
+        let text = self.text(name)?;
+        path_from(text).ok_or_else(|| Error::Argument(format!("{name} is {text:?}, which is not UTF-8")))
     }
 }
 

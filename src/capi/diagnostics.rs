@@ -1,7 +1,6 @@
 //! Seeing inside a heap.
 
-use std::ffi::{CString, OsStr, c_char, c_void};
-use std::os::unix::ffi::OsStrExt;
+use std::ffi::{CString, c_char, c_void};
 
 use super::arguments::{Arg, ClrObject, required};
 use super::status::{ClrStatus, status};
@@ -39,8 +38,7 @@ pub extern "C" fn ClrSetDiagnostic(
 #[unsafe(no_mangle)]
 pub extern "C" fn ClrWriteSnapshot(thread: Arg<*mut ClrThread>, path: Arg<*const c_char>) -> ClrStatus {
     status(|| {
-        let (thread, path) = (thread.running()?, path.text("path")?);
-        let destination = Destination::from_path(OsStr::from_bytes(path.to_bytes()).to_owned());
+        let (thread, destination) = (thread.running()?, Destination::from_path(path.path("path")?));
         thread.look_inside(|graph| graph.write_snapshot(destination.clone()))
     })
 }

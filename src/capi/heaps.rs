@@ -1,7 +1,6 @@
 //! Configuring, creating and destroying heaps.
 
-use std::ffi::{OsStr, c_char};
-use std::os::unix::ffi::OsStrExt;
+use std::ffi::c_char;
 
 use super::arguments::{Arg, required};
 use super::growable::Growable;
@@ -109,8 +108,8 @@ fn read_options(options: Arg<*const ClrHeapOptions>) -> Result<Options> {
     options.sources.reads_files = flags & CLR_HEAP_NO_CONFIG_FILE == 0;
     options.sources.environment = flags & CLR_HEAP_NO_ENVIRONMENT == 0;
     // SAFETY: the options' path is NULL or text.
-    let path = unsafe { Arg::new(config_file) }.text("options->configFile").ok();
-    options.sources.file = path.map(|path| OsStr::from_bytes(path.to_bytes()).into());
+    let path = (!config_file.is_null()).then(|| unsafe { Arg::new(config_file) }.path("options->configFile"));
+    options.sources.file = path.transpose()?.map(Into::into);
     // SAFETY: the list ends with a NULL.
     unsafe {
         while let Some(Ok(setting)) = settings.as_ref().map(|&setting| Arg::new(setting).text("a setting")) {

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use super::keys::{MIN_ACCOUNT_LIMIT, MIN_HARD_LIMIT};
 use super::requests::{Request, Requests};
 use super::{Key, Machine, Settings};
-use crate::os::cgroup::MemoryUse;
 use crate::os::machine;
+use crate::os::memory::MemoryUse;
 use crate::report::{Error, Result, log};
 
 /// The rest of a container is for the host's code, stacks and malloc.

@@ -6,10 +6,7 @@ use super::presence::renew_own;
 use super::{freeze, hosts, registry};
 use crate::os;
 
-/// Runs before the constructors of a program that has the library linked in.
-#[used]
-#[unsafe(link_section = ".init_array.00100")]
-pub(super) static AT_LOAD: extern "C" fn() = install_handlers;
+os::at_load!(pub(super) static AT_LOAD = install_handlers);
 
 extern "C" fn install_handlers() {
     // Ours use malloc, and one that has handlers of its own installs them at its first call.

@@ -93,7 +93,7 @@ pub struct Thread {
     /// What `fast_limit` is to inline code, this is to the FCALLs.
     pub(super) may_bump: AtomicBool,
     pub vm: Arc<Vm>,
-    pub(super) owner: libc::pthread_t,
+    pub(super) owner: usize,
     pub(super) presence: Arc<Presence>,
     pub(super) straggler: Straggler,
     /// It is ending, and only its variables still count. Cleared under the lock of the list of heaps.

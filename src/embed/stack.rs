@@ -5,9 +5,9 @@ use std::ops::Range;
 
 use crate::object::WORD;
 use crate::os::allocator::try_grow;
+use crate::os::cpu::Registers;
 use crate::os::sanitizer::FakeStack;
 use crate::os::stack::holds;
-use crate::os::thread::Registers;
 use crate::os::valgrind::any_words;
 use crate::os::wipe::{DEEP, wiping};
 use crate::report::{Error, Result};

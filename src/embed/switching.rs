@@ -8,8 +8,8 @@ use super::fibers::{FiberId, FiberStack, Parked};
 use super::records::Thread;
 use super::running::Running;
 use super::stack::{Depth, ParkedStack};
+use crate::os::cpu::Registers;
 use crate::os::stack;
-use crate::os::thread::Registers;
 use crate::report::{Error, Result};
 
 impl Running {

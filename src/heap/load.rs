@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use super::Heap;
 use crate::config::Settings;
-use crate::os::cgroup::MemoryUse;
+use crate::os::memory::MemoryUse;
 use crate::pacing::steps::LOAD_LIFETIME;
 use crate::space::Space;
 

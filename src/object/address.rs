@@ -4,7 +4,10 @@ use std::fmt;
 use std::ops::{Add, AddAssign, Sub};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-pub const WORD: usize = 8;
+use crate::os::cpu;
+
+/// The size of a reference, a header and a type word, and the alignment of objects. All of the layout follows from it.
+pub const WORD: usize = size_of::<usize>();
 /// What the caches fetch at a time.
 pub const LINE_SIZE: usize = 64;
 
@@ -58,30 +61,12 @@ impl Address {
     /// The same as the next, but it also takes the line from any other core.
     #[inline(always)]
     pub fn prefetch_to_write(self) {
-        // SAFETY: a prefetch never faults.
-        #[cfg(target_arch = "x86_64")]
-        unsafe {
-            std::arch::asm!("prefetchw [{}]", in(reg) self.0, options(nostack, readonly, preserves_flags));
-        }
-        // SAFETY: a prefetch never faults.
-        #[cfg(target_arch = "aarch64")]
-        unsafe {
-            std::arch::asm!("prfm pstl1keep, [{}]", in(reg) self.0, options(nostack, preserves_flags));
-        }
+        cpu::prefetch_to_write(self.0);
     }
 
     #[inline(always)]
     pub fn prefetch(self) {
-        // SAFETY: a prefetch never faults.
-        #[cfg(target_arch = "x86_64")]
-        unsafe {
-            std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(self.pointer());
-        }
-        // SAFETY: a prefetch never faults.
-        #[cfg(target_arch = "aarch64")]
-        unsafe {
-            std::arch::asm!("prfm pldl1keep, [{}]", in(reg) self.0, options(nostack, preserves_flags));
-        }
+        cpu::prefetch(self.0);
     }
 }
 

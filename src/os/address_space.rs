@@ -1,12 +1,9 @@
 //! Sharing the process's addresses between its heaps and the host.
 
-use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use super::figures::word;
-use super::machine::address_space_limit;
-use super::memory::{Reservation, page_size};
-use super::stack::first_top;
+use super::machine::{address_space_limit, highest_address, mapped_bytes};
+use super::memory::Reservation;
 
 const MIN_SHARE: usize = 64 << 20;
 /// However many heaps there are, one more may take this part of what is left.
@@ -33,12 +30,10 @@ impl Drop for Tenant {
 
 /// The most that one more heap should reserve unasked.
 pub fn fair_share() -> usize {
-    // The first stack lies at the top of the address space, which has 39 bits on many ARM boards.
-    let total = first_top().next_power_of_two().min(address_space_limit().unwrap_or(usize::MAX));
+    let total = highest_address().min(address_space_limit().unwrap_or(usize::MAX));
     let ours = Reservation::total();
     // An emulator counts its own mappings.
-    let mapped =
-        word(Path::new("/proc/self/statm"), 0).map(|pages| pages * page_size()).filter(|&it| it < total);
+    let mapped = mapped_bytes().filter(|&it| it < total);
     share_of(total - mapped.unwrap_or(0).saturating_sub(ours), ours, HEAPS.load(Relaxed))
 }
 

@@ -4,18 +4,18 @@
 //! with the heap's locks and the host's held. The stacks are shared, so their number follows the threads that are
 //! aside at one time.
 
-use std::arch::naked_asm;
 use std::cell::Cell;
-use std::ffi::{c_int, c_void};
+use std::ffi::c_void;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 
+use super::cpu::call_on;
 use super::memory::{Reservation, page_size};
+use super::thread::uncancelled;
 use super::valgrind::KnownStack;
 
 /// The host's callbacks run here too, so it is what a thread usually gets.
 const STACK_SIZE: usize = 8 << 20;
-const PTHREAD_CANCEL_DISABLE: c_int = 1;
 
 /// Taking acquires and putting back releases. There is no lock, so a fork may come at any time.
 static SPARE: [AtomicPtr<SpareStack>; 4] = [const { AtomicPtr::new(std::ptr::null_mut()) }; 4];
@@ -23,10 +23,6 @@ static SPARE: [AtomicPtr<SpareStack>; 4] = [const { AtomicPtr::new(std::ptr::nul
 thread_local! {
     /// While the thread is aside, an address in the stack that it came from.
     static ORIGIN: Cell<Option<usize>> = const { Cell::new(None) };
-}
-
-unsafe extern "C" {
-    safe fn pthread_setcancelstate(state: c_int, before: &mut c_int) -> c_int;
 }
 
 struct SpareStack {
@@ -86,9 +82,7 @@ fn run_aside(mut work: &mut dyn FnMut()) {
         return work();
     }
     ORIGIN.set(Some(host_stack_pointer()));
-    let mut cancellation = 0;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &mut cancellation);
-    match SpareStack::take() {
+    uncancelled(|| match SpareStack::take() {
         Some(stack) => {
             // SAFETY: the stack is ours, and its top is page-aligned. A panic ends the process in `start`.
             unsafe { call_on((&raw mut work).cast(), start, stack.top) };
@@ -96,33 +90,6 @@ fn run_aside(mut work: &mut dyn FnMut()) {
         }
         // A collection cannot fail, and most stacks are big enough.
         None => work(),
-    }
-    pthread_setcancelstate(cancellation, &mut 0);
+    });
     ORIGIN.set(None);
-}
-
-/// Calls `function(argument)` with the stack pointer at `top`. The directives let a debugger walk back to the caller.
-#[unsafe(naked)]
-unsafe extern "C" fn call_on(argument: *mut c_void, function: extern "C" fn(*mut c_void), top: usize) {
-    #[cfg(target_arch = "x86_64")]
-    naked_asm!(
-        ".cfi_startproc",
-        "push rbp; .cfi_def_cfa_offset 16; .cfi_offset rbp, -16",
-        "mov rbp, rsp; .cfi_def_cfa_register rbp",
-        "mov rsp, rdx; call rsi",
-        "leave; .cfi_def_cfa rsp, 8",
-        "ret",
-        ".cfi_endproc",
-    );
-    #[cfg(target_arch = "aarch64")]
-    naked_asm!(
-        ".cfi_startproc",
-        "stp x29, x30, [sp, -16]!; .cfi_def_cfa_offset 16; .cfi_offset x29, -16; .cfi_offset x30, -8",
-        "mov x29, sp; .cfi_def_cfa_register x29",
-        "mov sp, x2; blr x1",
-        "mov sp, x29; .cfi_def_cfa_register sp",
-        "ldp x29, x30, [sp], 16; .cfi_def_cfa_offset 0; .cfi_restore x29; .cfi_restore x30",
-        "ret",
-        ".cfi_endproc",
-    );
 }

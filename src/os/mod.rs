@@ -10,54 +10,33 @@
 //! glibc's insides.
 
 pub mod address_space;
-pub mod affinity;
 pub mod allocator;
 pub mod aside;
-pub mod cgroup;
-mod figures;
-mod futex;
-pub mod hold;
-pub mod image;
-pub mod library;
-pub mod loader;
-pub mod locals;
-pub mod machine;
+pub mod cpu;
 pub mod memory;
-pub mod pages;
 pub mod rank;
-pub mod sanitizer;
-pub mod signals;
-pub mod spawn;
-pub mod stack;
 mod sync;
-pub mod thread;
-pub mod usage;
-pub mod users;
 pub mod valgrind;
 pub mod wipe;
+
+#[cfg_attr(target_os = "linux", path = "linux/mod.rs")]
+#[cfg_attr(target_os = "macos", path = "macos/mod.rs")]
+#[cfg_attr(windows, path = "windows/mod.rs")]
+mod system;
+#[cfg(unix)]
+mod unix;
 
 use std::hash::{BuildHasher, RandomState};
 
 pub use sync::{Bell, Guard, Held, Lock, apart, lock};
+pub use system::*;
 
 /// How often a thread looks again before it sleeps. The loom models, which try every order, make that once.
 pub const fn spins(usual: u32) -> u32 {
     usual
 }
 
-/// Has the code that follows start a cache line. Otherwise a hot loop's speed changes by a fifth with the length of
-/// unrelated functions.
-#[inline(always)]
-pub fn align_code() {
-    // SAFETY: the padding is instructions that do nothing.
-    unsafe { std::arch::asm!(".p2align 6", options(nomem, nostack, preserves_flags)) };
-}
-
 /// Runs aside, since asking the kernel for randomness is a cancellation point.
 pub fn random_seed() -> u64 {
     aside::aside(|| RandomState::new().hash_one(()))
-}
-
-fn last_error() -> i32 {
-    std::io::Error::last_os_error().raw_os_error().unwrap_or(0)
 }

@@ -1,6 +1,6 @@
 //! Reading memory conservatively and switching stacks without alarming Valgrind.
 
-use std::arch::asm;
+use super::cpu::valgrind_request;
 
 // The numbers of Valgrind's client requests.
 const IS_RUNNING: usize = 0x1001;
@@ -57,25 +57,7 @@ impl Drop for KnownStack {
     }
 }
 
-/// Valgrind recognises these instructions. On a real processor they change nothing, and the answer is 0.
 #[inline(always)]
 fn request(number: usize, first: usize, second: usize) -> usize {
-    let (arguments, mut answer) = ([number, first, second, 0, 0, 0], 0);
-    // SAFETY: the rotations add up to two whole turns.
-    #[cfg(target_arch = "x86_64")]
-    unsafe {
-        asm!(
-            "rol rdi, 3", "rol rdi, 13", "rol rdi, 61", "rol rdi, 51", "xchg rbx, rbx",
-            in("rax") arguments.as_ptr(), inout("rdx") answer, options(nostack),
-        );
-    }
-    // SAFETY: as above.
-    #[cfg(target_arch = "aarch64")]
-    unsafe {
-        asm!(
-            "ror x12, x12, 3", "ror x12, x12, 13", "ror x12, x12, 51", "ror x12, x12, 61", "orr x10, x10, x10",
-            in("x4") arguments.as_ptr(), inout("x3") answer, options(nostack),
-        );
-    }
-    answer
+    valgrind_request(&[number, first, second, 0, 0, 0])
 }

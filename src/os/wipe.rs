@@ -14,7 +14,7 @@ const SCALE: usize = if cfg!(debug_assertions) { 3 } else { 1 };
 pub fn wipe<const WORDS: usize>() {
     let mut words = MaybeUninit::<[usize; WORDS]>::uninit();
     // SAFETY: it has that size. Nothing lives across this call, or a register that may hold the result would be saved here.
-    unsafe { libc::explicit_bzero(words.as_mut_ptr().cast(), size_of_val(&words)) };
+    unsafe { super::system::scrub(words.as_mut_ptr().cast(), size_of_val(&words)) };
 }
 
 /// Runs `work` in frames of its own, and then wipes those and what it has captured. So it should own any address.

@@ -1,14 +1,13 @@
 //! The files that diagnostics go to.
 
-use std::fs::{File, Metadata, Permissions};
+use std::fs::File;
 use std::io::{self, BufWriter, Seek, Write};
 use std::mem::ManuallyDrop;
-use std::os::fd::{AsFd, AsRawFd};
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use super::destination::Standard;
 use super::{Destination, Error, Result};
+use crate::os::files::{self, identity};
 
 /// It fits the allocator's reserve, so a log goes on when malloc has nothing left.
 const BUFFER_BYTES: usize = 32 << 10;
@@ -40,24 +39,13 @@ fn failure(path: &Path, cause: impl std::fmt::Display) -> Error {
     Error::Io(format!("{path:?} cannot be written: {cause}"))
 }
 
-fn identity(metadata: &Metadata) -> Option<(u64, u64)> {
-    Some((metadata.dev(), metadata.ino()))
-}
-
-/// Fails only if someone else has the lock: a file system that has no locks is written all the same.
-fn flock(file: &File, operation: libc::c_int) -> bool {
-    // SAFETY: the descriptor is open.
-    let is_done = unsafe { libc::flock(file.as_raw_fd(), operation | libc::LOCK_NB) } == 0;
-    is_done || io::Error::last_os_error().kind() != io::ErrorKind::WouldBlock
-}
-
 /// Takes a regular file for one heap, and empties it.
-fn claim(file: &File, metadata: &Metadata, access: Access) -> io::Result<()> {
-    if !flock(file, libc::LOCK_EX) {
+fn claim(file: &File, access: Access) -> io::Result<()> {
+    if !files::try_lock(file) {
         return Err(io::Error::other("another heap is writing it; %p and %h in a setting tell heaps apart"));
     }
-    if access == Access::Private && metadata.mode() & 0o077 != 0 {
-        file.set_permissions(Permissions::from_mode(metadata.mode() & 0o700)).map_err(|cause| {
+    if access == Access::Private {
+        files::make_private(file).map_err(|cause| {
             io::Error::other(format!("others have rights to it that cannot be taken away: {cause}"))
         })?;
     }
@@ -84,24 +72,21 @@ impl Output {
         let standard = destination.standard();
         let open = || {
             let file = match standard {
-                Some(Standard::Output) => io::stdout().as_fd().try_clone_to_owned()?.into(),
-                Some(Standard::Error) => io::stderr().as_fd().try_clone_to_owned()?.into(),
-                None => File::options()
-                    .create(true)
-                    .write(true)
-                    .truncate(false)
-                    .append(access == Access::Shared)
-                    .mode(if access == Access::Private { 0o600 } else { 0o666 })
-                    .open(&path)?,
+                Some(Standard::Output) => files::duplicate(io::stdout())?,
+                Some(Standard::Error) => files::duplicate(io::stderr())?,
+                None => {
+                    let mut options = File::options();
+                    options.create(true).write(true).truncate(false).append(access == Access::Shared);
+                    files::open(&mut options, &path, access == Access::Private)?
+                }
             };
-            let metadata = file.metadata()?;
-            let can_rewrite = access != Access::Shared && standard.is_none() && metadata.is_file();
+            let can_rewrite = access != Access::Shared && standard.is_none() && file.metadata()?.is_file();
             if can_rewrite {
-                claim(&file, &metadata, access)?;
+                claim(&file, access)?;
             }
-            io::Result::Ok((ManuallyDrop::new(file), identity(&metadata), can_rewrite))
+            io::Result::Ok((identity(&file), ManuallyDrop::new(file), can_rewrite))
         };
-        let (file, identity, can_rewrite) = open().map_err(|cause| failure(&path, cause))?;
+        let (identity, file, can_rewrite) = open().map_err(|cause| failure(&path, cause))?;
         let process = std::process::id();
         Ok(Self { file, identity, destination, path, access, can_rewrite, process, is_guest: false })
     }
@@ -150,7 +135,7 @@ impl Output {
     }
 
     fn is_still_open(&self) -> bool {
-        self.file.metadata().is_ok_and(|metadata| identity(&metadata) == self.identity)
+        self.identity.is_some() && identity(&self.file) == self.identity
     }
 
     /// Writes on from where the last write ended.
@@ -181,7 +166,7 @@ impl Drop for Output {
         }
         // A child's copy of the descriptor would keep the lock.
         if self.can_rewrite && !self.is_inherited() {
-            flock(&self.file, libc::LOCK_UN);
+            files::unlock(&self.file);
         }
         // SAFETY: the file is not used again.
         unsafe { ManuallyDrop::drop(&mut self.file) };

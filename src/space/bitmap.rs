@@ -13,6 +13,7 @@ use std::sync::atomic::{AtomicU64, fence};
 use super::REGION_SIZE;
 use super::table::Table;
 use crate::object::{Address, ObjectRef, WORD};
+use crate::os::cpu::with_popcnt;
 
 /// The bytes of heap that one word of a bitmap covers.
 pub const BLOCK_SIZE: usize = 64 * WORD;
@@ -20,21 +21,6 @@ pub const BLOCK_SIZE: usize = 64 * WORD;
 pub struct Bitmap {
     base: Address,
     pub(super) words: Table<AtomicU64>,
-}
-
-/// Runs `count` with the instruction that counts bits, which the first x64 processors lacked.
-#[inline(always)]
-fn with_popcnt<T>(count: impl FnOnce() -> T) -> T {
-    #[cfg(target_arch = "x86_64")]
-    if std::arch::is_x86_feature_detected!("popcnt") {
-        #[target_feature(enable = "popcnt")]
-        fn compiled_for_it<T>(count: impl FnOnce() -> T) -> T {
-            count()
-        }
-        // SAFETY: the CPU has the instruction.
-        return unsafe { compiled_for_it(count) };
-    }
-    count()
 }
 
 impl Bitmap {

@@ -16,7 +16,8 @@ use super::{
 };
 use crate::object::{Address, ObjectRef, Slot};
 use crate::os::address_space::Tenant;
-use crate::os::memory::{Reservation, page_size, writable_limit};
+use crate::os::machine::writable_limit;
+use crate::os::memory::{Reservation, page_size};
 use crate::os::{Lock, rank};
 use crate::report::{Error, Result, Spans};
 

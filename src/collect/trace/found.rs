@@ -11,7 +11,7 @@ use super::terms::{Known, Mode};
 use super::worker::Worker;
 use crate::collect::work::Task;
 use crate::object::{Address, Edge, Instance, ObjectRef, Slot, WORD, ones};
-use crate::os::align_code;
+use crate::os::cpu::align_code;
 use crate::space::{Action, Fate, REGION_SIZE};
 
 /// A wait for memory is spread over this many objects.

@@ -7,6 +7,8 @@ macro_rules! thread_local {
     };
 }
 
+#[path = "../../../src/os/cpu/mod.rs"]
+pub mod cpu;
 #[path = "../../../src/os/rank.rs"]
 pub mod rank;
 #[path = "../../../src/os/sync.rs"]
@@ -27,7 +29,7 @@ pub mod address_space {
 
 pub mod thread {
     /// All threads share a lane of the handle table, which is the harder case.
-    pub fn current_handle() -> u64 {
+    pub fn current_handle() -> usize {
         0
     }
 }

@@ -4,9 +4,10 @@ use std::path::Path;
 
 use once_cell::race::OnceBox;
 
-use super::cgroup::{Cgroups, MemoryUse};
+use super::cgroup::Cgroups;
 use super::figures::{sum_of_fields, word};
-use super::memory::page_size;
+use super::stack::first_top;
+use crate::os::memory::{MemoryUse, page_size};
 
 /// Threads race to find them, since the child of a fork would wait for good on one that was at it.
 fn cgroups() -> &'static Cgroups {
@@ -30,12 +31,31 @@ pub fn cpu_quota() -> Option<usize> {
     cgroups().cpu_quota()
 }
 
+fn soft_limit(get: impl FnOnce(&mut libc::rlimit) -> libc::c_int) -> Option<usize> {
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    (get(&mut limit) == 0 && limit.rlim_cur != libc::RLIM_INFINITY).then_some(limit.rlim_cur as usize)
+}
+
 /// What `ulimit -v` allows.
 pub fn address_space_limit() -> Option<usize> {
-    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
-    // SAFETY: `limit` is a valid place to write to.
-    let known = unsafe { libc::getrlimit(libc::RLIMIT_AS, &mut limit) } == 0;
-    (known && limit.rlim_cur != libc::RLIM_INFINITY).then_some(limit.rlim_cur as usize)
+    // SAFETY: the limit is a valid place to write to.
+    soft_limit(|limit| unsafe { libc::getrlimit(libc::RLIMIT_AS, limit) })
+}
+
+/// How much `ulimit -d` lets the process open.
+pub fn writable_limit() -> Option<usize> {
+    // SAFETY: as above.
+    soft_limit(|limit| unsafe { libc::getrlimit(libc::RLIMIT_DATA, limit) })
+}
+
+/// About where the process's addresses end. The first stack lies there, which is at 39 bits on many ARM boards.
+pub fn highest_address() -> usize {
+    first_top()
+}
+
+/// How many of them are taken.
+pub fn mapped_bytes() -> Option<usize> {
+    word(Path::new("/proc/self/statm"), 0)?.checked_mul(page_size())
 }
 
 /// What the kernel cannot take back: in the container if it has a limit or a throttle, or else on the machine.

@@ -5,8 +5,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::ptr::NonNull;
 
-use super::memory::page_size;
 use super::pages::is_readable;
+use crate::os::memory::page_size;
 
 /// Returns a function that finds its exports. It is never unloaded.
 pub fn open(path: &Path) -> Option<impl Fn(&CStr) -> Option<NonNull<c_void>> + use<>> {

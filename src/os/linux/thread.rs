@@ -1,6 +1,5 @@
-//! A thread's identity, its registers, and its end.
+//! A thread's identity, and its end.
 
-use std::arch::asm;
 use std::cell::UnsafeCell;
 use std::mem::MaybeUninit;
 use std::num::NonZeroUsize;
@@ -77,46 +76,10 @@ impl Drop for LifeSign {
     }
 }
 
-/// The registers that a call preserves, and so the only ones in which a caller can still hold a reference.
-#[derive(Clone, Copy, Default)]
-pub struct Registers {
-    pub preserved: [usize; 20],
-    pub stack_pointer: usize,
-}
-
-impl Registers {
-    /// Inlined, so that whatever the caller has spilled lies above `stack_pointer`. This is assembly because
-    /// glibc's `setjmp` scrambles some registers.
-    #[inline(always)]
-    pub fn capture(&mut self) {
-        // SAFETY: the stores stay inside `preserved`.
-        #[cfg(target_arch = "x86_64")]
-        unsafe {
-            asm!(
-                "mov [rdi], rbx", "mov [rdi + 8], rbp", "mov [rdi + 16], r12", "mov [rdi + 24], r13",
-                "mov [rdi + 32], r14", "mov [rdi + 40], r15", "mov rax, rsp",
-                in("rdi") self.preserved.as_mut_ptr(), out("rax") self.stack_pointer,
-                options(nostack, preserves_flags),
-            );
-        }
-        // SAFETY: the stores stay inside `preserved`. Compilers also spill integers into d8 to d15.
-        #[cfg(target_arch = "aarch64")]
-        unsafe {
-            asm!(
-                "stp x19, x20, [x0]", "stp x21, x22, [x0, 16]", "stp x23, x24, [x0, 32]",
-                "stp x25, x26, [x0, 48]", "stp x27, x28, [x0, 64]", "stp x29, x30, [x0, 80]",
-                "stp d8, d9, [x0, 96]", "stp d10, d11, [x0, 112]", "stp d12, d13, [x0, 128]",
-                "stp d14, d15, [x0, 144]", "mov x1, sp",
-                in("x0") self.preserved.as_mut_ptr(), out("x1") self.stack_pointer,
-                options(nostack, preserves_flags),
-            );
-        }
-    }
-}
-
-pub fn current_handle() -> libc::pthread_t {
+/// No other living thread has the same. Unlike the id, it takes no system call.
+pub fn current_handle() -> usize {
     // SAFETY: pthread_self has no preconditions.
-    unsafe { libc::pthread_self() }
+    unsafe { libc::pthread_self() as usize }
 }
 
 /// Calls a function when a thread that has armed it exits. Unlike a Rust thread-local's destructor, it runs
@@ -147,6 +110,19 @@ impl ExitHook {
             libc::pthread_setspecific((key.get() - 1) as libc::pthread_key_t, std::ptr::dangling()) == 0
         }
     }
+}
+
+/// Runs `work` where the thread cannot be cancelled.
+#[inline(always)]
+pub(in crate::os) fn uncancelled(work: impl FnOnce()) {
+    const PTHREAD_CANCEL_DISABLE: libc::c_int = 1;
+    unsafe extern "C" {
+        safe fn pthread_setcancelstate(state: libc::c_int, before: &mut libc::c_int) -> libc::c_int;
+    }
+    let mut before = 0;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &mut before);
+    work();
+    pthread_setcancelstate(before, &mut 0);
 }
 
 /// Runs `work`, and then puts errno back.

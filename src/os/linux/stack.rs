@@ -7,9 +7,9 @@ use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use super::aside::host_stack_pointer;
-use super::memory::page_size;
 use super::thread::current_id;
+use crate::os::aside::host_stack_pointer;
+use crate::os::memory::page_size;
 
 /// The first stack is known to reach this far down. It never shrinks, so relaxed order serves.
 static DEEPEST: AtomicUsize = AtomicUsize::new(usize::MAX);

@@ -1,7 +1,7 @@
 //! Which modules use this library, and so may hold references. Nothing here allocates.
 
 use super::image::{Module, for_each_module};
-use super::{Lock, lock, rank};
+use crate::os::{Lock, lock, rank};
 
 /// Any further modules count as users.
 const MAX_MODULES: usize = 4096;

@@ -3,19 +3,12 @@
 use std::path::{Component, Path, PathBuf};
 
 use super::figures::{sum_of_fields, word};
+use crate::os::memory::MemoryUse;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Version {
     One,
     Two,
-}
-
-/// In bytes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct MemoryUse {
-    /// It leaves out the file cache, which the kernel would drop first.
-    pub in_use: usize,
-    pub total: usize,
 }
 
 /// The groups that the process is in, from its own upwards. Their figures are read anew each time.

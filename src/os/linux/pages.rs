@@ -8,8 +8,8 @@ use std::time::Duration;
 use once_cell::race::OnceBool;
 
 use super::futex;
-use super::memory::{Reservation, page_size};
-use super::valgrind::{unnoticed, word_reader};
+use crate::os::memory::{Reservation, page_size};
+use crate::os::valgrind::{unnoticed, word_reader};
 
 /// Reading less takes no longer than asking which pages to leave out.
 const MIN_SIFTED: usize = 256 << 10;

@@ -6,8 +6,8 @@ use std::mem::MaybeUninit;
 use std::sync::Arc;
 
 use super::affinity::{allowed_cpus, bind_current_thread};
-use super::aside::aside;
 use super::locals::fixed_size;
+use crate::os::aside::aside;
 
 const STACK_SIZE: usize = 1 << 20;
 

@@ -10,7 +10,7 @@ use std::ops::Range;
 use super::image::{Module, for_each_module};
 use super::pages::is_readable;
 use super::thread::current_handle;
-use super::valgrind::any_words;
+use crate::os::valgrind::any_words;
 
 /// The part of the descriptor up to the values of the first 32 keys of `pthread_setspecific`.
 const DESCRIPTOR_BYTES: usize = 1536;
@@ -28,7 +28,7 @@ pub struct ThreadLocals {
 impl ThreadLocals {
     /// The calling thread's. If they are at the top of its `stack`, that part is taken off.
     pub fn split_from(stack: &mut Range<usize>) -> Self {
-        let descriptor = current_handle() as usize;
+        let descriptor = current_handle();
         let mut locals = Self { vector: vector_place(), fixed: descriptor..descriptor + DESCRIPTOR_BYTES };
         for_each_module(|module| {
             // SAFETY: the thread is the calling one.
@@ -84,7 +84,7 @@ impl ThreadLocals {
 /// The part of the calling thread's descriptor that has the values of its keys.
 pub fn key_values() -> [usize; DESCRIPTOR_BYTES / 8] {
     // SAFETY: the descriptor is aligned, and is bigger than this.
-    let mut words = unsafe { any_words((current_handle() as usize..).step_by(8)) };
+    let mut words = unsafe { any_words((current_handle()..).step_by(8)) };
     std::array::from_fn(|_| words.next().unwrap_or(0))
 }
 

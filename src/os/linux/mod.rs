@@ -1,0 +1,47 @@
+//! Linux.
+
+pub mod affinity;
+pub mod cgroup;
+mod figures;
+mod futex;
+pub mod hold;
+pub mod image;
+pub mod library;
+pub mod loader;
+pub mod locals;
+pub mod machine;
+pub(super) mod mapping;
+pub mod pages;
+pub mod sanitizer;
+pub mod signals;
+pub mod spawn;
+pub mod stack;
+pub mod thread;
+pub mod usage;
+pub mod users;
+
+pub use super::unix::files;
+
+/// Defines a static that has `$function` called before the constructors of a program that has the library linked in.
+macro_rules! at_load {
+    ($visibility:vis static $name:ident = $function:expr) => {
+        #[used]
+        #[unsafe(link_section = ".init_array.00100")]
+        $visibility static $name: extern "C" fn() = $function;
+    };
+}
+pub(crate) use at_load;
+
+/// Zeroes memory that is about to die, in a way that no compiler leaves out.
+///
+/// # Safety
+/// The bytes must be the caller's to write.
+#[inline(always)]
+pub(super) unsafe fn scrub(start: *mut u8, size: usize) {
+    // SAFETY: the caller's promise.
+    unsafe { libc::explicit_bzero(start.cast(), size) };
+}
+
+fn last_error() -> i32 {
+    std::io::Error::last_os_error().raw_os_error().unwrap_or(0)
+}

@@ -1,0 +1,3 @@
+//! What POSIX systems have in common.
+
+pub mod files;
