@@ -99,7 +99,7 @@ impl Handles {
         assert!(kind != HandleKind::Free && (extra == 0 || !kind.follows_extra()));
         // The top bits of a product depend on all of a thread's address.
         let lane =
-            (current_handle() as usize).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (usize::BITS - LANES.ilog2());
+            ((current_handle() as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (64 - LANES.ilog2())) as usize;
         let current = &self.lanes[lane][kind as usize];
         let handle = match self.claim_in(current.load(Relaxed) as usize, kind) {
             Some(handle) => handle,

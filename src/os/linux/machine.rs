@@ -50,7 +50,7 @@ pub fn writable_limit() -> Option<usize> {
 
 /// About where the process's addresses end. The first stack lies there, which is at 39 bits on many ARM boards.
 pub fn highest_address() -> usize {
-    first_top()
+    first_top().checked_next_power_of_two().unwrap_or(first_top())
 }
 
 /// How many of them are taken.
