@@ -152,6 +152,10 @@
 // unless the heap has CLR_HEAP_NO_SIGNALS, makes a system call that may block, as `malloc` and `free` can.
 #define CLR_TYPE_CONCURRENT_TRACE 4
 
+// A flag of a descriptor: its elements are doubles, and stay aligned to 8 bytes. On a 32-bit target, an array with at least
+// DoubleArrayToLargeObjectHeap of them, by default 1,000, belongs to the large object heap.
+#define CLR_TYPE_DOUBLE_ELEMENTS 8
+
 // A kind of handle: cleared as soon as its target is found dead, before any finalization.
 #define CLR_HANDLE_WEAK 0
 
@@ -242,7 +246,7 @@ typedef struct ClrHandle ClrHandle;
 // them like any memory outside itself.
 typedef struct ClrHeap ClrHeap;
 
-// An object. A reference points at its type word, and its 8-byte header lies before that.
+// An object. A reference points at its type word, and its header, the size of a pointer, lies before that.
 typedef struct ClrObject ClrObject;
 
 // Answers `ClrSurvivorOf` during one call of a sweep hook.
@@ -263,7 +267,7 @@ typedef struct ClrType {
     // With bit 31 set, the type has elements, and the low 16 bits are their size. The other bits are the
     // library's.
     uint32_t flags;
-    // The size of an instance with no elements, with its 8-byte header.
+    // The size of an instance with no elements, with its header.
     uint32_t baseSize;
     // `baseSize` if inline code may allocate this type as a plain object, and otherwise too big to fit.
     uint32_t objectSize;
@@ -286,6 +290,9 @@ typedef void (*ClrFCall)(void);
 // How a heap's dynamically typed values say that they are references. Both tests must pass. The address is what is
 // left of bits 3 to 47 without the two masks, which must leave bits 3 to 46 alone. With all zeros, every value is
 // a bare reference. This struct will not grow.
+//
+// On a 32-bit target the address is bits 2 to 31. If either mask has a higher bit, as for NaN-boxing, values are *wide*: each
+// CLR_SLOT_VALUE of that heap takes 8 bytes. Otherwise it takes 4.
 typedef struct ClrValueEncoding {
     // The bits that all references have in common, such as a clear low bit or those of a NaN.
     uint64_t matchMask;
@@ -314,9 +321,9 @@ typedef struct ClrHeapOptions {
 
 // The start of the record of one thread in one heap. Only that thread may use it.
 typedef struct ClrThread {
-    // Inline code may allocate `size` bytes if `allocPointer + size <= fastLimit`. It is zero whenever the
+    // Inline code may allocate `size` bytes if `allocPointer + size <= fastLimit`, summed in 64 bits. It is zero whenever the
     // library wants to see the next allocation.
-    size_t fastLimit;
+    uint64_t fastLimit;
     // The reference that the next object will have. The memory is not zeroed.
     size_t allocPointer;
     // The true end of the thread's present piece of the nursery.
@@ -327,7 +334,7 @@ typedef struct ClrThread {
     // (allocLimit - allocPointer)`.
     int64_t otherBytes;
     // The library's.
-    size_t reserved[3];
+    uint64_t reserved[3];
     // Where the heap's range starts.
     size_t heapBase;
     // The size of the range.
@@ -354,7 +361,7 @@ typedef struct ClrThread {
     uint32_t pollRequested;
 } ClrThread;
 
-// Slots of one kind at even distances, each of 8 aligned bytes. Leave zero what you do not need. This struct will
+// Slots of one kind at even distances, each the size of a pointer, or of a wide value, and aligned like a pointer. Leave zero what you do not need. This struct will
 // not grow.
 typedef struct ClrSlots {
     // The offset of the first.
@@ -363,7 +370,7 @@ typedef struct ClrSlots {
     uint32_t count;
     // A CLR_SLOT_ kind.
     uint32_t kind;
-    // The distance from one to the next. 0 means 8.
+    // The distance from one to the next. 0 means the size of a slot.
     uint32_t stride;
     // From a slot to its tag, for values that keep it in a byte of their own.
     int32_t tagOffset;
@@ -417,11 +424,12 @@ typedef struct ClrTypeDescriptor {
     size_t elementSlotCount;
     // The host's own, readable inline as `type->hostWord`.
     void *hostWord;
-    // CLR_TYPE_FINALIZABLE or CLR_TYPE_CRITICAL_FINALIZABLE, and CLR_TYPE_CONCURRENT_TRACE.
+    // CLR_TYPE_FINALIZABLE or CLR_TYPE_CRITICAL_FINALIZABLE, CLR_TYPE_CONCURRENT_TRACE and CLR_TYPE_DOUBLE_ELEMENTS.
     uint32_t flags;
-    // A power of two up to 64. The byte at `alignedOffset` is aligned to it wherever an instance moves.
+    // A power of two up to 64. The byte at `alignedOffset` is aligned to it wherever an instance moves. Without it, a
+    // reference is aligned like a pointer, which on a 32-bit target is too little for some structs with 64-bit fields.
     uint32_t alignment;
-    // A multiple of 8, up to `instanceSize`.
+    // A multiple of the size of a pointer, up to `instanceSize`.
     uint32_t alignedOffset;
     // For slots beyond those above.
     ClrTraceFunc trace;
@@ -430,7 +438,7 @@ typedef struct ClrTypeDescriptor {
     // For a host word that owns something.
     ClrTypeFreedFunc typeFreed;
     // For a stack or a vector: 0, or the offset of a `uint32_t` that counts the elements in use. It may be the head's
-    // `padding`. The other elements are not scanned, and may hold anything. So whenever the count grows, store into the
+    // `padding`, which only 64-bit targets have. The other elements are not scanned, and may hold anything. So whenever the count grows, store into the
     // elements that it adds before the next call that may collect.
     size_t usedOffset;
 } ClrTypeDescriptor;
@@ -837,7 +845,7 @@ ClrStatus ClrVisitSlots(struct ClrVisitor *visitor,
                         const struct ClrSlots *slots);
 
 // Defines a type for all heaps. The descriptor is copied. Instances of a type with a finalizer, a release
-// callback or an alignment over 8 are allocated out of line. Any thread may call this; never collects.
+// callback or more than a pointer's alignment are allocated out of line. Any thread may call this; never collects.
 //
 // Fails with CLR_ARGUMENT for a size, an alignment or a flag out of range, or a slot that is misaligned, out of
 // place or given twice.
@@ -851,7 +859,8 @@ const struct ClrType *ClrDefineType(const struct ClrTypeDescriptor *descriptor);
 // Fails with CLR_ARGUMENT for a type that has been released, and for the type of strings.
 ClrStatus ClrReleaseType(const struct ClrType *type);
 
-// A shorthand for `ClrDefineType`: an array whose elements have references at `refOffsets`. Never collects.
+// A shorthand for `ClrDefineType`: an array whose elements have references at `refOffsets`. Elements without any are
+// aligned to 8 bytes if their size is a multiple of that. Never collects.
 //
 // Fails with CLR_ARGUMENT also for an `elementSize` of 0.
 const struct ClrType *ClrDefineArrayType(const char *name,
@@ -962,7 +971,7 @@ struct ClrObject *ClrNewStringSlow(struct ClrThread *thread,
                                    uint32_t flags,
                                    uint32_t abiVersion);
 
-// Copies `count` slots with the write barrier, each whole. The two ranges may overlap, and either may lie outside
+// Copies `count` slots with the write barrier, each whole. A wide value counts as two. The two ranges may overlap, and either may lie outside
 // the heap. Other threads' collections wait for the whole copy, so cut up a long one with `ClrPoll`. Never collects.
 //
 // Fails with CLR_ARGUMENT for a misaligned address, and CLR_ARGUMENT_OUT_OF_RANGE for a count that no memory

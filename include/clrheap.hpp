@@ -24,7 +24,8 @@
 #ifndef CLRHEAP_HPP
 #define CLRHEAP_HPP
 
-#if __cplusplus < 201703L
+// MSVC leaves __cplusplus at its value for C++98.
+#if __cplusplus < 201703L && !(defined(_MSVC_LANG) && _MSVC_LANG >= 201703L)
 #error "clrheap.hpp needs C++17, for the order in which it evaluates an assignment"
 #endif
 

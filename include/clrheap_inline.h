@@ -1,5 +1,5 @@
 /* The fast paths of clrheap, as inline code: allocation, the write barrier, root frames and the poll.
- * Valid C99 and C++17, for GCC and Clang. Include this header or clrheap.h; this one includes the other.
+ * Valid C99 and C++17, for GCC, Clang and MSVC. This header includes clrheap.h.
  * The fast paths check no argument, and only allocation can fail. Private names are not for hosts. */
 #ifndef CLRHEAP_INLINE_H
 #define CLRHEAP_INLINE_H
@@ -8,18 +8,63 @@
 
 #include "clrheap.h"
 
+/* What compilers spell differently. */
+
+#ifdef __GNUC__
 #define CLR_INLINE static inline __attribute__((always_inline, unused))
 #define CLR_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
-#ifdef __cplusplus
-#define CLR_PRIVATE_ASSERT static_assert
+#define CLR_PRIVATE_MAY_ALIAS __attribute__((may_alias))
+#define CLR_PRIVATE_ASSUME(condition) ((condition) ? (void)0 : __builtin_unreachable())
+#define CLR_PRIVATE_IS_CONSTANT(value) __builtin_constant_p(value)
+#define CLR_PRIVATE_LOAD(Type, place) __atomic_load_n((const Type *)(place), __ATOMIC_RELAXED)
+#define CLR_PRIVATE_STORE(Type, place, value) __atomic_store_n((Type *)(place), value, __ATOMIC_RELAXED)
+#define CLR_PRIVATE_RELEASE(Type, place, value) __atomic_store_n((Type *)(place), value, __ATOMIC_RELEASE)
+#define CLR_PRIVATE_OR_BYTE(place, bits) __atomic_fetch_or(place, bits, __ATOMIC_RELAXED)
+#define CLR_PRIVATE_SWAP_IF(place, value, expected) __sync_val_compare_and_swap(place, expected, value)
+#elif defined(_M_X64) && !defined(_M_ARM64EC)
+/* MSVC assumes nothing from types about aliasing, and x64 orders each store after what came before it. */
+#include <intrin.h>
+#define CLR_INLINE static __forceinline
+#define CLR_UNLIKELY(condition) (condition)
+#define CLR_PRIVATE_MAY_ALIAS
+#define CLR_PRIVATE_ASSUME(condition) __assume(condition)
+#define CLR_PRIVATE_IS_CONSTANT(value) 0
+#define CLR_PRIVATE_LOAD(Type, place) (*(const volatile Type *)(place))
+#define CLR_PRIVATE_STORE(Type, place, value) (*(volatile Type *)(place) = (value))
+#define CLR_PRIVATE_RELEASE(Type, place, value) (_ReadWriteBarrier(), CLR_PRIVATE_STORE(Type, place, value))
+#define CLR_PRIVATE_OR_BYTE(place, bits) _InterlockedOr8((volatile char *)(place), (char)(bits))
+#define CLR_PRIVATE_SWAP_IF(place, value, expected)                                                          \
+    (uintptr_t)                                                                                              \
+        _InterlockedCompareExchange64((volatile __int64 *)(place), (__int64)(value), (__int64)(expected))
 #else
-#define CLR_PRIVATE_ASSERT __extension__ _Static_assert
+#error "clrheap_inline.h needs GCC, Clang, or MSVC for x64"
 #endif
 
-CLR_PRIVATE_ASSERT(sizeof(void *) == 8, "clrheap needs a 64-bit target");
+#ifdef __cplusplus
+extern "C++" template <typename Type> Type ClrPrivateValueOf(Type);
+#define CLR_PRIVATE_TYPE_OF(place) decltype(ClrPrivateValueOf(place))
+#define CLR_PRIVATE_ASSERT static_assert
+#elif defined(__GNUC__)
+#define CLR_PRIVATE_TYPE_OF __typeof__
+#define CLR_PRIVATE_ASSERT __extension__ _Static_assert
+#else
+/* MSVC has this from Visual Studio 17.9 on, and the next with /std:c11. */
+#define CLR_PRIVATE_TYPE_OF __typeof__
+#define CLR_PRIVATE_ASSERT _Static_assert
+#endif
+
+/* The size of a reference, of a header and of a type word, and the alignment of objects. */
+#if UINTPTR_MAX > UINT32_MAX
+#define CLR_WORD_SIZE 8
+#else
+#define CLR_WORD_SIZE 4
+#endif
+
 CLR_PRIVATE_ASSERT(offsetof(ClrType, objectSize) == 8 && offsetof(ClrType, hostWord) == 16, "ClrType layout");
-CLR_PRIVATE_ASSERT(offsetof(ClrThread, allocPointer) == 8 && offsetof(ClrThread, heapBase) == 64 &&
-                       offsetof(ClrThread, roots) == 120 && offsetof(ClrThread, pollRequested) == 152,
+CLR_PRIVATE_ASSERT(offsetof(ClrThread, allocPointer) == 8 &&
+                       offsetof(ClrThread, heapBase) == 48 + 2 * CLR_WORD_SIZE &&
+                       offsetof(ClrThread, roots) == 48 + 9 * CLR_WORD_SIZE &&
+                       offsetof(ClrThread, pollRequested) == 48 + 13 * CLR_WORD_SIZE,
                    "ClrThread layout");
 
 /* Added to the kind of a weak slot that has a tag: it keeps alive the targets whose tag, masked by `mask`,
@@ -37,33 +82,42 @@ typedef struct ClrObjectHead {
 typedef struct ClrArrayHead {
     const ClrType *type;
     int32_t length;
+#if CLR_WORD_SIZE == 8
     uint32_t padding;
+#endif
 } ClrArrayHead;
 
 /* Hosts see objects through structs of their own, so this header uses types that may alias anything. */
-typedef uintptr_t __attribute__((may_alias)) ClrPrivateWord;
-typedef int32_t __attribute__((may_alias)) ClrPrivateLength;
-typedef uint32_t __attribute__((may_alias)) ClrHostBits;
+typedef uintptr_t CLR_PRIVATE_MAY_ALIAS ClrPrivateWord;
+typedef int32_t CLR_PRIVATE_MAY_ALIAS ClrPrivateLength;
+typedef uint32_t CLR_PRIVATE_MAY_ALIAS ClrHostBits;
 
 CLR_INLINE const ClrType *ClrTypeOf(const ClrObject *object) {
     return (const ClrType *)*(const ClrPrivateWord *)object;
 }
 
-/* The four bytes of the header that are the host's. They start as zero, and move with the object. */
+#if CLR_WORD_SIZE == 8
+/* The four bytes of a 64-bit header that are the host's. They start as zero, and move with the object. */
 CLR_INLINE ClrHostBits *ClrHostBitsOf(ClrObject *object) { return (ClrHostBits *)object - 2; }
+#endif
 
 /* The number of elements of an array, or of UTF-16 units of a string. */
-CLR_INLINE int32_t ClrLength(const ClrObject *object) { return ((const ClrPrivateLength *)object)[2]; }
+CLR_INLINE int32_t ClrLength(const ClrObject *object) {
+    return ((const ClrPrivateLength *)object)[CLR_WORD_SIZE / 4];
+}
 
 /* The first element of an array whose head is a bare ClrArrayHead. Stale once the array moves. */
 CLR_INLINE void *ClrElements(ClrObject *array) { return (char *)array + sizeof(ClrArrayHead); }
 
 /* The units of a string, followed by a zero. Stale once the string moves. */
-CLR_INLINE uint16_t *ClrChars(ClrObject *string) { return (uint16_t *)(void *)((char *)string + 12); }
+CLR_INLINE uint16_t *ClrChars(ClrObject *string) {
+    return (uint16_t *)(void *)((char *)string + CLR_WORD_SIZE + 4);
+}
 
 /* ---- Allocation. Each of these may collect, and fails with NULL as its slow path does. ---- */
 
-CLR_INLINE bool ClrPrivateFits(const ClrThread *thread, size_t size) {
+/* Sizes have 64 bits until they are known to fit, so that none wraps. */
+CLR_INLINE bool ClrPrivateFits(const ClrThread *thread, uint64_t size) {
     return thread->allocPointer + size <= thread->fastLimit;
 }
 
@@ -74,15 +128,15 @@ CLR_INLINE ClrObject *ClrPrivateBump(ClrThread *thread, const ClrType *type, siz
     words[-1] = 0;
     words[0] = (uintptr_t)type;
     words[1] = length;
-    if (!words) __builtin_unreachable();
+    CLR_PRIVATE_ASSUME(words != NULL);
     return (ClrObject *)words;
 }
 
 /* Zeroes the rest. Fixed strides beat an exact count, and CLR_INLINE_SLACK lets them run over. */
 CLR_INLINE ClrObject *ClrPrivateZero(ClrObject *object, size_t size) {
-    char *rest = (char *)object + 16;
-    size_t count = size - 24;
-    if (__builtin_constant_p(count) || CLR_UNLIKELY(count > CLR_INLINE_SLACK)) {
+    char *rest = (char *)object + 2 * CLR_WORD_SIZE;
+    size_t count = size - 3 * CLR_WORD_SIZE;
+    if (CLR_PRIVATE_IS_CONSTANT(count) || CLR_UNLIKELY(count > CLR_INLINE_SLACK)) {
         memset(rest, 0, count);
     } else {
         memset(rest, 0, 32);
@@ -91,8 +145,12 @@ CLR_INLINE ClrObject *ClrPrivateZero(ClrObject *object, size_t size) {
     return object;
 }
 
-CLR_INLINE size_t ClrPrivateArraySize(const ClrType *type, int32_t length) {
-    return (type->arrayBaseSize + (size_t)(uint32_t)length * (type->flags & 0xFFFF) + 7) & ~(size_t)7;
+CLR_INLINE uint64_t ClrPrivateRounded(uint64_t size) {
+    return (size + CLR_WORD_SIZE - 1) & ~(uint64_t)(CLR_WORD_SIZE - 1);
+}
+
+CLR_INLINE uint64_t ClrPrivateArraySize(const ClrType *type, int32_t length) {
+    return ClrPrivateRounded(type->arrayBaseSize + (uint64_t)(uint32_t)length * (type->flags & 0xFFFF));
 }
 
 /* A zeroed object of a type without elements. */
@@ -104,7 +162,8 @@ CLR_INLINE ClrObject *ClrNewObject(ClrThread *thread, const ClrType *type) {
 
 /* The same, and faster when `instanceSize`, the one in the type's descriptor, is a constant. */
 CLR_INLINE ClrObject *ClrNewSizedObject(ClrThread *thread, const ClrType *type, size_t instanceSize) {
-    size_t size = instanceSize < 16 ? 24 : (instanceSize + 15) & ~(size_t)7;
+    size_t size = instanceSize < 2 * CLR_WORD_SIZE ? 3 * CLR_WORD_SIZE
+                                                   : (size_t)ClrPrivateRounded(CLR_WORD_SIZE + instanceSize);
     if (CLR_UNLIKELY(type->objectSize != size || !ClrPrivateFits(thread, size)))
         return ClrNewObjectSlow(thread, type, CLR_ABI_VERSION);
     return ClrPrivateZero(ClrPrivateBump(thread, type, size, 0), size);
@@ -115,38 +174,40 @@ CLR_INLINE ClrObject *ClrNewSizedObject(ClrThread *thread, const ClrType *type, 
 
 /* A zeroed array. */
 CLR_INLINE ClrObject *ClrNewArray(ClrThread *thread, const ClrType *type, int32_t length) {
-    size_t size = ClrPrivateArraySize(type, length);
+    uint64_t size = ClrPrivateArraySize(type, length);
     if (CLR_UNLIKELY(!ClrPrivateFits(thread, size)))
         return ClrNewArraySlow(thread, type, length, 0, CLR_ABI_VERSION);
-    return ClrPrivateZero(ClrPrivateBump(thread, type, size, (uint32_t)length), size);
+    return ClrPrivateZero(ClrPrivateBump(thread, type, (size_t)size, (uint32_t)length), (size_t)size);
 }
 
 /* An array whose fields and elements may hold old bytes, unless its type has references. */
 CLR_INLINE ClrObject *ClrNewUninitializedArray(ClrThread *thread, const ClrType *type, int32_t length) {
-    size_t size = ClrPrivateArraySize(type, length);
+    uint64_t size = ClrPrivateArraySize(type, length);
     if (CLR_UNLIKELY((type->flags & CLR_TYPE_NEEDS_ZEROING) || !ClrPrivateFits(thread, size)))
         return ClrNewArraySlow(thread, type, length, CLR_ALLOC_ZEROING_OPTIONAL, CLR_ABI_VERSION);
-    return ClrPrivateBump(thread, type, size, (uint32_t)length);
+    return ClrPrivateBump(thread, type, (size_t)size, (uint32_t)length);
 }
 
-CLR_INLINE size_t ClrPrivateStringSize(int32_t length) {
-    return (22 + 2 * (size_t)(uint32_t)length + 7) & ~(size_t)7;
+/* The header, the type, the length, the units and the terminator. */
+CLR_INLINE uint64_t ClrPrivateStringSize(int32_t length) {
+    return ClrPrivateRounded(2 * CLR_WORD_SIZE + 4 + 2 * (uint64_t)(uint32_t)length + 2);
 }
 
 /* A string of zeros. */
 CLR_INLINE ClrObject *ClrNewString(ClrThread *thread, int32_t length) {
-    size_t size = ClrPrivateStringSize(length);
+    uint64_t size = ClrPrivateStringSize(length);
     if (CLR_UNLIKELY(!ClrPrivateFits(thread, size)))
         return ClrNewStringSlow(thread, length, 0, CLR_ABI_VERSION);
-    return ClrPrivateZero(ClrPrivateBump(thread, thread->stringType, size, (uint32_t)length), size);
+    return ClrPrivateZero(ClrPrivateBump(thread, thread->stringType, (size_t)size, (uint32_t)length),
+                          (size_t)size);
 }
 
 /* A terminated string whose units may hold old bytes, for a caller that writes them all. */
 CLR_INLINE ClrObject *ClrNewUninitializedString(ClrThread *thread, int32_t length) {
-    size_t size = ClrPrivateStringSize(length);
+    uint64_t size = ClrPrivateStringSize(length);
     if (CLR_UNLIKELY(!ClrPrivateFits(thread, size)))
         return ClrNewStringSlow(thread, length, CLR_ALLOC_ZEROING_OPTIONAL, CLR_ABI_VERSION);
-    ClrObject *string = ClrPrivateBump(thread, thread->stringType, size, (uint32_t)length);
+    ClrObject *string = ClrPrivateBump(thread, thread->stringType, (size_t)size, (uint32_t)length);
     ClrChars(string)[length] = 0;
     return string;
 }
@@ -156,13 +217,13 @@ CLR_INLINE ClrObject *ClrNewUninitializedString(ClrThread *thread, int32_t lengt
 /* The bit for an eighth of what a byte covers. Relaxed, like the next: these tables are read only in pauses,
  * and stopping a thread orders its writes. */
 CLR_INLINE bool ClrPrivateHasBit(const uint8_t *table, uintptr_t at, unsigned shift) {
-    return __atomic_load_n(&table[at >> shift], __ATOMIC_RELAXED) >> ((at >> (shift - 3)) & 7) & 1;
+    return CLR_PRIVATE_LOAD(uint8_t, &table[at >> shift]) >> ((at >> (shift - 3)) & 7) & 1;
 }
 
 /* Sets it, and returns whether it was clear. */
 CLR_INLINE bool ClrPrivateSetBit(uint8_t *table, uintptr_t at, unsigned shift) {
-    if (__builtin_expect(ClrPrivateHasBit(table, at, shift), 1)) return false;
-    __atomic_fetch_or(&table[at >> shift], (uint8_t)(1u << ((at >> (shift - 3)) & 7)), __ATOMIC_RELAXED);
+    if (!CLR_UNLIKELY(!ClrPrivateHasBit(table, at, shift))) return false;
+    CLR_PRIVATE_OR_BYTE(&table[at >> shift], (uint8_t)(1u << ((at >> (shift - 3)) & 7)));
     return true;
 }
 
@@ -173,14 +234,14 @@ CLR_INLINE void ClrWriteBarrier(ClrThread *thread, const void *slot, uintptr_t v
     uint8_t owner = thread->generations[at >> CLR_REGION_SHIFT];
     if (owner == 0) return;
     /* Less the header, so that a pointer just past an object still lands in that object's region. */
-    uintptr_t target = (value & thread->addressMask) - thread->heapBase - 8;
+    uintptr_t target = (value & thread->addressMask) - thread->heapBase - CLR_WORD_SIZE;
     if (target >= thread->heapSize) return;
     if (thread->generations[target >> CLR_REGION_SHIFT] >= owner) {
         if (CLR_UNLIKELY(thread->writeWatch)) ClrPrivateSetBit(thread->writeWatch, at, CLR_WATCH_SHIFT);
         return;
     }
     if (ClrPrivateSetBit(thread->cards, at, CLR_CARD_SHIFT))
-        __atomic_store_n(&thread->bundles[at >> CLR_BUNDLE_SHIFT], 0xFF, __ATOMIC_RELAXED);
+        CLR_PRIVATE_STORE(uint8_t, &thread->bundles[at >> CLR_BUNDLE_SHIFT], 0xFF);
 }
 
 /* Records that any slots of `object` have changed, those that its trace callback reports included. */
@@ -188,12 +249,12 @@ CLR_INLINE void ClrObjectBarrier(ClrThread *thread, ClrObject *object) {
     uintptr_t at = (uintptr_t)object - thread->heapBase;
     if (at >= thread->heapSize || thread->generations[at >> CLR_REGION_SHIFT] == 0) return;
     /* A block has no type word, and a sign where an object has its hash. */
-    if (!thread->writeWatch && __atomic_load_n((int32_t *)object - 1, __ATOMIC_RELAXED) >= 0) {
+    if (!thread->writeWatch && CLR_PRIVATE_LOAD(int32_t, (int32_t *)object - 1) >= 0) {
         /* A small object has two cards at most, and they are often dirty already. */
         const ClrType *type = ClrTypeOf(object);
         if (!(type->flags >> 31) && type->baseSize <= 1u << (CLR_CARD_SHIFT - 3) &&
             ClrPrivateHasBit(thread->cards, at, CLR_CARD_SHIFT) &&
-            ClrPrivateHasBit(thread->cards, at + type->baseSize - 16, CLR_CARD_SHIFT))
+            ClrPrivateHasBit(thread->cards, at + type->baseSize - 2 * CLR_WORD_SIZE, CLR_CARD_SHIFT))
             return;
     }
     ClrObjectBarrierSlow(thread, object);
@@ -202,28 +263,44 @@ CLR_INLINE void ClrObjectBarrier(ClrThread *thread, ClrObject *object) {
 /* Stores a reference or an encoded value. Release order lets another thread that reads the slot see the
  * object initialised. */
 CLR_INLINE void ClrStoreWord(ClrThread *thread, void *slot, uintptr_t value) {
-    __atomic_store_n((ClrPrivateWord *)slot, value, __ATOMIC_RELEASE);
+    CLR_PRIVATE_RELEASE(ClrPrivateWord, slot, value);
     ClrWriteBarrier(thread, slot, value);
+}
+
+/* The same for a value of 64 bits. On a 32-bit target that takes two stores, which another thread may see
+ * apart. */
+CLR_INLINE void ClrStore64(ClrThread *thread, void *slot, uint64_t value) {
+#if CLR_WORD_SIZE == 4
+    CLR_PRIVATE_STORE(ClrPrivateWord, (ClrPrivateWord *)slot + 1, (uintptr_t)(value >> 32));
+#endif
+    ClrStoreWord(thread, slot, (uintptr_t)value);
+}
+
+/* `value` has `size` bytes. */
+CLR_INLINE void ClrPrivateStore(ClrThread *thread, void *slot, const void *value, size_t size) {
+    uint64_t bits = 0;
+    memcpy(&bits, value, size);
+    if (size == 8)
+        ClrStore64(thread, slot, bits);
+    else
+        ClrStoreWord(thread, slot, (uintptr_t)bits);
 }
 
 /* `place = value`, with the barrier. The value is evaluated first, so it may allocate and move the owner of
  * `place`: CLR_STORE(thread, pair->cdr, cons(a, b)) is right if `pair` is a root. */
 #define CLR_STORE(thread, place, value)                                                                      \
     do {                                                                                                     \
-        __typeof__(place) clrStoredValue = (value);                                                          \
-        CLR_PRIVATE_ASSERT(sizeof clrStoredValue == 8, "a slot is eight bytes");                             \
-        uintptr_t clrStoredWord;                                                                             \
-        memcpy(&clrStoredWord, &clrStoredValue, 8);                                                          \
-        ClrStoreWord(thread, &(place), clrStoredWord);                                                       \
+        CLR_PRIVATE_TYPE_OF(place) clrStoredValue = (value);                                                 \
+        CLR_PRIVATE_ASSERT(sizeof clrStoredValue == CLR_WORD_SIZE || sizeof clrStoredValue == 8,             \
+                           "a slot has the size of a pointer, or eight bytes");                              \
+        ClrPrivateStore(thread, &(place), &clrStoredValue, sizeof clrStoredValue);                           \
     } while (0)
 
 /* Atomically stores `value` if the slot holds `expected`. Returns what it held. */
 CLR_INLINE ClrObject *ClrCompareExchange(ClrThread *thread, void *slot, ClrObject *value,
                                          ClrObject *expected) {
-    uintptr_t seen = (uintptr_t)expected;
-    if (__atomic_compare_exchange_n((ClrPrivateWord *)slot, &seen, (uintptr_t)value, false, __ATOMIC_SEQ_CST,
-                                    __ATOMIC_SEQ_CST))
-        ClrWriteBarrier(thread, slot, (uintptr_t)value);
+    uintptr_t seen = CLR_PRIVATE_SWAP_IF((ClrPrivateWord *)slot, (uintptr_t)value, (uintptr_t)expected);
+    if (seen == (uintptr_t)expected) ClrWriteBarrier(thread, slot, (uintptr_t)value);
     return (ClrObject *)seen;
 }
 
@@ -269,7 +346,7 @@ CLR_INLINE void ClrRestoreRoots(ClrThread *thread, size_t mark) { thread->rootCo
 /* Lets a waiting collection run, so it may collect. Call it in loops that may run long without allocating. */
 CLR_INLINE void ClrPoll(ClrThread *thread) {
     /* Relaxed: the flag is only a hint, and ClrPollSlow synchronises. */
-    if (CLR_UNLIKELY(__atomic_load_n(&thread->pollRequested, __ATOMIC_RELAXED))) ClrPollSlow(thread);
+    if (CLR_UNLIKELY(CLR_PRIVATE_LOAD(uint32_t, &thread->pollRequested))) ClrPollSlow(thread);
 }
 
 #endif

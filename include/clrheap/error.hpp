@@ -7,7 +7,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "../clrheap_inline.h"
+#include "compiler.hpp"
 
 namespace clr {
 
@@ -25,10 +25,12 @@ class Error : public std::runtime_error {
 
 namespace detail {
 
-[[noreturn, gnu::cold]] inline void throwLastError() { throw Error(ClrLastError(), ClrLastErrorMessage()); }
+[[noreturn]] CLR_PRIVATE_COLD inline void throwLastError() {
+    throw Error(ClrLastError(), ClrLastErrorMessage());
+}
 
 // For a destructor, which cannot throw, when going on would corrupt the heap.
-[[noreturn, gnu::cold]] inline void abortFor(const char *misuse) noexcept {
+[[noreturn]] CLR_PRIVATE_COLD inline void abortFor(const char *misuse) noexcept {
     std::fprintf(stderr, "clrheap: %s\n", misuse);
     std::abort();
 }

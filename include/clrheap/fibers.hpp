@@ -34,7 +34,7 @@ class Fiber : detail::Immovable {
     // ClrSwitchFiber: says that the thread is about to switch to this stack. Call it right before each
     // switch, and before a fiber's function returns, once its Roots have ended. It is always inlined, since
     // the call must come from the function that switches.
-    [[gnu::always_inline]] void reportSwitch() const { check(ClrSwitchFiber(checkedRecord(), fiber_)); }
+    CLR_PRIVATE_ALWAYS_INLINE void reportSwitch() const { check(ClrSwitchFiber(checkedRecord(), fiber_)); }
 
     // ClrFiberBarrier: call it after storing into a local or a Root of this stack while it is suspended. Only
     // a heap with CLR_HEAP_SKIP_IDLE_FIBERS needs it.

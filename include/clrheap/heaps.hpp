@@ -23,8 +23,8 @@ class Thread;
 namespace detail {
 
 // Visible, so that a program and its shared libraries have one of each. `running` is null in native mode.
-[[gnu::visibility("default")]] inline thread_local ClrThread *running = nullptr;
-[[gnu::visibility("default")]] inline thread_local Thread *innermost = nullptr;
+CLR_PRIVATE_VISIBLE inline thread_local ClrThread *running = nullptr;
+CLR_PRIVATE_VISIBLE inline thread_local Thread *innermost = nullptr;
 
 template <class Call> auto withOptions(const HeapOptions &options, Call call) {
     std::vector<const char *> settings;
@@ -116,7 +116,7 @@ class Thread : detail::Immovable {
         before_ = std::exchange(detail::running, record_);
     }
 
-    [[noreturn, gnu::cold]] static void throwNotRunning() {
+    [[noreturn]] CLR_PRIVATE_COLD static void throwNotRunning() {
         throw Error(CLR_INVALID_OPERATION, detail::innermost
                                                ? "the thread is in native mode, inside a clr::Native"
                                                : "the thread is in no heap; make a clr::Thread first");

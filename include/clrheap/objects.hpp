@@ -7,7 +7,7 @@
 namespace clr {
 
 // A member or an element of a heap object that may refer to another, and applies the write barrier. V is a
-// pointer to an Object, a pointer to any other thing inside an object, or a class of eight bytes in the
+// pointer to an Object, a pointer to any other thing inside an object, or a class that holds a value in the
 // heap's value encoding. Nothing here collects.
 //
 // Anywhere but in the heap a Field would keep nothing alive, so `auto copy = node->next` does not compile and
@@ -18,25 +18,32 @@ template <class V> class Field {
         if (!detail::survey)
             throw Error(CLR_INVALID_OPERATION,
                         "a clr::Field belongs in a heap object; use a Root or a Handle");
-        detail::survey->add(this, detail::slotKind<V>());
+        detail::survey->add(this, detail::slotKind<V>(), sizeof(V));
     }
 
     Field(const Field &) = delete;
 
     Field &operator=(V value) {
-        ClrStoreWord(Thread::current(), &word_, __builtin_bit_cast(uintptr_t, value));
+        ClrPrivateStore(Thread::current(), words_, &value, sizeof value);
         return *this;
     }
 
     Field &operator=(const Field &other) { return *this = other.get(); }
 
     // Acquire pairs with the store's release, so that another thread's object is seen initialised.
-    V get() const noexcept { return __builtin_bit_cast(V, __atomic_load_n(&word_, __ATOMIC_ACQUIRE)); }
+    V get() const noexcept {
+        uintptr_t copy[wordCount];
+        for (size_t i = 0; i < wordCount; i++) copy[i] = detail::loadAcquire(&words_[i]);
+        alignas(V) unsigned char bytes[sizeof(V)];
+        return *static_cast<V *>(memcpy(bytes, copy, sizeof(V)));
+    }
     operator V() const noexcept { return get(); }
     V operator->() const noexcept { return get(); }
 
   private:
-    uintptr_t word_ = 0;
+    static constexpr size_t wordCount = sizeof(V) / sizeof(uintptr_t);
+
+    uintptr_t words_[wordCount] = {};
 };
 
 // The base of a struct whose members are followed by a number of elements that is fixed at allocation:
@@ -75,7 +82,9 @@ template <class Self, class Element> class WithTail : public Object {
     }
 
     int32_t length_;
+#if CLR_WORD_SIZE == 8
     [[maybe_unused]] uint32_t padding_;
+#endif
 };
 
 // Elements alone: Array<double>, Array<Field<Node *>>.

@@ -17,8 +17,8 @@ inline void requireRunningIn(ClrThread *record) noexcept {
 }
 
 // Takes an entry from under later ones. It is gone already if ClrRestoreRoots has dropped it.
-[[gnu::cold]] inline void removeBuriedRoot(ClrThread *record, void *entry) noexcept {
-    void **end = record->roots + std::min(record->rootCount, record->rootCapacity);
+CLR_PRIVATE_COLD inline void removeBuriedRoot(ClrThread *record, void *entry) noexcept {
+    void **end = record->roots + (std::min)(record->rootCount, record->rootCapacity);
     record->rootCount -= static_cast<size_t>(end - std::remove(record->roots, end, entry));
 }
 
@@ -110,7 +110,7 @@ template <class V> class RootStack : detail::Immovable {
     }
 
     // Pops all but the lowest `count`.
-    void truncate(size_t count) noexcept { top_ = slots_.data() + std::min(count, size()); }
+    void truncate(size_t count) noexcept { top_ = slots_.data() + (std::min)(count, size()); }
 
   private:
     ClrThread *record_ = Thread::current();
@@ -120,7 +120,7 @@ template <class V> class RootStack : detail::Immovable {
 
 // With conservative roots, keeps an object alive up to here. The optimiser drops a pointer after its last
 // use, and `release()` could then free memory that was reached through it and is still in use.
-inline void keepAlive(const void *object) noexcept { __asm__ volatile("" : : "r"(object) : "memory"); }
+inline void keepAlive(const void *object) noexcept { detail::use(object); }
 
 } // namespace clr
 

@@ -41,8 +41,10 @@ class String;
 namespace detail {
 
 template <class V> constexpr uint32_t slotKind() {
-    static_assert(sizeof(V) == 8 && std::is_trivially_copyable_v<V> && !std::is_arithmetic_v<V>,
-                  "a slot holds a pointer, or a class of eight bytes in the heap's value encoding");
+    static_assert(
+        (sizeof(V) == sizeof(void *) || sizeof(V) == 8) && std::is_trivially_copyable_v<V> &&
+            !std::is_arithmetic_v<V>,
+        "a slot holds a pointer, or a class of that size or of eight bytes in the heap's value encoding");
     if constexpr (!std::is_pointer_v<V>) return CLR_SLOT_VALUE;
     return std::is_base_of_v<Object, std::remove_pointer_t<V>> ? CLR_SLOT_REFERENCE : CLR_SLOT_INTERIOR;
 }
@@ -52,10 +54,12 @@ struct Survey {
     const char *start;
     std::vector<ClrSlots> slots;
 
-    void add(const void *field, uint32_t kind, uint64_t tombstone = 0, uint32_t valueOffset = 0) {
+    void add(const void *field, uint32_t kind, uint32_t size, uint64_t tombstone = 0,
+             uint32_t valueOffset = 0) {
         auto offset = static_cast<uint32_t>(static_cast<const char *>(field) - start);
-        uint32_t stride = 8 + valueOffset;
-        if (slots.empty() || slots.back().kind != kind || slots.back().tombstone != tombstone ||
+        uint32_t stride = size + valueOffset;
+        if (slots.empty() || slots.back().kind != kind || slots.back().stride != stride ||
+            slots.back().tombstone != tombstone ||
             slots.back().offset + stride * slots.back().count != offset)
             slots.push_back({offset, 0, kind, stride, 0, 0, 0, valueOffset, tombstone});
         slots.back().count++;
@@ -67,15 +71,19 @@ struct Survey {
     }
 };
 
-[[gnu::visibility("default")]] inline thread_local Survey *survey = nullptr;
+CLR_PRIVATE_VISIBLE inline thread_local Survey *survey = nullptr;
 
-// Both compilers end the signature with "T = Name]". Unlike typeid, this needs no RTTI.
-template <class T> const char *signatureWith() { return __PRETTY_FUNCTION__; }
+// Unlike typeid, this needs no RTTI.
+template <class T> const char *signatureWith() { return CLR_PRIVATE_SIGNATURE; }
 
+// A known name shows where a signature has it.
 template <class T> std::string nameOf() {
-    std::string_view signature = signatureWith<T>();
-    size_t start = signature.find("T = ") + 4;
-    return std::string(signature.substr(start, signature.size() - 1 - start));
+    std::string_view known = "double", sample = signatureWith<double>(), name = signatureWith<T>();
+    size_t start = sample.find(known);
+    name = name.substr(start, name.size() - (sample.size() - known.size()));
+    for (std::string_view keyword : {"struct ", "class "})
+        if (name.substr(0, keyword.size()) == keyword) name.remove_prefix(keyword.size());
+    return std::string(name);
 }
 
 template <class T> std::vector<ClrSlots> slotsOf() {
@@ -125,9 +133,10 @@ template <class T> const ClrType *define() {
         static_assert(!std::is_base_of_v<Object, std::remove_pointer_t<Element>>,
                       "an element that refers to an object is a clr::Field<T *>");
         elementSlots = slotsOf<Element>();
-        descriptor.instanceSize = tailOffset<T, Element>();
-        descriptor.alignment = std::max(alignof(T), alignof(Element));
+        descriptor.instanceSize = static_cast<uint32_t>(tailOffset<T, Element>());
+        descriptor.alignment = static_cast<uint32_t>((std::max)(alignof(T), alignof(Element)));
         descriptor.elementSize = sizeof(Element);
+        descriptor.flags = std::is_same_v<Element, double> ? CLR_TYPE_DOUBLE_ELEMENTS : 0;
         descriptor.elementSlots = elementSlots.data();
         descriptor.elementSlotCount = elementSlots.size();
     }

@@ -16,7 +16,7 @@ template <class V, uint64_t Tombstone = 0, uint32_t Kind = CLR_SLOT_WEAK> class 
   public:
     WeakField() {
         detail::survey->forgetLast();
-        detail::survey->add(this, detail::slotKind<V>() + Kind, Tombstone);
+        detail::survey->add(this, detail::slotKind<V>() + Kind, sizeof(V), Tombstone);
     }
 
     using Field<V>::operator=;
@@ -31,11 +31,12 @@ template <class V, uint64_t Tombstone = 0> using LongWeakField = WeakField<V, To
 template <class K, class V = K, uint64_t Tombstone = 0> struct Ephemeron {
     Ephemeron() {
         static_assert(
-            detail::slotKind<K>() == detail::slotKind<V>(),
+            detail::slotKind<K>() == detail::slotKind<V>() && sizeof(K) == sizeof(V),
             "a key and its value are both pointers to Objects, both other pointers, or both encoded");
         detail::survey->forgetLast();
         detail::survey->forgetLast();
-        detail::survey->add(&key, detail::slotKind<K>() + CLR_SLOT_EPHEMERON, Tombstone, sizeof key);
+        detail::survey->add(&key, detail::slotKind<K>() + CLR_SLOT_EPHEMERON, sizeof key, Tombstone,
+                            sizeof key);
     }
 
     Field<K> key;

@@ -6,11 +6,11 @@ use std::marker::PhantomData;
 use crate::embed::abi::{ClrThread, ClrType};
 use crate::embed::strings::Str;
 use crate::embed::{Running, Thread, Vm};
-use crate::object::{Address, ObjectRef, TypeRef};
+use crate::object::{ADDRESS_BITS, Address, ObjectRef, TypeRef, WORD};
 use crate::os::files::path_from;
 use crate::report::{Error, Result};
 
-/// An object. A reference points at its type word, and its 8-byte header lies before that.
+/// An object. A reference points at its type word, and its header, the size of a pointer, lies before that.
 pub struct ClrObject {
     _opaque: [u8; 0],
 }
@@ -170,8 +170,7 @@ pub unsafe fn slice<'a, T>(items: *const T, count: usize, name: &'static str) ->
 }
 
 pub fn check_count<T>(count: usize, name: &'static str) -> Result<()> {
-    const ADDRESS_SPACE: usize = 1 << 48;
-    if count > ADDRESS_SPACE / size_of::<T>() {
+    if count as u64 > (1 << ADDRESS_BITS).min(isize::MAX as u64) / size_of::<T>() as u64 {
         return Err(Error::ArgumentOutOfRange(format!(
             "{name} is said to have {count} items, which no memory holds"
         )));
@@ -183,8 +182,8 @@ pub fn check_count<T>(count: usize, name: &'static str) -> Result<()> {
 pub fn word_address<T>(pointer: *const T, name: &'static str) -> Result<Address> {
     match Address::of(pointer) {
         Address::NULL => Err(Error::ArgumentNull(name)),
-        address if address.0.is_multiple_of(8) => Ok(address),
-        address => Err(Error::Argument(format!("{name} is {address:?}, which is not a multiple of 8"))),
+        address if address.0.is_multiple_of(WORD) => Ok(address),
+        address => Err(Error::Argument(format!("{name} is {address:?}, which is not a multiple of {WORD}"))),
     }
 }
 

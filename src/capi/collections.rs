@@ -221,7 +221,7 @@ pub struct ClrMemoryInfo {
 
 // SAFETY: it begins with `size`, and each of its fields may be zero.
 unsafe impl Growable for ClrMemoryInfo {
-    const FIRST_SIZE: usize = 336;
+    const FIRST_SIZE: usize = std::mem::offset_of!(Self, fallback_count) + size_of::<i64>();
 }
 
 /// `GC.GetGCMemoryInfo`: describes the last collection of a CLR_COLLECTION_ kind. It touches no heap, and never

@@ -6,6 +6,7 @@ use super::arguments::{Arg, required};
 use super::status::{ClrStatus, or_fail, status};
 use crate::embed::FiberId;
 use crate::embed::abi::ClrThread;
+use crate::object::WORD;
 use crate::report::Error;
 
 /// A stack that the host switches to and from, with root frames of its own. It belongs to a heap, and any of that
@@ -37,7 +38,7 @@ pub unsafe extern "C" fn ClrCreateFiber(
         let end =
             end.ok_or_else(|| Error::ArgumentOutOfRange(format!("size is {size}, which no stack has")))?;
         // SAFETY: the host frees a stack only after its fiber is destroyed.
-        Ok(unsafe { thread.create_fiber(start..end & !7) }?.0 as *mut ClrFiber)
+        Ok(unsafe { thread.create_fiber(start..end & !(WORD - 1)) }?.0 as *mut ClrFiber)
     })
 }
 

@@ -61,7 +61,7 @@ mod tests {
 
     // SAFETY: it holds only numbers.
     unsafe impl Growable for Grown {
-        const FIRST_SIZE: usize = 16;
+        const FIRST_SIZE: usize = 2 * WORD;
     }
 
     fn read(given: Grown) -> Result<Grown> {
@@ -71,24 +71,24 @@ mod tests {
 
     #[test]
     fn what_an_older_host_lacks_reads_as_zero() {
-        assert_eq!(read([16, 1, 2, 3]), Ok([16, 1, 0, 0]));
-        assert_eq!(read([24, 1, 2, 3]), Ok([24, 1, 2, 0]));
-        assert_eq!(read([32, 1, 2, 3]), Ok([32, 1, 2, 3]));
+        assert_eq!(read([2 * WORD, 1, 2, 3]), Ok([2 * WORD, 1, 0, 0]));
+        assert_eq!(read([3 * WORD, 1, 2, 3]), Ok([3 * WORD, 1, 2, 0]));
+        assert_eq!(read([4 * WORD, 1, 2, 3]), Ok([4 * WORD, 1, 2, 3]));
     }
 
     #[test]
     fn an_older_host_keeps_its_size_and_what_lies_beyond() {
-        let mut given: Grown = [16, 0, 7, 7];
+        let mut given: Grown = [2 * WORD, 0, 7, 7];
         // SAFETY: it is the whole struct.
-        assert_eq!(unsafe { Arg::new(&raw mut given) }.write_struct("given", [32, 1, 2, 3]), Ok(()));
-        assert_eq!(given, [16, 1, 7, 7]);
+        assert_eq!(unsafe { Arg::new(&raw mut given) }.write_struct("given", [4 * WORD, 1, 2, 3]), Ok(()));
+        assert_eq!(given, [2 * WORD, 1, 7, 7]);
     }
 
     #[test]
     fn a_size_of_no_version_is_refused() {
-        for size in [0, 8, 20, 40, usize::MAX] {
+        for size in [0, WORD, 2 * WORD + 2, 5 * WORD, usize::MAX] {
             let message = read([size, 1, 2, 3]).unwrap_err().to_string();
-            assert_eq!(message.contains("newer"), size > 32, "{message}");
+            assert_eq!(message.contains("newer"), size > 4 * WORD, "{message}");
         }
     }
 }

@@ -6,7 +6,7 @@ use super::status::{ClrStatus, or_fail, status};
 use crate::embed::abi::ClrThread;
 use crate::embed::{Vm, heaps};
 use crate::handles::{Handle, HandleKind};
-use crate::object::Address;
+use crate::object::{ADDRESS_BITS, Address, WORD};
 use crate::report::{Error, Result};
 
 /// A root that any of a heap's threads may use and free.
@@ -25,17 +25,18 @@ pub const CLR_HANDLE_PINNED: u32 = 3;
 /// A kind of handle: long weak, and keeps its dependent alive for as long as its target lives.
 pub const CLR_HANDLE_DEPENDENT: u32 = 6;
 
-/// Above the address, a host's handle has some bits of the entry's serial, which tell a freed one from the next
-/// to use its entry. The heap's id is mixed in, since a table may lie where that of a destroyed heap did.
-const SERIAL_SHIFT: u32 = 48;
-
+/// A host's handle is its entry's address with some of the entry's serial, which tells a freed one from the next to use
+/// the entry. The heap's id is mixed in, since a table may lie where that of a destroyed heap did.
 fn encode(vm: &Vm, handle: &Handle) -> *mut ClrHandle {
-    let serial = handle.serial() as u16 ^ (vm.id.0 as u16).reverse_bits();
-    (Address::of(handle).0 | usize::from(serial) << SERIAL_SHIFT) as *mut ClrHandle
+    let serial = usize::from((handle.serial() as u16).wrapping_add((vm.id.0 as u16).reverse_bits()));
+    // With no bits to spare it picks a word of the entry, since a handle must not pass for an address in the heap.
+    let mark = serial.checked_shl(ADDRESS_BITS).unwrap_or(serial % (size_of::<Handle>() / WORD) * WORD);
+    (Address::of(handle) + mark).pointer()
 }
 
 fn decode(vm: &Vm, handle: *const ClrHandle) -> Result<&Handle> {
-    let fault = match vm.heap.handles.at(Address(handle as usize & ((1 << SERIAL_SHIFT) - 1))) {
+    let address = Address(handle as usize & usize::MAX >> (usize::BITS - ADDRESS_BITS));
+    let fault = match vm.heap.handles.around(address) {
         _ if handle.is_null() => return Err(Error::ArgumentNull("handle")),
         Some(entry) if entry.kind() != HandleKind::Free && encode(vm, entry).cast_const() == handle => {
             return Ok(entry);

@@ -1,6 +1,7 @@
 //! Configuring, creating and destroying heaps.
 
 use std::ffi::c_char;
+use std::mem::offset_of;
 
 use super::arguments::{Arg, required};
 use super::growable::Growable;
@@ -53,6 +54,9 @@ pub(super) fn id_or_default(heap: *mut ClrHeap) -> Option<HeapId> {
 /// How a heap's dynamically typed values say that they are references. Both tests must pass. The address is what is
 /// left of bits 3 to 47 without the two masks, which must leave bits 3 to 46 alone. With all zeros, every value is
 /// a bare reference. This struct will not grow.
+///
+/// On a 32-bit target the address is bits 2 to 31. If either mask has a higher bit, as for NaN-boxing, values are *wide*: each
+/// CLR_SLOT_VALUE of that heap takes 8 bytes. Otherwise it takes 4.
 #[repr(C)]
 pub struct ClrValueEncoding {
     /// The bits that all references have in common, such as a clear low bit or those of a NaN.
@@ -83,7 +87,7 @@ pub struct ClrHeapOptions {
 
 // SAFETY: it begins with `size`, and each of its fields may be zero.
 unsafe impl Growable for ClrHeapOptions {
-    const FIRST_SIZE: usize = 64;
+    const FIRST_SIZE: usize = offset_of!(Self, values) + size_of::<ClrValueEncoding>();
 }
 
 fn read_options(options: Arg<*const ClrHeapOptions>) -> Result<Options> {
@@ -102,9 +106,8 @@ fn read_options(options: Arg<*const ClrHeapOptions>) -> Result<Options> {
     options.traits.barriers = flags & CLR_HEAP_NO_BARRIERS == 0;
     options.traits.allows_threads = flags & CLR_HEAP_NO_THREADS == 0;
     options.traits.may_move = flags & CLR_HEAP_NEVER_MOVE == 0;
-    let [mask, bits, tag_mask] =
-        [values.match_mask, values.match_bits, values.tag_mask].map(|it| it as usize);
-    options.traits.encoding = encoding::describe(mask, bits, tag_mask, values.reference_tags)?;
+    let ClrValueEncoding { match_mask, match_bits, tag_mask, reference_tags } = values;
+    options.traits.encoding = encoding::describe(match_mask, match_bits, tag_mask, reference_tags)?;
     options.sources.reads_files = flags & CLR_HEAP_NO_CONFIG_FILE == 0;
     options.sources.environment = flags & CLR_HEAP_NO_ENVIRONMENT == 0;
     // SAFETY: the options' path is NULL or text.

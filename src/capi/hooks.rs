@@ -1,6 +1,7 @@
 //! Callbacks that belong to a heap.
 
 use std::ffi::c_void;
+use std::mem::offset_of;
 
 use super::arguments::{Arg, ClrObject, Context, required};
 use super::events::{ClrCollectionEvent, ClrSample, describe_collection, describe_sample};
@@ -10,7 +11,7 @@ use super::status::{ClrStatus, or_fail_in_callback, status};
 use crate::embed::Hooks;
 use crate::embed::abi::ClrThread;
 use crate::host::Sample;
-use crate::object::{Address, ObjectRef, Visitor};
+use crate::object::{Address, ObjectRef, Visitor, WORD};
 use crate::report::{CollectionEvent, Result};
 
 type Survivor<'a> = &'a mut dyn FnMut(ObjectRef) -> Option<ObjectRef>;
@@ -57,11 +58,12 @@ pub struct ClrHooks {
 
 // SAFETY: it begins with `size`, and each of its fields may be zero.
 unsafe impl Growable for ClrHooks {
-    const FIRST_SIZE: usize = 56;
+    const FIRST_SIZE: usize = offset_of!(Self, sampled) + WORD;
 }
 
 struct HostHooks {
     context: Context,
+    has_wide_values: bool,
     scan_roots: Option<unsafe extern "C" fn(*mut c_void, *mut ClrVisitor)>,
     sweep_weak_tables: Option<unsafe extern "C" fn(*mut c_void, i32, *mut ClrSweep)>,
     finalizers_ready: Option<unsafe extern "C" fn(*mut c_void)>,
@@ -81,7 +83,9 @@ impl Hooks for HostHooks {
     fn scan_roots(&self, visitor: &mut dyn Visitor) {
         if let Some(hook) = self.scan_roots {
             // SAFETY: the host gave the hook and the context to be used together.
-            with_visitor(visitor, |visitor| unsafe { hook(self.context.get(), visitor) });
+            with_visitor(visitor, self.has_wide_values, |visitor| unsafe {
+                hook(self.context.get(), visitor)
+            });
         }
     }
 
@@ -129,6 +133,7 @@ pub extern "C" fn ClrSetHooks(thread: Arg<*mut ClrThread>, hooks: Arg<*const Clr
             || sampled.is_some();
         let hooks = HostHooks {
             context: Context::new(context),
+            has_wide_values: thread.heap().traits.encoding.is_wide(),
             scan_roots,
             sweep_weak_tables,
             finalizers_ready,

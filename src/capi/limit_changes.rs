@@ -27,7 +27,7 @@ pub struct ClrMemoryLimits {
 
 // SAFETY: it begins with `size`, and each of its fields may be zero.
 unsafe impl Growable for ClrMemoryLimits {
-    const FIRST_SIZE: usize = 72;
+    const FIRST_SIZE: usize = std::mem::offset_of!(Self, object_heap_percents) + size_of::<[i64; 3]>();
 }
 
 fn change(value: i64, field: &str) -> Result<Option<usize>> {

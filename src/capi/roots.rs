@@ -1,14 +1,15 @@
 //! Registered roots, and the slow path of root frames.
 
 use std::ffi::c_void;
+use std::mem::offset_of;
 
 use super::arguments::{Arg, check_count, required, word_address};
 use super::growable::Growable;
-use super::slots::{CLR_SLOT_OPEN, ClrSlots};
+use super::slots::{CLR_SLOT_OPEN, ClrSlots, Terms};
 use super::status::{ClrStatus, status};
 use crate::embed::abi::ClrThread;
 use crate::embed::{Role, RootRange, Thread};
-use crate::object::{Address, Slot, SlotRun};
+use crate::object::{Address, Slot, SlotRun, WORD};
 use crate::report::{Error, Result, check_room};
 
 /// Roots of any kind in the host's own memory. Set `size`, and leave zero what you do not need.
@@ -27,7 +28,7 @@ pub struct ClrRootRange {
 
 // SAFETY: it begins with `size`, and each of its fields may be zero.
 unsafe impl Growable for ClrRootRange {
-    const FIRST_SIZE: usize = 64;
+    const FIRST_SIZE: usize = offset_of!(Self, top) + WORD;
 }
 
 /// # Safety
@@ -79,7 +80,10 @@ pub unsafe extern "C" fn ClrAddRootRange(
         let top = (!top.is_null()).then(|| word_address(top, "range->top")).transpose()?;
         let (is_open, slots) =
             (slots.kind & CLR_SLOT_OPEN != 0, ClrSlots { kind: slots.kind & !CLR_SLOT_OPEN, ..slots });
-        let run = slots.check_aligned().and(slots.to_nonempty_run(true, || None))?;
+        let terms =
+            Terms { may_be_conservative: true, has_wide_values: thread.heap().traits.encoding.is_wide() };
+        let run = slots.check_aligned().and(slots.to_nonempty_run(terms, || None))?;
+        check_count::<u8>(run.count.saturating_mul(run.stride), "range->slots")?;
         let role = match (is_open, slots.is_conservative()) {
             (false, false) => Role::Exact,
             (false, true) => Role::Conservative,

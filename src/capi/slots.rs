@@ -4,7 +4,9 @@ use std::ffi::c_void;
 
 use super::arguments::{Arg, required, word_address};
 use super::status::{ClrStatus, status_in_callback};
-use crate::object::{EntryValue, Form, Runs, SlotKind, SlotRun, Strength, Tag, TagSet, Visitor, WORD};
+use crate::object::{
+    EntryValue, Form, HAS_SHORT_WORDS, Runs, SlotKind, SlotRun, Strength, Tag, TagSet, Visitor, WORD,
+};
 use crate::report::{Error, Result};
 
 /// A kind of slot: NULL, a reference, or any address outside the heap, which is left alone.
@@ -43,7 +45,7 @@ pub const CLR_SLOT_OPEN: u32 = 256;
 const FORM_BITS: u32 = 3 | CLR_SLOT_ELEMENTS;
 const STRENGTH_BITS: u32 = CLR_SLOT_WEAK | CLR_SLOT_WEAK_LONG | CLR_SLOT_EPHEMERON;
 
-/// Slots of one kind at even distances, each of 8 aligned bytes. Leave zero what you do not need. This struct will
+/// Slots of one kind at even distances, each the size of a pointer, or of a wide value, and aligned like a pointer. Leave zero what you do not need. This struct will
 /// not grow.
 #[repr(C)]
 pub struct ClrSlots {
@@ -53,7 +55,7 @@ pub struct ClrSlots {
     pub count: u32,
     /// A CLR_SLOT_ kind.
     pub kind: u32,
-    /// The distance from one to the next. 0 means 8.
+    /// The distance from one to the next. 0 means the size of a slot.
     pub stride: u32,
     /// From a slot to its tag, for values that keep it in a byte of their own.
     pub tag_offset: i32,
@@ -65,6 +67,20 @@ pub struct ClrSlots {
     pub value_offset: i64,
     /// What a weak slot or an ephemeron gets when it is cleared. It must not refer into the heap.
     pub tombstone: u64,
+}
+
+/// What the meaning of a ClrSlots depends on.
+#[derive(Clone, Copy)]
+pub(super) struct Terms {
+    pub may_be_conservative: bool,
+    pub has_wide_values: bool,
+}
+
+impl Terms {
+    #[inline(always)]
+    pub fn exact(has_wide_values: bool) -> Self {
+        Self { may_be_conservative: false, has_wide_values: HAS_SHORT_WORDS && has_wide_values }
+    }
 }
 
 impl ClrSlots {
@@ -86,7 +102,7 @@ impl ClrSlots {
 
     /// Conservative slots come out as plain ones.
     #[inline(always)]
-    fn to_kind(&self, may_be_conservative: bool) -> Result<SlotKind> {
+    fn to_kind(&self, terms: Terms) -> Result<SlotKind> {
         let Self { kind, tag_mask, tag_bits, tombstone, .. } = *self;
         let unknown_kind = || self.fault(format_args!("the unknown kind {kind}"));
         let form = match kind & (FORM_BITS | 0xFF00) {
@@ -95,7 +111,7 @@ impl ClrSlots {
             CLR_SLOT_INTERIOR => Form::Interior,
             CLR_SLOT_ELEMENTS => Form::Elements,
             _ if !self.is_conservative() => return Err(unknown_kind()),
-            _ if may_be_conservative => Form::Plain,
+            _ if terms.may_be_conservative => Form::Plain,
             _ => return Err(self.fault(format_args!("the conservative kind, which is for registered roots"))),
         };
         let strength = match kind & STRENGTH_BITS {
@@ -115,7 +131,8 @@ impl ClrSlots {
         if kind >= CLR_SLOT_TAG_TOMBSTONE || tag_bits & !tag_mask != 0 {
             self.check_tag()?;
         }
-        Ok(SlotKind { form, strength, tag: (tag_mask != 0).then_some(tag), tombstone: tombstone as usize })
+        let is_wide = terms.has_wide_values && form == Form::Value;
+        Ok(SlotKind { form, strength, tag: (tag_mask != 0).then_some(tag), is_wide, tombstone })
     }
 
     fn check_tag(&self) -> Result<()> {
@@ -139,21 +156,26 @@ impl ClrSlots {
     #[inline(always)]
     pub(super) fn to_run<'a>(
         &self,
-        may_be_conservative: bool,
+        terms: Terms,
         next: impl FnOnce() -> Option<&'a Self>,
     ) -> Result<SlotRun> {
-        let (kind, stride) = (self.to_kind(may_be_conservative)?, self.stride);
-        if !stride.is_multiple_of(8) {
-            return Err(self.fault(format_args!("a stride of {stride}, which is not a multiple of 8")));
+        let (kind, stride) = (self.to_kind(terms)?, self.stride);
+        if !stride.is_multiple_of(WORD as u32) {
+            return Err(self.fault(format_args!("a stride of {stride}, which is not a multiple of {WORD}")));
         }
         let is_key = self.kind & (CLR_SLOT_KEY | CLR_SLOT_EPHEMERON) != 0;
-        let value = if is_key { Some(self.value(kind, next)?) } else { None };
+        let value = if is_key { Some(self.value(kind, terms, next)?) } else { None };
         let (offset, count) = (self.offset as usize, self.count as usize);
-        Ok(SlotRun { offset, count, stride: (stride as usize).max(WORD), kind, value })
+        Ok(SlotRun { offset, count, stride: (stride as usize).max(kind.size()), kind, value })
     }
 
     #[inline(never)]
-    fn value<'a>(&self, key: SlotKind, next: impl FnOnce() -> Option<&'a Self>) -> Result<EntryValue> {
+    fn value<'a>(
+        &self,
+        key: SlotKind,
+        terms: Terms,
+        next: impl FnOnce() -> Option<&'a Self>,
+    ) -> Result<EntryValue> {
         let (offset, kind) = if self.kind & CLR_SLOT_KEY == 0 {
             (self.value_offset, SlotKind { strength: Strength::Strong, ..key })
         } else {
@@ -164,9 +186,12 @@ impl ClrSlots {
             let unpaired =
                 || self.fault(format_args!("keys, but no values of the same count and stride follow them"));
             let values = next().filter(fits).ok_or_else(unpaired)?;
-            (i64::from(values.offset) - i64::from(self.offset), values.to_kind(false)?)
+            (
+                i64::from(values.offset) - i64::from(self.offset),
+                values.to_kind(Terms::exact(terms.has_wide_values))?,
+            )
         };
-        if offset == 0 || offset % 8 != 0 {
+        if offset == 0 || offset % WORD as i64 != 0 || isize::try_from(offset).is_err() {
             return Err(self.fault(format_args!("a valueOffset of {offset}, which leads to no other slot")));
         }
         Ok(EntryValue { offset: offset as isize, kind })
@@ -175,19 +200,15 @@ impl ClrSlots {
     /// For the slots of a type or a range, where none at all is a sign of a forgotten field.
     pub(super) fn to_nonempty_run<'a>(
         &self,
-        may_be_conservative: bool,
+        terms: Terms,
         next: impl FnOnce() -> Option<&'a Self>,
     ) -> Result<SlotRun> {
-        if self.count == 0 {
-            Err(self.fault(format_args!("a count of 0")))
-        } else {
-            self.to_run(may_be_conservative, next)
-        }
+        if self.count == 0 { Err(self.fault(format_args!("a count of 0"))) } else { self.to_run(terms, next) }
     }
 
     pub(super) fn check_aligned(&self) -> Result<()> {
-        let misaligned = || self.fault(format_args!("an offset that is not a multiple of 8"));
-        self.offset.is_multiple_of(8).then_some(()).ok_or_else(misaligned)
+        let misaligned = || self.fault(format_args!("an offset that is not a multiple of {WORD}"));
+        self.offset.is_multiple_of(WORD as u32).then_some(()).ok_or_else(misaligned)
     }
 }
 
@@ -196,16 +217,26 @@ pub struct ClrVisitor {
     _opaque: [u8; 0],
 }
 
+/// What a ClrVisitor is.
+struct Lent<'a> {
+    visitor: &'a mut dyn Visitor,
+    has_wide_values: bool,
+}
+
 /// Lends `visitor` to a callback.
-pub(super) fn with_visitor(mut visitor: &mut dyn Visitor, callback: impl FnOnce(*mut ClrVisitor)) {
-    callback((&raw mut visitor).cast());
+pub(super) fn with_visitor(
+    visitor: &mut dyn Visitor,
+    has_wide_values: bool,
+    callback: impl FnOnce(*mut ClrVisitor),
+) {
+    callback(std::ptr::from_mut(&mut Lent { visitor, has_wide_values }).cast());
 }
 
 impl<'call> Arg<'call, *mut ClrVisitor> {
     #[inline(always)]
-    fn visitor(self) -> Result<&'call mut dyn Visitor> {
+    fn lent(self) -> Result<&'call mut Lent<'call>> {
         // SAFETY: it is NULL or comes from `with_visitor`, which is waiting for the callback.
-        Ok(*required(unsafe { self.raw().cast::<&mut dyn Visitor>().as_mut() }, "visitor")?)
+        required(unsafe { self.raw().cast::<Lent>().as_mut() }, "visitor")
     }
 }
 
@@ -230,9 +261,9 @@ pub unsafe extern "C" fn ClrVisitSlots(
     status_in_callback(|| {
         // SAFETY: the host says that values follow keys.
         let next = || unsafe { slots.raw().add(1).as_ref() };
-        let (visitor, slots) = (visitor.visitor()?, slots.slots()?);
+        let (Lent { visitor, has_wide_values }, slots) = (visitor.lent()?, slots.slots()?);
         slots.check_aligned()?;
-        let run = slots.to_run(false, next)?;
+        let run = slots.to_run(Terms::exact(*has_wide_values), next)?;
         if run.count != 0 {
             // SAFETY: the host says that the slots are there.
             visitor.runs(unsafe { Runs::new(word_address(base, "base")?, 1, &run) });

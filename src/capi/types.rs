@@ -1,14 +1,15 @@
 //! Defining types.
 
 use std::ffi::{c_char, c_void};
+use std::mem::offset_of;
 
 use super::arguments::{Arg, ClrObject, Context, slice};
 use super::growable::Growable;
-use super::slots::{ClrSlots, ClrVisitor, with_visitor};
+use super::slots::{ClrSlots, ClrVisitor, Terms, with_visitor};
 use super::status::{ClrStatus, or_fail, status};
 use crate::embed::abi::ClrType;
 use crate::embed::types::{self, Descriptor, Finalizer, FreedFn, ReleaseFn};
-use crate::object::{Address, SlotRun, TraceFn};
+use crate::object::{Address, HAS_SHORT_WORDS, SlotRun, TraceFn};
 use crate::report::{Error, Result};
 
 /// A flag of a descriptor: each instance is born registered for finalization, with NULL for its data.
@@ -22,6 +23,9 @@ pub const CLR_TYPE_CRITICAL_FINALIZABLE: u32 = 2;
 /// but only one that no thread holds where a pause can stop it: while it polls, allocates in the heap, is in native mode or,
 /// unless the heap has CLR_HEAP_NO_SIGNALS, makes a system call that may block, as `malloc` and `free` can.
 pub const CLR_TYPE_CONCURRENT_TRACE: u32 = 4;
+/// A flag of a descriptor: its elements are doubles, and stay aligned to 8 bytes. On a 32-bit target, an array with at least
+/// DoubleArrayToLargeObjectHeap of them, by default 1,000, belongs to the large object heap.
+pub const CLR_TYPE_DOUBLE_ELEMENTS: u32 = 8;
 
 /// Reports, through `ClrVisitSlots`, the slots of `object` that data cannot describe. It may read the object and
 /// memory outside the heap, but no other object, and must report the same slots each time that a collection asks.
@@ -64,11 +68,12 @@ pub struct ClrTypeDescriptor {
     pub element_slot_count: usize,
     /// The host's own, readable inline as `type->hostWord`.
     pub host_word: *mut c_void,
-    /// CLR_TYPE_FINALIZABLE or CLR_TYPE_CRITICAL_FINALIZABLE, and CLR_TYPE_CONCURRENT_TRACE.
+    /// CLR_TYPE_FINALIZABLE or CLR_TYPE_CRITICAL_FINALIZABLE, CLR_TYPE_CONCURRENT_TRACE and CLR_TYPE_DOUBLE_ELEMENTS.
     pub flags: u32,
-    /// A power of two up to 64. The byte at `alignedOffset` is aligned to it wherever an instance moves.
+    /// A power of two up to 64. The byte at `alignedOffset` is aligned to it wherever an instance moves. Without it, a
+    /// reference is aligned like a pointer, which on a 32-bit target is too little for some structs with 64-bit fields.
     pub alignment: u32,
-    /// A multiple of 8, up to `instanceSize`.
+    /// A multiple of the size of a pointer, up to `instanceSize`.
     pub aligned_offset: u32,
     /// For slots beyond those above.
     pub trace: ClrTraceFunc,
@@ -77,26 +82,34 @@ pub struct ClrTypeDescriptor {
     /// For a host word that owns something.
     pub type_freed: ClrTypeFreedFunc,
     /// For a stack or a vector: 0, or the offset of a `uint32_t` that counts the elements in use. It may be the head's
-    /// `padding`. The other elements are not scanned, and may hold anything. So whenever the count grows, store into the
+    /// `padding`, which only 64-bit targets have. The other elements are not scanned, and may hold anything. So whenever the count grows, store into the
     /// elements that it adds before the next call that may collect.
     pub used_offset: usize,
 }
 
 // SAFETY: it begins with `size`, and each of its fields may be zero.
 unsafe impl Growable for ClrTypeDescriptor {
-    const FIRST_SIZE: usize = 104;
+    const FIRST_SIZE: usize = offset_of!(Self, used_offset);
 }
 
 impl Arg<'_, *const ClrTypeDescriptor> {
+    /// Types belong to the process and values to a heap, so where those may be wide it is read in both ways.
     fn descriptor(&self) -> Result<Descriptor> {
+        let wide = HAS_SHORT_WORDS.then(|| self.descriptor_for(true).map(Box::new));
+        Ok(Descriptor { wide: wide.transpose()?, ..self.descriptor_for(false)? })
+    }
+
+    fn descriptor_for(&self, has_wide_values: bool) -> Result<Descriptor> {
         let given = self.read_struct("descriptor")?;
         let runs = |slots, count, name| {
             // SAFETY: the descriptor has the length of each of its lists.
             let mut list = unsafe { slice::<ClrSlots>(slots, count, name) }?.iter();
-            std::iter::from_fn(|| Some(list.next()?.to_nonempty_run(false, || list.next())))
-                .collect::<Result<_>>()
+            std::iter::from_fn(|| {
+                Some(list.next()?.to_nonempty_run(Terms::exact(has_wide_values), || list.next()))
+            })
+            .collect::<Result<_>>()
         };
-        let finalizer = match given.flags & !CLR_TYPE_CONCURRENT_TRACE {
+        let finalizer = match given.flags & !(CLR_TYPE_CONCURRENT_TRACE | CLR_TYPE_DOUBLE_ELEMENTS) {
             0 => Finalizer::None,
             CLR_TYPE_FINALIZABLE => Finalizer::Ordinary,
             flags if flags & !CLR_TYPE_FINALIZABLE == CLR_TYPE_CRITICAL_FINALIZABLE => Finalizer::Critical,
@@ -123,10 +136,11 @@ impl Arg<'_, *const ClrTypeDescriptor> {
                 used_offset: Some(given.used_offset).filter(|&offset| offset != 0),
                 alignment: given.alignment as usize,
                 aligned_offset: given.aligned_offset as usize,
+                has_doubles: given.flags & CLR_TYPE_DOUBLE_ELEMENTS != 0,
                 finalizer,
                 trace: given.trace.map(|trace| -> TraceFn {
                     Box::new(move |it, visitor| {
-                        with_visitor(visitor, |lent| trace(it.address().pointer(), lent))
+                        with_visitor(visitor, has_wide_values, |lent| trace(it.address().pointer(), lent))
                     })
                 }),
                 traces_concurrently: given.flags & CLR_TYPE_CONCURRENT_TRACE != 0,
@@ -135,6 +149,7 @@ impl Arg<'_, *const ClrTypeDescriptor> {
                     .map(|release| -> ReleaseFn { Box::new(move |it| release(it.address().pointer())) }),
                 freed: given.type_freed.map(|freed| -> FreedFn { Box::new(move || freed(host_word.get())) }),
                 host_word: Address::of(given.host_word),
+                wide: None,
             })
         }
     }
@@ -145,7 +160,7 @@ fn define(descriptor: Descriptor) -> Result<*const ClrType> {
 }
 
 /// Defines a type for all heaps. The descriptor is copied. Instances of a type with a finalizer, a release
-/// callback or an alignment over 8 are allocated out of line. Any thread may call this; never collects.
+/// callback or more than a pointer's alignment are allocated out of line. Any thread may call this; never collects.
 ///
 /// Fails with CLR_ARGUMENT for a size, an alignment or a flag out of range, or a slot that is misaligned, out of
 /// place or given twice.
@@ -166,7 +181,8 @@ pub unsafe extern "C" fn ClrReleaseType(r#type: Arg<*const ClrType>) -> ClrStatu
     status(|| unsafe { types::retire(r#type.ty("type")?.address()) })
 }
 
-/// A shorthand for `ClrDefineType`: an array whose elements have references at `refOffsets`. Never collects.
+/// A shorthand for `ClrDefineType`: an array whose elements have references at `refOffsets`. Elements without any are
+/// aligned to 8 bytes if their size is a multiple of that. Never collects.
 ///
 /// Fails with CLR_ARGUMENT also for an `elementSize` of 0.
 #[unsafe(no_mangle)]
@@ -181,7 +197,7 @@ pub unsafe extern "C" fn ClrDefineArrayType(
         // SAFETY: the host says that there are so many.
         let offsets = unsafe { slice(ref_offsets, ref_count, "refOffsets") }?;
         let slots = offsets.iter().map(|&offset| SlotRun::references(offset as usize, 1)).collect();
-        define(Descriptor::array(name.into(), element_size as usize, slots)?)
+        define(Descriptor::array(name.into(), element_size as usize, slots)?.aligned_by_size())
     })
 }
 

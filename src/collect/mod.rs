@@ -30,7 +30,7 @@ use crate::object::MIN_OBJECT_SIZE;
 use crate::os::{Lock, rank};
 use crate::pacing::{Outcome, Plan};
 use crate::report::Stage;
-use crate::space::{Areas, Generation, HoleLists, Nursery, Promotion, Space};
+use crate::space::{Areas, FixedAreas, Generation, Nursery, Promotion, Space};
 pub use stages::{BITMAP_WORK, adopt_new_objects, sweep_lazily};
 use trace::{Crew, Goal, Tally, Trace};
 pub use trace::{Scene, survivor_of};
@@ -44,7 +44,7 @@ struct Collection<'a> {
     plan: &'a Plan,
     nursery: Lock<&'a mut Nursery, { rank::AREAS }>,
     promotion: &'a Promotion,
-    pinned_holes: &'a HoleLists,
+    fixed: &'a FixedAreas,
 }
 
 impl<'a> Collection<'a> {
@@ -116,12 +116,12 @@ fn evacuate(scene: Scene, plan: &Plan, areas: &mut Areas, shelves: &mut Shelves)
 fn run_stages(
     Scene { space, handles, scanner, helpers, meter }: Scene,
     (plan, scope): (&Plan, Scope),
-    Areas { nursery, promotion, pinned_holes, .. }: &mut Areas,
+    Areas { nursery, promotion, fixed, .. }: &mut Areas,
     shelves: &mut Shelves,
     stages: impl for<'a> FnOnce(&Collection<'a>, &mut Crew<'a, '_>),
 ) -> Tally {
     let (stopped, handles, nursery) = (scanner.stopped, (handles, scope), Lock::new(nursery));
-    let collection = Collection { space, handles, stopped, plan, nursery, promotion, pinned_holes };
+    let collection = Collection { space, handles, stopped, plan, nursery, promotion, fixed };
     let trace = Trace::new(space, scanner.traits, shelves, Goal::Collect(promotion), Some(stopped));
     let mut crew = Crew::new(trace, scanner, helpers, plan.help, meter);
     stages(&collection, &mut crew);

@@ -10,7 +10,7 @@ use crate::os::affinity::MAX_CPUS;
 const KIB: usize = 1 << 10;
 const MIB: usize = 1 << 20;
 /// Half of the 47-bit address space: more can never be reserved, and small multiples cannot overflow.
-const MAX_SIZE: usize = 1 << 46;
+const MAX_SIZE: usize = 1 << (if usize::BITS == 64 { 46 } else { 31 });
 
 pub(super) const MIN_HARD_LIMIT: usize = 2 * MIB;
 pub(super) const MIN_ACCOUNT_LIMIT: usize = MIB;

@@ -71,7 +71,7 @@ extern "C" fn global_store(this: This) -> This {
 }
 
 extern "C" fn contains(gc: This, handle: Address) -> bool {
-    gc.heap.handles.at(handle).is_some()
+    gc.heap.handles.around(handle).is_some()
 }
 
 extern "C" fn create(gc: This, target: Target, ty: i32) -> Created {

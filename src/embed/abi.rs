@@ -23,7 +23,7 @@ pub struct ClrType {
     /// With bit 31 set, the type has elements, and the low 16 bits are their size. The other bits are the
     /// library's.
     pub flags: u32,
-    /// The size of an instance with no elements, with its 8-byte header.
+    /// The size of an instance with no elements, with its header.
     pub base_size: u32,
     /// `baseSize` if inline code may allocate this type as a plain object, and otherwise too big to fit.
     pub object_size: u32,
@@ -36,9 +36,9 @@ pub struct ClrType {
 /// The start of the record of one thread in one heap. Only that thread may use it.
 #[repr(C)]
 pub struct ClrThread {
-    /// Inline code may allocate `size` bytes if `allocPointer + size <= fastLimit`. It is zero whenever the
+    /// Inline code may allocate `size` bytes if `allocPointer + size <= fastLimit`, summed in 64 bits. It is zero whenever the
     /// library wants to see the next allocation.
-    pub fast_limit: usize,
+    pub fast_limit: u64,
     /// The reference that the next object will have. The memory is not zeroed.
     pub alloc_pointer: usize,
     /// The true end of the thread's present piece of the nursery.
@@ -49,7 +49,7 @@ pub struct ClrThread {
     /// (allocLimit - allocPointer)`.
     pub other_bytes: i64,
     /// The library's.
-    pub reserved: [usize; 3],
+    pub reserved: [u64; 3],
     /// Where the heap's range starts.
     pub heap_base: usize,
     /// The size of the range.

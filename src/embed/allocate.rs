@@ -6,9 +6,12 @@ use bitflags::bitflags;
 
 use super::abi::CLR_ABI_VERSION;
 use super::running::Running;
-use super::types::{definition_of, extension_of};
+use super::types::{alignment_of, definition_of};
 use crate::heap::Request;
-use crate::object::{Extension, MAX_ARRAY_LENGTH, MAX_STRING_LENGTH, ObjectRef, TypeFlags, TypeRef, WORD};
+use crate::object::{
+    Alignment, HAS_SHORT_WORDS, MAX_ARRAY_LENGTH, MAX_OBJECT_SIZE, MAX_STRING_LENGTH, ObjectRef, TypeFlags,
+    TypeRef, WORD, exact_size,
+};
 use crate::report::{Error, Result};
 use crate::space::Account;
 
@@ -38,6 +41,19 @@ fn wrong_type(ty: TypeRef, fault: &str) -> Error {
     Error::Argument(format!("the type {:?} {fault}", definition_of(&ty).name))
 }
 
+/// The size of an instance, before it is rounded.
+#[inline(always)]
+fn checked_size(ty: TypeRef, length: usize) -> Result<usize> {
+    let size = exact_size(ty.base_size(), length as u32, ty.element_size());
+    if size > MAX_OBJECT_SIZE as u64 {
+        let fault = format!(
+            "length is {length}, which takes {size} bytes, but an object has at most {MAX_OBJECT_SIZE}"
+        );
+        return Err(Error::out_of_memory(fault));
+    }
+    Ok(size as usize)
+}
+
 /// # Safety
 /// `string` must be the caller's to write to, and have `length` units.
 #[inline(always)]
@@ -65,7 +81,7 @@ impl Running {
             let message = format!("length is {length}, but an array has at most {MAX_ARRAY_LENGTH} elements");
             return Err(Error::out_of_memory(message));
         }
-        self.allocate(ty, length, ty.unrounded_size_of(length), flags)
+        self.allocate(ty, length, checked_size(ty, length)?, flags)
     }
 
     /// `GC.AllocateArray`, or with `ZEROING_OPTIONAL`, `GC.AllocateUninitializedArray`.
@@ -92,8 +108,9 @@ impl Running {
         };
         let ty = self.string_type();
         // For strings alone, the CLR compares the rounded size with the threshold.
+        let size = checked_size(ty, length)?.next_multiple_of(WORD);
         // SAFETY: it is a new string of that length.
-        self.allocate(ty, length, ty.size_of(length), flags).map(|new| unsafe { terminated(new, length) })
+        self.allocate(ty, length, size, flags).map(|new| unsafe { terminated(new, length) })
     }
 
     #[inline(always)]
@@ -109,24 +126,23 @@ impl Running {
     }
 
     #[inline(always)]
-    fn allocate(&self, ty: TypeRef, length: usize, size: usize, flags: AllocFlags) -> Result<ObjectRef> {
-        match self.bump(ty, length, size.next_multiple_of(WORD), flags) {
-            Some(object) => Ok(object),
-            None => self.unscanned(move || {
-                let alignment = extension_of(&ty).filter(|extension| extension.alignment > WORD);
-                self.place(ty, length, size, flags, alignment)
-            }),
-        }
-    }
-
-    /// An array that is zeroed only if it must be, and aligned as an instance of another type is.
-    pub(super) fn allocate_aligned(
+    pub(super) fn allocate(
         &self,
         ty: TypeRef,
         length: usize,
-        like: Option<&Extension>,
+        size: usize,
+        flags: AllocFlags,
     ) -> Result<ObjectRef> {
-        self.unscanned(move || self.place(ty, length, ty.size_of(length), AllocFlags::ZEROING_OPTIONAL, like))
+        match self.bump(ty, length, size.next_multiple_of(WORD), flags) {
+            Some(object) => Ok(object),
+            None => self.unscanned(move || self.place(ty, length, size, flags)),
+        }
+    }
+
+    /// Whether the CLR's rule for 32-bit targets makes such an array a large object, whatever its size.
+    #[inline(always)]
+    pub(super) fn has_many_doubles(&self, ty: TypeRef, length: usize) -> bool {
+        HAS_SHORT_WORDS && definition_of(&ty).has_doubles && length >= self.heap().double_array_threshold()
     }
 
     /// The same as `bump`, for inline code that has come to the library. It takes no lock and makes no system call.
@@ -143,7 +159,7 @@ impl Running {
             Some(length) => usize::try_from(length).ok().filter(|_| self.is_array_type(ty))?,
             None => Some(0).filter(|_| !ty.has_elements())?,
         };
-        self.knows(abi_version).then(|| self.bump(ty, length, ty.size_of(length), flags))?
+        self.knows(abi_version).then(|| self.bump(ty, length, ty.size_wanted_for(length), flags))?
     }
 
     /// Likewise.
@@ -156,7 +172,8 @@ impl Running {
     ) -> Option<ObjectRef> {
         let (ty, flags, length) =
             (self.string_type(), AllocFlags::from_bits(flags)?, length.try_into().ok()?);
-        let new = self.knows(abi_version).then(|| self.bump(ty, length, ty.size_of(length), flags))??;
+        let new =
+            self.knows(abi_version).then(|| self.bump(ty, length, ty.size_wanted_for(length), flags))??;
         // SAFETY: it is a new string of that length.
         Some(unsafe { terminated(new, length) })
     }
@@ -177,15 +194,25 @@ impl Running {
         flags: AllocFlags,
     ) -> Option<ObjectRef> {
         let (heap, definition) = (self.heap(), definition_of(&ty));
-        let is_plain = !definition.needs_placing && !flags.contains(AllocFlags::PINNED);
-        if !(is_plain && self.may_bump.load(Relaxed) && heap.find_in_context(self.context(), size)) {
+        let is_plain = !ty.has(TypeFlags::FINALIZER)
+            && !flags.contains(AllocFlags::PINNED)
+            && !self.has_many_doubles(ty, length);
+        let alignment = alignment_of(ty);
+        let room = size + alignment.map_or(0, Alignment::slack);
+        if !(is_plain && self.may_bump.load(Relaxed) && heap.find_in_context(self.context(), room)) {
             return None;
         }
         let note = match definition.release {
             Some(_) => Some(heap.handles.room_on_sheet(&self.pen)?),
             None => None,
         };
-        let span = self.context().bump(size)?;
+        let span = match alignment {
+            None => self.context().bump(size)?,
+            Some(alignment) => {
+                heap.space.note_aligned_object();
+                self.context().bump_aligned(size, alignment)?
+            }
+        };
         if ty.needs_scanning() || note.is_some() || !flags.contains(AllocFlags::ZEROING_OPTIONAL) {
             // SAFETY: the rest of the context is the thread's own, and holds nothing.
             unsafe { span.zero_overrunning(self.context().remaining()) };
@@ -197,19 +224,14 @@ impl Running {
         Some(object)
     }
 
-    fn place(
-        &self,
-        ty: TypeRef,
-        length: usize,
-        size: usize,
-        flags: AllocFlags,
-        alignment: Option<&Extension>,
-    ) -> Result<ObjectRef> {
+    fn place(&self, ty: TypeRef, length: usize, size: usize, flags: AllocFlags) -> Result<ObjectRef> {
         self.poll();
         self.help_unloading();
         let account = match size {
             _ if flags.contains(AllocFlags::PINNED) => Account::Pinned,
-            size if size >= self.heap().loh_threshold() => Account::Large,
+            size if size >= self.heap().loh_threshold() || self.has_many_doubles(ty, length) => {
+                Account::Large
+            }
             _ => Account::Small,
         };
         // A callback or a finalizer may read an object that the host never got to fill.
@@ -219,7 +241,7 @@ impl Running {
             account,
             zeroed: ty.needs_scanning() || is_registered || !flags.contains(AllocFlags::ZEROING_OPTIONAL),
             has_references: ty.needs_scanning(),
-            alignment,
+            alignment: alignment_of(ty),
             ty: Some(ty),
         };
         let address = self.heap().allocate(self.host(), self.context(), &request);

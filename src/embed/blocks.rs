@@ -1,28 +1,36 @@
 //! Blocks: memory in the shape of malloc's, for a host that has not described its types yet.
 //!
 //! A block is an array of words, and the host knows only the address of its elements. That is aligned as malloc's is. The
-//! length's padding lies where an object has its sync word, and holds a mark that no sync word has.
+//! end of its head lies where an object has its sync word, and holds a mark that no sync word has.
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::allocate::AllocFlags;
 use super::current::with_attached_thread;
 use super::growth::{allocate_or_extend, amortised};
 use super::records::Vm;
 use super::running::Running;
-use super::types::{BLOCK_ALIGNMENT, BlockTypes, Contents, block_types};
-use crate::object::{ARRAY_HEAD, Address, MAX_ARRAY_LENGTH, ObjectRef, Span, TypeRef, WORD};
+use super::types::{BLOCK_ALIGNMENT, BLOCK_HEAD, BlockTypes, Contents, block_types};
+use crate::object::{
+    Address, Alignment, HOST_BYTES, LENGTH_END, MAX_ARRAY_LENGTH, MAX_OBJECT_SIZE, ObjectRef, Span, TypeRef,
+    WORD,
+};
 use crate::report::{Error, Result};
 
 /// Inline code tells it by its top bit.
 const MARK: u32 = 0x8B10_C0DE;
-const MAX_SIZE: usize = MAX_ARRAY_LENGTH * WORD;
-/// The host's half of the header says by how much less the host has asked for.
+const MAX_SIZE: usize = match MAX_ARRAY_LENGTH.checked_mul(WORD) {
+    Some(size) => size,
+    None => MAX_OBJECT_SIZE - 4 * BLOCK_HEAD,
+};
+/// A block notes by how much less the host has asked for: in the host's part of its header, or else after its length.
+const SLACK_OFFSET: isize = if HOST_BYTES != 0 { -(WORD as isize) } else { LENGTH_END as isize };
 const MAX_SLACK: usize = 1 << 30;
 
-/// An odd number of words makes the size a multiple of the alignment, so that the next block needs no padding.
+/// With the header, the size is a multiple of the alignment, so that the next block needs no padding.
 #[inline(always)]
 fn length_for(size: usize) -> usize {
-    size.div_ceil(WORD) | 1
+    size.div_ceil(WORD) | (BLOCK_ALIGNMENT / WORD - 1)
 }
 
 #[derive(Clone, Copy)]
@@ -34,7 +42,7 @@ impl Block {
     #[inline(always)]
     unsafe fn at(address: Address) -> Option<Self> {
         // SAFETY: the caller's promise.
-        unsafe { ((address - 4).read::<u32>() == MARK).then(|| Self(ObjectRef::at(address - ARRAY_HEAD))) }
+        unsafe { ((address - 4).read::<u32>() == MARK).then(|| Self(ObjectRef::at(address - BLOCK_HEAD))) }
     }
 
     /// # Safety
@@ -42,7 +50,7 @@ impl Block {
     #[inline(always)]
     unsafe fn new(array: ObjectRef, size: usize) -> Self {
         let block = Self(array);
-        // SAFETY: the padding is the array's.
+        // SAFETY: the head is the array's.
         unsafe { (block.address() - 4).write(MARK) };
         block.set_size(size);
         block
@@ -50,7 +58,7 @@ impl Block {
 
     #[inline(always)]
     fn address(self) -> Address {
-        self.0.address() + ARRAY_HEAD
+        self.0.address() + BLOCK_HEAD
     }
 
     #[inline(always)]
@@ -59,14 +67,14 @@ impl Block {
     }
 
     fn size(self) -> usize {
-        // SAFETY: every object has a header.
-        self.capacity() - unsafe { self.0.start().read::<u32>() } as usize
+        // SAFETY: those bytes are the block's.
+        self.capacity() - unsafe { self.0.address().offset(SLACK_OFFSET).read::<u32>() } as usize
     }
 
     #[inline(always)]
     fn set_size(self, size: usize) {
         // SAFETY: likewise.
-        unsafe { self.0.start().write((self.capacity() - size) as u32) };
+        unsafe { self.0.address().offset(SLACK_OFFSET).write((self.capacity() - size) as u32) };
     }
 
     fn fill_from(self, offset: usize, byte: u8) {
@@ -84,7 +92,8 @@ pub fn bump_block(size: usize, contents: Contents) -> Option<Address> {
         let thread = thread.filter(|thread| thread.may_bump.load(Relaxed))?;
         let (ty, context) = (thread.block_types.get()?[contents as usize], thread.context());
         let length = length_for(size.min(MAX_SIZE));
-        let span = context.bump_aligned(WORD + ARRAY_HEAD + length * WORD, BLOCK_ALIGNMENT)?;
+        let alignment = const { Alignment::new(BLOCK_ALIGNMENT, BLOCK_HEAD) };
+        let span = context.bump_aligned(WORD + BLOCK_HEAD + length * WORD, alignment)?;
         if contents == Contents::Anything {
             // SAFETY: the rest of the context is the thread's own, and holds nothing.
             unsafe { span.zero_overrunning(context.remaining()) };
@@ -155,7 +164,8 @@ impl Running {
                 "size is {size}, but a block has at most {MAX_SIZE} bytes"
             )));
         }
-        let array = self.allocate_aligned(types.of(contents), length_for(capacity), types.alignment())?;
+        let (ty, length) = (types.of(contents), length_for(capacity));
+        let array = self.allocate(ty, length, ty.size_of(length), AllocFlags::ZEROING_OPTIONAL)?;
         // SAFETY: it has just been allocated.
         Ok(unsafe { Block::new(array, size) })
     }
@@ -165,8 +175,8 @@ impl Running {
     unsafe fn block_at(&self, address: Address) -> Result<(Block, Contents)> {
         let types = self.block_types()?;
         let space = &self.heap().space;
-        let is_inside = address.0.is_multiple_of(BLOCK_ALIGNMENT)
-            && (space.base() + WORD + ARRAY_HEAD..space.frontier()).contains(&address);
+        let is_inside =
+            address.0.is_multiple_of(BLOCK_ALIGNMENT) && space.is_readable(address - BLOCK_HEAD..address);
         // SAFETY: the caller's promise. The type is only compared.
         let block = is_inside.then(|| unsafe { Block::at(address) }).flatten();
         let is_of = |ty: TypeRef| block.filter(|it| it.0.type_word().bits() == ty.address());
@@ -204,7 +214,8 @@ impl Running {
         let (before, capacity) = (block.size(), block.capacity());
         let ample = if size > capacity { amortised(capacity, size) } else { size };
         let ample = ample.min(size.saturating_add(MAX_SLACK / 2)).min(MAX_SIZE);
-        let fits = (capacity / 2..=capacity).contains(&size.max(WORD)) && capacity - size < MAX_SLACK;
+        let fits = (capacity / 2..=capacity).contains(&size.max(length_for(0) * WORD))
+            && capacity - size < MAX_SLACK;
         if fits || (capacity..=MAX_SIZE).contains(&size) && self.extend(block.0, length_for(ample)) {
             if size < before {
                 block.fill_from(size, 0);

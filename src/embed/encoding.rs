@@ -1,27 +1,30 @@
 //! What a host says of its values, and the checks that make them safe to decode.
 
 use crate::heap::Heap;
-use crate::object::{Address, ValueEncoding, WORD};
+use crate::object::{ADDRESS_BITS, Address, ValueEncoding, WORD};
 use crate::report::{Error, Result};
 use crate::space::{Fate, Space};
 
-/// Objects are aligned to 8 bytes, in an address space of 48 bits at most.
-const ADDRESS_BITS: usize = (1 << 48) - 8;
-/// Where addresses have 47 bits, the last is free for a tag.
-const ALWAYS_ADDRESS_BITS: usize = (1 << 47) - 8;
+/// The bits that an object's address may have.
+const ADDRESS_MASK: u64 = (1 << ADDRESS_BITS) - WORD as u64;
+/// Where addresses have 47 bits, the 48th is free for a tag.
+const ALWAYS_ADDRESS: u64 = ADDRESS_MASK & !(1 << 47);
 const MAX_TAG_BITS: u32 = 6;
 
 /// A value is a reference if its bits under `match_mask` are `match_bits`, and the number under `tag_mask` is
 /// in the set `reference_tags`.
 pub fn describe(
-    match_mask: usize,
-    match_bits: usize,
-    tag_mask: usize,
+    match_mask: u64,
+    match_bits: u64,
+    tag_mask: u64,
     reference_tags: u64,
 ) -> Result<ValueEncoding> {
-    let (tag_shift, tag_bits) = (tag_mask.trailing_zeros() % usize::BITS, tag_mask.count_ones());
-    let fault = if (match_mask | tag_mask) & ALWAYS_ADDRESS_BITS != 0 {
-        format!("matchMask is {match_mask:#x} and tagMask {tag_mask:#x}, but bits 3 to 46 hold the address")
+    let (tag_shift, tag_bits) = (tag_mask.trailing_zeros() % u64::BITS, tag_mask.count_ones());
+    let fault = if (match_mask | tag_mask) & ALWAYS_ADDRESS != 0 {
+        let (low, high) = (ALWAYS_ADDRESS.trailing_zeros(), ALWAYS_ADDRESS.ilog2());
+        format!(
+            "matchMask is {match_mask:#x} and tagMask {tag_mask:#x}, but bits {low} to {high} hold the address"
+        )
     } else if match_bits & !match_mask != 0 {
         format!("matchBits is {match_bits:#x}, which has bits outside matchMask, {match_mask:#x}")
     } else if tag_bits > MAX_TAG_BITS || (tag_mask >> tag_shift).trailing_ones() != tag_bits {
@@ -42,7 +45,8 @@ pub fn describe(
             match_bits,
             tag_shift,
             reference_tags: (0..64).filter(is_reference).fold(0, |set, six| set | 1 << six),
-            address_mask: ADDRESS_BITS & !match_mask & !tag_mask,
+            address_mask: (ADDRESS_MASK & !match_mask & !tag_mask) as usize,
+            tested_bits: match_mask | tag_mask,
             ..ValueEncoding::PLAIN
         });
     };
@@ -50,7 +54,7 @@ pub fn describe(
 }
 
 pub(super) fn check_fit(encoding: &ValueEncoding, space: &Space) -> Result<()> {
-    let last = space.base() + space.size() - 8;
+    let last = space.base() + space.size() - WORD;
     if last.0 & encoding.address_mask == last.0 {
         return Ok(());
     }

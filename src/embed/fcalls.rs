@@ -6,7 +6,7 @@ use super::allocate::AllocFlags;
 use super::current::with_attached_thread;
 use super::records::Thread;
 use super::types::prefix_of;
-use crate::object::{ObjectRef, TypeRef};
+use crate::object::{ObjectRef, TypeRef, exact_size, rounded_size};
 use crate::os::{Held, Lock, lock, rank};
 
 /// A function of any signature.
@@ -115,12 +115,12 @@ pub fn bump_string(length: i32) -> Option<ObjectRef> {
 /// A negative length, and the base size of a type that may not come this way, are too big to fit.
 #[inline(always)]
 fn bump(thread: &Thread, ty: TypeRef, base_size: usize, length: i32, zeroed: bool) -> Option<ObjectRef> {
-    let length = length as u32 as usize;
-    let span = thread.context().bump((base_size + length * ty.element_size() + 7) & !7)?;
+    let length = length as u32;
+    let span = thread.context().bump(rounded_size(exact_size(base_size, length, ty.element_size())))?;
     if zeroed {
         // SAFETY: the rest of the context is the thread's own, and holds nothing.
         unsafe { span.zero_overrunning(thread.context().remaining()) };
     }
     // SAFETY: the span has the size of this instance.
-    Some(unsafe { ObjectRef::initialize(span.object_address(), ty, length) })
+    Some(unsafe { ObjectRef::initialize(span.object_address(), ty, length as usize) })
 }

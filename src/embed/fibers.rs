@@ -22,11 +22,14 @@ use crate::report::{Error, Result, check_room};
 
 /// The entries lie in chunks, each twice as long as the last.
 const FIRST_CHUNK: usize = 16;
-const CHUNKS: usize = 27;
-/// The state of a free entry. That of any other is its id, with `CLAIMED` added while a thread is on it.
+const CHUNKS: usize = if INDEX_BITS < 31 { INDEX_BITS } else { 31 } as usize - FIRST_CHUNK.ilog2() as usize;
+/// With 32 bits, more fibers than this many bits count would not have room for their stacks.
+const INDEX_BITS: u32 = usize::BITS / 2 + 2;
+/// The top bits of each id, so that none passes for an address in a heap.
+const MARK: usize = !(usize::MAX >> 6);
+/// The state of a free entry. That of any other is its id, less `SUSPENDED` while a thread is on it.
 const FREE: usize = 0;
-const CLAIMED: usize = 1 << 31;
-const _: () = assert!(FIRST_CHUNK << CHUNKS <= CLAIMED, "no index has this bit");
+const SUSPENDED: usize = 1 << (usize::BITS - 1);
 
 /// An index, below a serial that tells the fiber from one that was destroyed or is of another heap.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -34,7 +37,11 @@ pub struct FiberId(pub usize);
 
 impl FiberId {
     fn index(self) -> usize {
-        self.0 as u32 as usize
+        self.0 % (1 << INDEX_BITS)
+    }
+
+    fn claimed(self) -> usize {
+        self.0 & !SUSPENDED
     }
 
     fn unknown(self) -> Error {
@@ -153,11 +160,11 @@ impl Fibers {
         check_room(0)?;
         let full = || Error::out_of_memory("there is no memory left for another fiber");
         let index = self.take_free_index().ok_or_else(full)?;
-        let id = FiberId(index | (SERIAL.fetch_add(1, Relaxed) as usize) << 32 | 1 << 63);
+        let id = FiberId(index | (SERIAL.fetch_add(1, Relaxed) as usize) << INDEX_BITS | MARK);
         let (entry, memory) = (self.entry(index), FiberStack { bounds, is_destroyed: Lock::new(false) });
         // SAFETY: the entry was free, and no pause reads a free one.
         unsafe { (*entry.fiber.get()).memory = Some(Arc::new(memory)) };
-        entry.state.store(id.0 | CLAIMED, Relaxed);
+        entry.state.store(id.claimed(), Relaxed);
         self.end.fetch_max(index + 1, Relaxed);
         Ok(id)
     }
@@ -165,10 +172,10 @@ impl Fibers {
     /// Makes a suspended fiber the caller's, until `let_go` or `remove`.
     #[inline]
     pub fn claim(&self, id: FiberId) -> Result<()> {
-        let claim = |entry: &Entry| entry.state.compare_exchange(id.0, id.0 | CLAIMED, Acquire, Relaxed);
-        match self.get(id.index()).filter(|_| id.0 != FREE).map(claim) {
+        let claim = |entry: &Entry| entry.state.compare_exchange(id.0, id.claimed(), Acquire, Relaxed);
+        match self.get(id.index()).filter(|_| id.0 & MARK == MARK).map(claim) {
             Some(Ok(_)) => Ok(()),
-            Some(Err(state)) if state == id.0 | CLAIMED => {
+            Some(Err(state)) if state == id.claimed() => {
                 Err(Error::InvalidOperation(format!("fiber is {:#x}, which a thread is on", id.0)))
             }
             _ => Err(id.unknown()),
@@ -215,7 +222,7 @@ impl Fibers {
     /// Notes that a fiber may refer to something young.
     #[inline]
     pub fn touch(&self, id: FiberId) -> Result<()> {
-        let is_its = |entry: &&Entry| id.0 != FREE && entry.state.load(Relaxed) & !CLAIMED == id.0;
+        let is_its = |entry: &&Entry| id.0 & MARK == MARK && entry.state.load(Relaxed) | SUSPENDED == id.0;
         self.get(id.index()).filter(is_its).map(|_| self.list(id.index())).ok_or_else(|| id.unknown())
     }
 
@@ -278,7 +285,7 @@ impl Entry {
     fn parked<'a>(&'a self, _: Stopped<'a>) -> Option<&'a Parked> {
         let state = self.state.load(Acquire);
         // SAFETY: only a running thread could claim it.
-        (state != FREE && state & CLAIMED == 0).then(|| unsafe { &(*self.fiber.get()).parked })
+        (state & SUSPENDED != 0).then(|| unsafe { &(*self.fiber.get()).parked })
     }
 }
 
@@ -336,7 +343,7 @@ mod tests {
         let id = add_suspended(&fibers);
         fibers.claim(id).unwrap();
         assert!(matches!(fibers.claim(id), Err(Error::InvalidOperation(_))));
-        assert!(matches!(fibers.claim(FiberId(id.0 | CLAIMED)), Err(Error::Argument(_))));
+        assert!(matches!(fibers.claim(FiberId(id.claimed())), Err(Error::Argument(_))));
         // SAFETY: it has been claimed.
         unsafe { fibers.remove(id) };
         assert!(matches!(fibers.claim(FiberId(FREE)), Err(Error::Argument(_))));

@@ -7,7 +7,8 @@ use super::allocate::AllocFlags;
 use super::running::Running;
 use super::types::{definition_of, extension_of};
 use crate::object::{
-    ARRAY_HEAD, Address, LENGTH_END, MAX_ARRAY_LENGTH, ObjectRef, Scanning, Slot, TypeFlags, TypeRef, WORD,
+    ARRAY_HEAD, Address, HOST_BYTES, LENGTH_END, MAX_ARRAY_LENGTH, MAX_OBJECT_SIZE, ObjectRef, Scanning,
+    Slot, TypeFlags, TypeRef, WORD,
 };
 use crate::os::memory::page_size;
 use crate::report::{Error, Result};
@@ -56,7 +57,8 @@ impl Running {
         if !self.is_copyable(ty)
             || is_traced(ty)
             || needed <= present
-            || ty.size_of(ample) > MAX_SHORT
+            || ty.size_wanted_for(ample) > MAX_SHORT
+            || self.has_many_doubles(ty, ample)
             || self.vm.may_note_copies()
         {
             return None;
@@ -144,11 +146,15 @@ impl Running {
 
     /// Gives `array` more elements, which are zero, if there is room behind it. It collects only if the array never moves.
     pub(super) fn extend(&self, array: ObjectRef, length: usize) -> bool {
-        let (heap, size) = (self.heap(), array.ty().size_of(length));
-        if !heap.space.contains(array.address()) {
+        let (heap, size) = (self.heap(), array.ty().size_wanted_for(length));
+        if !heap.space.contains(array.address()) || size > MAX_OBJECT_SIZE {
             return false;
         }
-        if heap.space.region_of(array.address()).kind() == Kind::Run {
+        let region = heap.space.region_of(array.address());
+        if region.account() == Account::Small && self.has_many_doubles(array.ty(), length) {
+            return false;
+        }
+        if region.kind() == Kind::Run {
             let added = size - array.size();
             self.unscanned(move || self.with_roots([array], |_| heap.prepare_to_extend(self.host(), added)));
         }
@@ -187,7 +193,7 @@ impl Running {
         if is_traced(ty) {
             // SAFETY: these bytes are the host's, and only a pause calls a trace callback of a type that may grow.
             unsafe {
-                array.start().write(0u32);
+                array.start().write([0u8; HOST_BYTES]);
                 let rest = array.address() + LENGTH_END;
                 rest.pointer::<u8>().write_bytes(0, end - rest);
             }

@@ -1,4 +1,4 @@
-//! The table of registered roots. Ranges of one shape that start in the same 512 bytes make one *patch*, so a million
+//! The table of registered roots. Ranges of one shape that start in the same 64 words make one *patch*, so a million
 //! that were registered singly are scanned much like one block. The patches lie in arrays, which workers can share out,
 //! and an index finds them by address.
 

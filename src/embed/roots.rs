@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::cover::{Cover, covers};
 use super::patches::{Patch, PatchList, Patches, Role, RootRange};
-use crate::object::{Address, Runs, SLOT_GRAIN, SlotRun, Visitor};
+use crate::object::{Address, LINE_SIZE, Runs, SLOT_GRAIN, SlotRun, Visitor, WORD};
 use crate::os::valgrind::word_reader;
 use crate::os::{Lock, lock, rank};
 use crate::report::{Error, Result};
@@ -32,9 +32,10 @@ impl Patch {
     /// Fetches the cache lines that have a first slot.
     fn prefetch(&self) {
         let first = self.base + self.shape.slots.offset;
-        (0..8)
-            .filter(|line| self.starts >> (8 * line) & 0xFF != 0)
-            .for_each(|line| (first + 64 * line).prefetch());
+        const WORDS: usize = LINE_SIZE / WORD;
+        (0..64 / WORDS)
+            .filter(|line| self.starts >> (WORDS * line) & ((1 << WORDS) - 1) != 0)
+            .for_each(|line| (first + LINE_SIZE * line).prefetch());
     }
 }
 
@@ -84,7 +85,7 @@ impl Roots {
     fn spread(&self, role: Role, visitor: &mut dyn Visitor, scan: impl Fn(Runs, &mut dyn Visitor) + Sync) {
         let all = lock(&self.0);
         let PatchList { patches, slots } = all.list(role, false);
-        let grain = (SLOT_GRAIN * patches.len() / slots.max(&1)).max(1);
+        let grain = (SLOT_GRAIN as u64 * patches.len() as u64 / *slots.max(&1) as u64).max(1) as usize;
         visitor.spread(patches.len(), grain, &|part, visitor| {
             visitor.count_read(part.len() * size_of::<Patch>());
             for index in part {

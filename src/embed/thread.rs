@@ -26,7 +26,7 @@ const SUMMONED: u32 = 2;
 
 const _: () = {
     assert!(
-        offset_of!(ClrThread, heap_base) - offset_of!(ClrThread, alloc_pointer) == size_of::<AllocContext>()
+        offset_of!(ClrThread, heap_base) - offset_of!(ClrThread, alloc_pointer) >= size_of::<AllocContext>()
     );
     assert!(abi::CLR_REGION_SHIFT == space::REGION_SHIFT && abi::CLR_CARD_SHIFT == space::CARD_SHIFT);
     assert!(abi::CLR_WATCH_SHIFT == space::WATCH_SHIFT && abi::CLR_BUNDLE_SHIFT == space::BUNDLE_SHIFT);
@@ -155,8 +155,8 @@ impl Thread {
 
     /// Any thread may clear it, which only sends the next allocation to the library. So accesses are relaxed.
     fn fast_limit(&self) -> &AtomicUsize {
-        // SAFETY: the library accesses this field atomically, and inline code only reads it.
-        unsafe { AtomicUsize::from_ptr(&raw mut (*self.shared.get()).fast_limit) }
+        // SAFETY: the library accesses the field's low word atomically, and inline code only reads it.
+        unsafe { AtomicUsize::from_ptr((&raw mut (*self.shared.get()).fast_limit).cast()) }
     }
 
     /// Lets inline code allocate from the context, or stops it.

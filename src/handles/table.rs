@@ -14,8 +14,8 @@ use crate::os::{Held, Lock, lock, rank};
 use crate::report::{Error, Result};
 use crate::space::{Arena, GrowingTable, Space};
 
-const MAX_BYTES: usize = 32 << 30;
-const MIN_UNCHARGED_BYTES: usize = 4 << 30;
+const MAX_BYTES: u64 = 32 << 30;
+const MIN_UNCHARGED_BYTES: u64 = 4 << 30;
 const KINDS: usize = HandleKind::ALL.len();
 /// A block is used again once this many of its handles are free, so that few calls need the lock.
 const ROOMY: usize = BLOCK_LENGTH / 4;
@@ -44,8 +44,8 @@ pub struct Handles {
 impl Handles {
     pub fn new(space: &Space, is_charged: bool) -> Result<Self> {
         // A host that cannot bear a refusal gets room for many, as far as addresses are plentiful.
-        let least = if is_charged { 0 } else { MIN_UNCHARGED_BYTES.min(fair_share() / 8) };
-        let bytes = (space.size() / 8).max(least).min(MAX_BYTES);
+        let least = if is_charged { 0 } else { MIN_UNCHARGED_BYTES.min(fair_share() as u64 / 8) };
+        let bytes = (space.size() as u64 / 8).max(least).min(MAX_BYTES) as usize;
         let arena = |bytes| Arena::new(bytes).map(|arena| if is_charged { arena } else { arena.uncharged() });
         let groups = (bytes / size_of::<Block>()).div_ceil(GROUP_LENGTH);
         Ok(Self {
@@ -72,10 +72,10 @@ impl Handles {
         size_of_val(self.blocks.entries())
     }
 
-    /// The entry at `address`, free or not, if it is one of this table's.
-    pub fn at(&self, address: Address) -> Option<&Handle> {
+    /// The entry that `address` lies in, free or not, if it is one of this table's.
+    pub fn around(&self, address: Address) -> Option<&Handle> {
         let (block, index) = self.position(address);
-        self.blocks.entries().get(block)?.handles.get(index).filter(|&handle| Address::of(handle) == address)
+        self.blocks.entries().get(block)?.handles.get(index)
     }
 
     pub(super) fn position(&self, address: Address) -> (usize, usize) {

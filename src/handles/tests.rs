@@ -144,7 +144,7 @@ fn trimming_gives_back_the_memory_behind_the_last_handle() {
     all.iter().for_each(|handle| table.handles.free(handle));
     table.tidy();
     assert_eq!((table.space.ledger.committed(), kept.target()), (committed, target));
-    assert!(table.handles.at(Address::of(all[MANY - 1])).is_none());
+    assert!(table.handles.around(Address::of(all[MANY - 1])).is_none());
     assert_eq!(table.handles.groups_with(&[WeakShort]), 0);
 }
 
@@ -207,7 +207,7 @@ fn freeing_twice_does_nothing_and_a_successor_has_another_serial() {
     let [second, third] = [(); 2].map(|()| table.create(Strong, None));
     assert!(std::ptr::eq(first, second) && !std::ptr::eq(second, third));
     assert_ne!(second.serial(), serial);
-    assert!(table.handles.at(Address::of(second) + WORD).is_none());
+    assert!(std::ptr::eq(table.handles.around(Address::of(second) + WORD).unwrap(), second));
 }
 
 #[test]

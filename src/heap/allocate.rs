@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::{Heap, Reason, State};
 use crate::host::{AllocContext, Host};
-use crate::object::{Address, Extension, Scraps, Span, TypeRef, WORD};
+use crate::object::{Address, Alignment, Scraps, Span, TypeRef};
 use crate::pacing::steps::{
     BYTES_BETWEEN_SAFEPOINTS, MAX_CACHED_GAPS, SWEPT_TOGETHER, next_piece, scraps_to_waste,
 };
@@ -13,22 +13,25 @@ use crate::report::{Error, Result};
 use crate::space::{Account, BlankRun, Generation, REGION_SIZE, RegionFlags, shares_region};
 
 #[derive(Clone, Copy)]
-pub struct Request<'a> {
+pub struct Request {
     /// Whole words, header included.
     pub size: usize,
     pub account: Account,
     /// Otherwise the host relies on no more than the first three words being zero.
     pub zeroed: bool,
     pub has_references: bool,
-    /// The extension of a type that needs more than word alignment.
-    pub alignment: Option<&'a Extension>,
+    pub alignment: Option<Alignment>,
     /// Only for sampling, and only if the host knows it.
     pub ty: Option<TypeRef>,
 }
 
-impl Request<'_> {
+impl Request {
     pub(super) fn takes_piece(&self) -> bool {
         shares_region(self.size) && self.account == Account::Small
+    }
+
+    fn is_born_old(&self) -> bool {
+        self.account == Account::Pinned || self.account == Account::Large && shares_region(self.size)
     }
 
     /// The bytes in which it can be placed, wherever they start.
@@ -37,11 +40,11 @@ impl Request<'_> {
     }
 
     fn slack(&self) -> usize {
-        self.alignment.map_or(0, |extension| extension.alignment - WORD)
+        self.alignment.map_or(0, Alignment::slack)
     }
 
     fn padding_at(&self, start: Address) -> usize {
-        self.alignment.map_or(0, |extension| extension.padding_at(start))
+        self.alignment.map_or(0, |alignment| alignment.padding_at(start))
     }
 
     /// Cuts the object's memory out of `room`, which has its slack.
@@ -132,8 +135,8 @@ impl Heap {
                 self.admit_run(run, request)
             }
         };
-        if request.account == Account::Pinned && request.has_references {
-            // It is born old, so this is the barrier for its first stores.
+        if request.is_born_old() && request.has_references {
+            // This is the barrier for its first stores.
             self.space.note_change(span.start()..span.end());
         }
         let counter =
@@ -282,7 +285,7 @@ impl Heap {
                     areas.nursery.take((room, wanted), takes_scraps, &areas.promotion.old_holes, space);
                 piece.map(|(piece, scraps)| Grant::Piece { piece, scraps, needs_zeroing })
             }
-            Account::Pinned if is_small => self.take_pinned(state, request).map(Grant::Object),
+            _ if is_small => self.take_fixed(state, request).map(Grant::Object),
             _ => space
                 .take_run(request.padding_at(space.base()), request.size, request.account)
                 .map(Grant::Run),
@@ -293,13 +296,17 @@ impl Heap {
         } else {
             request.size
         };
-        let is_big = matches!(grant, Grant::Run(_)) && request.account == Account::Small;
-        state.policy.budget.spend(size, if is_big { Account::Large } else { request.account });
+        let spent_as = match grant {
+            _ if request.is_born_old() => Account::Pinned,
+            Grant::Run(_) => Account::Large,
+            _ => Account::Small,
+        };
+        state.policy.budget.spend(size, spent_as);
         match grant {
             Grant::Piece { .. } => self.statistics.count_piece(size),
             _ => self.statistics.count_object(size, request.takes_piece()),
         }
-        if request.account == Account::Pinned || state.policy.is_skipping() {
+        if request.is_born_old() || state.policy.is_skipping() {
             self.notifier.observe(state.policy.old_percent_left());
         }
         Ok(grant)
@@ -318,12 +325,8 @@ impl Heap {
         request.place(areas.nursery.take((room, room), false, &areas.promotion.old_holes, &self.space)?.0)
     }
 
-    fn take_pinned(&self, state: &mut State, request: &Request) -> Option<Span> {
-        let (areas, size) = (&mut state.areas, request.room());
-        let home = (Account::Pinned, Generation::OLD);
-        let room = areas.pinned.bump(size);
-        let room = room.or_else(|| areas.pinned.search(size, &self.space, &areas.pinned_holes, home))?;
-        areas.pinned.settle_without(request.slack(), room.start(), &self.space);
+    fn take_fixed(&self, state: &mut State, request: &Request) -> Option<Span> {
+        let room = state.areas.fixed.take(request.account, request.room(), request.slack(), &self.space)?;
         let span = request.place(room)?;
         self.space.live.set_object(span.object_address(), span.size());
         Some(span)
@@ -342,8 +345,7 @@ impl Heap {
 
     /// Big objects are born young, so that a short-lived buffer dies in a young collection.
     fn admit_run(&self, run: BlankRun, request: &Request) -> Span {
-        let generation =
-            if request.account == Account::Pinned { Generation::OLD } else { Generation::NURSERY };
+        let generation = if request.is_born_old() { Generation::OLD } else { Generation::NURSERY };
         let mut state = self.state();
         let (run, object) = run.enter_service(generation);
         if request.has_references {

@@ -184,6 +184,11 @@ impl Heap {
         settings
     }
 
+    /// With this many elements, an array of doubles is a large object on a 32-bit target.
+    pub fn double_array_threshold(&self) -> usize {
+        1000
+    }
+
     pub fn loh_threshold(&self) -> usize {
         self.loh_threshold
     }

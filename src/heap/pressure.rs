@@ -11,7 +11,7 @@ use crate::pacing::{Budget, External};
 use crate::report::{Error, Result};
 
 /// Far beyond any address space, and small enough for the pacers to multiply.
-const MAX_HELD: usize = 1 << 56;
+const MAX_HELD: usize = usize::MAX >> 1 >> (usize::BITS / 8 - 4);
 
 #[derive(Default)]
 pub(super) struct Pressure {

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use crate::object::{Address, Scraps, Span, WORD};
+use crate::object::{Address, Alignment, Scraps, Span, WORD};
 
 /// Laid out as the CLR's `gc_alloc_context`; an empty one is all zeros. Its thread uses it while running, and
 /// the collector while that thread is stopped, which may be in the middle of an allocation: hence the cells.
@@ -85,10 +85,10 @@ impl AllocContext {
         })
     }
 
-    /// The same for an object whose reference is to be a multiple of `alignment`, a power of two.
+    /// The same for an object that is to have that `alignment`.
     #[inline(always)]
-    pub fn bump_aligned(&self, size: usize, alignment: usize) -> Option<Span> {
-        let padding = self.pointer.get().0.wrapping_neg() & (alignment - 1);
+    pub fn bump_aligned(&self, size: usize, alignment: Alignment) -> Option<Span> {
+        let padding = alignment.padding_at(self.pointer.get() - WORD);
         let mut span = self.bump(padding + size)?;
         if padding != 0 {
             span.take_at_most(padding).into_filler();

@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use super::{Host, Stopped, Traits};
 use crate::object::{
-    Address, Edge, Extension, Grip, Instance, ObjectRef, Scanning, Slot, TypeFlags, TypeRef, Visitor,
+    Address, Alignment, Edge, Extension, Grip, Instance, ObjectRef, Scanning, Slot, TypeFlags, TypeRef,
+    Visitor,
 };
 
 /// What the thread that has stopped the others needs to read any object.
@@ -19,7 +20,15 @@ impl Traits {
     #[inline(always)]
     pub fn extension_of(&self, ty: TypeRef) -> Option<&'static Extension> {
         // SAFETY: the type is special, and the host says that such types are described.
-        (ty.has(TypeFlags::SPECIAL) && self.described_types).then(|| unsafe { ty.extension() })
+        let extension =
+            (ty.has(TypeFlags::SPECIAL) && self.described_types).then(|| unsafe { ty.extension() });
+        extension.map(|it| it.wide.as_deref().filter(|_| self.encoding.is_wide()).unwrap_or(it))
+    }
+
+    #[inline(always)]
+    pub fn alignment_of(&self, ty: TypeRef) -> Option<Alignment> {
+        // SAFETY: the host describes its types.
+        self.described_types.then(|| unsafe { ty.alignment() })?
     }
 
     /// Who may scan an instance of `ty`.

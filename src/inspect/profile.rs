@@ -41,11 +41,11 @@ fn add(totals: &mut BTreeMap<usize, Amount>, site: usize, [objects, bytes]: Amou
 
 impl Watched {
     fn is_alive(&self, handles: &Handles) -> bool {
-        handles.at(self.handle).and_then(Handle::target).is_some()
+        handles.around(self.handle).and_then(Handle::target).is_some()
     }
 
     fn release(&self, handles: &Handles) {
-        handles.at(self.handle).into_iter().for_each(|handle| handles.free(handle));
+        handles.around(self.handle).into_iter().for_each(|handle| handles.free(handle));
     }
 }
 

@@ -7,7 +7,7 @@ use std::collections::HashSet;
 use super::Graph;
 use crate::handles::{HandleKind, Handles, Scope};
 use crate::host::Scanner;
-use crate::object::{Address, ObjectRef, Slot, Suspects, SyncBits, WORD};
+use crate::object::{Address, Edge, Form, ObjectRef, Slot, Suspects, SyncBits, WORD};
 use crate::report::log;
 use crate::space::{Account, Space};
 
@@ -71,8 +71,11 @@ fn pointers_in(
     };
     (2..size / WORD).map(move |index| holder.start() + index * WORD).filter_map(move |word| {
         // SAFETY: the word lies in the object.
-        let bits = unsafe { Slot::at(word) }.load();
-        Some((word, [Address(bits), encoding.address_in(bits)].into_iter().find(|&to| space.contains(to))?))
+        let slot = unsafe { Slot::at(word) };
+        let has_room = !encoding.is_wide() || word + WORD < holder.start() + size;
+        let value =
+            if has_room { Edge { slot, form: Form::Value }.address(&encoding) } else { Address::NULL };
+        Some((word, [Address(slot.load()), value].into_iter().find(|&to| space.contains(to))?))
     })
 }
 

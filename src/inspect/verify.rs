@@ -6,7 +6,7 @@ use super::undescribed;
 use crate::handles::{Handle, HandleKind, Handles, Scope};
 use crate::host::{RootPass, Scanner};
 use crate::object::{
-    Address, Edge, Extension, Form, MIN_OBJECT_SIZE, ObjectRef, Slot, Span, ValueEncoding, Visitor,
+    ARRAY_HEAD, Address, Edge, Extension, Form, MIN_OBJECT_SIZE, ObjectRef, Slot, Span, Visitor, WORD,
 };
 use crate::report::log;
 use crate::space::{Kind, Region, Space};
@@ -92,7 +92,7 @@ impl<'a> Verifier<'a> {
 
     fn checked_size(&mut self, object: ObjectRef, previous: Option<ObjectRef>) -> usize {
         let ty = object.type_word().bits();
-        let known = &mut self.known_types[ty.0 / 8 % 61];
+        let known = &mut self.known_types[ty.0 / WORD % 61];
         if *known != ty && !self.scanner.host.is_type(ty) {
             let suspect =
                 previous.map(|previous| format!("; was {} written past its end?", self.describe(previous)));
@@ -131,7 +131,7 @@ impl<'a> Verifier<'a> {
         let found = || object().is_some_and(|it| may_be_inside || it.address() == address);
         // A runtime may leave an interior root that it no longer uses.
         let is_excused = form == Form::Interior && self.holder.is_none();
-        address == form.address_in(Span::POISONED_WORD, &ValueEncoding::PLAIN)
+        address + if form == Form::Elements { ARRAY_HEAD } else { 0 } == Address(Span::POISONED_WORD)
             || self.space.contains(address) && !is_excused && !found()
     }
 

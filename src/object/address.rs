@@ -6,8 +6,6 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use crate::os::cpu;
 
-/// The size of a reference, a header and a type word, and the alignment of objects. All of the layout follows from it.
-pub const WORD: usize = size_of::<usize>();
 /// What the caches fetch at a time.
 pub const LINE_SIZE: usize = 64;
 

@@ -2,19 +2,21 @@
 
 use std::ops::Range;
 
-use super::{ARRAY_HEAD, Address, Lapse, Runs, Slot};
+use super::{ADDRESS_BITS, ARRAY_HEAD, Address, HAS_SHORT_WORDS, Lapse, Runs, Slot, WORD};
 
 /// How a heap's dynamically typed values say that they are references, and to where.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ValueEncoding {
-    pub match_mask: usize,
-    pub match_bits: usize,
+    pub match_mask: u64,
+    pub match_bits: u64,
     pub tag_shift: u32,
     /// Bit n is set if a value whose six bits at `tag_shift` equal n is a reference.
     pub reference_tags: u64,
     pub address_mask: usize,
     /// The same for a word of unknown type, which may have a tag in any bit that the heap's addresses leave free.
     pub pointer_mask: usize,
+    /// The bits that are tested. Where they reach past a word, values are *wide*: each takes two.
+    pub tested_bits: u64,
 }
 
 impl ValueEncoding {
@@ -26,23 +28,38 @@ impl ValueEncoding {
         reference_tags: u64::MAX,
         address_mask: usize::MAX,
         pointer_mask: usize::MAX,
+        tested_bits: 0,
     };
 
     /// The encoding in a heap whose addresses end at `end`. A lower heap gets no smaller mask, or more numbers would pass for pointers.
     pub fn below(self, end: Address) -> Self {
-        const LEAST_ADDRESS_SPACE: usize = 1 << 47;
+        const ALWAYS_ADDRESS: usize =
+            usize::MAX >> (usize::BITS - if HAS_SHORT_WORDS { ADDRESS_BITS } else { 47 });
         Self {
-            pointer_mask: self.address_mask & (end.0.next_power_of_two().max(LEAST_ADDRESS_SPACE) - 1),
+            pointer_mask: self.address_mask & (usize::MAX >> (end.0 - 1).leading_zeros() | ALWAYS_ADDRESS),
             ..self
         }
     }
 
+    #[inline(always)]
+    pub fn is_wide(&self) -> bool {
+        usize::try_from(self.tested_bits).is_err()
+    }
+
+    /// The value in `slot`, whose first word has been read as `word`.
+    #[inline(always)]
+    fn value_in(&self, slot: Slot, word: usize) -> u64 {
+        // SAFETY: a host whose values are wide has two words for each.
+        let second = || unsafe { Slot::at(slot.address() + WORD) }.load() as u64;
+        word as u64 | if self.is_wide() { second() << 32 } else { 0 }
+    }
+
     /// The address in `value`, or null if it is not a reference.
     #[inline(always)]
-    pub fn address_in(&self, value: usize) -> Address {
+    fn address_in(&self, value: u64) -> Address {
         let tagged = self.reference_tags.wrapping_shr(value.wrapping_shr(self.tag_shift) as u32) & 1 != 0;
         let is_reference = tagged && value & self.match_mask == self.match_bits;
-        Address(if is_reference { value & self.address_mask } else { 0 })
+        Address(if is_reference { value as usize & self.address_mask } else { 0 })
     }
 
     /// What a word of unknown type would point to.
@@ -69,17 +86,6 @@ pub enum Form {
 }
 
 impl Form {
-    #[inline(always)]
-    pub fn address_in(self, word: usize, encoding: &ValueEncoding) -> Address {
-        match self {
-            Self::Plain | Self::Interior => Address(word),
-            Self::Value => encoding.address_in(word),
-            Self::Elements => Address(word) - ARRAY_HEAD,
-            Self::Ambiguous => encoding.as_pointer(word),
-            Self::Inert => Address::NULL,
-        }
-    }
-
     /// Whether its address has yet to be looked up among the objects.
     #[inline(always)]
     pub fn needs_search(self) -> bool {
@@ -103,7 +109,19 @@ impl Edge {
     /// The address that the slot holds, or null.
     #[inline(always)]
     pub fn address(self, encoding: &ValueEncoding) -> Address {
-        self.form.address_in(self.slot.load(), encoding)
+        self.address_in(self.slot.load(), encoding)
+    }
+
+    /// The same, if the slot has been read as `word`.
+    #[inline(always)]
+    pub fn address_in(self, word: usize, encoding: &ValueEncoding) -> Address {
+        match self.form {
+            Form::Plain | Form::Interior => Address(word),
+            Form::Value => encoding.address_in(encoding.value_in(self.slot, word)),
+            Form::Elements => Address(word) - ARRAY_HEAD,
+            Form::Ambiguous => encoding.as_pointer(word),
+            Form::Inert => Address::NULL,
+        }
     }
 }
 

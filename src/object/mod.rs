@@ -6,6 +6,7 @@
 //! of those from an address is unsafe, and using it is not.
 
 mod address;
+mod alignment;
 mod bits;
 mod edge;
 mod reference;
@@ -13,23 +14,21 @@ mod runs;
 mod scan;
 mod scraps;
 mod singles;
+mod sizes;
 mod slots;
 mod span;
 mod types;
 
-pub use address::{Address, LINE_SIZE, Slot, WORD};
+pub use address::{Address, LINE_SIZE, Slot};
+pub use alignment::Alignment;
 pub use bits::ones;
 pub use edge::{Edge, Form, RootScan, Suspects, ValueEncoding, Visitor};
-pub use reference::{
-    ARRAY_HEAD, Header, Instance, LENGTH_END, MIN_OBJECT_SIZE, ObjectRef, SyncBits, TypeWord,
-};
+pub use reference::{Header, Instance, ObjectRef, SyncBits, TypeWord};
 pub use runs::{Runs, SLOT_GRAIN};
 pub use scan::PlainRun;
 pub use scraps::Scraps;
 pub use singles::Singles;
+pub use sizes::*;
 pub use slots::{EntryValue, Lapse, SlotKind, SlotRun, Strength, Tag, TagSet};
 pub use span::Span;
 pub use types::{Extension, Grip, Scanning, TraceFn, TypeFlags, TypeRef, ValueRow};
-
-pub const MAX_ARRAY_LENGTH: usize = 2_147_483_591;
-pub const MAX_STRING_LENGTH: usize = 1_073_741_791;

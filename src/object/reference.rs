@@ -1,4 +1,4 @@
-//! Objects in the CLR's 64-bit layout. A reference points at the type word; the header is the word before it.
+//! Objects in the CLR's layout. A reference points at the type word; the header is the word before it.
 
 use std::num::NonZeroUsize;
 use std::ops::Range;
@@ -7,13 +7,7 @@ use std::sync::atomic::{AtomicU32, fence};
 
 use bitflags::bitflags;
 
-use super::{Address, Slot, TypeRef, WORD};
-
-pub const MIN_OBJECT_SIZE: usize = 24;
-/// The type word, the length and its padding.
-pub const ARRAY_HEAD: usize = 2 * WORD;
-/// Where the padding of an array's length begins, which is the host's.
-pub const LENGTH_END: usize = WORD + 4;
+use super::{Address, HOST_BYTES, LENGTH_END, Slot, TypeRef, WORD};
 
 const FORWARDED: usize = 1;
 const AWAITED: usize = 2;
@@ -134,11 +128,6 @@ impl ObjectRef {
         Address(self.0.get())
     }
 
-    #[inline(always)]
-    pub fn bits(self) -> NonZeroUsize {
-        self.0
-    }
-
     /// The address of `object`, or null.
     #[inline(always)]
     pub fn address_of(object: Option<Self>) -> Address {
@@ -247,7 +236,7 @@ impl ObjectRef {
         self.type_slot().store(word.0);
     }
 
-    /// The number of elements. For a type without elements, it is half of the first field.
+    /// The number of elements. For a type without elements, it is what the first field begins with.
     #[inline(always)]
     pub fn length(self) -> usize {
         // SAFETY: the smallest object has this word.
@@ -269,7 +258,7 @@ impl ObjectRef {
 
     /// Where a string's units begin.
     pub fn chars(self) -> Address {
-        self.address() + 12
+        self.address() + LENGTH_END
     }
 
     #[inline(always)]
@@ -277,7 +266,7 @@ impl ObjectRef {
         self.instance().size()
     }
 
-    /// Copies the host's half of the header, and all that comes after the length and before `end` in `source`.
+    /// Copies the host's part of the header, and all that comes after the length and before `end` in `source`.
     ///
     /// # Safety
     /// The two must be distinct instances of one type with elements, that both reach so far, and this one the caller's alone.
@@ -286,7 +275,7 @@ impl ObjectRef {
         let (to, from) = (self.address() + LENGTH_END, source.address() + LENGTH_END);
         // SAFETY: both objects reach this far.
         unsafe {
-            self.start().write(source.start().read::<u32>());
+            self.start().write(source.start().read::<[u8; HOST_BYTES]>());
             to.pointer::<u8>().copy_from_nonoverlapping(from.pointer(), end - from);
         }
     }
@@ -296,9 +285,9 @@ impl ObjectRef {
         self.start() + self.ty().unrounded_size_of(index)
     }
 
-    /// The upper half of the header. Its bits are independent flags, so relaxed order serves.
+    /// The last four bytes of the header. Its bits are independent flags, so relaxed order serves.
     pub fn sync_word(&self) -> &AtomicU32 {
-        // SAFETY: every object has a header, and all its users access this half atomically.
+        // SAFETY: every object has a header, and all its users access this part atomically.
         unsafe { AtomicU32::from_ptr((self.address() - 4).pointer()) }
     }
 

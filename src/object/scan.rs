@@ -4,7 +4,8 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use super::{
-    Address, Edge, Extension, Form, Instance, ObjectRef, Singles, Slot, SlotRun, TypeFlags, Visitor, WORD,
+    Address, Edge, Extension, Form, HALF_BITS, Instance, ObjectRef, Singles, Slot, SlotRun, TypeFlags,
+    Visitor, WORD,
 };
 
 /// Visiting all of a run this short costs less than finding the part that was asked for.
@@ -116,9 +117,9 @@ impl Instance {
             let mut cursor = first + element * ty.element_size();
             for step in 0..count.unsigned_abs() {
                 let step = ty.descriptor(3 + step);
-                let end = cursor + (step & 0xFFFF_FFFF) * WORD;
+                let end = cursor + step % (1 << HALF_BITS) * WORD;
                 visit_row(cursor..end, &window, Form::Plain, &mut visitor);
-                cursor = end + (step >> 32);
+                cursor = end + (step >> HALF_BITS);
             }
         }
     }

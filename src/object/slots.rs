@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
-use super::{Address, Edge, Form, Scanning, Slot, Visitor, WORD, ones};
+use super::{Address, Edge, Form, HAS_SHORT_WORDS, Scanning, Slot, Visitor, WORD, ones};
 
 /// How many slots are sieved together, and from how many on their targets are fetched before any is visited.
 const BATCH: usize = u64::BITS as usize;
@@ -32,8 +32,10 @@ pub struct SlotKind {
     pub form: Form,
     pub strength: Strength,
     pub tag: Option<Tag>,
+    /// It holds a value of two words, whose first has any address.
+    pub is_wide: bool,
     /// What it gets when it is cleared.
-    pub tombstone: usize,
+    pub tombstone: u64,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -74,13 +76,20 @@ impl SlotKind {
     pub const PLAIN: Self = Self::strong(Form::Plain);
 
     pub const fn strong(form: Form) -> Self {
-        Self { form, strength: Strength::Strong, tag: None, tombstone: 0 }
+        Self { form, strength: Strength::Strong, tag: None, is_wide: false, tombstone: 0 }
+    }
+
+    /// The bytes of a slot.
+    #[inline(always)]
+    pub fn size(&self) -> usize {
+        if HAS_SHORT_WORDS && self.is_wide { 2 * WORD } else { WORD }
     }
 
     fn scanning(&self) -> Scanning {
         match self.tag {
             _ if self.form.needs_search() => Scanning::Paused,
             Some(_) => Scanning::Wary,
+            None if self.size() > WORD => Scanning::Wary,
             None => Scanning::Concurrent,
         }
     }
@@ -131,12 +140,24 @@ impl<'a> Field<'a> {
         self.kind.strength != Strength::Strong && !self.kind.tag.as_ref().is_some_and(is_kept)
     }
 
+    /// Its words, each with its part of the tombstone.
+    #[inline(always)]
+    fn words(self) -> impl Iterator<Item = (Slot, usize)> {
+        (0..self.kind.size()).step_by(WORD).map(move |offset| {
+            // SAFETY: promised to `at`.
+            (
+                unsafe { Slot::at(self.slot.address() + offset) },
+                (self.kind.tombstone >> (8 * offset)) as usize,
+            )
+        })
+    }
+
     #[inline(always)]
     fn is_cleared(self) -> bool {
         match &self.kind.tag {
             Some(tag) if tag.takes_tombstone => self.read(tag) == self.kind.tombstone as u8,
             // A number may have the tombstone's bits.
-            _ => self.slot.load() == self.kind.tombstone && self.holds_reference(),
+            _ => self.words().all(|(word, part)| word.load() == part) && self.holds_reference(),
         }
     }
 
@@ -144,9 +165,9 @@ impl<'a> Field<'a> {
         match self.kind.tag.filter(|tag| tag.takes_tombstone) {
             Some(tag) => {
                 self.byte_of(&tag).store(self.kind.tombstone as u8, Relaxed);
-                self.slot.store(0);
+                self.words().for_each(|(word, _)| word.store(0));
             }
-            None => self.slot.store(self.kind.tombstone),
+            None => self.words().for_each(|(word, part)| word.store(part)),
         }
     }
 

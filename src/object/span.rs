@@ -1,9 +1,9 @@
 //! Stretches of heap memory that hold no object.
 
-use super::{Address, Instance, MIN_OBJECT_SIZE, ObjectRef, WORD};
+use super::{Address, HAS_SHORT_WORDS, Instance, MIN_OBJECT_SIZE, ObjectRef, WORD};
 
 /// No object's header has both of these bits: the runtime leaves bit 31 of the sync word unassigned.
-const FILLER: usize = 0b101 << 61;
+const FILLER: usize = 0b101 << (usize::BITS - 3);
 const POISON: u8 = 0xDD;
 
 /// Word-aligned heap memory that belongs to whoever holds this value.
@@ -42,7 +42,8 @@ impl Span {
     #[inline(always)]
     pub fn take(&mut self, size: usize) -> Option<Span> {
         let (start, end) = (self.start, self.start + size);
-        (end <= self.end).then(|| {
+        // Only a heap of 32 bits can lie so near the last address that the sum wraps.
+        (if HAS_SHORT_WORDS { size <= self.size() } else { end <= self.end }).then(|| {
             self.start = end;
             Span { start, end }
         })
@@ -106,20 +107,21 @@ impl Span {
     pub fn copy_of(&self, original: Instance) -> ObjectRef {
         let (from, to, size) = (original.object().start(), self.start, original.size());
         assert!(size == self.size());
-        // SAFETY: both sides are `size` bytes, at least 24, and a span overlaps no object. Short objects are
-        // copied in 16-byte steps, of which the last may overlap the one before.
+        const STEP: usize = 2 * WORD;
+        // SAFETY: both sides are `size` bytes, at least three words, and a span overlaps no object. Short objects are
+        // copied in steps, of which the last may overlap the one before.
         unsafe {
-            if size > 128 {
+            if size > 8 * STEP {
                 to.pointer::<u8>().copy_from_nonoverlapping(from.pointer(), size);
             } else {
                 let step = |at: usize| (to + at).write((from + at).read::<[usize; 2]>());
                 step(0);
-                step(size - 16);
-                let mut at = 16;
-                while at + 16 < size {
+                step(size - STEP);
+                let mut at = STEP;
+                while at + STEP < size {
                     step(at);
                     // Keeps the compiler from turning the loop into a call of memcpy.
-                    at = std::hint::black_box(at) + 16;
+                    at = std::hint::black_box(at) + STEP;
                 }
             }
             ObjectRef::at(to + WORD)

@@ -2,7 +2,10 @@
 
 use bitflags::bitflags;
 
-use super::{Address, Form, ObjectRef, Singles, SlotRun, Strength, Visitor, WORD};
+use super::{
+    Address, Alignment, Form, ObjectRef, STRING_BASE_SIZE, Singles, SlotRun, Strength, Visitor, WORD,
+    exact_size, rounded_size,
+};
 
 bitflags! {
     /// The flags of a MethodTable that the collector reads.
@@ -17,6 +20,8 @@ bitflags! {
         /// The host may know more: an `Extension`, or an object that owns the type. Each .NET has a rare use for the other's
         /// bit, so testing both spares the tracer a variable.
         const SPECIAL = Self::COLLECTIBLE.bits() | Self::COLLECTIBLE_IN_NET_8.bits();
+        /// Only for a host that describes its types: it has an `Alignment`.
+        const ALIGNED = 0x0080_0000;
         const FINALIZER = 0x0010_0000;
         /// Only without `ELEMENTS`.
         const CRITICAL_FINALIZER = 0x2;
@@ -28,8 +33,9 @@ bitflags! {
 pub struct TypeRef(Address);
 
 impl TypeRef {
-    /// Where a special type that the host describes keeps the address of its `Extension`.
-    pub const EXTENSION_OFFSET: usize = 24;
+    /// Where a type that the host describes keeps the address of any `Extension`, and its `Alignment`.
+    pub const EXTENSION_OFFSET: usize = 16 + WORD;
+    pub const ALIGNMENT_OFFSET: usize = Self::EXTENSION_OFFSET + WORD;
 
     /// # Safety
     /// A type must lie at `address` while this is in use.
@@ -66,7 +72,7 @@ impl TypeRef {
     }
 
     pub fn is_laid_out_as_string(self) -> bool {
-        self.has_elements() && (self.base_size(), self.element_size()) == (22, 2)
+        self.has_elements() && (self.base_size(), self.element_size()) == (STRING_BASE_SIZE, 2)
     }
 
     /// `flag` is the one that the host uses for that.
@@ -87,6 +93,13 @@ impl TypeRef {
         (self.flags() & 0xFFFF) as usize
     }
 
+    /// For a length that an instance may not have room for.
+    #[inline(always)]
+    pub fn size_wanted_for(self, length: usize) -> usize {
+        rounded_size(exact_size(self.base_size(), length as u32, self.element_size()))
+    }
+
+    /// Like the next, for a length that fits.
     #[inline(always)]
     pub fn unrounded_size_of(self, length: usize) -> usize {
         self.base_size() + length * self.element_size()
@@ -117,6 +130,14 @@ impl TypeRef {
         // SAFETY: the caller's promise.
         unsafe { (self.0 + Self::EXTENSION_OFFSET).read() }
     }
+
+    /// # Safety
+    /// The type must come from a host that describes its types.
+    #[inline(always)]
+    pub unsafe fn alignment(self) -> Option<Alignment> {
+        // SAFETY: the caller's promise.
+        self.has(TypeFlags::ALIGNED).then(|| unsafe { (self.0 + Self::ALIGNMENT_OFFSET).read() })
+    }
 }
 
 /// What the CLR's types cannot say.
@@ -129,15 +150,14 @@ pub struct Extension {
     pub head_size: usize,
     /// The offset of a count of the elements that are in use. The others may hold anything.
     pub used_offset: Option<usize>,
-    /// The address `aligned_offset` bytes past the reference is a multiple of this.
-    pub alignment: usize,
-    pub aligned_offset: usize,
     pub trace: Option<TraceFn>,
     pub scanning: Scanning,
     pub grip: Grip,
     /// Set if all its slots are strong values in a row, as is usual in a dynamic language.
     pub values: Option<ValueRow>,
     pub singles: Option<Singles>,
+    /// What takes its place in a heap whose values are wide, if the type has room for such.
+    pub wide: Option<Box<Extension>>,
 }
 
 /// The values begin at `offset`. They are `count` among the fields, and then `per_element` for each element.
@@ -208,7 +228,7 @@ impl Grip {
 pub enum Scanning {
     /// Any collector thread, even beside the host's.
     Concurrent,
-    /// The same, but a slot does not change together with its tag, or with the count of the elements in use. So what it seems
+    /// The same, but a slot does not change together with its tag, its other word, or the count of the elements in use. So what it seems
     /// to refer to may be no object.
     Wary,
     /// Any collector thread, in a pause, since an interior pointer needs a search.
@@ -230,10 +250,5 @@ impl Extension {
     #[inline(always)]
     pub fn is_ambiguous(&self) -> bool {
         self.element_slots.first().is_some_and(|run| run.kind.form == Form::Ambiguous)
-    }
-
-    /// The bytes to skip so that an object whose memory would begin at `start` is aligned.
-    pub fn padding_at(&self, start: Address) -> usize {
-        (start + WORD + self.aligned_offset).0.wrapping_neg() & (self.alignment - 1)
     }
 }

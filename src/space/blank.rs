@@ -67,6 +67,7 @@ impl<'a> BlankRun<'a> {
         for first in indices.clone().step_by(SAMPLED_TOGETHER) {
             let part = first..indices.end.min(first + SAMPLED_TOGETHER);
             let (range, dirty) = (space.addresses_of(&part), space.regions_at(part.clone()).map(soiled));
+            let range = range.start..range.end.min(self.head.start().0 + self.extent());
             let dirty_bytes = || dirty.clone().map(|it| it.end - it.start).sum::<usize>();
             // SAFETY: the run is ours, and holds no object yet.
             unsafe {

@@ -48,7 +48,9 @@ impl Region<'_> {
         // SAFETY: this memory belongs to the run, and lies behind what its object has had.
         unsafe {
             if is_much {
-                space.reservation.discard(space.addresses_of(&(self.index + own..self.indices().end)));
+                space
+                    .reservation
+                    .discard((self.start() + (own * REGION_SIZE).min(extent)).0..(self.start() + extent).0);
             }
             let is_left =
                 |it: &std::ops::Range<Address>| !is_much || it.start < self.start() + own * REGION_SIZE;

@@ -86,7 +86,10 @@ impl Space {
         let first = 64 * word + bit as usize;
         let end = (first + (bits >> bit).trailing_ones() as usize)
             .min((first + 1).next_multiple_of(WARMED_TOGETHER));
-        if end > self.regions.len() || !self.open(pool, end) {
+        if end > self.regions.len()
+            || !self.open(pool, end)
+            || !self.commit(self.region(first).start()..self.region(end).start())
+        {
             return None;
         }
         let is_huge = self.ask_for_huge_pages(pool, first..end, Kind::Small);

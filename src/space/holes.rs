@@ -176,7 +176,7 @@ impl Cursor {
         if self.hole.start() != self.counted_to {
             let region = space.region_of(self.counted_to);
             region.set_used(region.used() + (self.hole.start() - self.counted_to));
-            // Pinned objects are allocated beside the marker, which finds them like any other.
+            // Fixed objects are allocated beside the marker, which finds them like any other.
             if space.is_marking()
                 && region.generation() == Generation::OLD
                 && region.account() == Account::Small

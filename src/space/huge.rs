@@ -132,7 +132,7 @@ impl Space {
             let uncharged = (region.start() + region.committed()).0..region.range().end.0;
             if !uncharged.is_empty() {
                 // SAFETY: what a region is not charged for holds nothing.
-                unsafe { self.reservation.discard(uncharged) };
+                unsafe { self.reservation.give_back(uncharged) };
             }
         }
     }

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use super::marking::WATCHED_SIZE;
+use super::opening::Column;
 use super::places::GROUP_SIZE;
 use super::pool::Pool;
 use super::region::RegionInfo;
@@ -17,7 +18,7 @@ use super::{
 use crate::object::{Address, ObjectRef, Slot};
 use crate::os::address_space::Tenant;
 use crate::os::machine::writable_limit;
-use crate::os::memory::{Reservation, page_size};
+use crate::os::memory::{COMMITS_ON_OPENING, Reservation, page_size};
 use crate::os::{Lock, rank};
 use crate::report::{Error, Result, Spans};
 
@@ -73,6 +74,8 @@ pub struct Space {
     blocks: AtomicBool,
     /// A figure for the pacer, so relaxed order serves.
     pub(super) indexed_objects: AtomicUsize,
+    /// The tables that open with their regions.
+    pub(super) columns: Vec<Column>,
     pub(super) reservation: Reservation,
     _tenant: Tenant,
 }
@@ -111,6 +114,8 @@ impl FateMap<'_> {
 /// Hands out the tables at the start of a reservation, each on pages of its own.
 struct Carver {
     next: Address,
+    regions: usize,
+    columns: Vec<Column>,
 }
 
 impl Carver {
@@ -121,6 +126,16 @@ impl Carver {
         self.next += (length * size_of::<T>()).next_multiple_of(page_size());
         // SAFETY: the caller's promise.
         unsafe { Table::new(start, length) }
+    }
+
+    /// One that has an entry for each `unit` of the heap, and is read only for regions that have been used.
+    ///
+    /// # Safety
+    /// As above.
+    unsafe fn column<T: Zeroed>(&mut self, unit: usize) -> Table<T> {
+        self.columns.push(Column { start: self.next, stride: REGION_SIZE / unit * size_of::<T>() });
+        // SAFETY: the caller's promise.
+        unsafe { self.table(REGION_SIZE / unit * self.regions) }
     }
 }
 
@@ -140,26 +155,32 @@ impl Space {
 
     fn try_reserve(size: usize, poisons: bool) -> Option<Self> {
         let count = size / REGION_SIZE;
-        // 1/32 for the bitmaps, under 1/110 for the rest, and a page of rounding for each table.
-        let table_bytes = (size / 32 + size / 110 + 33 * page_size()).next_multiple_of(page_size());
-        let reservation = Reservation::new(table_bytes + GRANULE + size)?;
+        // The bitmaps and the relocations, under 1/192 for the rest, and a page of rounding for each table.
+        let table_bytes =
+            (size / BLOCK_SIZE * 18 + size / 192 + 33 * page_size()).next_multiple_of(page_size());
+        let reservation = Reservation::new(size.checked_add(table_bytes + GRANULE)?)?;
         let tables = reservation.start()..reservation.start() + table_bytes;
         let base = Address(tables.end.next_multiple_of(GRANULE));
-        let mut carver = Carver { next: Address(tables.start) };
+        let mut carver = Carver { next: Address(tables.start), regions: count, columns: Vec::new() };
         // SAFETY: the tables are fresh, fit as asserted below, are opened before use, and share the reservation's owner.
-        let space = unsafe {
-            let [live, marks] = [(); 2].map(|()| Bitmap::new(base, carver.table(size / BLOCK_SIZE)));
+        let (space, opened_at_once) = unsafe {
+            let [live, marks] = [(); 2].map(|()| Bitmap::new(base, carver.column(BLOCK_SIZE)));
             let relocations = carver.table(count);
-            let [cards, unscanned, deferred, incoming, grey, waiting] = [(); 6].map(|()| {
-                Places::new(base, carver.table(size / GROUP_SIZE), carver.table(size >> BUNDLE_SHIFT))
-            });
-            Self {
+            let (bitmaps, after_bitmaps) = (carver.columns.len(), carver.next);
+            let groups = [(); 6].map(|()| carver.column(GROUP_SIZE));
+            let (regions, watch) = (carver.column(REGION_SIZE), carver.column(64 * WATCHED_SIZE));
+            let young = Young::new([(); 2].map(|()| carver.column(REGION_SIZE)));
+            let opened_at_once = if COMMITS_ON_OPENING { carver.next } else { after_bitmaps };
+            carver.columns.truncate(if COMMITS_ON_OPENING { usize::MAX } else { bitmaps });
+            let [cards, unscanned, deferred, incoming, grey, waiting] =
+                groups.map(|groups| Places::new(base, groups, carver.table(size >> BUNDLE_SHIFT)));
+            let space = Self {
                 base,
                 size,
                 fates: carver.table(count),
                 generations: carver.table(count),
-                regions: carver.table(count),
-                young: Young::new([carver.table(count), carver.table(count)]),
+                regions,
+                young,
                 live,
                 marks,
                 cards,
@@ -167,7 +188,7 @@ impl Space {
                 deferred,
                 incoming,
                 relocations,
-                watch: carver.table(size / WATCHED_SIZE / 64),
+                watch,
                 watch_unit: WATCHED_SIZE,
                 cycle: CyclePlaces { grey, waiting },
                 indexing: Default::default(),
@@ -183,13 +204,14 @@ impl Space {
                 aligned_objects: AtomicBool::new(false),
                 blocks: AtomicBool::new(false),
                 indexed_objects: AtomicUsize::new(0),
+                columns: std::mem::take(&mut carver.columns),
                 reservation,
                 _tenant: Tenant::default(),
-            }
+            };
+            (space, opened_at_once.0..carver.next.0)
         };
         assert!(carver.next.0 <= tables.end);
-        // The bitmaps, which are nearly all of it, open with their regions.
-        space.reservation.open(space.cards.tables()[0].0..tables.end).then_some(space)
+        space.reservation.open(opened_at_once).then_some(space)
     }
 
     #[inline(always)]
@@ -276,7 +298,10 @@ impl Space {
     }
 
     pub fn note_aligned_object(&self) {
-        self.aligned_objects.store(true, Relaxed);
+        // Threads that only read it share its line.
+        if !self.has_aligned_objects() {
+            self.aligned_objects.store(true, Relaxed);
+        }
     }
 
     pub fn note_block(&self) {

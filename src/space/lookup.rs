@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::fence;
 
-use super::{Account, Bitmap, Generation, Kind, Region, RegionFlags, Space};
+use super::{Account, Bitmap, Generation, Kind, REGION_SIZE, Region, RegionFlags, Space};
 use crate::host::Stopped;
 use crate::object::{Address, Edge, ObjectRef, Span, ValueEncoding, WORD};
 use crate::os::lock;
@@ -19,7 +19,7 @@ pub enum Certainty {
     Object,
     /// It was no object's at the last pause.
     NoObject,
-    /// Pinned objects are made beside the markers, and are in the tables before they have a type.
+    /// Objects that are born old are made beside the markers, and are in the tables before they have a type.
     OnlyInAPause,
 }
 
@@ -29,6 +29,7 @@ impl Space {
         let region = self.region_of(address);
         let is_object = match region.kind() {
             _ if region.account() == Account::Pinned => return Certainty::OnlyInAPause,
+            Kind::Small if region.account() == Account::Large => return Certainty::OnlyInAPause,
             Kind::Small => address.0.is_multiple_of(WORD) && self.live.is_object(address),
             Kind::Run => region.run_object().address() == address,
             Kind::Free | Kind::RunTail => false,
@@ -40,7 +41,7 @@ impl Space {
     pub fn object_at(&self, stopped: Stopped, pointer: Address) -> Option<ObjectRef> {
         // Less the header, every such pointer lies in the object's own memory, and so in its region.
         let inside = Address(pointer.0 & !(WORD - 1)) - WORD;
-        if !self.contains(inside) {
+        if inside - self.base() >= self.region_count() * REGION_SIZE {
             return None;
         }
         let region = self.region_of(inside).head();

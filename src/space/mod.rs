@@ -5,7 +5,7 @@
 //! them against the limits. Near one, `trim` gives back the pages behind the last object of each.
 //!
 //! New small objects go to the `nursery`, which hands threads *pieces* to bump a pointer in, through the `tap` or under
-//! the heap's lock. Survivors and pinned objects go to the `holes` between older objects. A *gap* is a hole in the nursery,
+//! the heap's lock. Survivors and `fixed` objects go to the `holes` between older objects. A *gap* is a hole in the nursery,
 //! which may also take those of old regions, by `recycling` them. A thread then goes through a region's `scraps` by itself.
 //!
 //! Each side table means one thing, which `Space` states beside it. There are two kinds: a `bitmap` has a bit for each
@@ -20,6 +20,7 @@ mod ceilings;
 mod extension;
 mod fetching;
 mod filling;
+mod fixed;
 mod hole_prefetch;
 mod holes;
 mod huge;
@@ -31,6 +32,7 @@ mod lookup;
 mod marking;
 mod marks;
 mod nursery;
+mod opening;
 mod places;
 mod pool;
 mod recycling;
@@ -50,6 +52,7 @@ pub use arena::{Arena, GrowingTable};
 pub use bitmap::{BLOCK_SIZE, Bitmap};
 pub use blank::BlankRun;
 pub use filling::FillingObject;
+pub use fixed::FixedAreas;
 pub use holes::{Destinations, HoleAllocator, HoleLists, Promotion, Reuse};
 pub use huge::HugePages;
 pub use layout::{FateMap, Space};
@@ -80,15 +83,13 @@ pub fn shares_region(size: usize) -> bool {
 pub struct Areas {
     pub nursery: Nursery,
     pub promotion: Promotion,
-    /// The small objects of the pinned heap.
-    pub pinned_holes: HoleLists,
-    pub pinned: HoleAllocator,
+    pub fixed: FixedAreas,
 }
 
 impl Areas {
     /// For when the holes of generation 2 are about to change.
     pub fn forget_old_holes(&mut self) {
         self.promotion.forget(Generation::OLD);
-        (self.pinned_holes, self.pinned) = Default::default();
+        self.fixed = FixedAreas::default();
     }
 }

@@ -8,19 +8,17 @@ use std::sync::atomic::{AtomicU64, fence};
 
 use super::bitmap_pages::BITMAP_BYTES;
 use super::fetching::Fetching;
-use super::huge::{Advice, REGIONS_IN_HUGE_PAGE};
+use super::huge::Advice;
 use super::region_set::RegionSet;
 use super::table::Table;
 use super::{Account, Generation, Kind, REGION_SIZE, Region, RegionList, Space, Spender};
-use crate::object::{Address, Span};
+use crate::object::Span;
 use crate::os::{Held, lock};
 
 /// What a region that holds any memory costs in cards, write watch and its record.
 const TABLE_BYTES: usize = 120;
 /// With its share of the two bitmaps, which runs do not use.
 pub(super) const SMALL_REGION_COST: usize = REGION_SIZE + TABLE_BYTES + 2 * BITMAP_BYTES;
-/// Regions are opened this many at a time, so that a huge page can back them.
-const OPEN_STEP: usize = 128;
 
 pub(super) struct Pool {
     pub taken: RegionSet,
@@ -34,7 +32,8 @@ pub(super) struct Pool {
     pub lowest_free: usize,
     /// No free stretch of `longer_than.0` or more regions starts below `longer_than.1`.
     longer_than: (usize, usize),
-    opened: usize,
+    /// How many regions have their tables open.
+    pub opened: usize,
     pub advice: Advice,
     pub fetching: Fetching,
 }
@@ -120,7 +119,7 @@ impl Region<'_> {
     pub unsafe fn discard(self) {
         self.space.forgo_huge_pages(self.indices());
         // SAFETY: the caller's promise.
-        unsafe { self.space.reservation.discard(self.start().0..self.range().end.0) };
+        unsafe { self.space.reservation.give_back(self.start().0..self.range().end.0) };
         self.set_committed(0);
     }
 }
@@ -176,20 +175,25 @@ impl Space {
             self.regions_at(first + own.saturating_sub(1)..first + count),
             self.regions_at(first + own..first + count),
         );
+        let opened = pool.opened;
+        let present = |region: Region| if region.index < opened { region.committed() } else { 0 };
         let wanted = |region: Region| {
             let needed = (bytes - (region.index - first) * REGION_SIZE).min(REGION_SIZE);
-            if charged { region.committed().max(needed) } else { region.committed() }
+            if charged { present(region).max(needed) } else { present(region) }
         };
-        let growth: usize =
-            regions.clone().map(|region| cost(wanted(region)) - cost(region.committed())).sum();
+        let growth: usize = regions.clone().map(|region| cost(wanted(region)) - cost(present(region))).sum();
         let growth =
             growth + if charged && kind == Kind::Small { self.price_of_bitmaps(pool, first) } else { 0 };
-        fresh.clone().for_each(|region| pool.withdraw(region));
+        let is_known = |region: &Region| region.index < opened;
+        fresh.clone().take_while(is_known).for_each(|region| pool.withdraw(region));
+        let pages = self.region(first + own.saturating_sub(1)).start()..self.region(first).start() + bytes;
         let affordable = growth == 0 || self.make_room(pool, growth, Spender::Objects);
-        if !affordable || !self.open(pool, first + count) {
-            fresh.for_each(|region| pool.deposit(region));
+        if !affordable || !self.open(pool, first + count) || (growth != 0 || !charged) && !self.commit(pages)
+        {
+            fresh.take_while(is_known).for_each(|region| pool.deposit(region));
             return false;
         }
+        fresh.skip_while(is_known).for_each(|region| pool.withdraw(region));
         if kind == Kind::Small {
             self.charge_bitmaps(pool, first);
         }
@@ -205,27 +209,6 @@ impl Space {
         }
         if self.poisons {
             pool.lowest_free = first + count;
-        }
-        true
-    }
-
-    pub(super) fn open(&self, pool: &mut Pool, end: usize) -> bool {
-        // The kernel joins the next step to the last only if that ends with no advice of its own.
-        let wanted = (end + REGIONS_IN_HUGE_PAGE).min(self.regions.len());
-        if wanted > pool.opened {
-            let target = wanted.next_multiple_of(OPEN_STEP).min(self.regions.len());
-            let bitmaps = [&self.live, &self.marks].map(|bitmap| (bitmap.words.start(), BITMAP_BYTES));
-            let open_part = |(start, stride): (Address, usize)| {
-                self.reservation.open((start + pool.opened * stride).0..(start + target * stride).0)
-            };
-            if !bitmaps.into_iter().chain([(self.base(), REGION_SIZE)]).all(open_part) {
-                return false;
-            }
-            pool.opened = target;
-        }
-        if end > self.frontier.load(Relaxed) {
-            self.frontier.store(end, Relaxed);
-            self.restrain_huge_pages(pool);
         }
         true
     }
@@ -345,7 +328,7 @@ impl Space {
             }
             self.forget_huge_pages(pool, end..last + 1);
             // SAFETY: the regions are free.
-            unsafe { self.reservation.discard(self.addresses_of(&(end..last + 1))) };
+            unsafe { self.reservation.give_back(self.addresses_of(&(end..last + 1))) };
             self.discard_cold_bitmaps(pool, end..last + 1);
         }
     }

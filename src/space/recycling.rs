@@ -26,12 +26,14 @@ impl Region<'_> {
     /// Dirties the cards of the residents, and returns how many bytes those cover.
     pub fn expose_residents(self) -> usize {
         const PLACES_IN_BLOCK: usize = BLOCK_SIZE / PLACE_SIZE;
+        const BITS_IN_PLACE: usize = 64 / PLACES_IN_BLOCK;
         let mut places = 0;
         for (group, blocks) in self.space.marks.region(self.start()).chunks(64 / PLACES_IN_BLOCK).enumerate()
         {
-            let halves =
-                blocks.iter().map(|block| block.load(Relaxed)).flat_map(|bits| [bits << 32, bits >> 32]);
-            let bits = halves.enumerate().fold(0, |all, (place, half)| all | u64::from(half != 0) << place);
+            let parts = blocks.iter().map(|block| block.load(Relaxed)).flat_map(|bits| {
+                (0..PLACES_IN_BLOCK).map(move |part| bits >> (part * BITS_IN_PLACE) << (64 - BITS_IN_PLACE))
+            });
+            let bits = parts.enumerate().fold(0, |all, (place, part)| all | u64::from(part != 0) << place);
             let start = self.start() + group * 64 * PLACE_SIZE;
             stretches(bits, start, PLACE_SIZE).for_each(|range| self.space.cards.add_range(range));
             places += bits.count_ones() as usize;

@@ -45,7 +45,7 @@ impl Space {
         if self.reservation.open(range.clone()) {
             work();
             // SAFETY: the table is open, and is written anew before it is read again.
-            unsafe { self.reservation.discard(range) };
+            unsafe { self.reservation.give_back(range) };
         }
     }
 

@@ -70,7 +70,7 @@ impl Region<'_> {
         let kept = self.start() + self.extent() - last.start();
         if even_if_uncharged || last.committed() > kept {
             // SAFETY: these pages lie past the last object, where none will be put.
-            unsafe { self.space.reservation.discard((last.start() + kept).0..last.range().end.0) };
+            unsafe { self.space.reservation.give_back((last.start() + kept).0..last.range().end.0) };
             last.set_committed(kept);
         }
     }

@@ -15,14 +15,12 @@ use crate::collect::Collection;
 use crate::collect::trace::{Crew, Pass, Worker};
 use crate::handles::HandleKind;
 use crate::host::RootPass;
-use crate::object::{Address, ObjectRef, Span, SyncBits, WORD};
+use crate::object::{Address, Alignment, ObjectRef, Span, SyncBits, WORD};
 use crate::os::{Lock, lock, rank};
 use crate::pacing::Compaction;
 use crate::space::{
     Action, BLOCK_SIZE, Fate, Generation, Kind, REGION_SIZE, Region, RegionFlags, RegionList,
 };
-
-const MAX_ALIGNMENT: usize = 64;
 
 impl<'a> Collection<'a> {
     pub fn defragment(&self, crew: &mut Crew<'a, '_>) {
@@ -202,7 +200,7 @@ impl Packer<'_, '_> {
             }
             let size = if is_verbatim { end - first.start() } else { size };
             let start_at =
-                |free: Address| free + if is_verbatim { (first.start() - free) % MAX_ALIGNMENT } else { 0 };
+                |free: Address| free + if is_verbatim { (first.start() - free) % Alignment::MAX } else { 0 };
             if start_at(self.free.start) + size > self.free.end {
                 assert!(self.spare.take().is_some(), "a candidate begins one region at most");
                 self.home.replace(spare).into_iter().for_each(finish_home);
@@ -239,6 +237,6 @@ impl Packer<'_, '_> {
 
     fn is_aligned(&self, object: ObjectRef) -> bool {
         self.worker.space.has_aligned_objects()
-            && self.worker.trace.traits.extension_of(object.ty()).is_some_and(|it| it.alignment > WORD)
+            && self.worker.trace.traits.alignment_of(object.ty()).is_some()
     }
 }

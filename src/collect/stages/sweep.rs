@@ -3,16 +3,16 @@
 use crate::collect::Collection;
 use crate::collect::trace::{Crew, REGION_GRAIN, Worker};
 use crate::handles::{Handle, HandleKind};
-use crate::object::Span;
+use crate::object::{Span, WORD};
 use crate::os::lock;
 use crate::pacing::{is_sparse, is_worth_reuse};
 use crate::space::{
-    Account, Action, Areas, Generation, HoleLists, Kind, REGION_SIZE, Region, RegionFlags, RegionList,
-    Regions, Space,
+    Account, Action, Areas, FixedAreas, Generation, HoleLists, Kind, REGION_SIZE, Region, RegionFlags,
+    RegionList, Regions, Space,
 };
 
 /// The work of counting and moving a region's marks, and that of freeing it, under a lock.
-pub const BITMAP_WORK: usize = 2 * REGION_SIZE / 64;
+pub const BITMAP_WORK: usize = 2 * REGION_SIZE / (8 * WORD);
 const FREEING_WORK: usize = 64;
 
 impl<'a> Collection<'a> {
@@ -144,7 +144,7 @@ impl<'a> Collection<'a> {
             let is_old = |it: &Region| it.kind() == Kind::Small && it.generation() == Generation::OLD;
             for region in regions.filter(is_old) {
                 region.set_fate(Action::Stay, Generation::OLD);
-                offer_holes(region, &self.promotion.old_holes, self.pinned_holes);
+                offer_holes(region, &self.promotion.old_holes, self.fixed);
             }
         });
     }
@@ -177,7 +177,7 @@ pub fn sweep_lazily(count: usize, space: &Space, areas: &mut Areas) {
         } else {
             region.set_fate(Action::Stay, Generation::OLD);
             poison_holes(region);
-            offer_holes(region, &areas.promotion.old_holes, &areas.pinned_holes);
+            offer_holes(region, &areas.promotion.old_holes, &areas.fixed);
         }
     });
 }
@@ -210,10 +210,10 @@ pub(super) fn offer_again(region: Region, holes: &HoleLists, has_pins: bool) {
     }
 }
 
-fn offer_holes(region: Region, old: &HoleLists, pinned: &HoleLists) {
+fn offer_holes(region: Region, old: &HoleLists, fixed: &FixedAreas) {
     let cannot_be_emptied = region.take(RegionFlags::PINNED) || region.has(RegionFlags::IMMOVABLE);
     match region.account() {
-        Account::Pinned => pinned.offer(region),
+        account @ (Account::Large | Account::Pinned) => fixed.holes(account).offer(region),
         _ if cannot_be_emptied && is_sparse(region.used()) => old.offer_around_pins(region),
         _ => old.offer(region),
     }

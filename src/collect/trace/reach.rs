@@ -8,7 +8,7 @@ use super::tally::Left;
 use super::terms::{Any, CycleNotes, Goal, Known, Mode};
 use super::worker::Worker;
 use crate::collect::work::{Slice, Task};
-use crate::object::{Address, Edge, Form, Header, Instance, ObjectRef, Span, SyncBits, WORD};
+use crate::object::{Address, Edge, Header, Instance, ObjectRef, Span, SyncBits, WORD};
 use crate::space::{
     Account, Action, Certainty, Fate, Generation, HoleLists, PLACE_SIZE, REGION_SIZE, RegionFlags,
 };
@@ -25,7 +25,7 @@ impl Worker<'_> {
     pub(super) fn trace<M: Known>(&mut self, edge: Edge, generation: Generation) {
         // Read once, since two workers may be given the same slot.
         let (slot, word) = (edge.slot.address(), edge.slot.load());
-        let address = self.address_in(word, edge.form);
+        let address = self.address_in(edge, word);
         let Some(fate) = self.fates.get(address) else { return };
         // SAFETY: an exact slot that points into the heap holds a reference.
         let target = unsafe { ObjectRef::at(address) };
@@ -47,12 +47,12 @@ impl Worker<'_> {
         }
     }
 
-    /// The reference that `word` stands for, or something outside the heap.
+    /// The reference that `edge` stands for, which has been read as `word`, or something outside the heap.
     #[inline(always)]
-    pub(super) fn address_in(&self, word: usize, form: Form) -> Address {
-        let address = form.address_in(word, &self.trace.traits.encoding);
+    pub(super) fn address_in(&self, edge: Edge, word: usize) -> Address {
+        let address = edge.address_in(word, &self.trace.traits.encoding);
         let is_inside = || self.fates.get(address - WORD).is_some();
-        match form.needs_search() || self.has_blocks {
+        match edge.form.needs_search() || self.has_blocks {
             true if is_inside() => self.look_up(address),
             true => Address::NULL,
             false => address,
@@ -321,14 +321,13 @@ impl Worker<'_> {
     /// Copies it to any hole, with any alignment. `None` if there is no room.
     fn copy_elsewhere(&mut self, instance: Instance, to: Generation) -> Option<Survivor> {
         let (size, which) = (instance.size(), usize::from(to == Generation::OLD));
-        let Some(extension) = self.trace.traits.extension_of(instance.ty()).filter(|it| it.alignment > WORD)
-        else {
+        let Some(alignment) = self.trace.traits.alignment_of(instance.ty()) else {
             let span = self.destinations[which].bump(size).or_else(|| self.find_room(size, to))?;
             return Some(self.copy::<Any>(instance, span, to));
         };
-        let mut room = self.find_room(size + extension.alignment - WORD, to)?;
+        let mut room = self.find_room(size + alignment.slack(), to)?;
         let (padding, span) =
-            (room.take_at_most(extension.padding_at(room.start())), room.take_at_most(size));
+            (room.take_at_most(alignment.padding_at(room.start())), room.take_at_most(size));
         self.destinations[which].undo(room);
         let survivor = self.copy::<Any>(instance, span, to);
         self.destinations[which].settle_without(padding.size(), padding.start(), self.space);

@@ -36,20 +36,20 @@ impl<'a> Worker<'a> {
         waits
     }
 
-    /// Tells whether the trace has anything to do for a word of that form. It holds copies, which stay in registers.
+    /// Tells whether the trace has anything to do for a slot of that form. It holds copies, which stay in registers.
     #[inline(always)]
-    fn sieve(&self, form: Form) -> impl Fn(usize) -> bool + use<'a> {
+    fn sieve(&self, form: Form) -> impl Fn(Slot) -> bool + use<'a> {
         let (fates, encoding, is_cycle) = (self.fates, self.trace.traits.encoding, self.mode == Mode::Cycle);
         // Less the header, an interior pointer lies in its object's region, and so does a reference.
-        move |word| {
-            let fate = fates.get(form.address_in(word, &encoding) - WORD);
+        move |slot| {
+            let fate = fates.get(Edge { slot, form }.address(&encoding) - WORD);
             fate.is_some_and(|fate| !fate.is(Action::Stay) || is_cycle)
         }
     }
 
     #[inline(always)]
     fn matters(&self, edge: Edge) -> bool {
-        self.sieve(edge.form)(edge.slot.load())
+        self.sieve(edge.form)(edge.slot)
     }
 
     #[inline(never)]
@@ -64,7 +64,7 @@ impl<'a> Worker<'a> {
     fn sift(&mut self, runs: Runs, form: Form) -> usize {
         let (matters, mut count) = (self.sieve(form), 0);
         // SAFETY: these are the addresses of slots.
-        let matters = |address| matters(unsafe { Slot::at(address) }.load());
+        let matters = |address| matters(unsafe { Slot::at(address) });
         let mut visit = |address: Address| {
             count += 1;
             self.visit_slot_of(runs.shape(), address);

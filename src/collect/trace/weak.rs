@@ -31,7 +31,7 @@ impl Worker<'_> {
 
     #[inline(always)]
     fn unreached_target<M: Known>(&self, edge: Edge) -> Option<ObjectRef> {
-        let address = self.address_in(edge.slot.load(), edge.form);
+        let address = self.address_in(edge, edge.slot.load());
         let fate = self.fates.get(address)?;
         // SAFETY: an exact slot that points into the heap holds a reference.
         let target = unsafe { ObjectRef::at(address) };

@@ -83,7 +83,7 @@ impl<'a> Worker<'a> {
             batch: Batch::new(),
             number,
             destinations,
-            maybe_aligned: if space.has_aligned_objects() { TypeFlags::SPECIAL } else { TypeFlags::empty() },
+            maybe_aligned: if space.has_aligned_objects() { TypeFlags::ALIGNED } else { TypeFlags::empty() },
             no_room_for: usize::MAX,
             is_marking: space.is_marking(),
             has_blocks: space.has_blocks(),

@@ -1,14 +1,18 @@
 //! The types of blocks, which are arrays of words.
 
+use std::ffi::CStr;
+
 use once_cell::race::OnceBox;
 
-use super::definition::{define, extension_of};
+use super::definition::define;
 use super::descriptor::Descriptor;
-use crate::object::{ARRAY_HEAD, Extension, Form, SlotKind, SlotRun, TypeRef, WORD};
+use crate::object::{Form, SlotKind, SlotRun, TypeRef, WORD};
 use crate::report::Result;
 
 /// That of malloc's memory.
 pub(in crate::embed) const BLOCK_ALIGNMENT: usize = 16;
+/// From a block's reference to its elements.
+pub(in crate::embed) const BLOCK_HEAD: usize = 16;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Contents {
@@ -32,11 +36,6 @@ impl BlockTypes {
     pub fn has(&self, ty: TypeRef) -> bool {
         self.by_contents.contains(&ty) || ty == self.freed
     }
-
-    /// It serves all three. No block moves, so the others can do without an extension, which would have them scanned.
-    pub fn alignment(&self) -> Option<&Extension> {
-        extension_of(&self.by_contents[Contents::Anything as usize])
-    }
 }
 
 /// Threads race to make them, since the child of a fork would wait for good on one that was at it.
@@ -44,11 +43,16 @@ pub(in crate::embed) fn block_types() -> Result<&'static BlockTypes> {
     static TYPES: OnceBox<BlockTypes> = OnceBox::new();
     TYPES.get_or_try_init(|| {
         let words = SlotRun { kind: SlotKind::strong(Form::Ambiguous), ..SlotRun::references(0, 1) };
-        let scanned = Descriptor::array(c"block".into(), WORD, vec![words])?;
-        let scanned =
-            define(Descriptor { alignment: BLOCK_ALIGNMENT, aligned_offset: ARRAY_HEAD, ..scanned })?;
-        let [data, freed] =
-            [c"data block", c"freed block"].map(|name| define(Descriptor::array(name.into(), WORD, vec![])?));
-        Ok(Box::new(BlockTypes { by_contents: [scanned, data?], freed: freed? }))
+        let block = |name: &CStr, slots| {
+            let array = Descriptor::array(name.into(), WORD, slots)?;
+            define(Descriptor {
+                instance_size: BLOCK_HEAD,
+                alignment: BLOCK_ALIGNMENT,
+                aligned_offset: 0,
+                ..array
+            })
+        };
+        let by_contents = [block(c"block", vec![words])?, block(c"data block", vec![])?];
+        Ok(Box::new(BlockTypes { by_contents, freed: block(c"freed block", vec![])? }))
     })
 }

@@ -12,8 +12,8 @@ use super::gcdesc;
 use super::layout::Layout;
 use crate::embed::abi::{CLR_TYPE_NEEDS_ZEROING, ClrType};
 use crate::object::{
-    Address, Extension, Grip, MIN_OBJECT_SIZE, ObjectRef, Scanning, Singles, SlotRun, TypeFlags, TypeRef,
-    ValueRow, WORD,
+    Address, Alignment, Extension, Grip, MIN_OBJECT_SIZE, ObjectRef, STRING_BASE_SIZE, Scanning, Singles,
+    SlotRun, TypeFlags, TypeRef, ValueRow, WORD,
 };
 use crate::os::aside::aside;
 use crate::os::{Held, Lock, lock, rank};
@@ -25,6 +25,7 @@ const NEVER_FITS: u32 = u32::MAX - 7;
 const _: () = {
     assert!(CLR_TYPE_NEEDS_ZEROING == TypeFlags::REFERENCES.union(TypeFlags::COLLECTIBLE).bits());
     assert!(offset_of!(Type, extension) == TypeRef::EXTENSION_OFFSET);
+    assert!(offset_of!(Type, alignment) == TypeRef::ALIGNMENT_OFFSET);
 };
 
 static TYPES: Lock<BTreeSet<Address>, { rank::TYPES }> = Lock::new(BTreeSet::new());
@@ -38,6 +39,7 @@ static WEAK: AtomicUsize = AtomicUsize::new(0);
 struct Type {
     prefix: ClrType,
     extension: Option<Box<Extension>>,
+    alignment: Alignment,
     definition: Box<Definition>,
     gcdesc_words: usize,
 }
@@ -47,8 +49,7 @@ struct Type {
 pub struct Definition {
     pub name: CString,
     pub has_slots: bool,
-    /// Its instances must be aligned, or registered for finalization.
-    pub needs_placing: bool,
+    pub has_doubles: bool,
     /// Instances may change between types that have the same.
     pub(in crate::embed) layout: Layout,
     pub release: Option<ReleaseFn>,
@@ -66,6 +67,12 @@ pub(in crate::embed) fn prefix_of(ty: &TypeRef) -> &ClrType {
 
 pub(in crate::embed) fn extension_of(ty: &TypeRef) -> Option<&Extension> {
     type_at(ty).extension.as_deref()
+}
+
+#[inline(always)]
+pub(in crate::embed) fn alignment_of(ty: TypeRef) -> Option<Alignment> {
+    // SAFETY: as in `type_at`.
+    unsafe { ty.alignment() }
 }
 
 pub fn definition_of(ty: &TypeRef) -> &Definition {
@@ -108,14 +115,13 @@ pub fn string_type() -> TypeRef {
     *STRING.get_or_init(|| {
         let prefix = ClrType {
             flags: TypeFlags::ELEMENTS.bits() | 2,
-            // The header, the type, the length and the terminator.
-            base_size: 22,
+            base_size: STRING_BASE_SIZE as u32,
             object_size: NEVER_FITS,
             array_base_size: NEVER_FITS,
             host_word: std::ptr::null_mut(),
         };
         let definition = Definition { name: c"System.String".into(), ..Definition::default() };
-        Box::new(publish(prefix, None, definition, &[]))
+        Box::new(publish(prefix, None, Alignment::WORD, definition, &[]))
     })
 }
 
@@ -124,29 +130,29 @@ pub fn define(descriptor: Descriptor) -> Result<TypeRef> {
     aside(|| lay_out(descriptor))
 }
 
-fn lay_out(descriptor: Descriptor) -> Result<TypeRef> {
+fn lay_out(mut descriptor: Descriptor) -> Result<TypeRef> {
     descriptor.check()?;
     let has_elements = descriptor.element_size != 0;
     let base_size = match descriptor.instance_size + WORD {
         size if has_elements => size,
         size => size.next_multiple_of(WORD).max(MIN_OBJECT_SIZE),
     };
-    let is_aligned = descriptor.alignment > WORD;
+    let alignment = descriptor.alignment();
     let gcdesc = gcdesc::of(&descriptor, base_size);
-    let is_special =
-        gcdesc.is_none() || is_aligned || descriptor.trace.is_some() || descriptor.used_offset.is_some();
+    let is_special = gcdesc.is_none() || descriptor.trace.is_some() || descriptor.used_offset.is_some();
     let gcdesc = gcdesc.filter(|_| !is_special).unwrap_or_default();
 
     let mut flags = TypeFlags::from_bits_retain(descriptor.element_size as u32);
     flags.set(TypeFlags::ELEMENTS, has_elements);
     flags.set(TypeFlags::REFERENCES, !gcdesc.is_empty());
     flags.set(TypeFlags::SPECIAL, is_special);
+    flags.set(TypeFlags::ALIGNED, alignment.is_some());
     flags.set(TypeFlags::FINALIZER, descriptor.finalizer != Finalizer::None);
     if descriptor.finalizer == Finalizer::Critical {
         flags |= TypeFlags::CRITICAL_FINALIZER;
     }
-    let needs_placing = is_aligned || descriptor.finalizer != Finalizer::None;
-    let (needs_library, layout) = (needs_placing || descriptor.release.is_some(), Layout::of(&descriptor));
+    let needs_library =
+        flags.intersects(TypeFlags::ALIGNED | TypeFlags::FINALIZER) || descriptor.release.is_some();
     let inline_size = |applies: bool| if applies && !needs_library { base_size as u32 } else { NEVER_FITS };
     let prefix = ClrType {
         flags: flags.bits(),
@@ -156,20 +162,31 @@ fn lay_out(descriptor: Descriptor) -> Result<TypeRef> {
         host_word: descriptor.host_word.pointer(),
     };
 
-    let Descriptor { name, fields, element_slots, trace, release, freed, .. } = descriptor;
-    let has_slots = !fields.is_empty() || !element_slots.is_empty() || trace.is_some();
+    let definition = Definition {
+        name: std::mem::take(&mut descriptor.name),
+        has_slots: !descriptor.fields.is_empty()
+            || !descriptor.element_slots.is_empty()
+            || descriptor.trace.is_some(),
+        has_doubles: descriptor.has_doubles,
+        layout: Layout::of(&descriptor),
+        release: descriptor.release.take(),
+        freed: descriptor.freed.take(),
+    };
+    let extension = is_special.then(|| extension_from(descriptor));
+    Ok(publish(prefix, extension, alignment.unwrap_or(Alignment::WORD), definition, &gcdesc))
+}
+
+fn extension_from(descriptor: Descriptor) -> Extension {
+    let Descriptor { fields, element_slots, trace, wide, .. } = descriptor;
     let runs = || fields.iter().chain(&element_slots);
-    let needs_leader = trace.is_some() && !descriptor.traces_concurrently;
     let least = match descriptor.used_offset {
-        _ if needs_leader => Scanning::ByLeader,
+        _ if trace.is_some() && !descriptor.traces_concurrently => Scanning::ByLeader,
         Some(_) => Scanning::Wary,
         None => Scanning::Concurrent,
     };
-    let scanning = runs().map(SlotRun::scanning).fold(least, Scanning::max);
-    let grip = if trace.is_some() { Grip::Joint } else { Grip::of(runs()) };
-    let extension = is_special.then(|| Extension {
-        scanning,
-        grip,
+    Extension {
+        scanning: runs().map(SlotRun::scanning).fold(least, Scanning::max),
+        grip: if trace.is_some() { Grip::Joint } else { Grip::of(runs()) },
         values: ValueRow::of(&fields, &element_slots, descriptor.instance_size, descriptor.element_size)
             .filter(|_| trace.is_none() && descriptor.used_offset.is_none()),
         singles: Singles::of(&fields, &element_slots),
@@ -177,22 +194,16 @@ fn lay_out(descriptor: Descriptor) -> Result<TypeRef> {
         element_slots: element_slots.into(),
         head_size: descriptor.instance_size,
         used_offset: descriptor.used_offset,
-        alignment: descriptor.alignment.max(WORD),
-        aligned_offset: descriptor.aligned_offset,
         trace,
-    });
-    Ok(publish(
-        prefix,
-        extension,
-        Definition { name, has_slots, needs_placing, layout, release, freed },
-        &gcdesc,
-    ))
+        wide: wide.filter(|it| it.check().is_ok()).map(|it| Box::new(extension_from(*it))),
+    }
 }
 
 /// Lays a type out above its GCDesc, whose words come nearest first.
 fn publish(
     prefix: ClrType,
     extension: Option<Extension>,
+    alignment: Alignment,
     definition: Definition,
     gcdesc: &[usize],
 ) -> TypeRef {
@@ -202,7 +213,7 @@ fn publish(
     let address = Address::of(Box::into_raw(words).cast::<usize>()) + gcdesc.len() * WORD;
     // SAFETY: the memory has room for the type here, and lasts until `free`.
     let ty = unsafe {
-        address.write(Type { prefix, extension, definition, gcdesc_words: gcdesc.len() });
+        address.write(Type { prefix, extension, alignment, definition, gcdesc_words: gcdesc.len() });
         TypeRef::at(address)
     };
     lock(&TYPES).insert(address);

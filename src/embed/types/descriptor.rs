@@ -2,12 +2,15 @@
 
 use std::ffi::CString;
 
-use crate::object::{ARRAY_HEAD, Address, LENGTH_END, ObjectRef, SlotRun, TraceFn, WORD};
+use crate::object::{
+    ARRAY_HEAD, Address, Alignment, HOST_BYTES, LENGTH_END, ObjectRef, SlotRun, TraceFn, WORD,
+};
 use crate::report::{Error, Result, check_room};
 
 const MAX_ELEMENT_SIZE: usize = 65_535;
 const MAX_INSTANCE_SIZE: usize = 16 << 20;
-const MAX_ALIGNMENT: usize = 64;
+const MAX_ALIGNMENT: usize = Alignment::MAX;
+const DOUBLE: usize = size_of::<f64>();
 /// The type word.
 const OBJECT_HEAD: usize = WORD;
 
@@ -37,6 +40,8 @@ pub struct Descriptor {
     /// Of the address `aligned_offset` bytes past the reference. Zero asks for nothing.
     pub alignment: usize,
     pub aligned_offset: usize,
+    /// Its elements are doubles.
+    pub has_doubles: bool,
     pub finalizer: Finalizer,
     pub trace: Option<TraceFn>,
     /// That may run on any thread, at any time.
@@ -44,6 +49,8 @@ pub struct Descriptor {
     pub release: Option<ReleaseFn>,
     pub freed: Option<FreedFn>,
     pub host_word: Address,
+    /// The same as a heap with wide values reads it, if that differs.
+    pub wide: Option<Box<Descriptor>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -63,6 +70,21 @@ impl Descriptor {
         Ok(array)
     }
 
+    /// For an array that may be of doubles or of 64-bit integers, if it has no references.
+    pub fn aligned_by_size(self) -> Self {
+        let is_wide = self.element_slots.is_empty() && self.element_size.is_multiple_of(DOUBLE);
+        Self { alignment: if is_wide { DOUBLE } else { 0 }, ..self }
+    }
+
+    /// For one that has been checked.
+    pub(super) fn alignment(&self) -> Option<Alignment> {
+        let alignment = match self.has_doubles && self.alignment < DOUBLE {
+            true => Alignment::new(DOUBLE, self.instance_size),
+            false => Alignment::new(self.alignment, self.aligned_offset),
+        };
+        Some(alignment).filter(|&it| it != Alignment::WORD)
+    }
+
     fn fault(&self, fault: String) -> Error {
         Error::Argument(format!("in the type {:?}, {fault}", self.name))
     }
@@ -78,12 +100,16 @@ impl Descriptor {
             )
         } else if !self.element_slots.is_empty() && !(element_size | instance_size).is_multiple_of(WORD) {
             format!(
-                "elementSize is {element_size} and instanceSize {instance_size}, but elements with references need multiples of 8"
+                "elementSize is {element_size} and instanceSize {instance_size}, but elements with references need multiples of {WORD}"
             )
         } else if alignment > MAX_ALIGNMENT || alignment != 0 && !alignment.is_power_of_two() {
             format!("alignment is {alignment}, but must be a power of two up to {MAX_ALIGNMENT}")
         } else if aligned_offset > instance_size || !aligned_offset.is_multiple_of(alignment.clamp(1, WORD)) {
-            format!("alignedOffset is {aligned_offset}, but must be a multiple of 8 up to instanceSize")
+            format!("alignedOffset is {aligned_offset}, but must be a multiple of {WORD} up to instanceSize")
+        } else if self.has_doubles && (element_size != DOUBLE || !self.element_slots.is_empty()) {
+            format!("elementSize is {element_size}, but doubles take {DOUBLE} bytes and have no slots")
+        } else if self.has_doubles && !self.can_align_doubles() {
+            format!("instanceSize is {instance_size}, where doubles would not be aligned to {DOUBLE} bytes")
         } else if self.finalizer == Finalizer::Critical && element_size != 0 {
             "a critical finalizer is asked for, which a type with elements cannot have".into()
         } else if let Some(used) = self.used_offset.filter(|&it| element_size == 0 || !self.has_count_at(it))
@@ -98,6 +124,13 @@ impl Descriptor {
         Err(self.fault(fault))
     }
 
+    fn can_align_doubles(&self) -> bool {
+        match self.alignment < DOUBLE {
+            true => self.instance_size.is_multiple_of(WORD),
+            false => (self.instance_size - self.aligned_offset).is_multiple_of(DOUBLE),
+        }
+    }
+
     fn has_count_at(&self, offset: usize) -> bool {
         offset.is_multiple_of(4) && offset >= LENGTH_END && offset.saturating_add(4) <= self.instance_size
     }
@@ -106,32 +139,39 @@ impl Descriptor {
     fn check_slots(&self, runs: &[SlotRun], start: usize, end: usize, place: &str) -> Result<()> {
         let words = if runs.is_empty() { 0 } else { end / WORD };
         // For the claims, and for the lists of slots from which the GCDesc is made.
-        check_room(words + 8 * WORD * runs.iter().map(|run| run.count).sum::<usize>().min(words))?;
+        check_room(
+            words + 8 * WORD * runs.iter().map(|run| run.count).fold(0, usize::saturating_add).min(words),
+        )?;
         let mut claims = vec![Claim::None; words];
-        let slots = runs
-            .iter()
-            .flat_map(SlotRun::columns)
-            .flat_map(|run| run.offsets().map(move |it| (run.kind, it)));
+        let slots = runs.iter().flat_map(SlotRun::columns).flat_map(|run| {
+            (0..run.count).map(move |it| (run.kind, run.offset.saturating_add(it * run.stride)))
+        });
         for (kind, offset) in slots {
             let claim = if kind.tag.is_some() { Claim::Shared } else { Claim::Exclusive };
-            // The tag may be one of the header's four bytes that are the host's, or of the length's padding.
-            let is_hosts =
-                |tag: usize| start != 0 && (tag.wrapping_add(WORD) < 4 || (LENGTH_END..start).contains(&tag));
+            // The tag may be one of the header's bytes that are the host's, or of the length's padding.
+            let is_hosts = |tag: usize| {
+                start != 0 && (tag.wrapping_add(WORD) < HOST_BYTES || (LENGTH_END..start).contains(&tag))
+            };
             let stray_tag = kind.tag.map(|tag| offset.wrapping_add_signed(tag.offset));
             let stray_tag = stray_tag.filter(|&tag| !(start..end).contains(&tag) && !is_hosts(tag));
             let fault = if !offset.is_multiple_of(WORD) {
-                "is not a multiple of 8".into()
-            } else if offset < start || offset.saturating_add(WORD) > end {
+                format!("is not a multiple of {WORD}")
+            } else if offset < start || offset.saturating_add(kind.size()) > end {
                 format!("lies outside {place}, from offset {start} to {end}")
-            } else if start != 0 && self.used_offset.is_some_and(|used| used / WORD == offset / WORD) {
+            } else if start != 0
+                && self.used_offset.is_some_and(|used| used.wrapping_sub(offset) < kind.size())
+            {
                 "holds the count at usedOffset".into()
             } else if let Some(tag) = stray_tag {
                 format!("has its tag at offset {}, outside {place}", tag as isize)
             } else {
-                match (std::mem::replace(&mut claims[offset / WORD], claim), claim) {
-                    (Claim::None, _) | (Claim::Shared, Claim::Shared) => continue,
-                    _ => "is described twice".into(),
+                let mut before = claims[offset / WORD..][..kind.size() / WORD]
+                    .iter_mut()
+                    .map(|it| std::mem::replace(it, claim));
+                if before.all(|it| it == Claim::None || [it, claim] == [Claim::Shared; 2]) {
+                    continue;
                 }
+                "is described twice".into()
             };
             return Err(self.fault(format!("the slot at offset {} {fault}", offset as isize)));
         }

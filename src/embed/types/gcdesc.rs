@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::descriptor::Descriptor;
-use crate::object::{Form, SlotRun, WORD};
+use crate::object::{Form, HALF_BITS, SlotRun, WORD};
 
 /// The words of the GCDesc, nearest the type first: none if there are no references, and `None` if a GCDesc
 /// cannot describe them.
@@ -27,8 +27,10 @@ pub(super) fn of(descriptor: &Descriptor, base_size: usize) -> Option<Vec<usize>
         ([], [first, ..]) => {
             let next_starts =
                 elements.iter().skip(1).map(|next| next.start).chain([element_size + first.start]);
-            let steps =
-                elements.iter().zip(next_starts).map(|(it, next)| (it.len() / WORD) | (next - it.end) << 32);
+            let steps = elements
+                .iter()
+                .zip(next_starts)
+                .map(|(it, next)| (it.len() / WORD) | (next - it.end) << HALF_BITS);
             Some(
                 [elements.len().wrapping_neg(), first_element + first.start]
                     .into_iter()
@@ -56,20 +58,22 @@ mod tests {
     use super::*;
 
     fn encode(instance_size: usize, element_size: usize, offsets: &[usize]) -> Vec<isize> {
-        let slots: Vec<_> = offsets.iter().map(|&offset| SlotRun::references(offset, 1)).collect();
+        let (instance_size, element_size) = (instance_size * WORD, element_size * WORD);
+        let slots: Vec<_> = offsets.iter().map(|&offset| SlotRun::references(offset * WORD, 1)).collect();
         let mut descriptor = Descriptor::array(c"T".into(), 1, vec![]).unwrap();
         (descriptor.instance_size, descriptor.element_size) = (instance_size, element_size);
         *if element_size == 0 { &mut descriptor.fields } else { &mut descriptor.element_slots } = slots;
         of(&descriptor, instance_size + WORD).unwrap().into_iter().map(|word| word as isize).collect()
     }
 
-    /// The words that .NET 10 has for the same shapes.
+    /// The words that .NET 10 has for the same shapes, with sizes in words.
     #[test]
     fn descriptors_match_the_clr() {
-        assert_eq!(encode(40, 0, &[8, 16]), [1, 8, -32]);
-        assert_eq!(encode(40, 0, &[24, 8]), [2, 8, -40, 24, -40]);
-        assert_eq!(encode(16, 8, &[0]), [1, 16, -24]);
-        assert_eq!(encode(16, 24, &[0]), [-1, 16, 1 | 16 << 32]);
-        assert_eq!(encode(16, 40, &[8, 24, 32]), [-2, 24, 1 | 8 << 32, 2 | 8 << 32]);
+        let word = WORD as isize;
+        assert_eq!(encode(5, 0, &[1, 2]), [1, word, -4 * word]);
+        assert_eq!(encode(5, 0, &[3, 1]), [2, word, -5 * word, 3 * word, -5 * word]);
+        assert_eq!(encode(2, 1, &[0]), [1, 2 * word, -3 * word]);
+        assert_eq!(encode(2, 3, &[0]), [-1, 2 * word, 1 | (2 * word) << HALF_BITS]);
+        assert_eq!(encode(2, 5, &[1, 3, 4]), [-2, 3 * word, 1 | word << HALF_BITS, 2 | word << HALF_BITS]);
     }
 }

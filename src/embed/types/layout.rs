@@ -1,7 +1,7 @@
 //! What must stay the same when an object changes its type: all that a collection which is under way relies on.
 
 use super::descriptor::{Descriptor, Finalizer};
-use crate::object::{Form, SlotRun, TagSet, WORD};
+use crate::object::{Alignment, Form, SlotRun, TagSet, WORD};
 
 /// Where a run of slots lies, and how it is read. How firmly it holds does not matter, since a cycle looks at each weak slot
 /// again before it ends.
@@ -12,7 +12,8 @@ pub(in crate::embed) struct Layout {
     sizes: [usize; 2],
     slots: [Vec<Column>; 2],
     used_offset: Option<usize>,
-    alignment: [usize; 2],
+    alignment: Option<Alignment>,
+    has_doubles: bool,
     finalizer: Finalizer,
     is_traced: bool,
     traces_concurrently: bool,
@@ -35,7 +36,8 @@ impl Layout {
             sizes: [descriptor.instance_size, descriptor.element_size],
             slots: [columns(&descriptor.fields), columns(&descriptor.element_slots)],
             used_offset: descriptor.used_offset,
-            alignment: [descriptor.alignment.max(WORD), descriptor.aligned_offset],
+            alignment: descriptor.alignment(),
+            has_doubles: descriptor.has_doubles,
             finalizer: descriptor.finalizer,
             is_traced: descriptor.trace.is_some(),
             traces_concurrently: descriptor.traces_concurrently,

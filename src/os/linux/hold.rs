@@ -172,6 +172,15 @@ unsafe fn is_in_system_call(context: &libc::ucontext_t) -> bool {
     );
     #[cfg(target_arch = "aarch64")]
     let (instruction, next, result) = ([0x01, 0, 0, 0xD4], registers.pc as usize, registers.regs[0] as i64);
+    #[cfg(target_arch = "x86")]
+    let (instruction, next, result) = (
+        [0xCD, 0x80],
+        registers.gregs[libc::REG_EIP as usize] as usize,
+        i64::from(registers.gregs[libc::REG_EAX as usize]),
+    );
+    #[cfg(target_arch = "arm")]
+    let (instruction, next, result) =
+        ([0x00, 0xDF], registers.arm_pc as usize, i64::from(registers.arm_r0 as i32));
     let is_at = |address: usize| {
         // SAFETY: it reads no further than the instruction that is there, which was to run or has just run.
         (address..).zip(instruction).all(|(address, byte)| unsafe { (address as *const u8).read() } == byte)
@@ -191,6 +200,16 @@ impl Interruption {
             let vectors = if machine.fpregs.is_null() { 0..0 } else { range_of(machine.fpregs) };
             let stack_pointer = machine.gregs[libc::REG_RSP as usize] as usize - RED_ZONE;
             Self { stack_pointer, registers: [range_of(&machine.gregs), vectors] }
+        }
+        #[cfg(target_arch = "x86")]
+        {
+            let stack_pointer = machine.gregs[libc::REG_ESP as usize] as usize;
+            Self { stack_pointer, registers: [range_of(&machine.gregs), 0..0] }
+        }
+        #[cfg(target_arch = "arm")]
+        {
+            let vectors = range_of(context).end - 512..range_of(context).end;
+            Self { stack_pointer: machine.arm_sp as usize, registers: [range_of(machine), vectors] }
         }
         #[cfg(target_arch = "aarch64")]
         {

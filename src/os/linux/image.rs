@@ -4,7 +4,11 @@ use std::ffi::{CStr, c_int, c_void};
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use libc::{Elf64_Phdr, Elf64_Sym, dl_phdr_info};
+use libc::dl_phdr_info;
+#[cfg(any(target_arch = "arm", target_arch = "x86"))]
+use libc::{Elf32_Phdr as ProgramHeader, Elf32_Sym as Symbol};
+#[cfg(any(target_arch = "aarch64", target_arch = "x86_64"))]
+use libc::{Elf64_Phdr as ProgramHeader, Elf64_Sym as Symbol};
 
 use super::pages::is_readable;
 
@@ -94,20 +98,22 @@ impl Module<'_> {
         self.headers(libc::PT_TLS).next().map(|header| (self.info.dlpi_tls_modid, header.p_memsz as usize))
     }
 
-    fn headers(&self, kind: u32) -> impl Iterator<Item = &Elf64_Phdr> {
+    fn headers(&self, kind: u32) -> impl Iterator<Item = &ProgramHeader> {
         // SAFETY: the loader's record has this many headers.
         let all = unsafe { std::slice::from_raw_parts(self.info.dlpi_phdr, self.info.dlpi_phnum.into()) };
         all.iter().filter(move |header| header.p_type == kind)
     }
 
-    fn range_of(&self, header: &Elf64_Phdr) -> Range<usize> {
+    fn range_of(&self, header: &ProgramHeader) -> Range<usize> {
         let start = self.bias().wrapping_add(header.p_vaddr as usize);
         start..start + header.p_memsz as usize
     }
 
     /// The values that the dynamic section has for `tag`.
     fn dynamic(&self, tag: usize) -> impl Iterator<Item = usize> {
-        let entries = self.headers(libc::PT_DYNAMIC).flat_map(|header| self.range_of(header).step_by(16));
+        let entries = self
+            .headers(libc::PT_DYNAMIC)
+            .flat_map(|header| self.range_of(header).step_by(size_of::<[usize; 2]>()));
         // SAFETY: the section is loaded, and is made of pairs of words.
         let entries = entries.map(|address| unsafe { (address as *const [usize; 2]).read() });
         entries.take_while(|entry| entry[0] != 0).filter(move |entry| entry[0] == tag).map(|entry| entry[1])
@@ -140,18 +146,20 @@ impl Module<'_> {
         // GNU's leaves the undefined ones out, and says how many those are unless it is empty.
         let count = all.or_else(|| self.functions().filter(|it| it.buckets != [0]).map(|it| it.first))?;
         // SAFETY: the table has at least that many.
-        let symbols = unsafe { std::slice::from_raw_parts(symbols as *const Elf64_Sym, count as usize) };
+        let symbols = unsafe { std::slice::from_raw_parts(symbols as *const Symbol, count as usize) };
         let needed = symbols.iter().filter(|symbol| symbol.st_shndx == 0 && symbol.st_info >> 4 != STB_WEAK);
         Some(self.names(needed.map(|symbol| symbol.st_name as usize)).any(is_wanted))
     }
 
     pub(super) fn functions(&self) -> Option<Functions<'_>> {
         let (table, symbols) = (self.table(DT_GNU_HASH)? as *const u32, self.table(DT_SYMTAB)? as _);
-        // SAFETY: the table has four words of sizes, a filter of 64-bit words, the buckets and then the chains.
+        // SAFETY: the table has four words of sizes, a filter of whole words, the buckets and then the chains.
         unsafe {
             let [buckets, first, filter_words, _] = table.cast::<[u32; 4]>().read();
-            let buckets =
-                std::slice::from_raw_parts(table.add(4 + 2 * filter_words as usize), buckets as usize);
+            let buckets = std::slice::from_raw_parts(
+                table.add(4 + size_of::<usize>() / 4 * filter_words as usize),
+                buckets as usize,
+            );
             Some(Functions { module: self, symbols, first, buckets, chains: buckets.as_ptr_range().end })
         }
     }
@@ -160,7 +168,7 @@ impl Module<'_> {
 /// Those that a module exports, by GNU's hash table.
 pub(super) struct Functions<'a> {
     module: &'a Module<'a>,
-    symbols: *const Elf64_Sym,
+    symbols: *const Symbol,
     /// The index of the first symbol in the table.
     first: u32,
     buckets: &'a [u32],

@@ -16,6 +16,7 @@ use crate::os::valgrind::any_words;
 const DESCRIPTOR_BYTES: usize = 1536;
 /// What glibc leaves beyond the fixed blocks, for libraries that are loaded later. They may get no entry.
 const SURPLUS_BYTES: usize = 1664;
+const WORD: usize = size_of::<usize>();
 const UNALLOCATED: usize = usize::MAX;
 
 pub struct ThreadLocals {
@@ -38,12 +39,12 @@ impl ThreadLocals {
         });
         let fixed = &mut locals.fixed;
         if stack.contains(&fixed.start) {
-            fixed.end = std::mem::replace(&mut stack.end, fixed.start & !7);
+            fixed.end = std::mem::replace(&mut stack.end, fixed.start & !(WORD - 1));
         } else {
-            let is_mapped = |address: usize| is_readable(address & !7);
+            let is_mapped = |address: usize| is_readable(address & !(WORD - 1));
             let surplus = (0..=SURPLUS_BYTES).rev().step_by(64);
             // A static program has less.
-            if cfg!(target_arch = "x86_64") {
+            if cfg!(any(target_arch = "x86", target_arch = "x86_64")) {
                 fixed.start =
                     surplus.map(|it| fixed.start - it).find(|&it| is_mapped(it)).unwrap_or(fixed.start);
             } else {
@@ -62,7 +63,7 @@ impl ThreadLocals {
     pub unsafe fn block_of(&self, module: &Module) -> Option<Range<usize>> {
         // SAFETY: the caller's promise.
         let (block, is_from_malloc) = unsafe { self.entry(module) }?;
-        (is_from_malloc && [block.start, block.end - 1].iter().all(|&end| is_readable(end & !7)))
+        (is_from_malloc && [block.start, block.end - 1].iter().all(|&end| is_readable(end & !(WORD - 1))))
             .then_some(block)
     }
 
@@ -75,16 +76,16 @@ impl ThreadLocals {
         let read = |at: usize| unsafe { (at as *const usize).read_volatile() };
         let vector = read(self.vector);
         // The length comes before the first entry.
-        let entry = (number <= read(vector - 16)).then_some(vector + 16 * number)?;
+        let entry = (number <= read(vector - 2 * WORD)).then_some(vector + 2 * WORD * number)?;
         let start = Some(read(entry)).filter(|&start| start != 0 && start != UNALLOCATED)?;
-        Some((start..start.checked_add(size)?, read(entry + 8) != 0))
+        Some((start..start.checked_add(size)?, read(entry + WORD) != 0))
     }
 }
 
 /// The part of the calling thread's descriptor that has the values of its keys.
-pub fn key_values() -> [usize; DESCRIPTOR_BYTES / 8] {
+pub fn key_values() -> [usize; DESCRIPTOR_BYTES / WORD] {
     // SAFETY: the descriptor is aligned, and is bigger than this.
-    let mut words = unsafe { any_words((current_handle()..).step_by(8)) };
+    let mut words = unsafe { any_words((current_handle()..).step_by(WORD)) };
     std::array::from_fn(|_| words.next().unwrap_or(0))
 }
 
@@ -106,6 +107,16 @@ fn vector_place() -> usize {
     #[cfg(target_arch = "aarch64")]
     unsafe {
         asm!("mrs {}, tpidr_el0", out(reg) pointer, options(nostack, nomem));
+    }
+    // SAFETY: as above.
+    #[cfg(target_arch = "x86")]
+    unsafe {
+        asm!("mov {0}, gs:0", "add {0}, 4", out(reg) pointer, options(nostack, readonly));
+    }
+    // SAFETY: as above.
+    #[cfg(target_arch = "arm")]
+    unsafe {
+        asm!("mrc p15, 0, {}, c13, c0, 3", out(reg) pointer, options(nostack, nomem));
     }
     pointer
 }

@@ -18,7 +18,7 @@ fn cgroups() -> &'static Cgroups {
 pub fn physical_memory() -> usize {
     // SAFETY: sysconf has no preconditions.
     let pages = unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) };
-    pages.max(0) as usize * page_size()
+    (pages.max(0) as usize).saturating_mul(page_size())
 }
 
 /// The container's limit as it is now, if that is less than the physical memory.

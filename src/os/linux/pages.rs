@@ -11,6 +11,7 @@ use super::futex;
 use crate::os::memory::{Reservation, page_size};
 use crate::os::valgrind::{unnoticed, word_reader};
 
+const WORD: usize = size_of::<usize>();
 /// Reading less takes no longer than asking which pages to leave out.
 const MIN_SIFTED: usize = 256 << 10;
 
@@ -39,17 +40,18 @@ pub unsafe fn for_each_word<T>(
     sieve: impl Fn(usize) -> Option<T> + Copy,
     visit: &mut dyn FnMut(usize, T),
 ) -> usize {
-    let (words, page, mut count) = (range.start.next_multiple_of(8)..range.end & !7, page_size(), 0);
+    let (words, page, mut count) =
+        (range.start.next_multiple_of(WORD)..range.end & !(WORD - 1), page_size(), 0);
     let mut map = (words.len() >= MIN_SIFTED).then(PageMap::open).flatten();
     for start in (words.start & !(page - 1)..words.end).step_by(page) {
         let part = start.max(words.start)..(start + page).min(words.end);
         let is_written = map.as_mut().is_none_or(|map| map.entry(start) & (PRESENT | SWAPPED) != 0);
         let is_shared = start < area.start || area.end < start + page;
         if is_written && (is_shared || is_readable(start)) {
-            count += part.len() / 8;
+            count += part.len() / WORD;
             // SAFETY: the page is readable, and stays so by the caller's promise.
             let read = unsafe { word_reader() };
-            for address in part.step_by(8) {
+            for address in part.step_by(WORD) {
                 sieve(read(address)).into_iter().for_each(|it| visit(address, it));
             }
         }
@@ -126,6 +128,6 @@ mod tests {
                 )
             })
         };
-        assert_eq!((found, counts), (vec![(written, 7)], [page / 8; 2]));
+        assert_eq!((found, counts), (vec![(written, 7)], [page / WORD; 2]));
     }
 }
