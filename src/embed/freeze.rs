@@ -49,7 +49,7 @@ fn is_native() -> bool {
     with_attached_thread(|thread| thread.is_some_and(Thread::is_native))
 }
 
-/// Runs a call of the host's. Meanwhile no signal stops the thread, since it may hold our locks or half an object.
+/// Runs a call of the host's. Meanwhile the thread cannot be held, since it may have our locks or half an object.
 #[inline(always)]
 pub fn in_library<T>(call: impl FnOnce() -> T) -> T {
     let was_shielded = shield(true);

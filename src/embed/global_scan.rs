@@ -65,7 +65,7 @@ impl Vm {
                     excluded.range(..area.end).map(|(&start, &end)| start..end),
                     &mut |part| {
                         around(part, solid.covers().filter_map(|cover| cover.long_stretch()), &mut |part| {
-                            // SAFETY: the loader's lock keeps modules loaded, and a thread's end waits for the restart.
+                            // SAFETY: a module stays loaded during its visit, and a thread's end waits for the restart.
                             words += unsafe { for_each_word(part, &area, target_of, &mut note) }
                         });
                     },
@@ -92,7 +92,7 @@ impl Vm {
                     .presence
                     .locals
                     .iter()
-                    .filter_map(|locals| unsafe { locals.block_of(module) })
+                    .flat_map(|locals| unsafe { locals.blocks_of(module) })
                     .for_each(&mut *visit);
             });
         });

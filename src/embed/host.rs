@@ -18,8 +18,8 @@ use crate::report::{CollectionEvent, HostWork, log};
 
 /// Reaching a suspended fiber takes about as long as reading this much.
 const BYTES_PER_FIBER: usize = 2 << 10;
-/// And holding a thread by a signal.
-const BYTES_PER_SIGNAL: usize = 128 << 10;
+/// And holding a blocked thread.
+const BYTES_PER_HOLD: usize = 128 << 10;
 /// How many threads or fibers a collector thread scans at a time.
 const THREAD_GRAIN: usize = 4;
 const FIBER_GRAIN: usize = 64;
@@ -62,7 +62,7 @@ impl Thread {
                         words += 1;
                         pointer_in(word, heap).into_iter().for_each(|it| visitor.pin(it));
                     });
-                    visitor.count_read(words * WORD + BYTES_PER_SIGNAL);
+                    visitor.count_read(words * WORD + BYTES_PER_HOLD);
                 });
                 self.scan_stacks(stopped, condemned, visitor);
             }

@@ -105,7 +105,7 @@ pub(super) unsafe fn renew_own() {
     });
 }
 
-/// Says whether no signal may stop the thread, and returns what was said before.
+/// Says whether the thread must not be held, and returns what was said before.
 #[inline(always)]
 pub(super) fn shield(is_shielded: bool) -> bool {
     with_own(|own| Some(own.holdable.shield(is_shielded))).unwrap_or(false)

@@ -1,8 +1,8 @@
 //! Stopping a heap whose threads do not all come to a safepoint.
 //!
 //! A thread that has ended is taken off the list. One that runs on is waited for, and named. One that is blocked in the
-//! kernel is held there by a signal, once such threads have cost the heap enough time: a host that uses native mode
-//! blocks only for moments, as in malloc, and never sees one.
+//! kernel is held there, once such threads have cost the heap enough time: a host that uses native mode
+//! blocks only for moments, as in malloc, and is never interrupted.
 
 use std::ops::{Range, RangeInclusive};
 use std::sync::atomic::AtomicU32;
@@ -14,8 +14,8 @@ use super::stack::scan_interrupted;
 use super::world::{Member, Mode, ModeCell};
 use crate::host::Stopped;
 use crate::object::{Address, WORD};
-use crate::os::hold::Interruption;
-use crate::os::{self, lock, signals, stack};
+use crate::os::hold::{Interruption, sparing_locks_of_fork};
+use crate::os::{self, lock, stack};
 use crate::report::log;
 
 /// The waits between two looks at the threads that are late. Each is twice the last.
@@ -27,16 +27,16 @@ const FIRST_WARNING: Duration = Duration::from_secs(2);
 impl Vm {
     /// Returns once no thread can touch the heap, or false with all running on. The caller has the turn.
     pub(super) fn stop(&self, urgency: Urgency) -> bool {
-        let may_signal = urgency != Urgency::Idle && self.flags.allows_signals;
+        let may_hold = urgency != Urgency::Idle && self.flags.allows_signals;
         self.bury_the_dead();
         self.world.begin_stop();
-        if may_signal && lock(&self.impatience).is_complete() {
-            // A thread that was held last time has had signals anyway, so it is not worth a file to be sure that it sleeps.
+        if may_hold && lock(&self.impatience).is_complete() {
+            // A thread that was held last time has been interrupted anyway, so it is not worth making sure that it sleeps.
             self.hold_sleepers(urgency, |it| {
                 it.straggler.grip.get() == Grip::Released && it.presence.holdable.stands_still()
             });
         }
-        let is_stopped = self.world.is_stopped_soon() || self.await_stragglers(urgency, may_signal);
+        let is_stopped = self.world.is_stopped_soon() || self.await_stragglers(urgency, may_hold);
         self.world.for_each_thread(Thread::settle_grip);
         if !is_stopped {
             self.restart();
@@ -59,13 +59,13 @@ impl Vm {
         self.world.restart();
     }
 
-    fn await_stragglers(&self, urgency: Urgency, may_signal: bool) -> bool {
+    fn await_stragglers(&self, urgency: Urgency, may_hold: bool) -> bool {
         let (since, mut warning, mut nap) = (Instant::now(), FIRST_WARNING, *NAPS.start());
         let mut any_asleep = false;
         loop {
             let napping = Instant::now();
             let is_stopped = self.world.is_stopped_within(nap);
-            if any_asleep && may_signal {
+            if any_asleep && may_hold {
                 lock(&self.impatience).add(napping.elapsed().min(nap));
             }
             if is_stopped || any_asleep && urgency == Urgency::Idle {
@@ -77,7 +77,7 @@ impl Vm {
                 warning *= 2;
             }
             any_asleep = self.world.any_thread(|it| it.holds_up() && it.presence.holdable.is_asleep());
-            if any_asleep && may_signal && lock(&self.impatience).is_complete() {
+            if any_asleep && may_hold && lock(&self.impatience).is_complete() {
                 self.hold_sleepers(urgency, |it| it.presence.holdable.is_asleep());
             } else {
                 nap = (2 * nap).min(*NAPS.end());
@@ -86,12 +86,12 @@ impl Vm {
     }
 
     fn hold_sleepers(&self, urgency: Urgency, sleeps: impl Fn(&Thread) -> bool) {
-        let hold = || self.signal_and_await(sleeps);
-        if urgency == Urgency::Fork { signals::keeping_streams_listed(hold) } else { hold() }
+        let hold = || self.ask_and_await(sleeps);
+        if urgency == Urgency::Fork { sparing_locks_of_fork(hold) } else { hold() }
     }
 
-    /// All are signalled before any is waited for.
-    fn signal_and_await(&self, sleeps: impl Fn(&Thread) -> bool) {
+    /// All are asked before any is waited for.
+    fn ask_and_await(&self, sleeps: impl Fn(&Thread) -> bool) {
         self.world.for_each_thread(|thread| {
             let holdable = &thread.presence.holdable;
             let is_asked = thread.straggler.grip.get() == Grip::Asked;
@@ -119,7 +119,7 @@ impl Vm {
         self.world.for_each_thread(|thread| {
             if thread.holds_up() {
                 late.push(thread.presence.holdable.id());
-                // Its signal may have gone astray.
+                // The request may have gone astray.
                 thread.withdraw_request();
             }
         });
@@ -225,7 +225,7 @@ impl Thread {
     }
 }
 
-/// A thread that a signal holds.
+/// A thread that is held in the kernel.
 pub(super) struct HeldThread<'a> {
     thread: &'a Thread,
     interruption: Interruption,

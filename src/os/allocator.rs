@@ -3,6 +3,7 @@
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::UnsafeCell;
+use std::ptr::NonNull;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
@@ -34,12 +35,12 @@ pub fn try_grow<T>(vector: &mut Vec<T>, more: usize) -> bool {
 }
 
 fn malloc_grants(bytes: usize) -> bool {
-    // SAFETY: the block is freed unused. The compiler would otherwise assume that the call succeeds.
-    unsafe {
-        let block = std::hint::black_box(libc::malloc(bytes));
-        libc::free(block);
-        !block.is_null()
-    }
+    // SAFETY: the size is not zero, and the block is freed unused. The compiler would otherwise assume that the call
+    // succeeds.
+    Layout::array::<u8>(bytes).is_ok_and(|layout| unsafe {
+        let block = NonNull::new(std::hint::black_box(System.alloc(layout)));
+        block.inspect(|block| System.dealloc(block.as_ptr(), layout)).is_some()
+    })
 }
 
 /// It takes no lock, so a fork may come at any time.

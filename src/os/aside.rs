@@ -9,10 +9,8 @@ use std::ffi::c_void;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 
-use super::cpu::call_on;
-use super::memory::{Reservation, page_size};
+use super::spare_stack::SpareStack;
 use super::thread::uncancelled;
-use super::valgrind::KnownStack;
 
 /// The host's callbacks run here too, so it is what a thread usually gets.
 const STACK_SIZE: usize = 8 << 20;
@@ -25,36 +23,21 @@ thread_local! {
     static ORIGIN: Cell<Option<usize>> = const { Cell::new(None) };
 }
 
-struct SpareStack {
-    _known: KnownStack,
-    _memory: Reservation,
-    top: usize,
+fn take_stack() -> Option<Box<SpareStack>> {
+    #[cold]
+    fn new() -> Option<Box<SpareStack>> {
+        SpareStack::new(STACK_SIZE).map(Box::new)
+    }
+    let mut spares = SPARE.iter().map(|place| place.swap(std::ptr::null_mut(), Acquire));
+    // SAFETY: it comes from `put_back`, and the swap has made it ours alone.
+    spares.find(|it| !it.is_null()).map(|it| unsafe { Box::from_raw(it) }).or_else(new)
 }
 
-impl SpareStack {
-    fn take() -> Option<Box<Self>> {
-        let mut spares = SPARE.iter().map(|place| place.swap(std::ptr::null_mut(), Acquire));
-        // SAFETY: it comes from `put_back`, and the swap has made it ours alone.
-        spares.find(|it| !it.is_null()).map(|it| unsafe { Box::from_raw(it) }).or_else(Self::new)
-    }
-
-    #[cold]
-    fn new() -> Option<Box<Self>> {
-        let memory = Reservation::new(STACK_SIZE)?;
-        let usable = memory.start() + page_size()..memory.start() + STACK_SIZE;
-        let known = memory.open(usable.clone()).then(|| KnownStack::new(&usable))?;
-        Some(Box::new(Self { _known: known, _memory: memory, top: usable.end }))
-    }
-
-    fn put_back(self: Box<Self>) {
-        let own = Box::into_raw(self);
-        if SPARE
-            .iter()
-            .all(|place| place.compare_exchange(std::ptr::null_mut(), own, AcqRel, Relaxed).is_err())
-        {
-            // SAFETY: no place has taken it.
-            drop(unsafe { Box::from_raw(own) });
-        }
+fn put_back(stack: Box<SpareStack>) {
+    let own = Box::into_raw(stack);
+    if SPARE.iter().all(|place| place.compare_exchange(std::ptr::null_mut(), own, AcqRel, Relaxed).is_err()) {
+        // SAFETY: no place has taken it.
+        drop(unsafe { Box::from_raw(own) });
     }
 }
 
@@ -82,11 +65,10 @@ fn run_aside(mut work: &mut dyn FnMut()) {
         return work();
     }
     ORIGIN.set(Some(host_stack_pointer()));
-    uncancelled(|| match SpareStack::take() {
-        Some(stack) => {
-            // SAFETY: the stack is ours, and its top is page-aligned. A panic ends the process in `start`.
-            unsafe { call_on((&raw mut work).cast(), start, stack.top) };
-            stack.put_back();
+    uncancelled(|| match take_stack() {
+        Some(mut stack) => {
+            stack.call(start, (&raw mut work).cast());
+            put_back(stack);
         }
         // A collection cannot fail, and most stacks are big enough.
         None => work(),

@@ -16,6 +16,7 @@ pub mod cpu;
 pub mod memory;
 pub mod rank;
 mod sync;
+pub mod users;
 pub mod valgrind;
 pub mod wipe;
 
@@ -30,6 +31,8 @@ use std::hash::{BuildHasher, RandomState};
 
 pub use sync::{Bell, Guard, Held, Lock, apart, lock};
 pub use system::*;
+#[cfg(unix)]
+use unix::spare_stack;
 
 /// How often a thread looks again before it sleeps. The loom models, which try every order, make that once.
 pub const fn spins(usual: u32) -> u32 {

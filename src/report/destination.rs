@@ -1,7 +1,9 @@
 //! Where a diagnostic goes, as a setting or a call names it.
 
 use std::ffi::{OsStr, OsString};
-use std::path::PathBuf;
+use std::path::{PathBuf, is_separator};
+
+use crate::os::files::HOME_VARIABLE;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Standard {
@@ -27,7 +29,8 @@ impl Destination {
     /// `heap` and `collections` take the place of `%h` and `%n`.
     pub fn from_setting(setting: &str, heap: usize, collections: u64) -> Self {
         let path = setting.replace("%h", &heap.to_string()).replace("%n", &collections.to_string());
-        let (home, rest) = match path.strip_prefix("~/").zip(std::env::var_os("HOME")) {
+        let in_home = path.strip_prefix('~').and_then(|rest| rest.strip_prefix(is_separator));
+        let (home, rest) = match in_home.zip(std::env::var_os(HOME_VARIABLE)) {
             Some((rest, home)) => (PathBuf::from(home), rest),
             None => (PathBuf::new(), path.as_str()),
         };

@@ -80,7 +80,7 @@ impl Output {
                     files::open(&mut options, &path, access == Access::Private)?
                 }
             };
-            let can_rewrite = access != Access::Shared && standard.is_none() && file.metadata()?.is_file();
+            let can_rewrite = access != Access::Shared && standard.is_none() && files::is_regular(&file)?;
             if can_rewrite {
                 claim(&file, access)?;
             }

@@ -8,6 +8,7 @@ use std::ops::Range;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicPtr, AtomicU32, compiler_fence};
 
+pub use super::signals::keeping_streams_listed as sparing_locks_of_fork;
 use super::thread::{cpu_time_of, current_id, keeping_errno};
 use super::{futex, loader, signals};
 

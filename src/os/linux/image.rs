@@ -30,7 +30,7 @@ pub(super) static MAY_BE_TORN: AtomicBool = AtomicBool::new(false);
 pub struct Module<'a> {
     info: &'a dl_phdr_info,
     /// The executable is the first.
-    pub(super) index: usize,
+    pub(in crate::os) index: usize,
 }
 
 /// The loader's lock is held meanwhile. A thread may take it again.
@@ -66,12 +66,12 @@ impl Module<'_> {
         unsafe { CStr::from_ptr(self.info.dlpi_name) }.to_bytes()
     }
 
-    pub(super) fn file_name(&self) -> &[u8] {
+    fn file_name(&self) -> &[u8] {
         file_name(self.path())
     }
 
     /// How many modules have ever been loaded and unloaded.
-    pub(super) fn changes(&self) -> u64 {
+    pub(in crate::os) fn changes(&self) -> u64 {
         self.info.dlpi_adds + self.info.dlpi_subs
     }
 
@@ -131,7 +131,22 @@ impl Module<'_> {
         offsets.filter_map(move |offset| Some(unsafe { CStr::from_ptr((strings? + offset) as _) }.to_bytes()))
     }
 
-    pub(super) fn needs(&self, library: &Module) -> bool {
+    pub(in crate::os) fn is_this_library_alone(&self) -> bool {
+        self.file_name().starts_with(b"libclrheap.so")
+    }
+
+    pub(in crate::os) fn may_look_up_functions(&self) -> bool {
+        self.imports(|name| name == b"dlsym").unwrap_or(true)
+    }
+
+    /// Tells whether another module calls this one, or is linked with it.
+    pub(in crate::os) fn dependence(&self) -> impl Fn(&Module) -> bool {
+        let functions = self.functions();
+        let is_its_function = move |name: &[u8]| functions.as_ref().is_some_and(|it| it.has(name));
+        move |other| other.needs(self) || other.imports(&is_its_function) == Some(true)
+    }
+
+    fn needs(&self, library: &Module) -> bool {
         let is_its_name = |name: &[u8]| {
             file_name(name) == library.file_name() || library.names(library.dynamic(DT_SONAME)).eq([name])
         };
@@ -139,7 +154,7 @@ impl Module<'_> {
     }
 
     /// Whether it cannot do without a symbol that `is_wanted`. `None` if its tables do not say how many it has.
-    pub(super) fn imports(&self, is_wanted: impl Fn(&[u8]) -> bool) -> Option<bool> {
+    fn imports(&self, is_wanted: impl Fn(&[u8]) -> bool) -> Option<bool> {
         let Some(symbols) = self.table(DT_SYMTAB) else { return Some(false) };
         // SAFETY: the second word of the old hash table counts all symbols.
         let all = self.table(DT_HASH).map(|hash| unsafe { (hash as *const u32).add(1).read() });
@@ -151,7 +166,7 @@ impl Module<'_> {
         Some(self.names(needed.map(|symbol| symbol.st_name as usize)).any(is_wanted))
     }
 
-    pub(super) fn functions(&self) -> Option<Functions<'_>> {
+    fn functions(&self) -> Option<Functions<'_>> {
         let (table, symbols) = (self.table(DT_GNU_HASH)? as *const u32, self.table(DT_SYMTAB)? as _);
         // SAFETY: the table has four words of sizes, a filter of whole words, the buckets and then the chains.
         unsafe {
@@ -166,7 +181,7 @@ impl Module<'_> {
 }
 
 /// Those that a module exports, by GNU's hash table.
-pub(super) struct Functions<'a> {
+struct Functions<'a> {
     module: &'a Module<'a>,
     symbols: *const Symbol,
     /// The index of the first symbol in the table.

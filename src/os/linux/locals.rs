@@ -60,7 +60,7 @@ impl ThreadLocals {
     ///
     /// # Safety
     /// The thread must be alive.
-    pub unsafe fn block_of(&self, module: &Module) -> Option<Range<usize>> {
+    pub unsafe fn blocks_of(&self, module: &Module) -> Option<Range<usize>> {
         // SAFETY: the caller's promise.
         let (block, is_from_malloc) = unsafe { self.entry(module) }?;
         (is_from_malloc && [block.start, block.end - 1].iter().all(|&end| is_readable(end & !(WORD - 1))))

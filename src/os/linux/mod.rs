@@ -13,12 +13,11 @@ pub mod machine;
 pub(super) mod mapping;
 pub mod pages;
 pub mod sanitizer;
-pub mod signals;
+mod signals;
 pub mod spawn;
 pub mod stack;
 pub mod thread;
 pub mod usage;
-pub mod users;
 
 pub use super::unix::files;
 

@@ -8,6 +8,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 
+/// It names the user's home folder.
+pub const HOME_VARIABLE: &str = "HOME";
+
 /// The path that a C host means. Here any bytes are one.
 pub fn path_from(text: &CStr) -> Option<OsString> {
     Some(OsStr::from_bytes(text.to_bytes()).to_owned())
@@ -21,6 +24,11 @@ pub fn duplicate(stream: impl AsFd) -> io::Result<File> {
 /// If this creates the file and that `is_private`, only its owner ever has rights to it.
 pub fn open(options: &mut OpenOptions, path: &Path, is_private: bool) -> io::Result<File> {
     options.mode(if is_private { 0o600 } else { 0o666 }).open(path)
+}
+
+/// Whether it is neither a pipe nor a device.
+pub fn is_regular(file: &File) -> io::Result<bool> {
+    Ok(file.metadata()?.is_file())
 }
 
 /// Takes away any rights that others have.

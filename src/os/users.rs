@@ -1,12 +1,12 @@
 //! Which modules use this library, and so may hold references. Nothing here allocates.
 
 use super::image::{Module, for_each_module};
-use crate::os::{Lock, lock, rank};
+use super::{Lock, lock, rank};
 
 /// Any further modules count as users.
 const MAX_MODULES: usize = 4096;
 
-/// Locked only inside the loader's lock, by a thread that has a heap's turn.
+/// Locked only during a visit of a module, by a thread that has a heap's turn.
 static USERS: Lock<Users, { rank::USERS }> = Lock::new(Users { changes: 0, is_user: [false; MAX_MODULES] });
 
 struct Users {
@@ -26,7 +26,7 @@ pub fn for_each_user(mut visit: impl FnMut(&Module)) {
         }
         let is_user = users.has(module);
         drop(users);
-        if is_user && !module.file_name().starts_with(b"libclrheap.so") {
+        if is_user && !module.is_this_library_alone() {
             visit(module);
         }
     });
@@ -46,7 +46,7 @@ impl Users {
         });
         for_each_module(|module| {
             if !self.has(module) {
-                self.is_user[module.index] = module.imports(|name| name == b"dlsym").unwrap_or(true);
+                self.is_user[module.index] = module.may_look_up_functions();
             }
         });
     }
@@ -54,11 +54,9 @@ impl Users {
     fn add_with_dependents(&mut self, module: &Module) {
         if !self.has(module) {
             self.is_user[module.index] = true;
-            let functions = module.functions();
-            let is_its_function =
-                |name: &[u8]| functions.as_ref().is_some_and(|functions| functions.has(name));
+            let depends_on_it = module.dependence();
             for_each_module(|other| {
-                if !self.has(other) && (other.needs(module) || other.imports(is_its_function) == Some(true)) {
+                if !self.has(other) && depends_on_it(other) {
                     self.add_with_dependents(other);
                 }
             });
