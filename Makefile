@@ -4,6 +4,8 @@
 # make checked           runs the C tests and the model test with the library's debug assertions on
 # make sanitize valgrind aarch64 [MATRIX=full]
 #                        runs the C tests under those tools; see docs/guarantees.md
+# make i686 arm musl windows [ONLY="cards model"]
+#                        builds for those platforms, and runs the C tests, the model test and the examples there
 # make demo [FILE=path]  counts the words of a text in the example Lisp
 # make bench [ARGS=...]  compares clrheap with other collectors; ARGS=--help lists the options
 # make cliffs [ARGS=...] hunts for programs that cost the collector too much; ARGS=--help lists the options
@@ -32,8 +34,8 @@ LINTERS = $(BUILD)/tools/linters
 
 ifeq ($(shell command -v cmake),)
 CMAKE_BIN = $(BUILD)/tools/cmake/data/bin/
-configure: $(CMAKE_BIN)cmake
-$(CMAKE_BIN)cmake:
+CMAKE = $(CMAKE_BIN)cmake
+$(CMAKE):
 	$(PIP_INSTALL) $(BUILD)/tools cmake >&2
 endif
 
@@ -41,7 +43,7 @@ all: configure
 	$(CMAKE_BIN)cmake --build $(BUILD) --parallel $(JOBS)
 .DEFAULT_GOAL = all
 
-configure:
+configure: $(CMAKE)
 	@$(CMAKE_BIN)cmake -S . -B $(BUILD) -DCLRHEAP_BUILD_TESTS=ON --log-level=WARNING >&2
 
 test: all
@@ -88,7 +90,7 @@ nuget: configure
 
 # include/clrheap.h is generated, and the ABI baseline and benches/c are frozen.
 C_SOURCES = $(filter-out include/clrheap.h tests/abi/baseline/% benches/c/%,$(shell \
-	find include c-tests tests/abi tests/install tests/readers tests/dotnet tests/model tests/cliffs examples benches \
+	find include c-tests tests/abi tests/install tests/wine tests/readers tests/dotnet tests/model tests/cliffs examples benches \
 	-name '*.[ch]' -o -name '*.[ch]pp'))
 
 lint: export PYTHONPATH = $(LINTERS)
@@ -115,7 +117,7 @@ abi-baseline: configure
 	$(CMAKE_BIN)cmake --build $(BUILD) --target clrheap
 	$(PYTHON) tests/abi/guard.py --refresh $(BUILD)/libclrheap.so
 
-include cmake/tools.mk
+include cmake/tools.mk cmake/platforms.mk
 
 clean:
 	rm -rf $(BUILD) target

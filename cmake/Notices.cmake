@@ -1,16 +1,11 @@
 # Gathers the licence notices of the code inside the libraries, and lists their files in `clrheap_notices`.
 # That is part of the build, since whoever installs may have no cargo.
 
-cmake_path(GET CARGO PARENT_PATH cargo_folder)
-find_program(RUSTC NAMES $ENV{RUSTC} rustc HINTS "${cargo_folder}" REQUIRED)
-execute_process(COMMAND "${RUSTC}" --print sysroot WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
-    OUTPUT_VARIABLE sysroot OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
-
 set(crate_notices "${PROJECT_BINARY_DIR}/third-party-notices.txt")
 set(clrheap_notices "${crate_notices}")
 
 set(CLRHEAP_RUST_NOTICES "" CACHE FILEPATH "The notices of Rust's standard library, if not the toolchain's own file")
-set(rust_notices "${sysroot}/share/doc/rust/COPYRIGHT-library.html")
+set(rust_notices "${clrheap_rust_sysroot}/share/doc/rust/COPYRIGHT-library.html")
 if(CLRHEAP_RUST_NOTICES)
     if(NOT EXISTS "${CLRHEAP_RUST_NOTICES}")
         message(FATAL_ERROR "CLRHEAP_RUST_NOTICES is ${CLRHEAP_RUST_NOTICES}, which does not exist.")
@@ -27,10 +22,12 @@ set(script "${CMAKE_CURRENT_LIST_DIR}/write_notices.cmake")
 add_custom_command(OUTPUT "${crate_notices}"
     COMMAND "${CMAKE_COMMAND}" "-DCARGO=${CARGO}" "-DRUSTC=${RUSTC}" "-DBUILD=${clrheap_cargo_build}"
             "-DRUST_TARGET=${CLRHEAP_RUST_TARGET}" "-DOUTPUT=${crate_notices}" -P "${script}"
-    DEPENDS "${clrheap_output}/libclrheap.a" "${script}"
+    DEPENDS "${clrheap_archive}" "${script}"
     WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
     COMMENT "Gathering the licence notices of clrheap's crates"
     VERBATIM)
 add_custom_target(clrheap_notices DEPENDS "${crate_notices}")
 add_dependencies(clrheap_notices clrheap_cargo)
-add_dependencies(clrheap clrheap_notices)
+foreach(library IN LISTS clrheap_libraries)
+    add_dependencies(${library} clrheap_notices)
+endforeach()

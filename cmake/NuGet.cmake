@@ -9,7 +9,7 @@ if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
 endif()
 
 find_program(CLRHEAP_PYTHON python3)
-set(zig_version 0.15.2)
+file(STRINGS "${CMAKE_CURRENT_LIST_DIR}/zig-version.txt" zig_version)
 set(zig_folder "${PROJECT_BINARY_DIR}/tools/zig-${zig_version}")
 add_custom_command(OUTPUT "${zig_folder}/installed"
     COMMAND "${CLRHEAP_PYTHON}" -m pip install --quiet --disable-pip-version-check --no-compile --upgrade

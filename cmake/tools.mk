@@ -21,8 +21,12 @@ else
 $(error MATRIX is "$(MATRIX)", but must be quick or full)
 endif
 
-# The compiler of the library for AArch64, if the usual one lacks that target.
+# The folder of the Rust compiler for other platforms, if the usual one lacks their standard libraries and its source.
 CROSS_RUST_BIN =
+CROSS_PATH := $(if $(CROSS_RUST_BIN),$(CROSS_RUST_BIN):)$(PATH)
+# Cargo gets a folder of its own, since another version of Rust would rebuild all that the two share.
+CROSS_OPTIONS = -DCLRHEAP_CARGO_TARGET_DIR=$(CURDIR)/target/cross \
+	-DCLRHEAP_CARGO_OPTIONS='--config=$(CURDIR)/cmake/cross-profile.toml'
 # Both tools keep a record of each reserved page, which for a heap's default range takes seconds.
 QEMU = qemu-aarch64 -L /usr/aarch64-linux-gnu -R 8G -E MALLOC_ARENA_MAX=2
 VALGRIND = prlimit --as=8589934592 valgrind --quiet --error-exitcode=1 --fair-sched=yes
@@ -73,12 +77,8 @@ valgrind-%: configure
 	TEST_TOOL=valgrind TEST_LAUNCHER='$(VALGRIND)' $(CTEST) $(BUILD)/$@/c-tests $(CHOSEN_CASES) \
 		$(if $(VALGRIND_CASES),-R '$(VALGRIND_CASES)')
 
-# Its own folder for cargo, since another version of Rust would rebuild all that the two share.
-aarch64-%: export PATH := $(if $(CROSS_RUST_BIN),$(CROSS_RUST_BIN):)$(PATH)
-aarch64-%: export CARGO_PROFILE_RELEASE_LTO = off
-aarch64-%: export CARGO_PROFILE_RELEASE_CODEGEN_UNITS = 8
+aarch64-%: export PATH := $(CROSS_PATH)
 aarch64-%: configure
-	$(call build_topics,$(BUILD)/aarch64,$(CHOSEN_TOPICS) -DCMAKE_TOOLCHAIN_FILE=cmake/aarch64.cmake \
-		-DCLRHEAP_CARGO_TARGET_DIR=$(CURDIR)/target/aarch64)
+	$(call build_topics,$(BUILD)/aarch64,$(CHOSEN_TOPICS) $(CROSS_OPTIONS) --toolchain cmake/toolchains/aarch64.cmake)
 	TEST_TOOL=emulator TEST_LISTER='$(QEMU)' TEST_LAUNCHER='$(QEMU) -p $*' TEST_PAGE_SIZE=$* \
 		$(CTEST) $(BUILD)/aarch64/c-tests $(CHOSEN_CASES)

@@ -1,5 +1,5 @@
-# A script that writes the licence files of the linked crates into OUTPUT. BUILD is the arguments that cargo has just
-# built with, and RUST_TARGET is empty unless those name one.
+# A script that writes the licence files of the linked crates into OUTPUT. BUILD is the command that has just built
+# them, and RUST_TARGET is empty unless that names one.
 cmake_minimum_required(VERSION 3.21)
 
 function(output_of variable)
@@ -19,7 +19,7 @@ list(SORT crates)
 
 # The finished build says where each crate is. `cargo metadata` would also want the crates of the tests, which a
 # machine that is offline may lack.
-output_of(messages "${CARGO}" ${BUILD} --quiet --message-format=json)
+output_of(messages ${BUILD} --quiet --message-format=json)
 output_of(compiler "${RUSTC}" --version)
 
 string(CONCAT notices
@@ -33,18 +33,18 @@ foreach(crate IN LISTS crates)
     string(APPEND notices "\n${rule}\n${name} ${version}: ${CMAKE_MATCH_3}\n${rule}\n")
 
     string(REGEX REPLACE "[.+]" "\\\\\\0" version_pattern "${version}")
-    string(REGEX MATCH "[#/]${name}[@#]${version_pattern}\",\"manifest_path\":\"([^\"]*)/Cargo.toml\"" _ "${messages}")
-    set(folder "${CMAKE_MATCH_1}")
+    string(REGEX MATCH "[#/]${name}[@#]${version_pattern}\",\"manifest_path\":\"([^\"]*)Cargo.toml\"" _ "${messages}")
+    string(REPLACE "\\\\" / folder "${CMAKE_MATCH_1}")
     if(NOT folder)
         message(FATAL_ERROR "cargo's build does not say where the crate ${name} ${version} is.")
     endif()
-    file(GLOB files LIST_DIRECTORIES false RELATIVE "${folder}" "${folder}/*")
+    file(GLOB files LIST_DIRECTORIES false RELATIVE "${folder}" "${folder}*")
     list(FILTER files INCLUDE REGEX "^((UN)?LICEN[CS]E|[Ll]icen[cs]e|COPYING|COPYRIGHT|NOTICE)")
     if(NOT files)
         message(FATAL_ERROR "The crate ${name} ${version} has no licence file in ${folder}.")
     endif()
     foreach(file IN LISTS files)
-        file(READ "${folder}/${file}" text)
+        file(READ "${folder}${file}" text)
         string(APPEND notices "\n---- ${file} ----\n\n${text}\n")
     endforeach()
 endforeach()

@@ -4,6 +4,8 @@ target_link_libraries(first PRIVATE clrheap::clrheap clrheap_warnings)
 add_executable(first_static first.c)
 target_link_libraries(first_static PRIVATE clrheap::static clrheap_warnings)
 
+add_custom_target(examples_tests DEPENDS first first_static)
+
 foreach(program first first_static)
     add_test(NAME example.${program} COMMAND ${program})
     # One array of 24 + 400 bytes, and a million strings of 224.

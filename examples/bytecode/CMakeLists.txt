@@ -9,6 +9,7 @@ set_tests_properties(bytecode.demo PROPERTIES
 
 add_executable(bytecode_tests tests.cpp)
 target_link_libraries(bytecode_tests PRIVATE test_harness bytecode_vm)
+add_dependencies(examples_tests clrbytecode bytecode_tests)
 file(GENERATE OUTPUT "${CMAKE_CURRENT_BINARY_DIR}/cases.cmake" CONTENT
     "include([[${PROJECT_SOURCE_DIR}/c-tests/harness/add_cases.cmake]])
 add_cases(bytecode [[$<TARGET_FILE:bytecode_tests>]])\n")

@@ -5,6 +5,7 @@ add_executable(clrlisp
     src/stats.c src/symbol.c src/table.c src/text.c src/textfile.c src/value.c)
 target_compile_definitions(clrlisp PRIVATE _POSIX_C_SOURCE=200809L)
 target_link_libraries(clrlisp PRIVATE clrheap::clrheap clrheap_warnings)
+add_custom_target(lisp_tests DEPENDS clrlisp)
 
 set(flags_exact "")
 set(flags_conservative --conservative)

@@ -5,6 +5,7 @@ function(add_guide_program name source)
     set_target_properties(porting_${name} PROPERTIES OUTPUT_NAME ${name})
     target_compile_definitions(porting_${name} PRIVATE _DEFAULT_SOURCE ${ARGN})
     target_link_libraries(porting_${name} PRIVATE clrheap::clrheap clrheap_warnings)
+    add_dependencies(examples_tests porting_${name})
 endfunction()
 
 foreach(step 1 3 4 5)

@@ -8,6 +8,7 @@ target_link_libraries(model_machine PUBLIC clrheap::clrheap clrheap_warnings Thr
 
 add_executable(model main.cpp shrink.cpp)
 target_link_libraries(model PRIVATE model_machine)
+add_custom_target(model_tests DEPENDS model)
 
 set(seeds_each 100)
 foreach(part RANGE 3)
