@@ -31,8 +31,9 @@ impl Str {
 
     /// The one empty string that operations return. It lies outside every heap.
     pub fn empty() -> ObjectRef {
-        static MEMORY: OnceBox<[AtomicUsize; 3]> = OnceBox::new();
-        let memory = MEMORY.get_or_init(|| Box::new([0, string_type().address().0, 0].map(AtomicUsize::new)));
+        static MEMORY: OnceBox<[AtomicUsize; 4]> = OnceBox::new();
+        let memory =
+            MEMORY.get_or_init(|| Box::new([0, string_type().address().0, 0, 0].map(AtomicUsize::new)));
         // SAFETY: these words are a header, a type, and a length of zero with its terminator.
         unsafe { ObjectRef::at(Address::of(memory) + WORD) }
     }

@@ -151,9 +151,10 @@ impl Running {
     #[cold]
     fn pay_for_unloading(&self) {
         let census = &self.vm.census;
-        let bytes = self.context().allocated_bytes() as usize + census.released.load(Relaxed) * TYPE_BYTES;
-        let steps =
-            (bytes / BYTES_PER_STEP).saturating_sub(self.census_steps.replace(bytes / BYTES_PER_STEP));
+        let bytes = self.context().allocated_bytes() as u64
+            + census.released.load(Relaxed) as u64 * TYPE_BYTES as u64;
+        let due = (bytes / BYTES_PER_STEP as u64) as usize;
+        let steps = due.saturating_sub(self.census_steps.replace(due));
         if steps != 0 && self.vm.is_taking_census() {
             self.advance_census(steps.min(MAX_STEPS));
         }

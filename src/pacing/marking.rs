@@ -33,8 +33,8 @@ pub fn markers_among(workers: usize) -> usize {
 
 /// The nanoseconds of a step of `work` bytes in which the marker was on a CPU. Even a cache miss for each object of the least
 /// size takes under 8 for each byte.
-pub fn running_time(elapsed: Duration, work: usize) -> usize {
-    (elapsed.as_nanos() as usize).min(8 * work)
+pub fn running_time(elapsed: Duration, work: usize) -> u64 {
+    (elapsed.as_nanos() as u64).min(8 * work as u64)
 }
 
 /// The markers' counts so far.

@@ -1,30 +1,30 @@
 //! Pieces of the nursery for threads that hold no lock.
 //!
-//! The tap is a span of the nursery in one atomic word, from which each thread cuts its next piece. Whoever takes the
+//! The tap is a span of the nursery in one atomic number, from which each thread cuts its next piece. Whoever takes the
 //! heap's lock shuts it and takes the rest back, so all that is under the lock counts exactly. Release and acquire order
 //! pass on what was written to take the regions.
 
-use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::{Nursery, REGION_SIZE};
 use crate::object::{Address, Span, WORD};
 
 /// The size in words lies below the start.
-const SIZE_BITS: u32 = 19;
+const SIZE_BITS: u32 = (Tap::CAPACITY / WORD).ilog2() + 1;
 
 /// Alone in its cache lines, since all threads write to it.
 #[derive(Default)]
 #[repr(align(128))]
-pub struct Tap(AtomicUsize);
+pub struct Tap(AtomicU64);
 
-fn pack(start: Address, end: Address) -> usize {
-    ((start.0 / WORD) << SIZE_BITS) | ((end - start) / WORD)
+fn pack(start: Address, end: Address) -> u64 {
+    ((start.0 / WORD) as u64) << SIZE_BITS | ((end - start) / WORD) as u64
 }
 
-fn unpack(word: usize) -> (Address, Address) {
-    let start = Address((word >> SIZE_BITS) * WORD);
-    (start, start + (word % (1 << SIZE_BITS)) * WORD)
+fn unpack(word: u64) -> (Address, Address) {
+    let start = Address((word >> SIZE_BITS) as usize * WORD);
+    (start, start + (word % (1 << SIZE_BITS)) as usize * WORD)
 }
 
 impl Tap {

@@ -1,7 +1,7 @@
 //! What the markers of a cycle share, and what they do beside the program.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use crate::collect::trace::{CycleNotes, Goal, Trace, Unreached, Worker};
@@ -55,7 +55,7 @@ pub(super) struct Counters {
     pub strongly_marked: AtomicUsize,
     /// What has been done beside the program since that was last asked.
     work_beside: AtomicUsize,
-    nanoseconds_beside: AtomicUsize,
+    nanoseconds_beside: AtomicU64,
 }
 
 pub struct Marking {
@@ -85,8 +85,11 @@ impl Marking {
 
     pub fn take_cost_beside(&self) -> Cost {
         let Counters { work_beside, nanoseconds_beside, .. } = &self.counters;
-        let [work, nanoseconds] = [work_beside, nanoseconds_beside].map(|it| it.swap(0, Relaxed));
-        Cost { work, nanoseconds: nanoseconds as u64, ..Cost::default() }
+        Cost {
+            work: work_beside.swap(0, Relaxed),
+            nanoseconds: nanoseconds_beside.swap(0, Relaxed),
+            ..Cost::default()
+        }
     }
 
     /// Whether the markers have nothing left that they can do before the next pause.

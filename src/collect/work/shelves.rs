@@ -83,7 +83,7 @@ impl Shelves {
 
     /// Memory that lasts until `reset`.
     pub fn allocate(&self, size: usize) -> Option<Address> {
-        lock(&self.memory).grow(size, &self.space)
+        lock(&self.memory).grow(size.next_multiple_of(align_of::<Packet>()), &self.space)
     }
 
     /// Drops all tasks.
