@@ -32,8 +32,8 @@ static void define_box_types(void) {
     const ClrSlots slots[BOX_KINDS] = {
         [VALUE_BOX] = {.kind = CLR_SLOT_VALUE},
         [INTERIOR_BOX] = {.kind = CLR_SLOT_INTERIOR},
-        [TAGGED_BOX] = {.tagOffset = 8, .tagMask = 0xFF, .tagBits = IS_REFERENCE},
-        [EPHEMERON_BOX] = {.kind = CLR_SLOT_EPHEMERON, .valueOffset = 8},
+        [TAGGED_BOX] = {.tagOffset = WORD_BYTES, .tagMask = 0xFF, .tagBits = IS_REFERENCE},
+        [EPHEMERON_BOX] = {.kind = CLR_SLOT_EPHEMERON, .valueOffset = WORD_BYTES},
         [WEAK_BOX] = {.kind = CLR_SLOT_WEAK},
     };
     for (BoxKind kind = 0; kind < BOX_KINDS; kind++) {

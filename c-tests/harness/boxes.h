@@ -28,19 +28,19 @@ typedef struct Cell {
 
 typedef struct Box {
     ClrArrayHead head;
-    int64_t id;
+    Int64 id;
     Cell *outside;
     Cell cells[];
 } Box;
 
 /* Lengths at which a box takes over a quarter of a region, and over a whole one. */
-enum { MEDIUM_BOX = 800, LARGE_BOX = 3000 };
+enum { MEDIUM_BOX = 19200 / sizeof(Cell), LARGE_BOX = 72000 / sizeof(Cell) };
 
 /* Runs the calling thread in a new heap with exact roots, whose values suit a VALUE_BOX. */
 #define ENTER_BOX_HEAP(more_flags, ...)                                                                      \
     enter_heap_with((ClrHeapOptions){.flags = CLR_HEAP_EXACT_ROOTS | (more_flags),                           \
                                      .settings = (const char *[]){__VA_ARGS__, NULL},                        \
-                                     .values = {.matchMask = 7, .matchBits = 1}})
+                                     .values = {.matchMask = WORD_BYTES - 1, .matchBits = 1}})
 
 /* Unless they are NULL, the trace callback of a CONCURRENT_BOX calls the second, and any other the first. */
 extern void (*on_box_traced)(void), (*on_concurrent_box_traced)(void);

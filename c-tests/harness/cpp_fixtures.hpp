@@ -7,7 +7,7 @@
 
 struct Link : clr::Object {
     clr::Field<Link *> next;
-    int64_t id;
+    Int64 id;
 };
 
 // Counts its releases in a variable outside the heap.

@@ -1,11 +1,5 @@
 #include "cycles.h"
 
-#include <glob.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
 bool is_marking(const ClrThread *thread) { return thread->writeWatch != NULL; }
 
 void start_cycle(ClrThread *thread) {
@@ -54,51 +48,35 @@ int64_t require_cpus(int needed) {
     return cpus;
 }
 
-cpu_set_t first_cpus(int count) {
-    cpu_set_t cpus;
-    CHECK_EQ(sched_getaffinity(0, sizeof cpus, &cpus), 0);
-    for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
-        if (CPU_ISSET(cpu, &cpus) && count-- <= 0) CPU_CLR(cpu, &cpus);
+Cpus first_cpus(int count) {
+    Cpus cpus = allowed_cpus();
+    for (int cpu = 0; cpu < MAX_CPUS; cpu++)
+        if (has_cpu(cpus, cpu) && count-- <= 0) cpus.bits[cpu / 64] ^= UINT64_C(1) << cpu % 64;
     return cpus;
 }
 
-void bind_to(cpu_set_t cpus) { CHECK_EQ(sched_setaffinity(0, sizeof cpus, &cpus), 0); }
+Cpus only_cpu(int cpu) {
+    Cpus cpus = {{0}};
+    cpus.bits[cpu / 64] = UINT64_C(1) << cpu % 64;
+    return cpus;
+}
 
-static int count_threads(const char *prefix, const cpu_set_t *cpus) {
-    glob_t found;
+bool has_cpu(Cpus cpus, int cpu) { return cpus.bits[cpu / 64] >> cpu % 64 & 1; }
+
+int count_cpus(Cpus cpus) {
     int count = 0;
-    CHECK_EQ(glob("/proc/self/task/*/comm", 0, NULL, &found), 0);
-    for (size_t i = 0; i < found.gl_pathc; i++) {
-        char name[32] = "";
-        cpu_set_t actual;
-        pid_t id = atoi(found.gl_pathv[i] + strlen("/proc/self/task/"));
-        FILE *file = fopen(found.gl_pathv[i], "r");
-        if (!file) continue;
-        count += fgets(name, sizeof name, file) && strncmp(name, prefix, strlen(prefix)) == 0 &&
-                 (!cpus || (sched_getaffinity(id, sizeof actual, &actual) == 0 && CPU_EQUAL(&actual, cpus)));
-        fclose(file);
-    }
-    globfree(&found);
+    for (int i = 0; i < COUNT_OF(cpus.bits); i++) count += __builtin_popcountll(cpus.bits[i]);
     return count;
 }
 
-int own_threads(const cpu_set_t *cpus) { return count_threads("clrheap-", cpus); }
+int own_threads(const Cpus *cpus) { return count_threads("clrheap-", cpus); }
 
 int all_threads(void) { return count_threads("", NULL); }
 
-bool has_signal_handler(void) {
-    enum { SIGSETXID = 33 };
-    struct {
-        uintptr_t handler, flags, restorer, mask;
-    } action;
-    CHECK_EQ(syscall(SYS_rt_sigaction, SIGSETXID, NULL, &action, sizeof action.mask), 0);
-    return action.mask != 0;
-}
-
-void nap(void) { usleep(1000); }
+void nap(void) { sleep_for(1000); }
 
 void cycles_wait(const char *file, int line, const char *condition, int naps) {
     /* A time-out would not say where. */
-    if (naps == 30000) dprintf(STDOUT_FILENO, "%s:%d: still waiting for %s\n", file, line, condition);
+    if (naps == 30000) printf("%s:%d: still waiting for %s\n", file, line, condition), fflush(stdout);
     nap();
 }

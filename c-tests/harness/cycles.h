@@ -2,8 +2,6 @@
 #ifndef CYCLES_H
 #define CYCLES_H
 
-#include <sched.h>
-
 #include "boxes.h"
 
 /* A verified heap in which only the calling thread marks, so that each step below is certain. */
@@ -38,15 +36,14 @@ ClrMemoryInfo last_of_kind(ClrThread *thread, uint32_t kind);
 int64_t require_cpus(int needed);
 
 /* The first `count` CPUs that the calling thread may run on. */
-cpu_set_t first_cpus(int count);
-void bind_to(cpu_set_t cpus);
+Cpus first_cpus(int count);
+Cpus only_cpu(int cpu);
+bool has_cpu(Cpus cpus, int cpu);
+int count_cpus(Cpus cpus);
 
 /* The threads of the process that have a name of the library's and, unless that is NULL, exactly `cpus`. */
-int own_threads(const cpu_set_t *cpus);
+int own_threads(const Cpus *cpus);
 int all_threads(void);
-
-/* Whether the library has put its handler in front of that of the C library. */
-bool has_signal_handler(void);
 
 /* Waits for what another thread is about to do. Only the time limit of the case ends the wait. */
 #define CHECK_SOON(condition)                                                                                \

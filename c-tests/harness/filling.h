@@ -16,9 +16,9 @@ static inline void start_chain(ClrThread *thread, Chain *chain) {
     ClrPushRoot(thread, &chain->newest);
 }
 
-/* Adds an array that takes `size` bytes, a multiple of 8 from 32 up. Returns false if there is no memory. */
+/* Adds an array that takes `size` bytes, in whole words from four up. Returns false if there is no memory. */
 static inline bool extend_chain(ClrThread *thread, Chain *chain, int64_t size, bool pinned) {
-    int32_t length = (int32_t)((size - ARRAY_BASE_BYTES) / 8);
+    int32_t length = (int32_t)((size - ARRAY_BASE_BYTES) / WORD_BYTES);
     NodeArray *array =
         (NodeArray *)(pinned ? AllocateNewArray(nodes_type, length, CLR_ALLOC_PINNED_OBJECT_HEAP)
                              : ClrNewArray(thread, nodes_type, length));
@@ -27,7 +27,7 @@ static inline bool extend_chain(ClrThread *thread, Chain *chain, int64_t size, b
         return false;
     }
     /* Writing it makes it resident. */
-    memset(ClrElements((ClrObject *)array), 0, (size_t)length * 8);
+    memset(ClrElements((ClrObject *)array), 0, (size_t)length * WORD_BYTES);
     array->items[0] = (Node *)chain->newest;
     *chain = (Chain){.newest = array, .count = chain->count + 1, .bytes = chain->bytes + size};
     return true;

@@ -14,14 +14,14 @@ extern "C" {
 typedef struct Node {
     ClrObjectHead head;
     struct Node *next, *other;
-    int64_t id;
+    Int64 id;
 } Node;
 
 /* An array element with a reference between two numbers. */
 typedef struct Entry {
-    int64_t key;
+    Int64 key;
     Node *value;
-    int64_t check;
+    Int64 check;
 } Entry;
 
 /* The bounds below stand for any length: C++ has no flexible array members. */
@@ -35,7 +35,24 @@ typedef struct EntryArray {
     Entry items[1 << 24];
 } EntryArray;
 
-enum { NODE_BYTES = 40, ARRAY_BASE_BYTES = 24, POISON = 0xDD };
+enum { POISON = 0xDD };
+
+/* ---- Sizes in the heap. Each takes in the header, of one word. ---- */
+
+enum {
+    WORD_BYTES = sizeof(void *),
+    MIN_OBJECT_BYTES = 3 * WORD_BYTES,
+    /* The header, the type word, and the length in a word of its own. */
+    ARRAY_BASE_BYTES = 3 * WORD_BYTES,
+    /* The header, the type word, the length and the terminator. */
+    STRING_BASE_BYTES = 2 * WORD_BYTES + 4 + 2,
+    NODE_BYTES = 4 * WORD_BYTES + 8
+};
+
+#define IN_WHOLE_WORDS(bytes) (((int64_t)(bytes) + WORD_BYTES - 1) / WORD_BYTES * WORD_BYTES)
+#define ARRAY_BYTES(length, element_size)                                                                    \
+    IN_WHOLE_WORDS(ARRAY_BASE_BYTES + (int64_t)(length) * (int64_t)(element_size))
+#define STRING_BYTES(length) IN_WHOLE_WORDS(STRING_BASE_BYTES + 2 * (int64_t)(length))
 
 /* Named "Node", "byte[]", "Node[]" and "Entry[]". */
 extern const ClrType *node_type, *bytes_type, *nodes_type, *entries_type;

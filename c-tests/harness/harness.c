@@ -1,20 +1,13 @@
 /* The main program of every topic. It reports on stdout, and leaves stderr to the library. */
-#include "harness.h"
-
 #include <inttypes.h>
-#include <pthread.h>
-#include <signal.h>
 #include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-/* The time limit only turns a hang into a failure. */
-enum { MAX_CASES = 256, EXIT_SKIPPED = 77, TIME_LIMIT_SECONDS = 150 };
+#include "processes.h"
+
+enum { MAX_CASES = 256 };
 
 typedef struct Case {
     const char *name;
@@ -24,11 +17,6 @@ typedef struct Case {
 static Case cases[MAX_CASES];
 static int case_count;
 static _Thread_local char context[256];
-
-static int64_t threads_at_start;
-
-static int present_tool(void);
-static int64_t read_figure(const char *path, const char *key);
 
 void harness_register(const char *name, void (*run)(void)) {
     CHECK_LT(case_count, MAX_CASES);
@@ -93,62 +81,63 @@ void harness_check_bytes(const char *file, int line, const void *bytes, uint8_t 
     harness_fail(file, line, "byte %zu of %zu is %#x, expected %#x", at, count, start[at], value);
 }
 
+/* ---- Captured output ---- */
+
+/* Closes the file too. */
+static char *take_text(int file) {
+    long size = (long)lseek(file, 0, SEEK_END);
+    char *text = calloc((size_t)size + 1, 1);
+    CHECK(text && lseek(file, 0, SEEK_SET) == 0);
+    CHECK_EQ(read(file, text, (size_t)size), size);
+    close(file);
+    return text;
+}
+
+static int captured_stream, captured_file, saved_stream;
+
+void begin_capture(int stream) {
+    fflush(NULL);
+    captured_stream = stream, captured_file = open_temporary_file(), saved_stream = dup(stream);
+    CHECK_GE(dup2(captured_file, stream), 0);
+}
+
+const char *end_capture(void) {
+    fflush(NULL);
+    CHECK(dup2(saved_stream, captured_stream) >= 0 && close(saved_stream) == 0);
+    return take_text(captured_file);
+}
+
 /* ---- Processes ---- */
 
-static int64_t count_threads(void) { return read_figure("/proc/self/status", "Threads:"); }
-
-/* Returns the wait status. */
-static int run_process(ProcessBody body, const void *argument, int error_output) {
-    if (present_tool() == EMULATOR && threads_at_start && count_threads() > threads_at_start)
-        SKIP("qemu 7.2 aborts if the child of a fork that has left threads behind starts one");
-    fflush(stdout);
-    pid_t child = fork();
-    CHECK_GE(child, 0);
-    if (child == 0) {
-        prctl(PR_SET_PDEATHSIG, SIGKILL);
-        alarm(TIME_LIMIT_SECONDS * (present_tool() ? 10 : 1));
-        CHECK_EQ(dup2(error_output, STDERR_FILENO), STDERR_FILENO);
-        body(argument);
-        exit(EXIT_SUCCESS);
-    }
-    int status;
-    CHECK_EQ(waitpid(child, &status, 0), child);
-    return status;
+Outcome outcome_of_exit(int status) {
+    if (status == EXIT_SUCCESS) return (Outcome){PASSED, "passed"};
+    return status == EXIT_SKIPPED ? (Outcome){SKIPPED, "skipped"} : (Outcome){FAILED, "failed"};
 }
 
-static bool was_skipped(int status) { return WIFEXITED(status) && WEXITSTATUS(status) == EXIT_SKIPPED; }
-
-static const char *outcome(int status) {
-    if (WIFSIGNALED(status)) return WTERMSIG(status) == SIGALRM ? "timed out" : strsignal(WTERMSIG(status));
-    return status == 0 ? "passed" : was_skipped(status) ? "skipped" : "failed";
-}
-
-void harness_check_passes(const char *file, int line, ProcessBody body, const void *argument) {
-    int status = run_process(body, argument, STDERR_FILENO);
-    if (was_skipped(status)) SKIP("a part of the case could not run");
-    if (status != 0) harness_fail(file, line, "the child process: %s", outcome(status));
+void harness_check_passes(const char *file, int line, ProcessBody body, const void *argument, void *result,
+                          size_t result_size) {
+    Outcome outcome = run_child((Child){body, argument, STDERR_FILENO, result, result_size});
+    if (outcome.ending == SKIPPED) SKIP("a part of the case could not run");
+    if (outcome.ending != PASSED && outcome.ending != REPLAYED)
+        harness_fail(file, line, "the child process: %s", outcome.text);
 }
 
 void harness_check_aborts(const char *file, int line, ProcessBody body, const void *argument,
                           const char *const *texts) {
-    int captured = memfd_create("stderr", 0);
-    CHECK_GE(captured, 0);
-    /* Inherited, so that the expected abort leaves no core file. */
-    prctl(PR_SET_DUMPABLE, 0);
-    int status = run_process(body, argument, captured);
-    prctl(PR_SET_DUMPABLE, 1);
-
-    char report[8192] = "";
-    CHECK_GE(pread(captured, report, sizeof report - 1, 0), 0);
-    close(captured);
-    if (!WIFSIGNALED(status) || WTERMSIG(status) != SIGABRT)
-        harness_fail(file, line, "no abort: %s, with \"%s\" on stderr", outcome(status), report);
-    for (; *texts; texts++) harness_check_contains(file, line, report, *texts);
+    int captured = open_temporary_file();
+    Outcome outcome = run_child((Child){.body = body, .argument = argument, .error_output = captured});
+    char *report = take_text(captured);
+    if (outcome.ending != REPLAYED) {
+        if (outcome.ending != ABORTED)
+            harness_fail(file, line, "no abort: %s, with \"%s\" on stderr", outcome.text, report);
+        for (; *texts; texts++) harness_check_contains(file, line, report, *texts);
+    }
+    free(report);
 }
 
 /* ---- Tools ---- */
 
-static int present_tool(void) {
+int present_tool(void) {
 #ifdef SANITIZED_BUILD
     return SANITIZERS;
 #else
@@ -166,37 +155,13 @@ void skip_under(int tools, const char *why) {
 
 /* ---- Memory and chance ---- */
 
-static int64_t read_figure(const char *path, const char *key) {
-    FILE *file = fopen(path, "r");
-    CHECK(file);
-    char line[256];
-    while (fgets(line, sizeof line, file)) {
-        if (strncmp(line, key, strlen(key)) != 0) continue;
-        fclose(file);
-        return strtoll(line + strlen(key), NULL, 10);
-    }
-    FAIL("%s lacks %s", path, key);
-}
-
-static int64_t read_own_bytes(const char *key) {
-    skip_under(ANY_TOOL, "the tool's own memory counts as resident");
-    return read_figure("/proc/self/status", key) * KIB;
-}
-
-int64_t resident_bytes(void) { return read_own_bytes("VmRSS:"); }
-
-int64_t peak_resident_bytes(void) { return read_own_bytes("VmHWM:"); }
-
-int64_t huge_page_bytes(void) { return read_figure("/proc/self/smaps_rollup", "AnonHugePages:") * KIB; }
-
-int64_t private_bytes(void) {
-    skip_under(ANY_TOOL, "the tool's own memory counts as private");
-    return read_figure("/proc/self/smaps_rollup", "Private_Dirty:") * KIB;
-}
-
 void require_memory(int64_t bytes) {
-    if (read_figure("/proc/meminfo", "MemAvailable:") * KIB < bytes)
-        SKIP("needs %" PRId64 " MiB of available memory", bytes / MIB);
+    if (available_bytes() < bytes) SKIP("needs %" PRId64 " MiB of available memory", bytes / MIB);
+}
+
+void erase_bytes(void *start, size_t size) {
+    memset(start, 0, size);
+    __asm__ volatile("" ::"r"(start) : "memory");
 }
 
 /* The high half of a 64-bit linear congruential generator, with Knuth's constants. */
@@ -207,39 +172,14 @@ uint32_t random_below(uint64_t *state, uint32_t bound) {
 
 /* ---- The program ---- */
 
-static void forget_settings(void) {
-    for (char **entry = environ; *entry;) {
-        if (strncmp(*entry, "CLRHEAP_", 8) != 0) {
-            entry++;
-            continue;
-        }
-        char *name = strndup(*entry, strcspn(*entry, "="));
-        unsetenv(name);
-        free(name);
-        entry = environ;
-    }
-}
-
 static void *run_body(void *chosen) {
-    if (present_tool() == EMULATOR) threads_at_start = count_threads();
     ((const Case *)chosen)->run();
     exit(EXIT_SUCCESS);
 }
 
-/* With pages bigger than the machine's, qemu leaves the main stack out of /proc/self/maps, where glibc looks.
- */
-static bool is_stack_hidden(void) {
-    pthread_attr_t attributes;
-    return present_tool() == EMULATOR && pthread_getattr_np(pthread_self(), &attributes) != 0;
-}
-
-static void run_case(const void *argument) {
-    forget_settings();
-    if (!is_stack_hidden()) run_body((void *)argument);
-    pthread_t thread;
-    CHECK_EQ(pthread_create(&thread, NULL, run_body, (void *)argument), 0);
-    pthread_join(thread, NULL);
-    FAIL("the case's thread has exited");
+static void run_case(const void *chosen) {
+    remove_variables("CLRHEAP_");
+    start_case(run_body, (void *)chosen);
 }
 
 static const Case *case_named(const char *name) {
@@ -249,26 +189,26 @@ static const Case *case_named(const char *name) {
 }
 
 int main(int argc, char **argv) {
+    start_program();
     CHECK_GT(case_count, 0);
     /* An emulator that ignored the request would prove nothing. */
     const char *page_size = getenv("TEST_PAGE_SIZE");
-    if (page_size && argc > 1 && strcmp(argv[1], "--list") != 0)
-        CHECK_EQ(sysconf(_SC_PAGESIZE), atol(page_size));
+    if (page_size && argc > 1 && strcmp(argv[1], "--list") != 0) CHECK_EQ(page_bytes(), atol(page_size));
     if (argc == 2 && strcmp(argv[1], "--list") == 0) {
         for (int i = 0; i < case_count; i++) puts(cases[i].name);
         return EXIT_SUCCESS;
     }
-    if (argc == 3 && strcmp(argv[1], "--here") == 0) {
-        run_case(case_named(argv[2]));
-        return EXIT_SUCCESS;
-    }
+    /* Without fork a second process is slow to start, and one case needs none. */
+    if (argc == 3 ? strcmp(argv[1], "--here") == 0 : argc == 2 && !HAS_FORK)
+        run_case(case_named(argv[argc - 1]));
     int count = argc > 1 ? argc - 1 : case_count, passed = 0, skipped = 0;
     for (int i = 0; i < count; i++) {
         const Case *chosen = argc > 1 ? case_named(argv[i + 1]) : &cases[i];
-        int status = run_process(run_case, chosen, STDERR_FILENO);
-        printf("%s: %s\n", chosen->name, outcome(status));
-        passed += status == 0;
-        skipped += was_skipped(status);
+        Outcome outcome =
+            run_child((Child){.body = run_case, .argument = chosen, .error_output = STDERR_FILENO});
+        if (outcome.ending != REPLAYED) printf("%s: %s\n", chosen->name, outcome.text);
+        passed += outcome.ending == PASSED;
+        skipped += outcome.ending == SKIPPED;
     }
     if (passed + skipped < count) return EXIT_FAILURE;
     return passed ? EXIT_SUCCESS : EXIT_SKIPPED;

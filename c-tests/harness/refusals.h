@@ -1,12 +1,11 @@
-/* Makes the C library's calls fail. A program that links refusals.c has its own mmap, malloc and so on, which
- * the dynamic linker gives to the library too. */
+/* Makes the library's calls of the system fail, in a program that links that system's refusals.c. */
 #ifndef REFUSALS_H
 #define REFUSALS_H
 
 #include <stdbool.h>
 #include <stdint.h>
 
-/* RESERVE is mmap, COMMIT is mprotect, and ALLOCATE is malloc with its kin. */
+/* On Linux, RESERVE is mmap, COMMIT is mprotect, and ALLOCATE is malloc with its kin. */
 typedef enum Service { RESERVE, COMMIT, ADVISE, START_THREAD, ALLOCATE } Service;
 
 #define FOR_GOOD INT64_MAX
@@ -19,5 +18,8 @@ void stop_refusing(void);
 
 /* In this process so far. */
 int64_t refusal_count(void);
+
+/* For the calls that stand in for the system's: counts one, and says whether it is to fail. */
+bool is_refused(Service service);
 
 #endif

@@ -42,8 +42,9 @@ void set_hooks(ClrThread *thread, ClrHooks hooks) {
 }
 
 const ClrType *define_slot_array(const char *name, uint32_t kind, size_t used_offset) {
+    size_t head = used_offset ? (size_t)IN_WHOLE_WORDS(used_offset + sizeof(uint32_t)) : sizeof(ClrArrayHead);
     return define_type((ClrTypeDescriptor){.name = name,
-                                           .instanceSize = sizeof(ClrArrayHead),
+                                           .instanceSize = head,
                                            .elementSize = sizeof(void *),
                                            .elementSlots = &(ClrSlots){.count = 1, .kind = kind},
                                            .elementSlotCount = 1,
@@ -90,22 +91,7 @@ int count_warnings(const char *part) {
 
 NOINLINE UNSANITIZED void wipe_stack(void) {
     char below[32 * KIB];
-    explicit_bzero(below, sizeof below);
-}
-
-/* ---- Other stacks ---- */
-
-void prepare_context(ucontext_t *context, void *stack, size_t size, void (*body)(void), ucontext_t *next) {
-    CHECK_EQ(getcontext(context), 0);
-    context->uc_stack = (stack_t){.ss_sp = stack, .ss_size = size};
-    context->uc_link = next;
-    makecontext(context, body, 0);
-}
-
-void run_on_stack(void *stack, size_t size, void (*body)(void)) {
-    ucontext_t home, away;
-    prepare_context(&away, stack, size, body, &home);
-    CHECK_EQ(swapcontext(&home, &away), 0);
+    erase_bytes(below, sizeof below);
 }
 
 /* ---- Scenes ---- */

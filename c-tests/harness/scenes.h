@@ -2,8 +2,6 @@
 #ifndef SCENES_H
 #define SCENES_H
 
-#include <ucontext.h>
-
 #include "fixtures.h"
 
 /* ---- Heaps ---- */
@@ -21,7 +19,8 @@ const ClrType *define_type(ClrTypeDescriptor descriptor);
 void add_root_range(ClrThread *thread, ClrRootRange range);
 void set_hooks(ClrThread *thread, ClrHooks hooks);
 
-/* An array of one slot of `kind` for each element, with a count at `used_offset` unless that is 0. */
+/* An array of one slot of `kind` for each element, with a count at `used_offset` unless that is 0. A count
+ * that does not fit in the array's head makes it longer. */
 const ClrType *define_slot_array(const char *name, uint32_t kind, size_t used_offset);
 
 /* Collects, and gives the bytes of work. It replaces the heap's hooks. */
@@ -36,13 +35,6 @@ int count_warnings(const char *part);
 
 /* Overwrites what functions that have returned left on the stack. */
 void wipe_stack(void);
-
-/* ---- Other stacks. These tell no heap of the switch. ---- */
-
-/* Makes `context` run `body` on `stack`, and then go on with `next`. */
-void prepare_context(ucontext_t *context, void *stack, size_t size, void (*body)(void), ucontext_t *next);
-
-void run_on_stack(void *stack, size_t size, void (*body)(void));
 
 /* ---- Scenes ---- */
 

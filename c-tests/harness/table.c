@@ -6,12 +6,20 @@
 
 #include "harness.h"
 
+/* Gives the text up to `separator`, and moves on. At the end of the text, `rest` becomes NULL. */
+static char *cut(char **rest, char separator) {
+    char *start = *rest, *end = strchr(start, separator);
+    if (end) *end++ = 0;
+    *rest = end;
+    return start;
+}
+
 static int split_line(Table *table, const char **cells) {
-    char *line = strsep(&table->unread, "\n");
+    char *line = cut(&table->unread, '\n');
     int count = 0;
     while (line) {
         CHECK_LT(count, TABLE_MAX_COLUMNS);
-        cells[count++] = strsep(&line, "\t");
+        cells[count++] = cut(&line, '\t');
     }
     return count;
 }
@@ -19,11 +27,13 @@ static int split_line(Table *table, const char **cells) {
 Table open_table(const char *file_name) {
     char path[4096];
     snprintf(path, sizeof path, "%s/%s", DATA_FOLDER, file_name);
-    FILE *file = fopen(path, "r");
+    FILE *file = open_file(path, "r");
     if (!file) FAIL("cannot open %s", path);
-    Table table = {0};
-    size_t capacity = 0;
-    CHECK_GT(getdelim(&table.unread, &capacity, '\0', file), 0);
+    CHECK_EQ(fseek(file, 0, SEEK_END), 0);
+    size_t size = (size_t)ftell(file);
+    rewind(file);
+    Table table = {.unread = calloc(size + 1, 1)};
+    CHECK(table.unread && fread(table.unread, size, 1, file) == 1);
     fclose(file);
     table.column_count = split_line(&table, table.names);
     return table;

@@ -5,7 +5,7 @@
 #include "cycles.h"
 
 /* Lengths at which an array of references takes a run, and counts as large. */
-enum { IN_RUN = 5000, LARGE = 20000 };
+enum { IN_RUN = 40000 / WORD_BYTES, LARGE = 160000 / WORD_BYTES };
 
 static inline void *grown(ClrThread *thread, void *array, int32_t length) {
     ClrObject *result = ClrGrowArray(thread, array, length);
@@ -21,13 +21,21 @@ static inline void check_bytes_then_zeros(ClrObject *array, uint8_t fill, int32_
 
 #define LAST(array) (array)->items[(array)->head.length - 1]
 
+/* The count follows the length, and so is in the head's padding where there is any. */
 typedef struct Stack {
-    ClrArrayHead head;
+    union {
+        ClrArrayHead head;
+        struct {
+            const ClrType *type;
+            int32_t length;
+            uint32_t used;
+        };
+    };
     Node *items[];
 } Stack;
 
 static inline const ClrType *define_stack(void) {
-    return define_slot_array("Stack", CLR_SLOT_REFERENCE, offsetof(ClrArrayHead, padding));
+    return define_slot_array("Stack", CLR_SLOT_REFERENCE, offsetof(Stack, used));
 }
 
 static inline Stack *new_stack(ClrThread *thread, int32_t length) {

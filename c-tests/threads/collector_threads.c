@@ -97,29 +97,28 @@ TEST(the_checking_modes_start_up_to_64_even_on_one_cpu) {
     CHECK_EQ(all_threads() - before, 7);
 }
 
-static const char *as_mask(cpu_set_t cpus) {
+static const char *as_mask(Cpus cpus) {
     static char setting[64];
-    unsigned long long mask = 0;
-    for (int cpu = 0; cpu < 64; cpu++) mask |= (unsigned long long)!!CPU_ISSET(cpu, &cpus) << cpu;
-    if (__builtin_popcountll(mask) != CPU_COUNT(&cpus)) SKIP("a mask cannot name these CPUs");
+    unsigned long long mask = cpus.bits[0];
+    if (__builtin_popcountll(mask) != count_cpus(cpus)) SKIP("a mask cannot name these CPUs");
     snprintf(setting, sizeof setting, "GCHeapAffinitizeMask=0x%llx", mask);
     return setting;
 }
 
-static const char *as_ranges(cpu_set_t cpus) {
+static const char *as_ranges(Cpus cpus) {
     static char setting[64];
     int length = sprintf(setting, "GCHeapAffinitizeRanges");
-    for (int cpu = 0, separator = '='; cpu < CPU_SETSIZE; cpu++) {
-        if (!CPU_ISSET(cpu, &cpus)) continue;
+    for (int cpu = 0, separator = '='; cpu < MAX_CPUS; cpu++) {
+        if (!has_cpu(cpus, cpu)) continue;
         length += sprintf(setting + length, "%c%d", separator, cpu);
         separator = ',';
     }
     return setting;
 }
 
-static void check_affinity(const char *(*setting_for)(cpu_set_t)) {
+static void check_affinity(const char *(*setting_for)(Cpus)) {
     int64_t cpus = require_cpus(2);
-    cpu_set_t one = first_cpus(1), two = first_cpus(2);
+    Cpus one = first_cpus(1), two = first_cpus(2);
     CHECK_EQ(helpers_after_a_collection("gcServer=1", setting_for(one)), 0);
     CHECK_EQ(helpers_after_a_collection("gcServer=1", setting_for(two)), 1);
 
@@ -131,7 +130,7 @@ static void check_affinity(const char *(*setting_for)(cpu_set_t)) {
     /* By now the process has other CPUs than the setting, even on a machine with two. */
     threads_without_a_heap();
     thread = ENTER_BOX_HEAP(0, "gcServer=1", setting_for(two));
-    bind_to(one);
+    bind_thread_to(one);
     start_cycle(thread);
     CHECK_SOON(own_threads(&two) == 2);
 }
@@ -141,13 +140,13 @@ TEST(the_affinity_ranges_count_and_bind_them) { check_affinity(as_ranges); }
 
 static void start_cycle_on_one_cpu(ClrThread *thread, int index) {
     (void)index;
-    bind_to(first_cpus(1));
+    bind_thread_to(first_cpus(1));
     start_cycle(thread);
 }
 
 TEST(they_do_not_inherit_the_cpu_of_a_bound_thread) {
     require_cpus(2);
-    cpu_set_t all = first_cpus(CPU_SETSIZE);
+    Cpus all = first_cpus(MAX_CPUS);
     run_threads(start_exact_heap("GCHeapCount=2"), 1, start_cycle_on_one_cpu);
     CHECK_SOON(own_threads(&all) == 2);
 }

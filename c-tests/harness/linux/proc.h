@@ -1,0 +1,10 @@
+/* Reading /proc. */
+#ifndef PROC_H
+#define PROC_H
+
+#include <stdint.h>
+
+/* The number on the line that starts with `key`. */
+int64_t read_figure(const char *path, const char *key);
+
+#endif

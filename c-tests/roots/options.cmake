@@ -1,0 +1,13 @@
+# The first call through a lazy binding saves its arguments on the stack.
+if(NOT WIN32)
+    target_link_options(test_stale_library_frames PRIVATE LINKER:-z,now)
+endif()
+
+# Without the sanitizer's runtime, this topic skips its cases.
+include(CheckLinkerFlag)
+check_linker_flag(C -fsanitize=address HAVE_ADDRESS_SANITIZER)
+if(HAVE_ADDRESS_SANITIZER AND NOT CMAKE_CROSSCOMPILING)
+    target_compile_options(test_fake_stack PRIVATE -fsanitize=address)
+    target_compile_definitions(test_fake_stack PRIVATE SANITIZED)
+    target_link_options(test_fake_stack PRIVATE -fsanitize=address)
+endif()
