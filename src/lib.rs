@@ -1,6 +1,7 @@
 //! A managed heap for language runtimes. The product is the C API; `docs/architecture.md` describes the layers,
 //! of which each uses only those listed before it.
 
+#[macro_use]
 pub mod os;
 
 pub mod report;

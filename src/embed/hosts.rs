@@ -7,7 +7,9 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use super::current::detach;
 use super::freeze::in_library;
 use super::presence::own_records;
+use super::records::{Thread, Vm};
 use super::registry;
+use super::stack::Stack;
 use super::standing::{self, HOST_COUNT, STANDING, Standing};
 use crate::os::aside::aside;
 use crate::os::locals;
@@ -18,7 +20,7 @@ static FIRST_HAS_ENDED: AtomicBool = AtomicBool::new(false);
 static EXIT_HOOK: ExitHook = ExitHook::new(at_exit);
 static FIRST_EXIT_HOOK: ExitHook = ExitHook::new(at_exit_unless_attached);
 
-fn admit_through(hook: &ExitHook) -> bool {
+fn admit_through(hook: &'static ExitHook) -> bool {
     let is_armed = standing::own() == Standing::Ours || hook.arm();
     if is_armed && standing::own() == Standing::Stranger {
         STANDING.set(Standing::Host);
@@ -46,7 +48,7 @@ extern "C" fn at_exit_unless_attached(_: *mut c_void) {
 }
 
 /// The destructors of the host's keys come later, and may use what the thread's variables and those keys refer to. So a
-/// heap that scans them keeps the thread, in native mode, until the next round.
+/// heap that scans them keeps the thread, in native mode, until the next round, or where there is none until it has ended.
 extern "C" fn at_exit(_: *mut c_void) {
     in_library(|| {
         let records = own_records();
@@ -58,7 +60,9 @@ extern "C" fn at_exit(_: *mut c_void) {
         let key_values = std::hint::black_box(locals::key_values());
         for thread in records {
             if is_first_round && thread.is_on_scanned_own_stack() && EXIT_HOOK.arm() {
+                thread.stack.iter().for_each(Stack::expect_to_vanish);
                 thread.park();
+                forget_ended(&thread.vm);
             } else {
                 // It fails only for a thread that exits inside a callback of the collector, which nothing can mend.
                 // SAFETY: the calls that the thread was in will never go on.
@@ -74,4 +78,13 @@ extern "C" fn at_exit(_: *mut c_void) {
             aside(|| registry::listed().iter().for_each(|vm| vm.heap.dismiss_threads()));
         }
     });
+}
+
+/// Otherwise parked threads would pile up in a heap that never collects. They hold nothing but their variables.
+fn forget_ended(vm: &Vm) {
+    while let Some(thread) =
+        vm.world.find_thread(|it: &Thread| it.is_parked() && it.presence.life.has_ended())
+    {
+        vm.world.remove(&thread);
+    }
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use crate::object::WORD;
 use crate::os::allocator::try_grow;
-use crate::os::cpu::Registers;
+use crate::os::cpu::{FRAME_SCALE, Registers};
 use crate::os::sanitizer::FakeStack;
 use crate::os::stack::holds;
 use crate::os::valgrind::any_words;
@@ -15,9 +15,10 @@ use crate::report::{Error, Result};
 /// The thread runs on after a capture, and the functions that were active then may return: the registers that
 /// they had spilled would be lost with their frames. So the top of the stack is saved, to one of these depths.
 #[derive(Clone, Copy)]
+#[repr(usize)]
 pub(super) enum Depth {
     /// Only the library's functions return.
-    Library = 1 << 10,
+    Library = FRAME_SCALE << 10,
     /// The host's may too.
     Host = 64 << 10,
 }
@@ -39,7 +40,7 @@ pub(super) struct Stack {
     /// Unless its stack pointer is 0, captures use this in place of the present state.
     end: Cell<Registers>,
     /// Its thread may be gone before a scan is over, so what is saved must do.
-    may_vanish: bool,
+    may_vanish: Cell<bool>,
     /// Written by its thread before it leaves the heap, and read by the collector after that.
     snapshot: UnsafeCell<Snapshot>,
 }
@@ -56,7 +57,13 @@ impl Stack {
         // Enough for most captures, so that collections go on when malloc has nothing left.
         let saved = Vec::with_capacity(Depth::Library as usize / WORD + Registers::default().preserved.len());
         let snapshot = UnsafeCell::new(Snapshot { in_use: Some(0..0), saved, ..Snapshot::default() });
-        Ok(Self { bounds: Cell::new((bounds.start, bounds.end)), end: Cell::default(), may_vanish, snapshot })
+        let (bounds, may_vanish) = (Cell::new((bounds.start, bounds.end)), Cell::new(may_vanish));
+        Ok(Self { bounds, end: Cell::default(), may_vanish, snapshot })
+    }
+
+    /// For the calling thread, which is ending.
+    pub fn expect_to_vanish(&self) {
+        self.may_vanish.set(true);
     }
 
     /// Captures made during `work` see the stack and the registers as they are now, or as an outer call did.
@@ -97,11 +104,14 @@ impl Stack {
         saved.clear();
         let saves_all = fake.is_some();
         let is_kept = move |word| matters(word) || saves_all;
-        let top = if is_here { pointer..bounds.end.min(pointer + depth as usize) } else { 0..0 };
+        // It cannot end while it waits in the library.
+        let may_vanish = matches!(depth, Depth::Host) && self.may_vanish.get();
+        let end = if may_vanish { bounds.end } else { bounds.end.min(pointer + depth as usize) };
+        let top = if is_here { pointer..end } else { 0..0 };
         // SAFETY: the thread is on this stack.
         let top = unsafe { words_in(top) };
         *is_partial = !(save(preserved_words(&registers), is_kept, saved) && save(top, is_kept, saved));
-        if self.may_vanish && is_here && bounds.end - pointer <= depth as usize {
+        if may_vanish && is_here {
             *in_use = Some(0..0);
         }
     }

@@ -15,7 +15,7 @@ use super::world::{Member, Mode, ModeCell};
 use crate::host::Stopped;
 use crate::object::{Address, WORD};
 use crate::os::hold::{Interruption, sparing_locks_of_fork};
-use crate::os::{self, lock, stack};
+use crate::os::{self, SLEEP_GRAIN, lock, stack};
 use crate::report::log;
 
 /// The waits between two looks at the threads that are late. Each is twice the last.
@@ -64,9 +64,9 @@ impl Vm {
         let mut any_asleep = false;
         loop {
             let napping = Instant::now();
-            let is_stopped = self.world.is_stopped_within(nap);
+            let is_stopped = self.nap(nap, since);
             if any_asleep && may_hold {
-                lock(&self.impatience).add(napping.elapsed().min(nap));
+                lock(&self.impatience).add(napping.elapsed().min(nap + SLEEP_GRAIN));
             }
             if is_stopped || any_asleep && urgency == Urgency::Idle {
                 return is_stopped;
@@ -83,6 +83,21 @@ impl Vm {
                 nap = (2 * nap).min(*NAPS.end());
             }
         }
+    }
+
+    /// Returns whether the threads have stopped. It stays awake for as long as a sleep would multiply the wait.
+    fn nap(&self, time: Duration, waiting_since: Instant) -> bool {
+        if waiting_since.elapsed() >= SLEEP_GRAIN {
+            return self.world.is_stopped_within(time);
+        }
+        let end = Instant::now() + time;
+        while self.world.any_thread(Thread::holds_up) {
+            if Instant::now() >= end {
+                return false;
+            }
+            std::thread::yield_now();
+        }
+        true
     }
 
     fn hold_sleepers(&self, urgency: Urgency, sleeps: impl Fn(&Thread) -> bool) {
@@ -133,7 +148,7 @@ impl Vm {
         }
     }
 
-    /// A thread that attaches in the last round of its destructors gets no call of the exit hook.
+    /// A thread that attaches or is parked in the last round of its destructors gets no further call of the exit hook.
     fn bury_the_dead(&self) {
         self.remove_threads(|thread| thread.presence.life.has_ended());
     }

@@ -1,11 +1,9 @@
-//! Reading memory conservatively and switching stacks without alarming Valgrind.
+//! Reading memory conservatively without alarming Valgrind.
 
 use super::cpu::valgrind_request;
 
 // The numbers of Valgrind's client requests.
 const IS_RUNNING: usize = 0x1001;
-const REGISTER_STACK: usize = 0x1501;
-const FORGET_STACK: usize = 0x1502;
 const CHANGE_SILENCE: usize = 0x1801;
 const MAKE_DEFINED: usize = 0x4d43_0002;
 
@@ -42,22 +40,7 @@ pub(super) fn unnoticed(read: impl Fn() -> usize) -> usize {
     word
 }
 
-/// Without this, Valgrind would take a switch to a nearby stack for a huge frame.
-pub(super) struct KnownStack(usize);
-
-impl KnownStack {
-    pub fn new(stack: &std::ops::Range<usize>) -> Self {
-        Self(request(REGISTER_STACK, stack.start, stack.end))
-    }
-}
-
-impl Drop for KnownStack {
-    fn drop(&mut self) {
-        request(FORGET_STACK, self.0, 0);
-    }
-}
-
 #[inline(always)]
-fn request(number: usize, first: usize, second: usize) -> usize {
+pub(super) fn request(number: usize, first: usize, second: usize) -> usize {
     valgrind_request(&[number, first, second, 0, 0, 0])
 }

@@ -6,8 +6,14 @@
 #[cfg_attr(target_arch = "x86_64", path = "x86_64.rs")]
 mod arch;
 
-pub(super) use arch::{call_on, valgrind_request};
+#[cfg(unix)]
+pub(super) use arch::call_on;
+pub(super) use arch::valgrind_request;
 pub use arch::{prefetch, prefetch_to_write};
+
+/// About how many times bigger small frames are than elsewhere. Those of Windows have more registers to save, and room for
+/// their callees' arguments.
+pub const FRAME_SCALE: usize = if cfg!(windows) { 2 } else { 1 };
 
 /// The registers that a call preserves, and so the only ones in which a caller can still hold a reference.
 #[derive(Clone, Copy, Default)]
