@@ -11,11 +11,11 @@ pub fn check_message(message: &str) {
 }
 
 /// The sources give either an error or settings that a heap can run with.
-pub fn check_settings(sources: Sources, container_memory: Option<usize>) {
+pub fn check_settings(sources: Sources, container_memory: Option<u64>) {
     let machine = Machine {
         physical_memory: 8 << 30,
         container_memory,
-        address_space_limit: None,
+        addresses: 1 << 47,
         address_share: 256 << 30,
         cpus: (0..16).collect(),
         cpu_quota: None,

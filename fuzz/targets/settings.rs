@@ -14,6 +14,6 @@ libfuzzer_sys::fuzz_target!(|input: (Option<u32>, Vec<(u8, &str)>)| {
     let sources = Sources { host: settings.iter().map(write).collect(), ..Sources::default() };
     clrheap_fuzz::check_settings(
         sources,
-        container_pages.map(|pages| (pages as usize % (2 << 20) + 1) << 12),
+        container_pages.map(|pages| (pages as u64 % (2 << 20) + 1) << 12),
     );
 });

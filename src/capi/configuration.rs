@@ -49,12 +49,12 @@ pub(super) fn type_and_data(value: &Value) -> (ClrConfigurationType, i64) {
 }
 
 fn key_named(name: &str) -> Result<&'static Key> {
-    Key::find(name).ok_or_else(|| {
-        Error::Argument(format!(
-            "name is {name:?}, which is unknown; the nearest is {:?}",
-            Key::nearest(name).name
-        ))
-    })
+    let fault = match Key::find(name) {
+        Some(key) if key.exists() => return Ok(key),
+        Some(_) => "only 32-bit targets have".into(),
+        None => format!("is unknown; the nearest is {:?}", Key::nearest(name).name),
+    };
+    Err(Error::Argument(format!("name is {name:?}, which {fault}")))
 }
 
 /// Gives what `EnumerateConfigurationValues` reports for one setting of the thread's heap. `name` is its name,

@@ -30,11 +30,11 @@ unsafe impl Growable for ClrMemoryLimits {
     const FIRST_SIZE: usize = std::mem::offset_of!(Self, object_heap_percents) + size_of::<[i64; 3]>();
 }
 
-fn change(value: i64, field: &str) -> Result<Option<usize>> {
+fn change(value: i64, field: &str) -> Result<Option<u64>> {
     match value {
         0 => Ok(None),
         CLR_DEFAULT_LIMIT => Ok(Some(0)),
-        1.. => Ok(Some(value as usize)),
+        1.. => Ok(Some(value as u64)),
         _ => Err(Error::ArgumentOutOfRange(format!(
             "limits->{field} has {value}, but only CLR_DEFAULT_LIMIT may be negative"
         ))),

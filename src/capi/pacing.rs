@@ -68,7 +68,10 @@ pub extern "C" fn ClrStartNoGcRegion(
                 "lohSize is {loh_size}, but must be CLR_ANY_LOH_SIZE or from 1 to totalSize, {total_size}"
             )));
         }
-        let budget = NoGcBudget::new(total_size as usize, usize::try_from(loh_size).ok());
+        // More than the target has addresses is refused like any other size that the heap cannot promise.
+        let bytes = |size| usize::try_from(size).unwrap_or(usize::MAX);
+        let budget =
+            NoGcBudget::new(bytes(total_size), (loh_size != CLR_ANY_LOH_SIZE).then(|| bytes(loh_size)));
         if thread.unscanned(|| {
             thread.heap().start_no_gc_region(thread.host(), budget, !disallow_full_blocking_gc)
         })? {

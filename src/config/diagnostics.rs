@@ -56,7 +56,7 @@ impl Settings {
         }
         let mut changed = self.clone();
         match (key.set, request.value) {
-            (Effect::Number(set), Asked::Number(number)) => set(&mut changed, number),
+            (Effect::Number(set), Asked::Number(number)) => set(&mut changed, number as usize),
             (Effect::Text(set), Asked::Text(text)) => set(&mut changed, text),
             _ => unreachable!("each diagnostic is a number or a text"),
         }

@@ -78,7 +78,7 @@ mod tests {
     use super::*;
     use crate::config::KEYS;
 
-    fn read(variables: &[(&str, &str)]) -> Result<Vec<(&'static str, usize)>> {
+    fn read(variables: &[(&str, &str)]) -> Result<Vec<(&'static str, u64)>> {
         let environment =
             Environment::read(variables.iter().map(|&(name, text)| (name.into(), text.into())))?;
         Ok(environment.requests.iter().map(|request| (request.key.private_key, request.number())).collect())

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::keys::{MIN_ACCOUNT_LIMIT, MIN_HARD_LIMIT};
+use super::keys::{MIN_ACCOUNT_LIMIT, MIN_HARD_LIMIT, REGION_RANGE_BOUNDS};
 use super::requests::{Request, Requests};
 use super::{Key, Machine, Settings};
 use crate::os::machine;
@@ -10,8 +10,8 @@ use crate::os::memory::MemoryUse;
 use crate::report::{Error, Result, log};
 
 /// The rest of a container is for the host's code, stacks and malloc.
-const CONTAINER_PERCENT: usize = 75;
-const MIN_CONTAINER_LIMIT: usize = 20 << 20;
+const CONTAINER_PERCENT: u64 = 75;
+const MIN_CONTAINER_LIMIT: u64 = 20 << 20;
 
 // Each limit has a key for bytes and one for a percentage.
 const TOTAL_KEYS: [&str; 2] = ["GCHeapHardLimit", "GCHeapHardLimitPercent"];
@@ -25,11 +25,11 @@ const MEMORY_KEY: &str = "GCTotalPhysicalMemory";
 /// Limits to change while running. `None` leaves one as it is, and zero restores its default.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct LimitChanges {
-    pub hard_limit: Option<usize>,
-    pub hard_limit_percent: Option<usize>,
+    pub hard_limit: Option<u64>,
+    pub hard_limit_percent: Option<u64>,
     /// SOH, LOH and POH.
-    pub account_limits: [Option<usize>; 3],
-    pub account_percents: [Option<usize>; 3],
+    pub account_limits: [Option<u64>; 3],
+    pub account_percents: [Option<u64>; 3],
 }
 
 impl LimitChanges {
@@ -51,13 +51,13 @@ impl LimitChanges {
 /// One limit that was asked for, in either form.
 struct Limit<'a> {
     request: &'a Request,
-    bytes: usize,
+    bytes: u64,
     /// Zero if it was given in bytes.
-    percent: usize,
+    percent: u64,
 }
 
 impl<'a> Limit<'a> {
-    fn find(requests: &'a Requests, keys: [&str; 2], memory: usize, least: usize) -> Option<Self> {
+    fn find(requests: &'a Requests, keys: [&str; 2], memory: u64, least: u64) -> Option<Self> {
         let in_bytes = |request: &'a Request| Self { request, bytes: request.number(), percent: 0 };
         let in_percent = |request: &'a Request| {
             let percent = request.number();
@@ -77,19 +77,23 @@ impl Settings {
     pub fn refreshed_on(&self, machine: &Machine, changes: &LimitChanges) -> Result<Self> {
         let mut settings = self.clone();
         Arc::make_mut(&mut settings.requests).overlay(changes.requests()?);
-        settings.resolve_limits(machine)?;
-        settings.fit_limit_to_range(true);
+        let limit = settings.resolve_limits(machine)?;
+        settings.fit_limit_to_range(limit, true);
         Ok(settings)
     }
 
+    /// Whether there is a hard limit that is not just a container's default.
+    pub(super) fn has_asked_for_limit(&self) -> bool {
+        TOTAL_KEYS.iter().chain(ACCOUNT_KEYS.as_flattened()).any(|key| self.requests.get(key).is_some())
+    }
+
     /// The heap cannot outgrow its reservation, so a higher limit would be reported but never reached.
-    pub(super) fn fit_limit_to_range(&mut self, is_refresh: bool) {
-        let (limit, range) = (self.hard_limit, self.region_range);
-        let mut keys = TOTAL_KEYS.iter().chain(ACCOUNT_KEYS.as_flattened());
-        if limit > range && (is_refresh || keys.any(|key| self.requests.get(key).is_some())) {
+    pub(super) fn fit_limit_to_range(&mut self, limit: u64, is_refresh: bool) {
+        let range = self.region_range as u64;
+        if limit > range && (is_refresh || self.has_asked_for_limit()) {
             log::warn(&format!("a hard limit of {limit} is more than GCRegionRange reserves; using {range}"));
         }
-        self.hard_limit = limit.min(range);
+        self.hard_limit = limit.min(range) as usize;
     }
 
     /// The memory load as it is now. It does not allocate.
@@ -102,35 +106,36 @@ impl Settings {
         }
     }
 
-    pub(super) fn resolve_limits(&mut self, machine: &Machine) -> Result<()> {
+    /// Returns the hard limit, which has yet to be fitted to the range.
+    pub(super) fn resolve_limits(&mut self, machine: &Machine) -> Result<u64> {
         let requests = &*self.requests;
         let container = requests.get(MEMORY_KEY).map(Request::number).or(machine.container_memory);
         let memory = container.unwrap_or(machine.physical_memory);
         let total = Limit::find(requests, TOTAL_KEYS, memory, MIN_HARD_LIMIT);
         let accounts = account_limits(requests, memory, total.as_ref())?;
-        (self.hard_limit, self.hard_limit_percent) = match (&accounts, total, container) {
+        let (limit, percent) = match (&accounts, total, container) {
             (Some(accounts), ..) => (accounts.iter().map(|limit| limit.bytes).sum(), 0),
             (None, Some(total), _) => (total.bytes, total.percent),
             (None, None, Some(_)) => ((memory * CONTAINER_PERCENT / 100).max(MIN_CONTAINER_LIMIT), 0),
             (None, None, None) => (0, 0),
         };
-        self.account_limits = accounts.as_ref().map_or([0; 3], |all| all.each_ref().map(|limit| limit.bytes));
-        self.account_percents = accounts.map_or([0; 3], |all| all.map(|limit| limit.percent));
+        // A percentage may come to more than the target has addresses.
+        let bytes_of = |limit: &Limit| limit.bytes.min(*REGION_RANGE_BOUNDS.end()) as usize;
+        self.hard_limit_percent = percent as usize;
+        self.account_limits = accounts.as_ref().map_or([0; 3], |all| all.each_ref().map(bytes_of));
+        self.account_percents = accounts.map_or([0; 3], |all| all.map(|limit| limit.percent as usize));
         self.total_physical_memory = memory;
-        if self.hard_limit > memory && container.is_some() {
-            log::warn(&format!(
-                "the hard limit of {} is more than the container's {memory}",
-                self.hard_limit
-            ));
+        if limit > memory && container.is_some() {
+            log::warn(&format!("the hard limit of {limit} is more than the container's {memory}"));
         }
-        Ok(())
+        Ok(limit)
     }
 }
 
 /// All three or none.
 fn account_limits<'a>(
     requests: &'a Requests,
-    memory: usize,
+    memory: u64,
     total: Option<&Limit>,
 ) -> Result<Option<[Limit<'a>; 3]>> {
     let found = ACCOUNT_KEYS.map(|keys| Limit::find(requests, keys, memory, MIN_ACCOUNT_LIMIT));

@@ -4,6 +4,7 @@ use std::ffi::{CStr, CString};
 use std::ops::RangeInclusive;
 
 use super::{KEYS, Kind, Settings};
+use crate::os::address_space;
 
 /// What every public key starts with.
 pub(super) const PUBLIC_PREFIX: &str = "System.GC.";
@@ -16,10 +17,16 @@ pub enum Value {
     Boolean(bool),
 }
 
-impl From<usize> for Value {
+impl Value {
     /// Keeps all 64 bits, as a mask needs.
+    pub fn of_bits(number: u64) -> Self {
+        Self::Integer(number.cast_signed())
+    }
+}
+
+impl From<usize> for Value {
     fn from(number: usize) -> Self {
-        Self::Integer(number as i64)
+        Self::of_bits(number as u64)
     }
 }
 
@@ -38,7 +45,7 @@ impl From<Option<&str>> for Value {
 /// How what is asked of a key reaches the settings.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Effect {
-    /// Called with the number asked for, or else the default. A boolean is 0 or 1.
+    /// Called with the number asked for, or else the default. A boolean is 0 or 1. The key's range must fit.
     Number(fn(&mut Settings, usize)),
     /// Called only if the key is set.
     Text(fn(&mut Settings, String)),
@@ -57,11 +64,13 @@ pub struct Key {
     /// The name in a runtimeconfig.json. Internal keys have none.
     pub public_key: Option<&'static CStr>,
     pub kind: Kind,
-    /// Applies when the key is unset, or is a number set to zero.
-    pub default: usize,
+    /// Applies when the key is unset, or is a number set to zero that has no meaning for zero.
+    pub default: u64,
     /// Any other number is moved to the nearer end, with a warning.
-    pub range: RangeInclusive<usize>,
+    pub range: RangeInclusive<u64>,
     pub description: &'static str,
+    /// Other targets warn of it, and do not report it.
+    pub is_for_32_bits: bool,
     /// The private key of another way to say the same thing, which wins if one source sets both.
     pub(super) yields_to: Option<&'static str>,
     pub(super) inside_dotnet: InsideDotnet,
@@ -105,9 +114,19 @@ impl Key {
         self.public_key.and_then(|key| key.to_str().ok())
     }
 
+    /// Whether this target has the setting.
+    pub fn exists(&self) -> bool {
+        !self.is_for_32_bits || address_space::IS_SMALL
+    }
+
     /// Whether setting it outside .NET changes anything.
     pub fn acts(&self) -> bool {
-        !matches!(self.set, Effect::None) && self.inside_dotnet != InsideDotnet::Only
+        self.exists() && !matches!(self.set, Effect::None) && self.inside_dotnet != InsideDotnet::Only
+    }
+
+    /// Whether zero is a value of its own, and does not stand for the default.
+    pub(super) fn takes_zero(&self) -> bool {
+        self.kind == Kind::Boolean || self.default != 0 && self.range.contains(&0)
     }
 
     pub(super) fn is_rival_of(&self, other: &Key) -> bool {

@@ -4,19 +4,22 @@ use std::ops::RangeInclusive;
 
 use super::diagnostics::{log_path, path};
 use super::key::{Effect, InsideDotnet};
-use super::{Key, Kind};
+use super::{Key, Kind, Value};
+use crate::os::address_space;
 use crate::os::affinity::MAX_CPUS;
 
-const KIB: usize = 1 << 10;
-const MIB: usize = 1 << 20;
+const KIB: u64 = 1 << 10;
+const MIB: u64 = 1 << 20;
 /// Half of the 47-bit address space: more can never be reserved, and small multiples cannot overflow.
-const MAX_SIZE: usize = 1 << (if usize::BITS == 64 { 46 } else { 31 });
+const MAX_MEMORY: u64 = 1 << 46;
+/// On a 32-bit target it is what an `isize` holds, so there only the sum of two sizes cannot overflow.
+const MAX_SIZE: u64 = if address_space::IS_SMALL { (1 << 31) - REGION_RANGE_UNIT } else { MAX_MEMORY };
 
-pub(super) const MIN_HARD_LIMIT: usize = 2 * MIB;
-pub(super) const MIN_ACCOUNT_LIMIT: usize = MIB;
+pub(super) const MIN_HARD_LIMIT: u64 = 2 * MIB;
+pub(super) const MIN_ACCOUNT_LIMIT: u64 = MIB;
 /// The address range is a whole number of huge pages.
-pub(super) const REGION_RANGE_UNIT: usize = 2 * MIB;
-pub(super) const REGION_RANGE_BOUNDS: RangeInclusive<usize> = 8 * MIB..=MAX_SIZE;
+pub(super) const REGION_RANGE_UNIT: u64 = 2 * MIB;
+pub(super) const REGION_RANGE_BOUNDS: RangeInclusive<u64> = 8 * MIB..=MAX_SIZE;
 
 // What an entry leaves unsaid, by its kind.
 const COUNT: Key = Key {
@@ -25,8 +28,9 @@ const COUNT: Key = Key {
     public_key: None,
     kind: Kind::Count,
     default: 0,
-    range: 0..=usize::MAX,
+    range: 0..=u64::MAX,
     description: "",
+    is_for_32_bits: false,
     yields_to: None,
     inside_dotnet: InsideDotnet::Also,
     is_diagnostic: false,
@@ -119,10 +123,10 @@ pub static KEYS: &[Key] = &[
     Key {
         name: c"GCTotalPhysicalMemory",
         private_key: "GCTotalPhysicalMemory",
-        range: MIN_HARD_LIMIT..=MAX_SIZE,
+        range: MIN_HARD_LIMIT..=MAX_MEMORY,
         description: "The total memory, taken as a container's limit. By default the container's or the \
                       machine's.",
-        get: |settings| settings.total_physical_memory.into(),
+        get: |settings| Value::of_bits(settings.total_physical_memory),
         ..SIZE
     },
     Key {
@@ -131,7 +135,7 @@ pub static KEYS: &[Key] = &[
         public_key: Some(c"System.GC.RegionRange"),
         range: REGION_RANGE_BOUNDS,
         description: "The address space that the heap reserves. By default five times the hard limit, or \
-                      else twice the total memory up to 256 GiB.",
+                      else twice the total memory, as far as the process has addresses to spare.",
         get: |settings| settings.region_range.into(),
         set: Effect::Number(|settings, size| settings.region_range = size),
         ..SIZE
@@ -187,6 +191,19 @@ pub static KEYS: &[Key] = &[
         get: |settings| settings.loh_threshold.into(),
         set: Effect::Number(|settings, size| settings.loh_threshold = size),
         ..SIZE
+    },
+    Key {
+        name: c"DoubleArrayToLargeObjectHeap",
+        private_key: "DoubleArrayToLargeObjectHeap",
+        default: 1000,
+        range: 0..=u32::MAX as u64,
+        is_for_32_bits: true,
+        inside_dotnet: InsideDotnet::Never,
+        description: "Only on 32-bit targets, an array of at least this many doubles belongs to the large object \
+                      heap. As in the CLR, 0 sends them all there.",
+        get: |settings| settings.double_array_threshold.into(),
+        set: Effect::Number(|settings, length| settings.double_array_threshold = length),
+        ..COUNT
     },
     Key {
         name: c"Gen0Size",
@@ -247,7 +264,7 @@ pub static KEYS: &[Key] = &[
         name: c"HeapCount",
         private_key: "GCHeapCount",
         public_key: Some(c"System.GC.HeapCount"),
-        range: 1..=MAX_CPUS,
+        range: 1..=MAX_CPUS as u64,
         description: "The threads that work in a pause, counting the one that collects. By default the CPUs \
                       available, up to 8, started only when a heap is big enough to gain.",
         get: |settings| settings.collector_threads.into(),
@@ -257,7 +274,7 @@ pub static KEYS: &[Key] = &[
         name: c"MaxHeapCount",
         private_key: "GCMaxHeapCount",
         public_key: Some(c"System.GC.MaxHeapCount"),
-        range: 1..=MAX_CPUS,
+        range: 1..=MAX_CPUS as u64,
         description: "The most collector threads.",
         get: |settings| settings.max_collector_threads.into(),
         ..COUNT
@@ -277,7 +294,7 @@ pub static KEYS: &[Key] = &[
         public_key: Some(c"System.GC.HeapAffinitizeMask"),
         yields_to: Some("GCHeapAffinitizeRanges"),
         description: "The CPUs for collector threads, a bit each. By default any.",
-        get: |settings| settings.affinity_mask().into(),
+        get: |settings| Value::of_bits(settings.affinity_mask()),
         ..COUNT
     },
     Key {
@@ -302,7 +319,7 @@ pub static KEYS: &[Key] = &[
     Key {
         name: c"GCStress",
         private_key: "GCStress",
-        range: 0..=u32::MAX as usize,
+        range: 0..=u32::MAX as u64,
         inside_dotnet: InsideDotnet::Never,
         description: "Collects at every Nth allocation, moves all that can move and poisons what is left.",
         get: |settings| settings.stress.into(),
@@ -408,7 +425,7 @@ pub static KEYS: &[Key] = &[
         public_key: Some(c"System.GC.RegionSize"),
         kind: Kind::Size,
         description: "Regions are always 64 KiB.",
-        get: |_| (64 * KIB).into(),
+        get: |_| Value::of_bits(64 * KIB),
         ..IGNORED
     },
     Key {

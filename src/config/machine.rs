@@ -4,10 +4,11 @@ use crate::os::{address_space, affinity, machine};
 
 #[derive(Clone, Debug)]
 pub struct Machine {
-    pub physical_memory: usize,
+    pub physical_memory: u64,
     /// The container's limit, if that is less than the physical memory.
-    pub container_memory: Option<usize>,
-    pub address_space_limit: Option<usize>,
+    pub container_memory: Option<u64>,
+    /// How many the process has, or `ulimit -v` leaves it.
+    pub addresses: usize,
     /// The most that a heap should reserve unasked, given what the others have.
     pub address_share: usize,
     /// Those that the process may run on, in order.
@@ -21,7 +22,7 @@ impl Machine {
         Self {
             physical_memory: machine::physical_memory(),
             container_memory: machine::container_memory(),
-            address_space_limit: machine::address_space_limit(),
+            addresses: address_space::size(),
             address_share: address_space::fair_share(),
             cpus: affinity::allowed_cpus(),
             cpu_quota: machine::cpu_quota(),

@@ -36,7 +36,7 @@ pub enum Kind {
 /// A value that was asked for.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Asked {
-    Number(usize),
+    Number(u64),
     Cpus(BTreeSet<usize>),
     Text(String),
 }
@@ -54,7 +54,7 @@ impl Kind {
         }
     }
 
-    fn number(self, text: &str) -> Parsed<usize> {
+    fn number(self, text: &str) -> Parsed<u64> {
         match (self, text) {
             (Self::Level | Self::Boolean, "1" | "true" | "on" | "yes") => Ok(1),
             (Self::Level | Self::Boolean, "0" | "false" | "off" | "no") => Ok(0),
@@ -66,26 +66,26 @@ impl Kind {
         }
     }
 
-    fn whole(self, text: &str) -> Parsed<usize> {
+    fn whole(self, text: &str) -> Parsed<u64> {
         let (digits, radix) = text.strip_prefix("0x").map_or((text, 10), |digits| (digits, 16));
-        match usize::from_str_radix(digits, radix) {
+        match u64::from_str_radix(digits, radix) {
             Ok(8..) if radix == 10 && digits.starts_with('0') => Err(LEADING_ZERO),
             Ok(number) => Ok(number),
             Err(error) if *error.kind() == IntErrorKind::PosOverflow => Err(TOO_LARGE),
             // Some JSON writers give a whole number as 5.0 or 1.2e5.
             Err(_) => match text.parse::<f64>() {
                 Ok(number) if number > MAX_EXACT_FLOAT => Err(TOO_LARGE),
-                Ok(number) if number >= 0.0 && number.fract() == 0.0 => Ok(number as usize),
+                Ok(number) if number >= 0.0 && number.fract() == 0.0 => Ok(number as u64),
                 _ => Err(self.expectation()),
             },
         }
     }
 
-    fn size(self, text: &str) -> Parsed<usize> {
+    fn size(self, text: &str) -> Parsed<u64> {
         match parse_size::Config::new().with_binary().parse_size(text) {
             // Zero would lift a limit.
             Ok(0) if text.contains(|digit| matches!(digit, '1'..='9')) => Err(UNDER_A_BYTE),
-            Ok(bytes) => bytes.try_into().map_err(|_| TOO_LARGE),
+            Ok(bytes) => Ok(bytes),
             Err(parse_size::Error::PosOverflow) => Err(TOO_LARGE),
             Err(_) => Err(self.expectation()),
         }
@@ -119,7 +119,7 @@ fn cpus(text: &str) -> Option<BTreeSet<usize>> {
 mod tests {
     use super::*;
 
-    fn assert_all(kind: Kind, texts: &[&str], expected: Parsed<usize>) {
+    fn assert_all(kind: Kind, texts: &[&str], expected: Parsed<u64>) {
         for text in texts {
             assert_eq!(kind.parse(text), expected.map(Asked::Number), "{kind:?} {text}");
         }

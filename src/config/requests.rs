@@ -2,9 +2,9 @@
 
 use std::fmt;
 
+use super::Key;
 use super::key::InsideDotnet;
 use super::parse::Asked;
-use super::{Key, Kind};
 use crate::report::{Error, Result, log};
 
 /// Messages cut what was typed to this length.
@@ -31,7 +31,7 @@ impl Request {
     }
 
     /// Zero if the value is of another kind.
-    pub fn number(&self) -> usize {
+    pub fn number(&self) -> u64 {
         if let Asked::Number(number) = self.value { number } else { 0 }
     }
 
@@ -49,7 +49,7 @@ impl Request {
     }
 
     fn restores_default(&self) -> bool {
-        self.value == Asked::Number(0) && self.key.kind != Kind::Boolean
+        self.value == Asked::Number(0) && !self.key.takes_zero()
     }
 
     fn acts(&self) -> bool {

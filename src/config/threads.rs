@@ -25,9 +25,10 @@ impl Settings {
         // The checking modes try as many threads as they are asked for.
         let is_checking =
             (self.heap_verify || self.stress != 0) && self.requests.get("GCHeapCount").is_some();
-        let most = self.requests.get("GCMaxHeapCount").map(|request| request.number().min(cpus));
+        let count = |key| self.requests.get(key).map(|request| request.number() as usize);
+        let most = count("GCMaxHeapCount").map(|most| most.min(cpus));
         let default = if self.server { cpus } else { MAX_DEFAULT_THREADS };
-        let wanted = self.requests.get("GCHeapCount").map_or(default, Request::number);
+        let wanted = count("GCHeapCount").unwrap_or(default);
         self.collector_threads =
             wanted.min(most.unwrap_or(if is_checking { cpus.max(MAX_CHECKED_THREADS) } else { cpus }));
         self.eager_threads = self.server || self.requests.get("GCHeapCount").is_some();
@@ -36,7 +37,7 @@ impl Settings {
     }
 
     /// Zero unless the mask chose the CPUs.
-    pub(super) fn affinity_mask(&self) -> usize {
+    pub(super) fn affinity_mask(&self) -> u64 {
         self.requests.get(MASK_KEY).map_or(0, |_| self.affinity.iter().map(|cpu| 1 << cpu).sum())
     }
 
@@ -49,7 +50,7 @@ impl Settings {
 fn usable_cpus(request: &Request, machine: &Machine) -> Result<Vec<usize>> {
     let asked: Vec<usize> = match &request.value {
         Asked::Cpus(cpus) => cpus.iter().copied().collect(),
-        _ => (0..usize::BITS as usize).filter(|cpu| request.number() >> cpu & 1 == 1).collect(),
+        _ => (0..u64::BITS as usize).filter(|cpu| request.number() >> cpu & 1 == 1).collect(),
     };
     let usable: Vec<usize> = asked.iter().copied().filter(|cpu| machine.cpus.contains(cpu)).collect();
     if usable.is_empty() {

@@ -75,8 +75,7 @@ impl AskedLimits {
 
     /// An answer that has not changed must not override a `CLRHEAP_` variable.
     fn changes_since(self, earlier: Self) -> LimitChanges {
-        let change =
-            |index: usize| Some(self.0[index].filter(|&now| Some(now) != earlier.0[index])? as usize);
+        let change = |index: usize| Some(self.0[index].filter(|&now| Some(now) != earlier.0[index])? as u64);
         LimitChanges {
             hard_limit: change(0),
             hard_limit_percent: change(1),
@@ -110,7 +109,7 @@ pub extern "C" fn refresh_memory_limit(gc: This) -> Refresh {
 pub struct TracedSettings {
     hard_limit: usize,
     loh_threshold: usize,
-    total_physical_memory: usize,
+    total_physical_memory: u64,
     gen0_size: usize,
     gen0_max_budget: usize,
     high_memory_percent: u32,

@@ -41,8 +41,8 @@ pub extern "C" fn bytes_in_use(gc: This) -> usize {
 }
 
 /// The runtime subtracts what dead threads did not use, and for a precise figure what live ones have not.
-pub extern "C" fn allocated_bytes(gc: This) -> usize {
-    gc.heap.statistics.granted_bytes() + gc.unused_by_dead_threads.load(Relaxed)
+pub extern "C" fn allocated_bytes(gc: This) -> u64 {
+    gc.heap.statistics.granted_bytes() + gc.unused_by_dead_threads.load(Relaxed) as u64
 }
 
 pub extern "C" fn total_pause(gc: This) -> u64 {
@@ -64,7 +64,7 @@ pub extern "C" fn generation_budget(gc: This, generation: i32) -> usize {
 }
 
 pub extern "C" fn memory_load(gc: This) -> u32 {
-    gc.heap.memory_load().percent() as u32
+    gc.heap.memory_load().percent()
 }
 
 // `GC.AddMemoryPressure` spaces its collections with the next three, which are in milliseconds.
@@ -84,9 +84,9 @@ pub extern "C" fn last_duration(gc: This, generation: u32) -> usize {
 /// `GC.GetGCMemoryInfo`.
 pub extern "C" fn memory_info(
     gc: This,
-    high_load_threshold: &mut usize,
-    available: &mut usize,
-    load: &mut usize,
+    high_load_threshold: &mut u64,
+    available: &mut u64,
+    load: &mut u64,
     heap_size: &mut usize,
     fragmentation: &mut usize,
     committed: &mut usize,

@@ -12,9 +12,9 @@ impl Thread {
     #[inline(always)]
     pub fn add_small_pressure(&self, delta: i64) -> bool {
         self.is_callers() && {
-            let left = self.pressure_credit.get().wrapping_sub(delta as usize);
-            let is_covered = left <= 2 * CREDIT && left <= self.heap().pressure();
-            self.pressure_credit.update(|credit| if is_covered { left } else { credit });
+            let left = (self.pressure_credit.get() as u64).wrapping_sub(delta as u64);
+            let is_covered = left <= 2 * CREDIT as u64 && left <= self.heap().pressure();
+            self.pressure_credit.update(|credit| if is_covered { left as usize } else { credit });
             is_covered
         }
     }

@@ -243,7 +243,11 @@ impl Heap {
         };
         // An object that takes several budgets pays for each, with its pause if the cycle waits for one.
         let is_big = size > budget.max(REGION_SIZE) && !state.no_gc.is_open();
-        let debt = if is_big { *ASSIST.end() } else { pacer.debt(marking.progress(), spent + size, budget) };
+        let debt = if is_big {
+            *ASSIST.end()
+        } else {
+            pacer.debt(marking.progress(), spent.saturating_add(size), budget)
+        };
         let paid = 2 * pacer.bytes_per_step(budget);
         drop(state);
         if marking.is_dry() {

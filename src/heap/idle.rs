@@ -210,7 +210,7 @@ impl Heap {
     pub fn expect_sleep(&self) {
         if self.has_lost_thread.load(Relaxed) && self.has_lost_thread.swap(false, Relaxed) {
             let state = &mut *self.state();
-            if self.held_bytes() >= WORTH_A_THREAD {
+            if self.held_bytes(0) >= WORTH_A_THREAD {
                 state.background.start(&self.space);
                 self.renew_watch(state);
             }
@@ -230,7 +230,7 @@ impl Heap {
         if self.awaits_activity.load(Relaxed) && host.is_the_programs_thread() {
             self.renew_watch(state);
         }
-        let held = self.held_bytes() + size;
+        let held = self.held_bytes(size);
         if held >= WORTH_A_THREAD {
             state.background.start(&self.space);
         }
@@ -246,16 +246,17 @@ impl Heap {
     pub(super) fn may_go_unseen(&self, state: &State, size: usize) -> Option<bool> {
         let is_calm =
             !self.awaits_activity.load(Relaxed) && state.policy.quiet.stage() == QuietStage::Watching;
-        is_calm.then(|| !state.background.has_alarm() && Quiet::matters(self.held_bytes() + size))
+        is_calm.then(|| !state.background.has_alarm() && Quiet::matters(self.held_bytes(size)))
     }
 
-    fn held_bytes(&self) -> usize {
-        self.space.ledger.committed() + self.pressure.held()
+    /// In the heap and outside it, once it has grown by `more`.
+    fn held_bytes(&self, more: usize) -> u64 {
+        self.space.ledger.committed() as u64 + self.pressure.held() + more as u64
     }
 
     /// Brings the stage up to date for a heap that is about to grow by `more`. Returns when there is work next.
     fn review_quietly(&self, state: &mut State, more: usize) -> Option<Duration> {
-        let size = if state.policy.gives_back() && self.stress == 0 { self.held_bytes() + more } else { 0 };
+        let size = if state.policy.gives_back() && self.stress == 0 { self.held_bytes(more) } else { 0 };
         let next = state.policy.quiet.review(self.statistics.age(), self.statistics.settled_bytes(), size);
         if state.policy.quiet.awaits_activity() {
             self.awaits_activity.store(true, Relaxed);

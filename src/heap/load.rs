@@ -1,4 +1,7 @@
 //! The memory load: how much of the machine's or the container's memory is in use, by anyone.
+//!
+//! A heap may run out of addresses before that, as is usual on a 32-bit target. Its range then stands for the total, and counts
+//! as being at least as full as the machine.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -12,13 +15,13 @@ use crate::space::Space;
 /// In bytes.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct MemoryLoad {
-    pub in_use: usize,
-    /// The machine's memory, or the container's limit or throttle.
-    pub total: usize,
+    pub in_use: u64,
+    /// The machine's memory, the container's limit or throttle, or the range.
+    pub total: u64,
     /// From here on the heap gives up speed to stay small.
-    pub high_threshold: usize,
-    /// The hard limit, or else the total memory, which no throttle lowers.
-    pub available: usize,
+    pub high_threshold: u64,
+    /// The hard limit, or else the range or the total memory, which no throttle lowers.
+    pub available: u64,
 }
 
 impl MemoryLoad {
@@ -26,8 +29,8 @@ impl MemoryLoad {
         self.in_use >= self.high_threshold
     }
 
-    pub fn percent(&self) -> usize {
-        (self.in_use * 100 / self.total.max(1)).min(100)
+    pub fn percent(&self) -> u32 {
+        (self.in_use * 100 / self.total.max(1)).min(100) as u32
     }
 }
 
@@ -52,23 +55,29 @@ impl LoadGauge {
     }
 
     fn record(&mut self, sample: Option<MemoryUse>, space: &Space) {
-        let estimate = MemoryUse { in_use: self.read(space).in_use, ..self.sample };
-        self.sample = sample.unwrap_or(estimate);
+        self.sample = sample.unwrap_or(self.estimate(space));
         (self.taken, self.committed) = (Some(Instant::now()), space.ledger.committed());
     }
 
     /// Between two samples, the heap's own growth corrects the figure.
+    fn estimate(&self, space: &Space) -> MemoryUse {
+        let in_use = self.sample.in_use + space.ledger.committed() as u64;
+        MemoryUse { in_use: in_use.saturating_sub(self.committed as u64), ..self.sample }
+    }
+
     pub fn read(&self, space: &Space) -> MemoryLoad {
-        let (MemoryUse { in_use, total }, settings) = (self.sample, &self.settings);
+        let (machine, settings, range) = (self.estimate(space), &self.settings, space.size() as u64);
+        let (MemoryUse { in_use, total }, most) = if settings.is_bound_by_range() {
+            let likewise = (range as f64 * machine.in_use as f64 / machine.total.max(1) as f64) as u64;
+            (MemoryUse { in_use: likewise.max(range - space.free_addresses() as u64), total: range }, range)
+        } else {
+            (machine, settings.total_physical_memory)
+        };
         MemoryLoad {
-            in_use: (in_use + space.ledger.committed()).saturating_sub(self.committed),
+            in_use,
             total,
-            high_threshold: total * settings.high_memory_percent / 100,
-            available: if settings.hard_limit == 0 {
-                settings.total_physical_memory
-            } else {
-                settings.hard_limit
-            },
+            high_threshold: total * settings.high_memory_percent as u64 / 100,
+            available: if settings.hard_limit == 0 { most } else { settings.hard_limit as u64 },
         }
     }
 }

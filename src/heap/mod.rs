@@ -32,7 +32,7 @@ mod walk;
 mod witness;
 
 use std::collections::HashSet;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
@@ -72,10 +72,11 @@ pub struct Heap {
     settings: Lock<Settings, { rank::SETTINGS }>,
     // Copies of the settings that allocation reads.
     loh_threshold: usize,
-    stress: usize,
+    double_array_threshold: usize,
+    stress: u64,
     verifies: bool,
     /// Allocations so far, counted only under stress. It guards nothing, so relaxed order serves.
-    allocations: AtomicUsize,
+    allocations: AtomicU64,
     /// The program's next step is to be noted. It only sends a thread to the lock, so relaxed order serves.
     awaits_activity: AtomicBool,
     /// A fork has taken the heap's own thread. Likewise.
@@ -157,12 +158,13 @@ impl Heap {
             space,
             traits,
             loh_threshold: settings.loh_threshold,
-            stress: settings.stress,
+            double_array_threshold: settings.double_array_threshold,
+            stress: settings.stress as u64,
             verifies: settings.heap_verify,
             refills: Refills::default(),
             gang: Lock::new(Gang::new(settings.collector_threads - 1, settings.affinity.clone())),
             settings: Lock::new(settings),
-            allocations: AtomicUsize::new(0),
+            allocations: AtomicU64::new(0),
             awaits_activity: AtomicBool::new(true),
             has_lost_thread: AtomicBool::new(false),
             pressure,
@@ -186,7 +188,7 @@ impl Heap {
 
     /// With this many elements, an array of doubles is a large object on a 32-bit target.
     pub fn double_array_threshold(&self) -> usize {
-        1000
+        self.double_array_threshold
     }
 
     pub fn loh_threshold(&self) -> usize {

@@ -56,7 +56,7 @@ pub struct NoGcCallback {
 struct OpenRegion {
     budget: NoGcBudget,
     /// The heap's allocated bytes at the start.
-    start: usize,
+    start: u64,
     large_bytes: usize,
     /// The threshold and the token of a callback that is not yet due.
     callback: Option<(usize, usize)>,
@@ -79,9 +79,10 @@ impl NoGc {
     }
 
     /// Counts an allocation when the heap's total is `settled`. Returns whether an open region covers it.
-    pub fn admits(&mut self, size: usize, account: Account, settled: usize) -> bool {
+    pub fn admits(&mut self, size: usize, account: Account, settled: u64) -> bool {
         let Some(region) = &mut self.region else { return false };
-        let total = (settled + size).saturating_sub(region.start);
+        let total =
+            usize::try_from((settled + size as u64).saturating_sub(region.start)).unwrap_or(usize::MAX);
         if account != Account::Small {
             region.large_bytes += size;
         }
@@ -119,7 +120,7 @@ impl Heap {
     /// Collects, and opens a region if that leaves room for `budget`. With `may_compact` it tries harder before
     /// it returns false. It fails if the host vetoes the collection, or if a region is open, which then ends.
     pub fn start_no_gc_region(&self, host: &dyn Host, budget: NoGcBudget, may_compact: bool) -> Result<bool> {
-        let most = self.space.size().min(lock(&self.settings).total_physical_memory);
+        let most = (self.space.size() as u64).min(lock(&self.settings).total_physical_memory);
         let mut thorough = false;
         loop {
             if self.close_no_gc_region(host, NoGcLoss::Nested).is_ok() {
@@ -127,7 +128,7 @@ impl Heap {
                     "a no-GC region was open already, and has now ended".into(),
                 ));
             }
-            if budget.small.saturating_add(budget.large) > most {
+            if budget.small.saturating_add(budget.large) as u64 > most {
                 return Ok(false);
             }
             let mut opened = None;
@@ -180,7 +181,7 @@ impl Heap {
         let fits = small + large <= space.headroom()
             && small <= ledger.room_in(Account::Small)
             && large <= ledger.room_in(Account::Large)
-            && 4 * budget.small + 2 * budget.large <= space.free_addresses();
+            && 2 * budget.small + budget.large <= space.free_addresses() / 2;
         if fits {
             let start = self.statistics.settled_bytes();
             state.no_gc.region =

@@ -4,29 +4,30 @@
 //! taken to be the least that has been held since. The counters take no lock, since a host may release memory
 //! inside a pause. They only steer and guard no other memory, so all accesses are relaxed.
 
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use super::Heap;
 use crate::pacing::{Budget, External};
 use crate::report::{Error, Result};
 
-/// Far beyond any address space, and small enough for the pacers to multiply.
-const MAX_HELD: usize = usize::MAX >> 1 >> (usize::BITS / 8 - 4);
+/// Far beyond any address space, and small enough for the pacers to multiply. What is held need have no addresses, as in a
+/// file or on a graphics card, so it is the same for any target.
+const MAX_HELD: u64 = 1 << 56;
 
 #[derive(Default)]
 pub(super) struct Pressure {
-    held: AtomicUsize,
-    least_since_collection: AtomicUsize,
-    least_since_full: AtomicUsize,
+    held: AtomicU64,
+    least_since_collection: AtomicU64,
+    least_since_full: AtomicU64,
     /// About the most that has been added at once since the last collection.
-    largest: AtomicUsize,
+    largest: AtomicU64,
     young_budget: AtomicUsize,
     /// The young budget counts as used up until the next collection.
     is_hastened: AtomicBool,
 }
 
 impl Pressure {
-    pub fn held(&self) -> usize {
+    pub fn held(&self) -> u64 {
         self.held.load(Relaxed)
     }
 
@@ -36,12 +37,12 @@ impl Pressure {
         if self.is_hastened.load(Relaxed) { budget } else { Budget::share_of_outside(&self.by_age(), budget) }
     }
 
-    fn note_fall(&self, held: usize) {
+    fn note_fall(&self, held: u64) {
         self.least_since_collection.fetch_min(held, Relaxed);
         self.least_since_full.fetch_min(held, Relaxed);
     }
 
-    fn young(&self) -> usize {
+    fn young(&self) -> u64 {
         self.held.load(Relaxed).saturating_sub(self.least_since_collection.load(Relaxed))
     }
 
@@ -77,7 +78,7 @@ impl Heap {
 
     /// The bytes that are held outside the heap, with those that threads have had counted ahead.
     #[inline(always)]
-    pub fn pressure(&self) -> usize {
+    pub fn pressure(&self) -> u64 {
         self.pressure.held()
     }
 
@@ -90,9 +91,9 @@ impl Heap {
 
     /// The same, and changes what is counted ahead for the caller from the `old` credit to the `new`.
     pub fn add_pressure_on_credit(&self, delta: i64, old: usize, new: usize) -> Result<bool> {
-        let pressure = &self.pressure;
-        let add = |held: usize| {
-            let sum = held.saturating_sub(old).checked_add_signed(delta as isize);
+        let (pressure, old, new) = (&self.pressure, old as u64, new as u64);
+        let add = |held: u64| {
+            let sum = held.saturating_sub(old).checked_add_signed(delta);
             sum.filter(|&sum| sum <= MAX_HELD).map(|sum| sum + new)
         };
         let before = pressure.held.fetch_update(Relaxed, Relaxed, add).map_err(|held| {
@@ -103,16 +104,16 @@ impl Heap {
         })?;
         if delta < 0 {
             pressure.note_fall(add(before).unwrap_or(0));
-        } else if delta as usize > pressure.largest.load(Relaxed) {
-            pressure.largest.store(delta as usize, Relaxed);
+        } else if delta as u64 > pressure.largest.load(Relaxed) {
+            pressure.largest.store(delta as u64, Relaxed);
         }
         Ok(delta > 0 && pressure.budget_used() >= pressure.young_budget.load(Relaxed))
     }
 
     /// For the credit of a thread that leaves.
     pub fn take_back_pressure(&self, credit: usize) {
-        let take = |held: usize| Some(held.saturating_sub(credit));
+        let take = |held: u64| Some(held.saturating_sub(credit as u64));
         let (Ok(before) | Err(before)) = self.pressure.held.fetch_update(Relaxed, Relaxed, take);
-        self.pressure.note_fall(before.saturating_sub(credit));
+        self.pressure.note_fall(before.saturating_sub(credit as u64));
     }
 }

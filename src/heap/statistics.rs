@@ -2,7 +2,7 @@
 //!
 //! Any thread may read these at any time. They guard no other memory, so all accesses are relaxed.
 
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use super::{MemoryLoad, Reason};
@@ -38,7 +38,7 @@ pub struct CollectionInfo {
     pub after: [Usage; 5],
     pub committed: usize,
     /// In its pause, and beside the program since the one before.
-    pub work: usize,
+    pub work: u64,
     pub load: MemoryLoad,
     pub outcome: Outcome,
 }
@@ -79,26 +79,26 @@ struct History {
 #[repr(align(128))]
 struct Allocated {
     /// The bytes of all objects but those in pieces that contexts still hold.
-    settled: AtomicUsize,
+    settled: AtomicU64,
     /// The same with those pieces.
-    granted: AtomicUsize,
+    granted: AtomicU64,
 }
 
 pub struct Statistics {
     born: Instant,
     collections: [AtomicU64; 3],
     pause_nanoseconds: AtomicU64,
-    work_beside: AtomicUsize,
+    work_beside: AtomicU64,
     /// What has been counted under the heap's lock, and with none.
     allocated: [Allocated; 2],
     /// The granted bytes that are not in the nursery's regions, or were there at the last collection.
-    granted_elsewhere: AtomicUsize,
+    granted_elsewhere: AtomicU64,
     last: Lock<History, { rank::HISTORY }>,
     bounds: Lock<Option<MemoryLoad>, { rank::MEMORY_BOUNDS }>,
 }
 
 /// For counters that change only under the allocation lock.
-fn add(counter: &AtomicUsize, bytes: usize) {
+fn add(counter: &AtomicU64, bytes: u64) {
     counter.store(counter.load(Relaxed).wrapping_add(bytes), Relaxed);
 }
 
@@ -108,9 +108,9 @@ impl Statistics {
             born,
             collections: Default::default(),
             pause_nanoseconds: AtomicU64::new(0),
-            work_beside: AtomicUsize::new(0),
+            work_beside: AtomicU64::new(0),
             allocated: Default::default(),
-            granted_elsewhere: AtomicUsize::new(0),
+            granted_elsewhere: AtomicU64::new(0),
             last: Lock::default(),
             bounds: Lock::default(),
         }
@@ -138,19 +138,19 @@ impl Statistics {
     }
 
     /// The bytes ever allocated, less those in the threads' present pieces. It never falls.
-    pub fn settled_bytes(&self) -> usize {
+    pub fn settled_bytes(&self) -> u64 {
         self.allocated.iter().map(|it| it.settled.load(Relaxed)).sum()
     }
 
     /// The bytes ever allocated, counting the threads' present pieces as used up.
-    pub fn granted_bytes(&self) -> usize {
+    pub fn granted_bytes(&self) -> u64 {
         self.allocated.iter().fold(0, |sum, it| it.granted.load(Relaxed).wrapping_add(sum))
     }
 
     /// The bytes of all objects that are not known to be dead, counting the present pieces as used up.
     pub fn bytes_in_use(&self, space: &Space) -> usize {
         let known: usize = space.ledger.usage().iter().map(|usage| usage.used).sum();
-        known + self.granted_bytes().saturating_sub(self.granted_elsewhere.load(Relaxed))
+        known + self.granted_bytes().saturating_sub(self.granted_elsewhere.load(Relaxed)) as usize
     }
 
     pub fn last(&self, kind: CollectionKind) -> CollectionInfo {
@@ -200,35 +200,36 @@ impl Statistics {
     }
 
     pub(super) fn count_work_beside(&self, work: usize) {
-        add(&self.work_beside, work);
+        add(&self.work_beside, work as u64);
     }
 
     pub(super) fn count_object(&self, size: usize, is_in_nursery: bool) {
         let Allocated { settled, granted } = &self.allocated[0];
-        [settled, granted].into_iter().for_each(|counter| add(counter, size));
-        add(&self.granted_elsewhere, if is_in_nursery { 0 } else { size });
+        [settled, granted].into_iter().for_each(|counter| add(counter, size as u64));
+        add(&self.granted_elsewhere, if is_in_nursery { 0 } else { size as u64 });
     }
 
     pub(super) fn count_piece(&self, size: usize) {
-        add(&self.allocated[0].granted, size);
+        add(&self.allocated[0].granted, size as u64);
     }
 
     pub(super) fn count_retired(&self, piece_size: usize, unused: usize) {
-        add(&self.allocated[0].settled, piece_size - unused);
-        add(&self.allocated[0].granted, unused.wrapping_neg());
+        add(&self.allocated[0].settled, (piece_size - unused) as u64);
+        add(&self.allocated[0].granted, (unused as u64).wrapping_neg());
     }
 
     /// Both of those, with no lock.
     pub(super) fn count_drawn(&self, old_size: usize, unused: usize, new_size: usize) {
-        self.allocated[1].settled.fetch_add(old_size - unused, Relaxed);
-        self.allocated[1].granted.fetch_add(new_size.wrapping_sub(unused), Relaxed);
+        self.allocated[1].settled.fetch_add((old_size - unused) as u64, Relaxed);
+        self.allocated[1].granted.fetch_add((new_size as u64).wrapping_sub(unused as u64), Relaxed);
     }
 
     /// Returns the sizes before the collection.
     pub(super) fn begin_collection(&self, condemned: usize, space: &Space) -> [Usage; 5] {
         self.collections[..=condemned].iter().for_each(|count| _ = count.fetch_add(1, Relaxed));
         let mut before = space.ledger.usage();
-        before[0].used += self.granted_bytes() - self.granted_elsewhere.swap(self.granted_bytes(), Relaxed);
+        let granted = self.granted_bytes();
+        before[0].used += (granted - self.granted_elsewhere.swap(granted, Relaxed)) as usize;
         before
     }
 
@@ -273,7 +274,7 @@ impl Statistics {
             before,
             after: space.ledger.usage(),
             committed: space.ledger.committed(),
-            work: meter.costs.total().work + self.work_beside.swap(0, Relaxed),
+            work: meter.costs.total().work as u64 + self.work_beside.swap(0, Relaxed),
             load,
             outcome,
         };

@@ -95,14 +95,12 @@ fn the_counts_are_the_same_through_the_tap_and_under_the_lock() {
             total += size;
             let sum = |of: fn(&AllocContext) -> usize| host.0.iter().map(of).sum::<usize>();
             assert_eq!(sum(|it| it.allocated_bytes() as usize), total);
-            assert_eq!(statistics.granted_bytes(), total + sum(AllocContext::remaining));
-            assert_eq!(
-                statistics.granted_bytes(),
-                statistics.settled_bytes() + sum(AllocContext::piece_size)
-            );
+            let granted = statistics.granted_bytes() as usize;
+            assert_eq!(granted, total + sum(AllocContext::remaining));
+            assert_eq!(granted, statistics.settled_bytes() as usize + sum(AllocContext::piece_size));
         }
         host.retire(&heap);
-        assert_eq!([statistics.settled_bytes(), statistics.bytes_in_use(&heap.space)], [total; 2]);
+        assert_eq!([statistics.settled_bytes() as usize, statistics.bytes_in_use(&heap.space)], [total; 2]);
         // The budget also pays for the scraps that the tap leaves behind.
         assert!((total..total + total / 32).contains(&heap.state().policy.budget.spent));
     }
@@ -135,5 +133,8 @@ fn threads_that_refill_at_once_get_memory_of_their_own_and_are_all_counted() {
             .concat();
     all.sort();
     assert!(all.windows(2).all(|pair| pair[1] - pair[0] >= SIZE));
-    assert_eq!((heap.statistics.collections(0), heap.statistics.settled_bytes()), (0, all.len() * SIZE));
+    assert_eq!(
+        (heap.statistics.collections(0), heap.statistics.settled_bytes() as usize),
+        (0, all.len() * SIZE)
+    );
 }

@@ -17,8 +17,8 @@ static RESERVED: AtomicUsize = AtomicUsize::new(0);
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct MemoryUse {
     /// It leaves out the file cache, which the kernel would drop first.
-    pub in_use: usize,
-    pub total: usize,
+    pub in_use: u64,
+    pub total: u64,
 }
 
 /// A range of addresses that is inaccessible until opened, and unmapped when dropped. It gets huge pages only where it

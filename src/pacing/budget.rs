@@ -5,8 +5,8 @@ use crate::space::Account;
 
 /// Memory outside the heap counts like that in it, since malloc too hands out again what is still in cache. But each collection
 /// catches a buffer in use, so a budget has room for this many of the largest, up to this many bytes.
-const OUTSIDE_BUFFERS: usize = 64;
-const MAX_FOR_BUFFERS: usize = 8 << 20;
+const OUTSIDE_BUFFERS: u64 = 64;
+const MAX_FOR_BUFFERS: u64 = 8 << 20;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Budget {
@@ -27,7 +27,7 @@ impl Budget {
     /// The first allocation after a collection is allowed whatever its size. `outside` is from `share_of_outside`.
     pub fn allows(&self, size: usize, outside: usize) -> bool {
         let size = if self.spent == 0 { 1 } else { size };
-        self.spent + size + outside <= self.limit && self.small_left() != 0
+        (self.spent + outside).saturating_add(size) <= self.limit && self.small_left() != 0
     }
 
     pub fn small_left(&self) -> usize {
@@ -54,11 +54,11 @@ impl Budget {
 
     /// The part of a budget of `limit` that the new memory outside the heap uses up.
     pub fn share_of_outside(&External { young, largest, .. }: &External, limit: usize) -> usize {
-        let whole = limit.max((OUTSIDE_BUFFERS * largest).min(MAX_FOR_BUFFERS));
-        if young == 0 || whole == limit {
+        let (limit, for_buffers) = (limit as u64, (OUTSIDE_BUFFERS * largest).min(MAX_FOR_BUFFERS));
+        External::as_size(if young == 0 || for_buffers <= limit {
             young
         } else {
-            (young as u128 * limit as u128 / whole as u128) as usize
-        }
+            (young as u128 * limit as u128 / for_buffers as u128) as u64
+        })
     }
 }

@@ -1,4 +1,7 @@
 //! All that the policy is told. Sizes are in bytes.
+//!
+//! A heap has at most half of the addresses, so the sum of two of its sizes fits a `usize` on any target. A product may not,
+//! and neither may what adds up over many collections.
 
 use std::time::Duration;
 
@@ -28,12 +31,19 @@ impl CycleStatus {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct External {
     /// Those that have come since the last collection, and the most that came at once.
-    pub young: usize,
-    pub largest: usize,
+    pub young: u64,
+    pub largest: u64,
     /// Those that outlived the last full collection.
-    pub old: usize,
+    pub old: u64,
     /// Those that have outlived a young one since.
-    pub promoted: usize,
+    pub promoted: u64,
+}
+
+impl External {
+    /// So many of them as a size of the heap's, which no budget passes.
+    pub(super) fn as_size(bytes: u64) -> usize {
+        bytes.min(isize::MAX as u64) as usize
+    }
 }
 
 /// The heap at one moment.

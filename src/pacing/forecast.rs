@@ -77,7 +77,7 @@ pub(super) struct Forecast {
     /// The weight of the next young collection in those rates.
     recency: f64,
     /// The nanoseconds that the markers of the present cycle have taken, and their bytes of work.
-    in_cycle: (f64, usize),
+    in_cycle: (f64, u64),
 }
 
 fn follow(rate: &mut f64, latest: f64, weight: f64) {
@@ -152,7 +152,7 @@ impl Forecast {
         let (clock, outcome) = (Clock { receipt, rules }, &receipt.outcome);
         let beside = clock.read(receipt.beside, COUNTED_SCAN) / rules.workers.min(2) as f64;
         self.in_cycle.0 += beside + clock.of(Stage::Cycle);
-        self.in_cycle.1 += receipt.beside.work + receipt.stages[Stage::Cycle].work;
+        self.in_cycle.1 += receipt.beside.work as u64 + receipt.stages[Stage::Cycle].work as u64;
         if !plan.is_blocking() {
             self.adopted.observe(outcome.untraced(), clock.of(Stage::Condemn));
         }
@@ -160,9 +160,8 @@ impl Forecast {
             let (time, work) = std::mem::take(&mut self.in_cycle);
             let pause = time_of_collection(receipt, rules) - self.fixed.get();
             // What a cycle has scanned again says nothing of the price.
-            let once = (outcome.survived as f64
-                / (work + receipt.stages.total().work - receipt.stages[Stage::Cycle].work) as f64)
-                .min(1.0);
+            let work = work + (receipt.stages.total().work - receipt.stages[Stage::Cycle].work) as u64;
+            let once = (outcome.survived as f64 / work as f64).min(1.0);
             let time = if plan.is_blocking() { pause } else { (time + pause) * once };
             self.marked.observe_expecting(self.untried_marking(rules), outcome.survived, time);
             self.leaves = (outcome.leaves as f64 / outcome.survived.max(1) as f64).min(1.0);

@@ -41,7 +41,7 @@ pub fn running_time(elapsed: Duration, work: usize) -> u64 {
 #[derive(Clone, Copy, Default)]
 pub struct Progress {
     pub marked: usize,
-    /// Some objects are looked at more than once.
+    /// Some objects are looked at more than once, so it may wrap round.
     pub work: usize,
     /// The work of one more look at the weak slots and the handles that this round has left waiting.
     pub waiting: usize,
@@ -149,12 +149,12 @@ impl MarkPacer {
         self.promoted += outcome.tenured() + outcome.untraced() / 2;
         // A pause that got through says little of the next: the markers may not yet have come to the rest.
         self.pause_work = advance.pause_work.or(self.pause_work.map(|work| work.saturating_mul(2)));
-        self.round.allocated += allocated;
+        self.round.allocated = self.round.allocated.saturating_add(allocated);
         self.round.untraced += outcome.untraced();
         if let Some(backlog) = advance.backlog {
             let round = std::mem::take(&mut self.round);
             self.is_past_first_round = true;
-            self.backlog = backlog + round.untraced;
+            self.backlog = backlog.saturating_add(round.untraced);
             self.failed_span = self.span.replace(round.allocated / SHRINKING).filter(|_| was_due);
         }
     }
@@ -162,7 +162,7 @@ impl MarkPacer {
     /// Sets the work that is due until the next pause, and returns the budget for that: `usual`, or less.
     pub fn set_pace(&mut self, progress: Progress, usual: usize, threads: usize, runway: Runway) -> usize {
         let unmarked =
-            (self.size.saturating_sub(progress.marked) + self.backlog + self.round.untraced) as f64;
+            (self.size.saturating_sub(progress.marked) + self.round.untraced) as f64 + self.backlog as f64;
         self.round.marked_before.get_or_insert(progress.marked);
         let rate_within = |runway: f64| unmarked / runway.max(1.0);
         let soft_rate = rate_within(runway.soft - LATER_PAUSES * usual as f64).min(MAX_SOFT_RATE);
@@ -189,12 +189,13 @@ impl MarkPacer {
 
     /// The part of that which has yet to be done.
     pub fn debt(&self, progress: Progress, spent: usize, budget: usize) -> usize {
-        self.due(spent, budget).saturating_sub(progress.work - self.work_before)
+        self.due(spent, budget).saturating_sub(progress.work.wrapping_sub(self.work_before))
     }
 
     /// What a thread may allocate for one step of marking.
     pub fn bytes_per_step(&self, budget: usize) -> usize {
-        (*ASSIST.end() as u128 * (budget / 2) as u128 / self.quota.max(1) as u128).max(1) as usize
+        let bytes = *ASSIST.end() as u128 * (budget / 2) as u128 / self.quota.max(1) as u128;
+        bytes.clamp(1, isize::MAX as u128) as usize
     }
 }
 

@@ -6,12 +6,12 @@ use crate::space::REGION_SIZE;
 
 /// An old generation that does not grow may still have died, so it is looked at now and then: after this many times its
 /// size has been allocated. That doubles each time that a look finds little.
-const PATIENCE: RangeInclusive<usize> = 4..=64;
+const PATIENCE: RangeInclusive<u64> = 4..=64;
 /// In bytes: a smaller one has little memory to give back, and is looked at for its finalizers and weak references alone. That
 /// disturbs the nursery too, whose size therefore counts.
 const MIN_IDLE_SIZE: usize = 24 << 20;
-const SMALL_PATIENCE: usize = 128;
-const SMALL_INTERVAL: RangeInclusive<usize> = 128 << 20..=2 << 30;
+const SMALL_PATIENCE: u64 = 128;
+const SMALL_INTERVAL: RangeInclusive<u64> = 128 << 20..=2 << 30;
 /// Each full collection takes this part off the crest.
 const FADING_PART: usize = 4;
 
@@ -36,8 +36,8 @@ pub struct OldPacer {
     headroom: usize,
     /// The share of its growth that the last full collection found alive.
     survival: f64,
-    allocated_since: usize,
-    patience: usize,
+    allocated_since: u64,
+    patience: u64,
     /// Its size when the last cycle began, which the one before may have left over its budget.
     size_at_start: usize,
     /// How much it grew during the last concurrent cycle.
@@ -49,8 +49,8 @@ pub struct OldPacer {
 impl OldPacer {
     /// `headroom` is how much the limits let the heap grow.
     pub fn new(headroom: usize, has_marker: bool) -> Self {
-        let [live, crest, room, allocated_since, size_at_start] = [0; 5];
-        let (survival, patience) = (1.0, *PATIENCE.start());
+        let [live, crest, room, size_at_start] = [0; 4];
+        let (survival, allocated_since, patience) = (1.0, 0, *PATIENCE.start());
         Self {
             live,
             crest,
@@ -106,19 +106,19 @@ impl OldPacer {
     }
 
     pub fn count_allocation(&mut self, bytes: usize) {
-        self.allocated_since += bytes;
+        self.allocated_since += bytes as u64;
     }
 
     /// For a collection that comes after `spent` bytes, which have not been counted yet.
     pub fn verdict(&self, size: usize, headroom: usize, spent: usize) -> OldVerdict {
-        let interval = if size >= MIN_IDLE_SIZE || size > 4 * headroom {
-            self.patience * size
+        let interval = if size >= MIN_IDLE_SIZE || size > headroom.saturating_mul(4) {
+            self.patience * size as u64
         } else {
-            (SMALL_PATIENCE * (size + spent)).clamp(*SMALL_INTERVAL.start(), *SMALL_INTERVAL.end())
+            (SMALL_PATIENCE * (size + spent) as u64).clamp(*SMALL_INTERVAL.start(), *SMALL_INTERVAL.end())
         };
         if self.remaining(size) == 0 {
             OldVerdict::Grown
-        } else if size != 0 && self.allocated_since + spent >= interval {
+        } else if size != 0 && self.allocated_since + spent as u64 >= interval {
             OldVerdict::Stale
         } else if self.remaining(size) <= self.lead() {
             OldVerdict::Near
@@ -137,13 +137,13 @@ impl OldPacer {
 
     /// The bytes by which it may grow from `size` while a cycle is under way: past its budget by as much again.
     pub fn leeway(&self, size: usize, young_budget: usize) -> usize {
-        let bound = self.size_at_start.max(self.live + self.budget()) + self.budget().max(8 * young_budget);
-        bound.saturating_sub(size)
+        let beyond = self.budget().max(young_budget.saturating_mul(8));
+        self.size_at_start.max(self.live + self.budget()).saturating_add(beyond).saturating_sub(size)
     }
 
     /// Whether enough has been allocated since the last full collection to pay for another.
     pub fn has_rested(&self) -> bool {
-        self.allocated_since >= 2 * self.live
+        self.allocated_since >= 2 * self.live as u64
     }
 
     pub fn live(&self) -> usize {
@@ -181,7 +181,7 @@ mod tests {
     use super::*;
 
     const MIB: usize = 1 << 20;
-    const ROOMY: usize = 1 << 40;
+    const ROOMY: usize = isize::MAX as usize;
 
     fn after_full(live: usize, headroom: usize) -> OldPacer {
         let mut pacer = OldPacer::new(headroom, true);

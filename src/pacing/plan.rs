@@ -84,9 +84,10 @@ impl Compaction {
     pub fn terms(self, live: usize) -> Option<(usize, usize)> {
         match self {
             Self::None => None,
-            Self::IfSparse { percent_of_live, besides } => {
-                Some((REGION_SIZE * 2 / 3, (live / 100 * percent_of_live + besides).max(Self::LEAST_GAIN)))
-            }
+            Self::IfSparse { percent_of_live, besides } => Some((
+                REGION_SIZE * 2 / 3,
+                (live / 100 * percent_of_live).saturating_add(besides).max(Self::LEAST_GAIN),
+            )),
             Self::Thorough => Some((REGION_SIZE - REGION_SIZE / 32, 1)),
             Self::Everything => Some((REGION_SIZE, 0)),
         }
@@ -137,7 +138,7 @@ impl Evacuation {
 
     /// With more incoming places it is given up. They may cost twice what the copies do.
     pub fn places(self) -> usize {
-        2 * self.work / Self::PLACE_COST
+        self.work / (Self::PLACE_COST / 2)
     }
 }
 

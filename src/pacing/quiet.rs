@@ -5,9 +5,9 @@ use std::ops::RangeInclusive;
 use std::time::Duration;
 
 /// A smaller heap has too little to give back.
-const MIN_SIZE: usize = 16 << 20;
+const MIN_SIZE: u64 = 16 << 20;
 /// A program is busy while it allocates over this part of the heap's size in a second. Its budgets then do the job.
-const BUSY_PART: usize = 10;
+const BUSY_PART: u64 = 10;
 const SECOND: Duration = Duration::from_secs(1);
 /// The quiet time before a look. It doubles each time that one frees little.
 const PATIENCE: RangeInclusive<Duration> = Duration::from_secs(5)..=Duration::from_secs(20);
@@ -33,7 +33,7 @@ pub struct Quiet {
     /// When the quiet time began, or the look.
     since: Duration,
     /// A recent time, and all that had been allocated by then.
-    sample: (Duration, usize),
+    sample: (Duration, u64),
     patience: Duration,
     looks_left: u8,
 }
@@ -46,7 +46,7 @@ impl Default for Quiet {
 }
 
 impl Quiet {
-    pub fn matters(size: usize) -> bool {
+    pub fn matters(size: u64) -> bool {
         size >= MIN_SIZE
     }
 
@@ -67,7 +67,7 @@ impl Quiet {
     }
 
     /// Learns the heap's `size` and all that has been `allocated`. Returns when there is work next, if ever.
-    pub fn review(&mut self, now: Duration, allocated: usize, size: usize) -> Option<Duration> {
+    pub fn review(&mut self, now: Duration, allocated: u64, size: u64) -> Option<Duration> {
         if self.stage != QuietStage::Watching {
             return Some(now);
         }
@@ -121,23 +121,23 @@ impl Quiet {
 mod tests {
     use super::*;
 
-    const GIB: usize = 1 << 30;
+    const GIB: u64 = 1 << 30;
 
     /// The seconds at which looks start in a heap where all lives, if each takes `cost` of them.
-    fn looks(size: usize, bytes_a_second: usize, active_for: u32, cost: u32) -> Vec<u32> {
+    fn looks(size: u64, bytes_a_second: u64, active_for: u32, cost: u32) -> Vec<u32> {
         let (mut quiet, mut starts) = (Quiet::default(), Vec::new());
         for second in 0..200 {
             let now = second * SECOND;
             if second < active_for {
                 quiet.note_activity(now);
             }
-            quiet.review(now, second.min(active_for) as usize * bytes_a_second, size);
+            quiet.review(now, u64::from(second.min(active_for)) * bytes_a_second, size);
             if quiet.stage() == QuietStage::Due {
                 quiet.observe_start(now);
                 starts.push(second);
             }
             if quiet.stage() == QuietStage::Looking && starts.last() == Some(&(second - cost.min(second))) {
-                quiet.observe_end(now, size, size, false);
+                quiet.observe_end(now, size as usize, size as usize, false);
                 quiet.observe_release(now);
             }
         }

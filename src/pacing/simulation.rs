@@ -12,6 +12,8 @@ use crate::report::{Cost, Stage};
 use crate::space::{Account, Generation, PLACE_SIZE, Recycled, Reuse, Usage};
 
 pub const MIB: usize = 1 << 20;
+/// The greatest range that a heap can have.
+pub const RANGE: usize = isize::MAX as usize;
 
 // Stopping each thread, reading a byte of roots or under a card, and adopting one.
 const STOPPING: f64 = 10e3;
@@ -98,8 +100,7 @@ fn cost(work: usize, price: f64) -> Cost {
 impl Simulation {
     /// The live data are there from the start, and a full collection has shown them to the policy.
     pub fn new(program: Program, rules: Rules) -> Self {
-        let roomy =
-            Figures { headroom: usize::MAX / 8, small_headroom: usize::MAX / 8, ..Figures::default() };
+        let roomy = Figures { headroom: RANGE, small_headroom: RANGE, ..Figures::default() };
         let mut simulation = Self {
             program,
             policy: Policy::new(rules, &roomy),
@@ -174,7 +175,7 @@ impl Simulation {
     }
 
     fn figures(&self) -> Figures {
-        let headroom = self.limit.unwrap_or(usize::MAX / 8).saturating_sub(self.old.occupied + self.aged);
+        let headroom = self.limit.unwrap_or(RANGE).saturating_sub(self.old.occupied + self.aged);
         let cycle = match &self.cycle {
             Cycle::Unavailable => CycleStatus::Unavailable,
             Cycle::Idle => CycleStatus::Idle,

@@ -16,7 +16,7 @@ pub struct Squeeze {
 
 impl Squeeze {
     pub fn count_allocation(&mut self, bytes: usize) {
-        self.allocated += bytes;
+        self.allocated = self.allocated.saturating_add(bytes);
     }
 
     /// Learns that a cycle has begun with so many bytes of `holes`, perhaps because a thread `was_refused` memory.
@@ -28,6 +28,6 @@ impl Squeeze {
     /// The bytes that the next may copy, for a pause that should copy `allowance`. Copying more than the `most` would keep the
     /// threads waiting for longer than the cycle that it saves.
     pub fn widen(&self, allowance: usize, most: usize) -> usize {
-        (allowance << self.doublings).min(most).max(allowance)
+        allowance.saturating_mul(1 << self.doublings).min(most).max(allowance)
     }
 }

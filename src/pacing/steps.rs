@@ -19,7 +19,7 @@ pub fn next_piece(last: usize, is_zeroed: bool) -> usize {
 
 /// The bytes to take for the tap at most. A program that has `spent` little is not charged for much.
 pub fn to_lend(spent: usize) -> usize {
-    (4 * spent).clamp(REGION_SIZE, Tap::CAPACITY)
+    spent.saturating_mul(4).clamp(REGION_SIZE, Tap::CAPACITY)
 }
 
 /// The bytes of scraps that an object of `size` may pass over. A tiny one leaves only what few others could use. A bigger one
@@ -63,7 +63,7 @@ pub const IDLY_SWEPT_REGIONS: usize = 256;
 pub const IDLY_RELEASED_BYTES: usize = 8 << 20;
 
 /// In bytes: a heap that has no other use for a thread starts one once it has this much to give back.
-pub const WORTH_A_THREAD: usize = 64 << 20;
+pub const WORTH_A_THREAD: u64 = 64 << 20;
 /// Between two tasks, the heap's own thread leaves the locks to others.
 pub const BREATHER: Duration = Duration::from_micros(500);
 /// A thread that allocates works for a quiet heap this long at most, and then rests so many times as long.

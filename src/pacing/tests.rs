@@ -2,13 +2,18 @@
 
 use std::time::Duration;
 
-use super::simulation::{MIB, Period, Program, Simulation};
+use super::simulation::{MIB, Period, Program, RANGE, Simulation};
 use super::{CycleStep, LatencyMode, Reason, Receipt, Rules, Way};
 use crate::report::Stage;
 
 const GIB: usize = 1 << 30;
-const TIB: usize = 1 << 40;
+const TIB: usize = live(1 << 40);
 const WAYS: [Way; 4] = [Way::Age, Way::Promote, Way::InPlace, Way::Skip];
+
+/// So many bytes, or the most that leave room to grow on this target.
+const fn live(bytes: u64) -> usize {
+    if bytes < RANGE as u64 / 2 { bytes as usize } else { RANGE / 2 }
+}
 
 const USUAL: Rules = Rules {
     barriers: true,
@@ -62,10 +67,10 @@ impl Run {
         Self((0..pauses).map(|_| simulation.step()).collect())
     }
 
-    fn of_bytes(simulation: &mut Simulation, bytes: usize) -> Self {
+    fn of_bytes(simulation: &mut Simulation, bytes: u64) -> Self {
         let (mut periods, mut allocated) = (vec![], 0);
         while allocated < bytes {
-            allocated += simulation.policy.budget.limit;
+            allocated += simulation.policy.budget.limit as u64;
             periods.push(simulation.step());
         }
         Self(periods)
@@ -141,7 +146,7 @@ fn assert_is_frugal(run: &Run, program: Program, case: &str) {
 fn it_settles_with_any_number_of_threads_and_any_size() {
     for rules in [USUAL, UNMOVING, NO_BARRIERS] {
         for kind in [SERVER, CACHE, QUEUE] {
-            for live in [MIB, 32 * MIB, GIB, 32 * GIB, TIB] {
+            for live in [MIB, 32 * MIB, GIB, live(32 << 30), TIB] {
                 for threads in [1, 8, 128] {
                     let program = Program { live, threads, roots: threads * kind.roots, ..kind };
                     let (run, case) = (Run::settled(program, rules), format!("{program:?} {rules:?}"));
@@ -163,7 +168,7 @@ fn it_settles_with_any_number_of_threads_and_any_size() {
 fn a_terabyte_is_turned_over_in_cycles_that_keep_up() {
     for kind in [CACHE, QUEUE] {
         let program = Program { live: TIB, threads: 128, roots: 64 * MIB, ..kind };
-        let run = Run::of_bytes(&mut warmed_up(program, USUAL), (3.0 * TIB as f64 / kind.lasting) as usize);
+        let run = Run::of_bytes(&mut warmed_up(program, USUAL), (3.0 * TIB as f64 / kind.lasting) as u64);
         assert!(run.full_collections() >= 2, "{program:?}");
         assert!(run.0.iter().all(|it| !it.plan.is_blocking() && it.pause < 2e9), "{program:?}");
         assert_is_frugal(&run, program, &format!("{program:?}"));
@@ -191,7 +196,7 @@ fn low_latency_skips_nothing_and_only_the_sustained_kind_collects_generation_2()
     for latency in [LatencyMode::LowLatency, LatencyMode::SustainedLowLatency] {
         let mut simulation = Simulation::new(QUEUE, USUAL);
         simulation.policy.latency = latency;
-        let run = Run::of_bytes(&mut simulation, 8 * QUEUE.live);
+        let run = Run::of_bytes(&mut simulation, 8 * QUEUE.live as u64);
         assert!(run.0.iter().all(|it| it.plan.way != Way::Skip && !it.plan.is_blocking()), "{latency:?}");
         assert_eq!(run.full_collections() != 0, latency == LatencyMode::SustainedLowLatency);
     }
@@ -219,7 +224,7 @@ fn a_heap_that_never_moves_neither_promotes_by_copying_nor_evacuates() {
 fn the_budget_amortises_the_roots_even_when_they_alone_pass_the_pause_goal() {
     let mut last_budget = 0.0;
     for roots in [MIB, 8 * MIB, 64 * MIB, 512 * MIB] {
-        let run = Run::settled(Program { roots, live: 4 * GIB, lasting: 0.02, ..SERVER }, USUAL);
+        let run = Run::settled(Program { roots, live: live(4 << 30), lasting: 0.02, ..SERVER }, USUAL);
         assert!(run.budget() > 1.5 * last_budget, "{} after {last_budget}", run.budget());
         assert!(run.time_per_byte() < SERVER.running, "{} ns a byte for {roots}", run.time_per_byte());
         last_budget = run.budget();
@@ -236,8 +241,10 @@ fn more_threads_never_get_a_smaller_budget_while_survivors_pass() {
 #[test]
 fn pauses_stay_near_the_goal_while_survivors_last() {
     for pause_goal in [1e6, 2e6, 4e6] {
-        let run =
-            Run::settled(Program { live: 4 * GIB, lasting: 0.25, ..CACHE }, Rules { pause_goal, ..USUAL });
+        let run = Run::settled(
+            Program { live: live(4 << 30), lasting: 0.25, ..CACHE },
+            Rules { pause_goal, ..USUAL },
+        );
         let [usual, long] = [50, 95].map(|percent| run.percentile(percent, |it| it.pause));
         assert!(
             usual >= pause_goal / 4.0 && long <= 1.25 * pause_goal,
@@ -269,7 +276,7 @@ fn ten_times_the_program_costs_about_ten_times_the_work() {
         for (kind, _) in BEST_WAYS {
             let [small, big] = [128 * MIB, 1280 * MIB].map(|live| {
                 let program = Program { live, roots: live / 1000, ..kind };
-                live as f64 * Run::of_bytes(&mut warmed_up(program, rules), 100 * live).time_per_byte()
+                live as f64 * Run::of_bytes(&mut warmed_up(program, rules), 100 * live as u64).time_per_byte()
             });
             assert!(big <= 13.0 * small, "{} times: {kind:?} {rules:?}", big / small);
         }
@@ -282,7 +289,7 @@ fn it_follows_a_change_of_phase() {
         for (after, way) in BEST_WAYS {
             let mut simulation = warmed_up(before, USUAL);
             simulation.program = after;
-            Run::of_bytes(&mut simulation, 16 * after.live);
+            Run::of_bytes(&mut simulation, 16 * after.live as u64);
             let (run, fresh) = (Run::of_pauses(&mut simulation, 500), Run::settled(after, USUAL));
             assert_eq!(run.way(), way, "from {before:?} to {after:?}");
             assert!(is_within(2.0, run.budget(), fresh.budget()), "from {before:?} to {after:?}");
@@ -304,10 +311,10 @@ fn survivors_that_have_become_dear_to_trace_are_not_marked_in_a_blocking_collect
     let plain = Program { live: 10 * MIB, copying: 0.6, keeping: 0.4, marking: 0.1, ..CACHE };
     let mut simulation = warmed_up(plain, USUAL);
     let blocking = |run: &Run| run.0.iter().filter(|it| it.plan.is_blocking()).count();
-    assert!(blocking(&Run::of_bytes(&mut simulation, GIB)) > 0);
+    assert!(blocking(&Run::of_bytes(&mut simulation, 1 << 30)) > 0);
     while !simulation.step().plan.is_full() {}
     simulation.program = Program { copying: 3.0, keeping: 2.5, marking: 2.5, is_special: true, ..plain };
-    let run = Run::of_bytes(&mut simulation, GIB);
+    let run = Run::of_bytes(&mut simulation, 1 << 30);
     assert!(run.full_collections() > 2);
     assert_eq!(blocking(&run), 0);
 }

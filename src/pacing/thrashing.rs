@@ -16,7 +16,7 @@ pub struct Thrashing {
 
 impl Thrashing {
     pub(super) fn observe(&mut self, reason: Reason, is_blocking: bool, allocated: usize, figures: &Figures) {
-        self.allocated += allocated;
+        self.allocated = self.allocated.saturating_add(allocated);
         if is_blocking && reason.is_for_allocation() {
             let allocated = std::mem::take(&mut self.allocated);
             let occupied: usize = figures.usage.iter().map(|usage| usage.occupied).sum();

@@ -32,7 +32,7 @@ pub struct CollectionEvent {
     pub promoted: usize,
     pub committed: usize,
     /// Since the last collection, also beside the program.
-    pub work: usize,
+    pub work: u64,
     /// The part of that in the pause, and the part of this that went to the host's roots.
     pub pause_work: usize,
     pub root_work: usize,

@@ -67,10 +67,11 @@ pub struct Cost {
 
 impl AddAssign for Cost {
     fn add_assign(&mut self, other: Self) {
-        self.work += other.work;
-        self.serial_work += other.serial_work;
-        self.root_work += other.root_work;
-        self.dying_work += other.dying_work;
+        // On a 32-bit target, the stages of one pause may together read more than there are addresses.
+        macro_rules! add {
+            ($($work:ident)*) => { $(self.$work = self.$work.saturating_add(other.$work);)* };
+        }
+        add!(work serial_work root_work dying_work);
         self.nanoseconds += other.nanoseconds;
         self.shared_nanoseconds += other.shared_nanoseconds;
         self.delays += other.delays;

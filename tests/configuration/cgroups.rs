@@ -3,8 +3,6 @@
 use clrheap::os::cgroup::Cgroups;
 use tempfile::TempDir;
 
-use super::*;
-
 const V1_UNLIMITED: &str = "9223372036854771712\n";
 const V2_MOUNT: &str = "22 1 8:1 / / rw - ext4 /dev/sda1 rw\n\
                         30 22 0:26 / /sys/fs/cgroup rw,nosuid shared:4 - cgroup2 cgroup2 rw,nsdelegate\n";
@@ -33,13 +31,17 @@ impl Tree {
     }
 
     /// The memory limit, the memory in use and the CPU quota.
-    fn figures(&self) -> [Option<usize>; 3] {
+    fn figures(&self) -> [Option<u64>; 3] {
         let groups = Cgroups::find(self.0.path());
-        [groups.memory_limit(), groups.memory_use().map(|it| it.in_use), groups.cpu_quota()]
+        [
+            groups.memory_limit(),
+            groups.memory_use().map(|it| it.in_use),
+            groups.cpu_quota().map(|it| it as u64),
+        ]
     }
 
     /// The memory in use, what that is measured against, and the memory limit.
-    fn load(&self) -> (usize, usize, Option<usize>) {
+    fn load(&self) -> (u64, u64, Option<u64>) {
         let groups = Cgroups::find(self.0.path());
         let load = groups.memory_use().unwrap();
         (load.in_use, load.total, groups.memory_limit())
@@ -134,8 +136,8 @@ fn a_changed_limit_is_seen() {
     let tree = Tree::new("0::/\n", V2_MOUNT, &[("memory.max", "max\n")]);
     let groups = Cgroups::find(tree.0.path());
     assert_eq!(groups.memory_limit(), None);
-    tree.write("sys/fs/cgroup/memory.max", "1073741824\n");
-    assert_eq!(groups.memory_limit(), Some(GIB));
+    tree.write("sys/fs/cgroup/memory.max", "8589934592\n");
+    assert_eq!(groups.memory_limit(), Some(8 << 30));
 }
 
 #[test]

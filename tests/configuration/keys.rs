@@ -1,6 +1,7 @@
 //! What holds for every key.
 
 use clrheap::config::{KEYS, Kind};
+use clrheap::object::HAS_SHORT_WORDS;
 
 use super::*;
 
@@ -17,7 +18,7 @@ fn beside(key: &Key) -> &'static str {
 fn defaults() {
     let settings = load("");
     assert_eq!((settings.hard_limit, settings.account_limits), (0, [0; 3]));
-    assert_eq!((settings.total_physical_memory, settings.region_range), (8 * GIB, 16 * GIB));
+    assert_eq!((settings.total_physical_memory, settings.region_range), (8 << 30, at_most(16 << 30)));
     assert_eq!((settings.loh_threshold, settings.gen0_size, settings.high_memory_percent), (85_000, 0, 90));
     assert!(settings.concurrent && !settings.server && !settings.retain_vm && !settings.large_pages);
     assert_eq!(warnings(), "");
@@ -26,9 +27,9 @@ fn defaults() {
 #[test]
 fn each_number_reports_both_ends_of_its_range_and_nothing_beyond() {
     let large = Machine { cpus: (0..1024).collect(), ..machine() };
-    for key in KEYS.iter().filter(|key| key.acts() && *key.range.end() != usize::MAX) {
+    for key in KEYS.iter().filter(|key| key.acts() && *key.range.end() != u64::MAX) {
         let (least, most) = ((*key.range.start()).max(1), *key.range.end());
-        for (asked, used) in [(1, least), (least, least), (most, most), (usize::MAX, most)] {
+        for (asked, used) in [(1, least), (least, least), (most, most), (u64::MAX, most)] {
             let setting = format!("{}={asked}", key.private_key);
             let mut sources = host(beside(key));
             if let Some(bytes_key) =
@@ -42,7 +43,7 @@ fn each_number_reports_both_ends_of_its_range_and_nothing_beyond() {
             if key.private_key.ends_with("OHPercent") && used == 100 {
                 assert_refused(result, &["under 100%"]);
             } else {
-                assert_eq!(result.unwrap().value(key), used.into(), "{setting}");
+                assert_eq!(result.unwrap().value(key), Value::of_bits(used), "{setting}");
             }
         }
     }
@@ -70,6 +71,17 @@ fn a_key_with_no_meaning_warns_and_changes_nothing() {
 fn the_last_setting_wins_and_zero_restores_the_default() {
     assert_eq!(load("GCStress=5 GCStress=9").stress, 9);
     assert_eq!(values(&load("GCGen0MaxBudget=1M GCGen0MaxBudget=0")), values(&load("")));
+}
+
+#[test]
+fn only_32_bit_targets_have_a_threshold_for_doubles_and_zero_is_one() {
+    for (asked, length) in [("", 1000), ("=50", 50), ("=0", 0)] {
+        let name = "DoubleArrayToLargeObjectHeap";
+        let settings = load(&if asked.is_empty() { String::new() } else { format!("{name}{asked}") });
+        let reported = values(&settings).into_iter().find(|pair| pair.0 == name);
+        assert_eq!(reported, HAS_SHORT_WORDS.then_some((name, Value::Integer(length))));
+        assert_eq!(warnings().contains("Only on 32-bit targets"), !HAS_SHORT_WORDS && !asked.is_empty());
+    }
 }
 
 #[test]

@@ -21,12 +21,22 @@ thread_local! {
     static WARNINGS: RefCell<Vec<String>> = const { RefCell::new(Vec::new()) };
 }
 
+/// The most that a heap of this target can have.
+fn greatest_size() -> u64 {
+    *Key::find("GCRegionRange").unwrap().range.end()
+}
+
+/// So many bytes, or that.
+fn at_most(bytes: u64) -> usize {
+    bytes.min(greatest_size()) as usize
+}
+
 fn machine() -> Machine {
     Machine {
-        physical_memory: 8 * GIB,
+        physical_memory: 8 << 30,
         container_memory: None,
-        address_space_limit: None,
-        address_share: 256 << 30,
+        addresses: usize::MAX,
+        address_share: at_most(256 << 30),
         cpus: (0..16).collect(),
         cpu_quota: None,
     }

@@ -105,7 +105,7 @@ impl Gc {
         #[rustfmt::skip]
         events.global_history(
             young_budget, 1, entry.generation as u32, 0, entry.trigger as u32, mechanism | PROMOTION | CARD_BUNDLES,
-            outlook.latency, info.load.percent() as u32, generations, conditions,
+            outlook.latency, info.load.percent(), generations, conditions,
             phases, size_of::<u32>() as u32, &outlook.microseconds,
         );
         let entered = [0, info.outcome.copied_young, info.outcome.promoted(), 0, 0];

@@ -38,7 +38,7 @@ impl Cgroups {
     }
 
     /// Version 1 gives a huge number for no limit, so compare this with the machine's memory.
-    pub fn memory_limit(&self) -> Option<usize> {
+    pub fn memory_limit(&self) -> Option<u64> {
         self.memory.iter().filter_map(MemoryGroup::limit).min()
     }
 
@@ -54,13 +54,13 @@ impl Cgroups {
     /// In CPUs, rounded up.
     pub fn cpu_quota(&self) -> Option<usize> {
         let quota = |(version, folder): &(Version, PathBuf)| {
-            let figure = |name, index| word(&folder.join(name), index).filter(|&time| time > 0);
+            let figure = |name, index| word::<u64>(&folder.join(name), index).filter(|&time| time > 0);
             Some(match version {
                 Version::One => figure("cpu.cfs_quota_us", 0)?.div_ceil(figure("cpu.cfs_period_us", 0)?),
                 Version::Two => figure("cpu.max", 0)?.div_ceil(figure("cpu.max", 1)?),
             })
         };
-        self.cpu.iter().filter_map(quota).min()
+        self.cpu.iter().filter_map(quota).min()?.try_into().ok()
     }
 }
 
@@ -91,7 +91,7 @@ impl MemoryGroup {
         }
     }
 
-    fn limit(&self) -> Option<usize> {
+    fn limit(&self) -> Option<u64> {
         // Version 1 also tells of ancestors that the container cannot see.
         let inherited = (self.version == Version::One && self.is_highest)
             .then(|| sum_of_fields(&self.statistics, &["hierarchical_memory_limit"]))
@@ -99,16 +99,18 @@ impl MemoryGroup {
         word(&self.limit, 0).into_iter().chain(inherited).min()
     }
 
-    fn bound(&self) -> Option<usize> {
+    fn bound(&self) -> Option<u64> {
         self.limit().into_iter().chain(self.throttle.as_deref().and_then(|path| word(path, 0))).min()
     }
 
-    fn in_use(&self) -> Option<usize> {
+    fn in_use(&self) -> Option<u64> {
         let cache = match self.version {
             Version::One => ["total_inactive_file", "total_active_file"],
             Version::Two => ["inactive_file", "active_file"],
         };
-        Some(word(&self.usage, 0)?.saturating_sub(sum_of_fields(&self.statistics, &cache).unwrap_or(0)))
+        Some(
+            word::<u64>(&self.usage, 0)?.saturating_sub(sum_of_fields(&self.statistics, &cache).unwrap_or(0)),
+        )
     }
 }
 

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::Cursor;
 use std::io::Read;
 use std::path::Path;
+use std::str::FromStr;
 
 /// Several times the longest such file.
 const BUFFER_BYTES: usize = 8 << 10;
@@ -16,15 +17,15 @@ fn read<T>(path: &Path, parse: impl FnOnce(&str) -> Option<T>) -> Option<T> {
 }
 
 /// The word at `index`. `None` if it is no number, as with the "max" and "-1" that mean no limit.
-pub fn word(path: &Path, index: usize) -> Option<usize> {
+pub fn word<T: FromStr>(path: &Path, index: usize) -> Option<T> {
     read(path, |text| text.split_whitespace().nth(index)?.parse().ok())
 }
 
 /// The sum of the numbers after `names`, which must all be there.
-pub fn sum_of_fields(path: &Path, names: &[&str]) -> Option<usize> {
+pub fn sum_of_fields(path: &Path, names: &[&str]) -> Option<u64> {
     read(path, |text| {
         let field =
-            |name| text.split_whitespace().skip_while(|word| word != name).nth(1)?.parse::<usize>().ok();
+            |name| text.split_whitespace().skip_while(|word| word != name).nth(1)?.parse::<u64>().ok();
         names.iter().map(field).sum()
     })
 }

@@ -15,14 +15,14 @@ fn cgroups() -> &'static Cgroups {
     CGROUPS.get_or_init(|| Box::new(Cgroups::find(Path::new("/"))))
 }
 
-pub fn physical_memory() -> usize {
+pub fn physical_memory() -> u64 {
     // SAFETY: sysconf has no preconditions.
     let pages = unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) };
-    (pages.max(0) as usize).saturating_mul(page_size())
+    (pages.max(0) as u64).saturating_mul(page_size() as u64)
 }
 
 /// The container's limit as it is now, if that is less than the physical memory.
-pub fn container_memory() -> Option<usize> {
+pub fn container_memory() -> Option<u64> {
     cgroups().memory_limit().filter(|&limit| limit < physical_memory())
 }
 
@@ -33,7 +33,9 @@ pub fn cpu_quota() -> Option<usize> {
 
 fn soft_limit(get: impl FnOnce(&mut libc::rlimit) -> libc::c_int) -> Option<usize> {
     let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
-    (get(&mut limit) == 0 && limit.rlim_cur != libc::RLIM_INFINITY).then_some(limit.rlim_cur as usize)
+    let is_set = get(&mut limit) == 0 && limit.rlim_cur != libc::RLIM_INFINITY;
+    // With musl a limit has 64 bits on any target.
+    usize::try_from(limit.rlim_cur).ok().filter(|_| is_set)
 }
 
 /// What `ulimit -v` allows.
@@ -55,7 +57,7 @@ pub fn highest_address() -> usize {
 
 /// How many of them are taken.
 pub fn mapped_bytes() -> Option<usize> {
-    word(Path::new("/proc/self/statm"), 0)?.checked_mul(page_size())
+    word::<usize>(Path::new("/proc/self/statm"), 0)?.checked_mul(page_size())
 }
 
 /// What the kernel cannot take back: in the container if it has a limit or a throttle, or else on the machine.
@@ -68,8 +70,8 @@ pub fn memory_use() -> Option<MemoryUse> {
 }
 
 /// This process's part of that.
-pub fn resident_memory() -> Option<usize> {
-    word(Path::new("/proc/self/statm"), 1).map(|pages| pages * page_size())
+pub fn resident_memory() -> Option<u64> {
+    word(Path::new("/proc/self/statm"), 1).map(|pages: u64| pages * page_size() as u64)
 }
 
 /// Whether the program has more rights than whoever started it, by setuid, setgid or file capabilities.

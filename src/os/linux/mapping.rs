@@ -96,7 +96,7 @@ mod tests {
     #[test]
     fn the_size_of_a_huge_page_is_the_kernels() {
         let path = std::path::Path::new("/sys/kernel/mm/transparent_hugepage/hpage_pmd_size");
-        match super::super::figures::word(path, 0) {
+        match super::super::figures::word::<usize>(path, 0) {
             Some(size) => assert_eq!(super::huge_page_size(), size),
             None => eprintln!("skipped: this kernel has no transparent huge pages"),
         }

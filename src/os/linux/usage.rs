@@ -24,11 +24,13 @@ impl ThreadUsage {
             libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) == 0
                 && libc::getrusage(libc::RUSAGE_THREAD, &mut usage) == 0
         };
+        // The kernel's counters are unsigned.
+        let count = |counter: libc::c_long| counter as usize as u64;
         is_read.then(|| Self {
             cpu_time: Duration::new(time.tv_sec as u64, time.tv_nsec as u32),
-            waits: usage.ru_nvcsw as u64,
-            preemptions: usage.ru_nivcsw as u64,
-            page_faults: (usage.ru_minflt + usage.ru_majflt) as u64,
+            waits: count(usage.ru_nvcsw),
+            preemptions: count(usage.ru_nivcsw),
+            page_faults: count(usage.ru_minflt) + count(usage.ru_majflt),
         })
     }
 }

@@ -24,14 +24,15 @@ fn own_counters() -> Option<PROCESS_MEMORY_COUNTERS> {
     (unsafe { K32GetProcessMemoryInfo(GetCurrentProcess(), &mut counters, size) } != 0).then_some(counters)
 }
 
-pub fn physical_memory() -> usize {
-    memory_status().map_or(0, |status| status.ullTotalPhys as usize)
+pub fn physical_memory() -> u64 {
+    memory_status().map_or(0, |status| status.ullTotalPhys)
 }
 
 /// The container's limit as it is now, if that is less than the physical memory.
-pub fn container_memory() -> Option<usize> {
+pub fn container_memory() -> Option<u64> {
     let limits = job::memory_limits();
-    limits.commit.into_iter().chain(limits.working_set).min().filter(|&limit| limit < physical_memory())
+    let least = limits.commit.into_iter().chain(limits.working_set).min()?;
+    Some(least as u64).filter(|&limit| limit < physical_memory())
 }
 
 /// The container's share, rounded up to whole CPUs.
@@ -69,18 +70,18 @@ pub fn mapped_bytes() -> Option<usize> {
 pub fn memory_use() -> Option<MemoryUse> {
     if let Some(total) = container_memory() {
         let own = own_counters()?;
-        let in_use = if writable_limit() == Some(total) { own.PagefileUsage } else { own.WorkingSetSize };
-        return Some(MemoryUse { in_use, total });
+        let in_use =
+            if writable_limit() == Some(total as usize) { own.PagefileUsage } else { own.WorkingSetSize };
+        return Some(MemoryUse { in_use: in_use as u64, total });
     }
     let status = memory_status()?;
-    let (total, available) =
-        (status.ullTotalPhys as usize, status.ullAvailPhys.min(status.ullAvailPageFile) as usize);
+    let (total, available) = (status.ullTotalPhys, status.ullAvailPhys.min(status.ullAvailPageFile));
     Some(MemoryUse { in_use: total.saturating_sub(available), total })
 }
 
 /// This process's working set.
-pub fn resident_memory() -> Option<usize> {
-    own_counters().map(|counters| counters.WorkingSetSize)
+pub fn resident_memory() -> Option<u64> {
+    own_counters().map(|counters| counters.WorkingSetSize as u64)
 }
 
 /// No program gets more rights than whoever starts it, without that user's consent.

@@ -106,12 +106,16 @@ impl Policy {
         let scanning = self.budget.references as f64 * self.forecast.carded.get().max(LEAST_PAUSE_PRICE);
         // A budget that was to be skipped is not sized for a pause. Its survivors are copied, and then start the cycle,
         // and any number of old objects may lie among them.
-        let unplanned =
-            if self.is_skipping() { 2 * self.budget.small() + figures.recycled.residents } else { 0 };
+        let unplanned = if self.is_skipping() {
+            figures.recycled.residents.saturating_add(2 * self.budget.small())
+        } else {
+            0
+        };
         // In that mode none would come to free them.
         self.has_cycles()
             && self.latency != LatencyMode::LowLatency
-            && (figures.remembered + unplanned > self.most_remembered() || scanning > self.rules.pause_goal)
+            && (figures.remembered.saturating_add(unplanned) > self.most_remembered()
+                || scanning > self.rules.pause_goal)
     }
 
     /// Bounds the small objects of the next budget, any of which may survive. A budget that has been spent on big ones says
@@ -149,7 +153,7 @@ impl Policy {
             true => Slice { least: most, most, time: None },
             false => Slice {
                 least: *ASSIST.start(),
-                most: MAX_SPEED_UP * most,
+                most: most.saturating_mul(MAX_SPEED_UP),
                 time: Some(SliceTime { end, least }),
             },
         }
@@ -157,7 +161,7 @@ impl Policy {
 
     /// Sets the pace of the cycle that is marking, which may cut the budget.
     pub fn pace(&mut self, pacer: &mut MarkPacer, progress: Progress, figures: &Figures) {
-        let (usual, size) = (self.budget.limit, self.old_size_now() + self.weight_of_outside(figures));
+        let (usual, size) = (self.budget.limit, self.old_size_with_outside(figures));
         // A budget's new objects, and their copies, need memory too.
         let under_limits =
             figures.headroom.saturating_sub(2 * usual) as f64 + USABLE_HOLES * figures.holes() as f64;

@@ -61,7 +61,8 @@ impl Policy {
     /// under it, many milliseconds.
     fn reserve(&self, figures: &Figures) -> usize {
         let promoted = (self.last_promoted * self.last_small * self.budget.limit as f64) as usize;
-        let wanted = (self.old_size / RESERVE_PART).min(MAX_RESERVE).min(RESERVED_BUDGETS * promoted);
+        let wanted =
+            (self.old_size / RESERVE_PART).min(MAX_RESERVE).min(promoted.saturating_mul(RESERVED_BUDGETS));
         // Once the room is used up, the garbage makes the next.
         let growth = if figures.cycle == CycleStatus::Sweeping { 0 } else { self.old_runway() };
         wanted.min(growth + self.old.likely_growth()).saturating_sub(figures.holes() / RESERVE_PART)

@@ -123,7 +123,7 @@ impl Policy {
             self.quiet.observe_start(figures.now);
         }
         if starts_cycle {
-            self.old.begin_cycle(self.old_size_now() + self.weight_of_outside(figures));
+            self.old.begin_cycle(self.old_size_with_outside(figures));
         }
         if starts_cycle && plan.verdict != OldVerdict::Wait {
             self.defragments = !self.wants_holes_closed(figures);
@@ -163,10 +163,10 @@ impl Policy {
         }
         if plan.is_full() {
             self.resurrected = outcome.resurrected;
-            let traced =
-                [Stage::Pin, Stage::Roots, Stage::Trace, Stage::Weak].map(|stage| receipt.stages[stage].work);
-            let work = if plan.is_blocking() { traced.iter().sum() } else { outcome.work_once };
-            self.density = work as f64 / outcome.survived.min(figures.usage[2].used).max(1) as f64;
+            let traced = [Stage::Pin, Stage::Roots, Stage::Trace, Stage::Weak]
+                .map(|it| receipt.stages[it].work as f64);
+            let work = if plan.is_blocking() { traced.iter().sum() } else { outcome.work_once as f64 };
+            self.density = work / outcome.survived.min(figures.usage[2].used).max(1) as f64;
         } else {
             let cost = receipt.stages.total();
             (self.last_work, self.last_copied) = (cost.work - cost.serial_work, outcome.copied());
@@ -321,7 +321,7 @@ impl Policy {
     }
 
     pub fn old_percent_left(&self) -> usize {
-        self.old_runway() * 100 / self.old.budget()
+        (self.old_runway() as u64 * 100 / self.old.budget() as u64) as usize
     }
 
     /// For when the host would not have a collection.

@@ -3,8 +3,8 @@
 use super::{MIN_HEADROOM, MIN_HOLES, Policy};
 use crate::pacing::old::OldVerdict;
 use crate::pacing::{
-    CollectMode, Compaction, CycleStatus, CycleStep, Evacuation, Figures, Help, LatencyMode, LohCompaction,
-    Plan, QuietStage, Reason, Tenure, Way,
+    CollectMode, Compaction, CycleStatus, CycleStep, Evacuation, External, Figures, Help, LatencyMode,
+    LohCompaction, Plan, QuietStage, Reason, Tenure, Way,
 };
 use crate::space::Generation;
 
@@ -140,7 +140,7 @@ impl Policy {
         // A budget that is to be skipped is all of the room that is left, though the last object may not have fitted.
         let is_skipped = self.is_skipping() && reason == Reason::Budget;
         let unspent = if is_skipped { self.budget.limit.saturating_sub(self.budget.spent) } else { 0 };
-        let size = self.old_size_now() + unspent + self.weight_of_outside(figures);
+        let size = self.old_size_with_outside(figures).saturating_add(unspent);
         match figures.cycle {
             CycleStatus::Marking { is_dry } => {
                 let tenure = if is_dry { Tenure::BEFORE_ROUND } else { young.tenure };
@@ -167,7 +167,7 @@ impl Policy {
     /// due, or once the young collections have cost as much.
     pub fn first_remedy(&self, figures: &Figures) -> Reason {
         let (live, spent) = (self.old.live(), self.budget.spent);
-        let size = self.old_size_now() + self.weight_of_outside(figures);
+        let size = self.old_size_with_outside(figures);
         let has_young = self.rules.barriers && spent != 0 && !figures.cycle.is_marking();
         let old_can_wait = size < live + live / CRAMPED_PART
             && self.old.verdict(size, figures.headroom, spent) == OldVerdict::Wait
@@ -251,11 +251,10 @@ impl Policy {
     }
 
     /// Outside memory may first grow by the same share as generation 2 itself.
-    pub(super) fn weight_of_outside(&self, figures: &Figures) -> usize {
-        figures
-            .external
-            .promoted
-            .saturating_sub((figures.external.old as f64 * self.thrift(figures)) as usize)
+    pub(super) fn old_size_with_outside(&self, figures: &Figures) -> usize {
+        let External { old, promoted, .. } = figures.external;
+        let outside = promoted.saturating_sub((old as f64 * self.thrift(figures)) as u64);
+        self.old_size_now().saturating_add(External::as_size(outside))
     }
 
     /// Holes that will be filled before the next full collection are no waste. If new objects go there, all of the room
