@@ -1,16 +1,12 @@
-/* Switching stacks: with glibc's calls where they exist, and otherwise as coroutine libraries do. */
-#include "harness.h"
+#include "contexts.h"
 
-#if IS_GLIBC
+#include <stdint.h>
 
-void prepare_context(Context *context, void *stack, size_t size, void (*body)(void), Context *next) {
-    CHECK_EQ(getcontext(context), 0);
-    context->uc_stack = (stack_t){.ss_sp = stack, .ss_size = size};
-    context->uc_link = next;
-    makecontext(context, body, 0);
-}
+#ifndef __GLIBC__
 
-#elif defined(__x86_64__)
+#ifndef __x86_64__
+#error "Without glibc, the tests can switch stacks only on x64"
+#endif
 
 /* What `switch_context` leaves on the stack that it suspends. Windows preserves more registers, and has the
  * bounds of the running stack in the thread's environment block, where its unwinder checks them. */
@@ -71,8 +67,6 @@ void prepare_context(Context *context, void *stack, size_t size, void (*body)(vo
     context->stack_pointer = first;
 }
 
-#else
-#error "Without glibc, the tests can switch stacks only on x64"
 #endif
 
 void run_on_stack(void *stack, size_t size, void (*body)(void)) {

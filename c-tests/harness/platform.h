@@ -49,6 +49,9 @@
 #define HAS_UNIX_FILES IS_LINUX
 #define NAME_OF_UNIX_FILES "devices, FIFOs and file modes as Unix has them"
 
+#define HAS_MALLOC_FIGURES (IS_GLIBC || !IS_LINUX)
+#define NAME_OF_MALLOC_FIGURES "count of what malloc has given out"
+
 #define HAS_SHARED_LIBRARIES (!IS_FULLY_STATIC)
 #define NAME_OF_SHARED_LIBRARIES "shared libraries"
 

@@ -8,6 +8,7 @@
 #include <stdint.h>
 #include <stdio.h>
 
+#include "contexts.h"
 #include "platform.h"
 
 #ifdef __cplusplus
@@ -49,11 +50,28 @@ int64_t private_bytes(void);
 /* The memory that the machine could still give. */
 int64_t available_bytes(void);
 
+/* What has been taken from malloc and not freed, on Windows by way of the process's heap. Without
+ * HAS_MALLOC_FIGURES it skips the case. */
+int64_t malloced_bytes(void);
+
+/* Has malloc give its free memory back. */
+void trim_malloc(void);
+
+/* The kernel's records of the process's addresses. */
+int count_mappings(void);
+
 /* ---- The environment and files ---- */
 
 /* A value of NULL removes it. */
 void set_variable(const char *name, const char *value);
 void remove_variables(const char *prefix);
+
+/* What the library opens files with on Linux, so that a program can stand in for it. */
+#if IS_GLIBC
+#define LIBRARYS_OPEN open64
+#else
+#define LIBRARYS_OPEN open
+#endif
 
 #define NULL_DEVICE (IS_LINUX ? "/dev/null" : "NUL")
 
@@ -74,6 +92,16 @@ extern char scratch_folder[];
 
 /* For at least that long. */
 void sleep_for(int64_t microseconds);
+
+/* The calling thread's, as a debugger shows them. */
+int64_t thread_id(void);
+void name_thread(const char *name);
+
+/* Has the calling thread call `destructor(value)` as it ends, after the library has had its notice of that if
+ * any thread is attached by now. A destructor that calls this again runs in the next round, up to the last.
+ * All threads share one `destructor`. */
+void call_at_thread_end(void (*destructor)(void *), void *value);
+extern const int last_round_of_destructors;
 
 enum { MAX_CPUS = 1024 };
 
@@ -97,24 +125,12 @@ int count_threads(const char *prefix, const Cpus *cpus);
 /* Whether the library has put its handler in front of that of the C library. Never, without signals. */
 bool has_signal_handler(void);
 
-/* ---- Other stacks. These tell no heap of the switch. ---- */
+/* ---- Shared libraries ---- */
 
-/* `switch_context(from, to)` suspends the running code in `from`, and goes on with `to`. */
-#if IS_GLIBC
-#include <ucontext.h>
-typedef ucontext_t Context;
-#define switch_context(from, to) ((void)swapcontext(from, to))
-#else
-typedef struct Context {
-    void *stack_pointer;
-} Context;
-void switch_context(Context *from, const Context *to);
-#endif
-
-/* Makes `context` run `body` on `stack`, and then go on with `next`. */
-void prepare_context(Context *context, void *stack, size_t size, void (*body)(void), Context *next);
-
-void run_on_stack(void *stack, size_t size, void (*body)(void));
+void *load_library(const char *path);
+void unload_library(void *library);
+void *find_function(void *library, const char *name);
+bool is_clrheap_loaded(void);
 
 #ifdef __cplusplus
 }

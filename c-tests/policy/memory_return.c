@@ -35,15 +35,6 @@ TEST(a_spike_decays_as_the_program_runs_on) {
     }
 }
 
-static int count_mappings(void) {
-    FILE *maps = fopen("/proc/self/maps", "r");
-    CHECK(maps);
-    int count = 0;
-    for (int c; (c = fgetc(maps)) != EOF;) count += c == '\n';
-    fclose(maps);
-    return count;
-}
-
 TEST(a_checkerboard_of_four_gigabytes_takes_few_mappings) {
     enum { SQUARE = 128 * KIB, SQUARES = 4 * GIB / SQUARE };
     require_memory(5 * GIB);

@@ -65,14 +65,6 @@ TEST(a_heap_passes_from_thread_to_thread) {
     CHECK_OK(ClrDestroyHeap(shared_heap));
 }
 
-static int count_mappings(void) {
-    FILE *maps = fopen("/proc/self/maps", "r");
-    int count = 0;
-    for (int c; (c = getc(maps)) != EOF;) count += c == '\n';
-    fclose(maps);
-    return count;
-}
-
 TEST(a_thousand_small_heaps_take_under_a_megabyte_each_and_leave_nothing) {
     enum { COUNT = 1000 };
     require_memory(2 * GIB);

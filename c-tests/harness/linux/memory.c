@@ -1,3 +1,4 @@
+#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -67,3 +68,23 @@ int64_t private_bytes(void) {
 }
 
 int64_t available_bytes(void) { return read_figure("/proc/meminfo", "MemAvailable:") * KIB; }
+
+#if IS_GLIBC
+int64_t malloced_bytes(void) { return (int64_t)mallinfo2().uordblks; }
+
+void trim_malloc(void) { malloc_trim(0); }
+#else
+int64_t malloced_bytes(void) { SKIP_FOR_LACK_OF(MALLOC_FIGURES); }
+
+/* musl's does so by itself. */
+void trim_malloc(void) {}
+#endif
+
+int count_mappings(void) {
+    FILE *maps = fopen("/proc/self/maps", "r");
+    CHECK(maps);
+    int count = 0;
+    for (int c; (c = getc(maps)) != EOF;) count += c == '\n';
+    fclose(maps);
+    return count;
+}

@@ -1,5 +1,7 @@
 #include <errno.h>
 #include <glob.h>
+#include <limits.h>
+#include <pthread.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,6 +14,25 @@
 void sleep_for(int64_t microseconds) {
     struct timespec left = {.tv_sec = microseconds / 1000000, .tv_nsec = microseconds % 1000000 * 1000};
     while (nanosleep(&left, &left) != 0) CHECK_EQ(errno, EINTR);
+}
+
+int64_t thread_id(void) { return syscall(SYS_gettid); }
+
+void name_thread(const char *name) { CHECK_EQ(pthread_setname_np(pthread_self(), name), 0); }
+
+const int last_round_of_destructors = PTHREAD_DESTRUCTOR_ITERATIONS;
+
+static pthread_key_t end_key;
+static void (*_Atomic end_destructor)(void *);
+
+/* Destructors run in the order of their keys, so this is made as late as can be. */
+static void create_end_key(void) { CHECK_EQ(pthread_key_create(&end_key, end_destructor), 0); }
+
+void call_at_thread_end(void (*destructor)(void *), void *value) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    end_destructor = destructor;
+    pthread_once(&once, create_end_key);
+    CHECK_EQ(pthread_setspecific(end_key, value), 0);
 }
 
 /* On a little-endian machine, Cpus has the kernel's layout. */

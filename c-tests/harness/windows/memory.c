@@ -67,3 +67,22 @@ int64_t available_bytes(void) {
     CHECK(GlobalMemoryStatusEx(&status));
     return (int64_t)status.ullAvailPhys;
 }
+
+int64_t malloced_bytes(void) {
+    int64_t bytes = 0;
+    CHECK(HeapLock(GetProcessHeap()));
+    for (PROCESS_HEAP_ENTRY entry = {0}; HeapWalk(GetProcessHeap(), &entry);)
+        if (entry.wFlags & PROCESS_HEAP_ENTRY_BUSY) bytes += entry.cbData;
+    CHECK(HeapUnlock(GetProcessHeap()));
+    return bytes;
+}
+
+void trim_malloc(void) { HeapCompact(GetProcessHeap(), 0); }
+
+int count_mappings(void) {
+    int count = 0;
+    MEMORY_BASIC_INFORMATION region;
+    for (char *at = NULL; VirtualQuery(at, &region, sizeof region); at += region.RegionSize)
+        count += region.State != MEM_FREE && region.AllocationBase == at;
+    return count;
+}
