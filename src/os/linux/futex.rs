@@ -10,8 +10,8 @@ pub fn wait(word: &AtomicU32, expected: u32) {
 
 /// The same at any address. Returns the error, if there was one.
 pub fn wait_at(address: usize, expected: u32, timeout: Option<Duration>) -> Option<i32> {
-    let timeout =
-        timeout.map(|it| libc::timespec { tv_sec: it.as_secs() as _, tv_nsec: it.subsec_nanos() as _ });
+    // This call takes two words, however wide the C library's `time_t` is.
+    let timeout = timeout.map(|it| [it.as_secs() as usize, it.subsec_nanos() as usize]);
     let timeout = timeout.as_ref().map_or(std::ptr::null(), std::ptr::from_ref);
     let operation = libc::FUTEX_WAIT | libc::FUTEX_PRIVATE_FLAG;
     // SAFETY: the kernel checks the address, and only reads there.

@@ -3,20 +3,38 @@
 //! A signal's handler does the holding. It declines unless it has interrupted a system call outside the library, since
 //! the thread may have woken meanwhile. When it returns, the kernel restarts the call if it can.
 
+use std::cell::Cell;
 use std::ffi::{c_int, c_void};
-use std::ops::Range;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicPtr, AtomicU32, compiler_fence};
+use std::time::Duration;
 
-pub use super::signals::keeping_streams_listed as sparing_locks_of_fork;
+pub use super::arch::Interrupted as Interruption;
+use super::c_library::{self, TRIAL};
 use super::thread::{cpu_time_of, current_id, keeping_errno};
-use super::{futex, loader, signals};
+use super::{arch, futex, loader, signals};
 
-// Whoever takes a post out of `FREE` is the one to put it back. The handler makes the two middle steps.
+// Whoever takes a post out of `FREE` is the one to put it back. The handler answers, and the asker ends a trial that
+// is passed.
 const FREE: u32 = 0;
 const ASKED: u32 = 1;
 const DECLINED: u32 = 2;
-const HELD: u32 = 3;
+const ON_TRIAL: u32 = 3;
+const HELD: u32 = 4;
+
+/// A thread that is on trial for this long may have a lock that the asker is waiting for, and runs on.
+const TRIAL_TIME: Duration = Duration::from_millis(20);
+
+thread_local! {
+    static IS_FORKING: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Those that `work` asks for are not held while they have a lock that `fork` needs.
+pub fn sparing_locks_of_fork(work: impl FnOnce()) {
+    IS_FORKING.set(true);
+    c_library::keeping_locks_of_fork(work);
+    IS_FORKING.set(false);
+}
 
 /// A handler can use neither a lock nor a thread-local variable, so it finds its post by the thread's id. Posts are
 /// used again and never freed.
@@ -32,6 +50,20 @@ struct Post {
     context: AtomicPtr<libc::ucontext_t>,
     /// The handler runs on the thread that writes this, and to others it is a hint, so relaxed order serves.
     is_shielded: AtomicBool,
+    /// Only the asker uses it.
+    is_for_fork: AtomicBool,
+}
+
+impl Post {
+    fn await_release(&self) {
+        if self.state.load(Relaxed) == ON_TRIAL {
+            futex::wait_at(self.state.as_ptr().addr(), ON_TRIAL, Some(TRIAL_TIME));
+            _ = self.state.compare_exchange(ON_TRIAL, DECLINED, AcqRel, Relaxed);
+        }
+        while self.state.load(Acquire) == HELD {
+            futex::wait(&self.state, HELD);
+        }
+    }
 }
 
 fn posts() -> impl Iterator<Item = &'static Post> {
@@ -42,13 +74,6 @@ fn posts() -> impl Iterator<Item = &'static Post> {
 /// One thread, as others can hold it.
 pub struct Holdable {
     post: &'static Post,
-}
-
-/// Where a held thread was. It is good until the thread is let go.
-pub struct Interruption {
-    /// The lowest address that its code may have been using.
-    pub stack_pointer: usize,
-    pub registers: [Range<usize>; 2],
 }
 
 impl Holdable {
@@ -106,6 +131,7 @@ impl Holdable {
         if self.post.state.compare_exchange(FREE, ASKED, AcqRel, Relaxed).is_err() {
             return false;
         }
+        self.post.is_for_fork.store(IS_FORKING.get(), Relaxed);
         signals::send(self.id(), on_signal) || {
             self.let_go();
             false
@@ -114,18 +140,27 @@ impl Holdable {
 
     /// Whether the thread is held, or `None` if it has yet to answer.
     pub fn answer(&self) -> Option<bool> {
-        Some(self.post.state.load(Acquire)).filter(|&state| state != ASKED).map(|state| state == HELD)
+        let state = &self.post.state;
+        if let Some(passes) = TRIAL.filter(|_| state.load(Acquire) == ON_TRIAL) {
+            let verdict = if passes(self.post.is_for_fork.load(Relaxed)) { HELD } else { DECLINED };
+            _ = state.compare_exchange(ON_TRIAL, verdict, AcqRel, Relaxed);
+        }
+        Some(state.load(Acquire))
+            .filter(|state| ![ASKED, ON_TRIAL].contains(state))
+            .map(|state| state == HELD)
     }
 
+    /// It is good until the thread is let go.
+    ///
     /// # Safety
     /// The caller must have asked, and the thread must be held.
     pub unsafe fn interruption(&self) -> Interruption {
         // SAFETY: the handler waits with this context on its stack.
-        Interruption::of(unsafe { &*self.post.context.load(Relaxed) })
+        unsafe { arch::interrupted(&*self.post.context.load(Relaxed)) }
     }
 
     pub fn let_go(&self) {
-        if self.post.state.swap(FREE, AcqRel) == HELD {
+        if self.post.state.swap(FREE, AcqRel) != ASKED {
             futex::wake_all(&self.post.state);
         }
     }
@@ -147,79 +182,15 @@ extern "C" fn on_signal(signal: c_int, info: *mut libc::siginfo_t, context: *mut
         return;
     };
     let is_free = !post.is_shielded.load(Relaxed) && !loader::is_locked_by(id);
-    // SAFETY: the kernel passes the context that it has interrupted.
-    let may_hold = is_free && unsafe { is_in_system_call(&*context.cast()) };
+    // SAFETY: the kernel passes the context of the code that it has interrupted.
+    let may_hold = is_free
+        && unsafe {
+            let code = arch::interrupted(&*context.cast());
+            code.is_in_system_call() && !code.may_hide_a_reference
+        };
+    let answer = if may_hold { TRIAL.map_or(HELD, |_| ON_TRIAL) } else { DECLINED };
     post.context.store(context.cast(), Relaxed);
-    if post.state.compare_exchange(ASKED, if may_hold { HELD } else { DECLINED }, AcqRel, Relaxed).is_ok() {
-        keeping_errno(|| {
-            while post.state.load(Acquire) == HELD {
-                futex::wait(&post.state, HELD);
-            }
-        });
-    }
-}
-
-/// Whether a system call is about to be restarted, or has just failed for the signal.
-///
-/// # Safety
-/// The context must be that of code that was running.
-unsafe fn is_in_system_call(context: &libc::ucontext_t) -> bool {
-    let registers = &context.uc_mcontext;
-    #[cfg(target_arch = "x86_64")]
-    let (instruction, next, result) = (
-        [0x0F, 0x05],
-        registers.gregs[libc::REG_RIP as usize] as usize,
-        registers.gregs[libc::REG_RAX as usize],
-    );
-    #[cfg(target_arch = "aarch64")]
-    let (instruction, next, result) = ([0x01, 0, 0, 0xD4], registers.pc as usize, registers.regs[0] as i64);
-    #[cfg(target_arch = "x86")]
-    let (instruction, next, result) = (
-        [0xCD, 0x80],
-        registers.gregs[libc::REG_EIP as usize] as usize,
-        i64::from(registers.gregs[libc::REG_EAX as usize]),
-    );
-    #[cfg(target_arch = "arm")]
-    let (instruction, next, result) =
-        ([0x00, 0xDF], registers.arm_pc as usize, i64::from(registers.arm_r0 as i32));
-    let is_at = |address: usize| {
-        // SAFETY: it reads no further than the instruction that is there, which was to run or has just run.
-        (address..).zip(instruction).all(|(address, byte)| unsafe { (address as *const u8).read() } == byte)
-    };
-    is_at(next) || result == -i64::from(libc::EINTR) && is_at(next - instruction.len())
-}
-
-impl Interruption {
-    fn of(context: &libc::ucontext_t) -> Self {
-        fn range_of<T>(place: *const T) -> Range<usize> {
-            place.addr()..place.addr() + size_of::<T>()
-        }
-        let machine = &context.uc_mcontext;
-        #[cfg(target_arch = "x86_64")]
-        {
-            const RED_ZONE: usize = 128;
-            let vectors = if machine.fpregs.is_null() { 0..0 } else { range_of(machine.fpregs) };
-            let stack_pointer = machine.gregs[libc::REG_RSP as usize] as usize - RED_ZONE;
-            Self { stack_pointer, registers: [range_of(&machine.gregs), vectors] }
-        }
-        #[cfg(target_arch = "x86")]
-        {
-            let stack_pointer = machine.gregs[libc::REG_ESP as usize] as usize;
-            Self { stack_pointer, registers: [range_of(&machine.gregs), 0..0] }
-        }
-        #[cfg(target_arch = "arm")]
-        {
-            let vectors = range_of(context).end - 512..range_of(context).end;
-            Self { stack_pointer: machine.arm_sp as usize, registers: [range_of(machine), vectors] }
-        }
-        #[cfg(target_arch = "aarch64")]
-        {
-            // The record of the vector registers comes first of those that follow the state word.
-            let vectors = range_of(&machine.pstate).end.next_multiple_of(16) + 16;
-            Self {
-                stack_pointer: machine.sp as usize,
-                registers: [range_of(&machine.regs), vectors..vectors + 32 * 16],
-            }
-        }
+    if post.state.compare_exchange(ASKED, answer, AcqRel, Relaxed).is_ok() {
+        keeping_errno(|| post.await_release());
     }
 }

@@ -5,11 +5,8 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use libc::dl_phdr_info;
-#[cfg(any(target_arch = "arm", target_arch = "x86"))]
-use libc::{Elf32_Phdr as ProgramHeader, Elf32_Sym as Symbol};
-#[cfg(any(target_arch = "aarch64", target_arch = "x86_64"))]
-use libc::{Elf64_Phdr as ProgramHeader, Elf64_Sym as Symbol};
 
+use super::arch::{ProgramHeader, Symbol};
 use super::pages::is_readable;
 
 // Tags of the dynamic section.
@@ -60,7 +57,7 @@ impl Module<'_> {
         self.index == 0
     }
 
-    /// Empty for the executable.
+    /// That of the executable may be empty.
     pub fn path(&self) -> &[u8] {
         // SAFETY: the loader gives a terminated name.
         unsafe { CStr::from_ptr(self.info.dlpi_name) }.to_bytes()
@@ -70,9 +67,9 @@ impl Module<'_> {
         file_name(self.path())
     }
 
-    /// How many modules have ever been loaded and unloaded.
+    /// It grows whenever a module is loaded or unloaded. It is never zero, though musl counts none of those at the start.
     pub(in crate::os) fn changes(&self) -> u64 {
-        self.info.dlpi_adds + self.info.dlpi_subs
+        1 + self.info.dlpi_adds + self.info.dlpi_subs
     }
 
     /// What to take from an address to get the one that `nm` shows.
@@ -136,13 +133,12 @@ impl Module<'_> {
     }
 
     pub(in crate::os) fn may_look_up_functions(&self) -> bool {
-        self.imports(|name| name == b"dlsym").unwrap_or(true)
+        self.imports(|name| name == b"dlsym" || name == b"__dlsym_time64").unwrap_or(true)
     }
 
     /// Tells whether another module calls this one, or is linked with it.
     pub(in crate::os) fn dependence(&self) -> impl Fn(&Module) -> bool {
-        let functions = self.functions();
-        let is_its_function = move |name: &[u8]| functions.as_ref().is_some_and(|it| it.has(name));
+        let is_its_function = self.exports();
         move |other| other.needs(self) || other.imports(&is_its_function) == Some(true)
     }
 
@@ -159,48 +155,73 @@ impl Module<'_> {
         // SAFETY: the second word of the old hash table counts all symbols.
         let all = self.table(DT_HASH).map(|hash| unsafe { (hash as *const u32).add(1).read() });
         // GNU's leaves the undefined ones out, and says how many those are unless it is empty.
-        let count = all.or_else(|| self.functions().filter(|it| it.buckets != [0]).map(|it| it.first))?;
+        let count = all.or_else(|| self.gnu_hash().filter(|it| it.buckets != [0]).map(|it| it.first))?;
         // SAFETY: the table has at least that many.
         let symbols = unsafe { std::slice::from_raw_parts(symbols as *const Symbol, count as usize) };
         let needed = symbols.iter().filter(|symbol| symbol.st_shndx == 0 && symbol.st_info >> 4 != STB_WEAK);
         Some(self.names(needed.map(|symbol| symbol.st_name as usize)).any(is_wanted))
     }
 
-    fn functions(&self) -> Option<Functions<'_>> {
-        let (table, symbols) = (self.table(DT_GNU_HASH)? as *const u32, self.table(DT_SYMTAB)? as _);
-        // SAFETY: the table has four words of sizes, a filter of whole words, the buckets and then the chains.
+    /// Tells whether it exports a function of some name.
+    pub(super) fn exports(&self) -> impl Fn(&[u8]) -> bool {
+        let (table, symbols) = (self.gnu_hash().or_else(|| self.old_hash()), self.table(DT_SYMTAB));
+        move |name| {
+            let Some((table, symbols)) = table.as_ref().zip(symbols) else { return false };
+            // SAFETY: the hash table gives the indexes of symbols.
+            let chain =
+                table.chain(name).map(|index| unsafe { &*(symbols as *const Symbol).add(index as usize) });
+            let functions = chain.filter(|symbol| symbol.st_shndx != 0 && symbol.st_info & 15 == STT_FUNC);
+            self.names(functions.map(|symbol| symbol.st_name as usize)).any(|other| other == name)
+        }
+    }
+
+    fn gnu_hash(&self) -> Option<HashTable<'_>> {
+        let table = self.table(DT_GNU_HASH)? as *const u32;
+        // SAFETY: the table has four words of sizes, a filter of whole words, and then the buckets.
         unsafe {
             let [buckets, first, filter_words, _] = table.cast::<[u32; 4]>().read();
-            let buckets = std::slice::from_raw_parts(
-                table.add(4 + size_of::<usize>() / 4 * filter_words as usize),
-                buckets as usize,
-            );
-            Some(Functions { module: self, symbols, first, buckets, chains: buckets.as_ptr_range().end })
+            let start = table.add(4 + size_of::<usize>() / 4 * filter_words as usize);
+            Some(HashTable {
+                is_gnu: true,
+                first,
+                buckets: std::slice::from_raw_parts(start, buckets as usize),
+            })
         }
+    }
+
+    fn old_hash(&self) -> Option<HashTable<'_>> {
+        let table = self.table(DT_HASH)? as *const u32;
+        // SAFETY: the table has two words of sizes, and then the buckets.
+        let buckets = unsafe { std::slice::from_raw_parts(table.add(2), table.read() as usize) };
+        Some(HashTable { is_gnu: false, first: 0, buckets })
     }
 }
 
-/// Those that a module exports, by GNU's hash table.
-struct Functions<'a> {
-    module: &'a Module<'a>,
-    symbols: *const Symbol,
+/// A module's symbols by name. Some toolchains make only the old kind of table, and some only GNU's.
+struct HashTable<'a> {
+    is_gnu: bool,
     /// The index of the first symbol in the table.
     first: u32,
+    /// Behind them lies a link for each symbol.
     buckets: &'a [u32],
-    chains: *const u32,
 }
 
-impl Functions<'_> {
-    pub fn has(&self, name: &[u8]) -> bool {
-        let hash = name.iter().fold(5381u32, |hash, &byte| hash.wrapping_mul(33).wrapping_add(byte.into()));
-        let start = self.buckets[hash as usize % self.buckets.len()];
-        // SAFETY: a bucket that is not empty names a symbol, and the low bit marks the last of its chain.
-        let is_last = |index: u32| unsafe { self.chains.add((index - self.first) as usize).read() } & 1 != 0;
-        let chain =
-            std::iter::successors((start != 0).then_some(start), |&it| (!is_last(it)).then_some(it + 1));
-        // SAFETY: as above.
-        let symbols = chain.map(|index| unsafe { &*self.symbols.add(index as usize) });
-        let functions = symbols.filter(|symbol| symbol.st_shndx != 0 && symbol.st_info & 15 == STT_FUNC);
-        self.module.names(functions.map(|symbol| symbol.st_name as usize)).any(|other| other == name)
+impl HashTable<'_> {
+    /// The indexes of the symbols that may have this name.
+    fn chain(&self, name: &[u8]) -> impl Iterator<Item = u32> + use<'_> {
+        let hash = if self.is_gnu {
+            name.iter().fold(5381u32, |hash, &byte| hash.wrapping_mul(33).wrapping_add(byte.into()))
+        } else {
+            let shifted = |hash: u32, byte: u8| (hash << 4).wrapping_add(byte.into());
+            let folded = |hash: u32| (hash ^ hash >> 28 << 4) & 0x0FFF_FFFF;
+            name.iter().fold(0, |hash, &byte| folded(shifted(hash, byte)))
+        };
+        let start = (hash as usize).checked_rem(self.buckets.len()).map(|bucket| self.buckets[bucket]);
+        std::iter::successors(start.filter(|&index| index != 0), |&index| {
+            // SAFETY: a bucket or a link that is not empty names a symbol.
+            let link = unsafe { self.buckets.as_ptr_range().end.add((index - self.first) as usize).read() };
+            // GNU's chains lie in a row, and the low bit marks the last of each.
+            if self.is_gnu { (link & 1 == 0).then_some(index + 1) } else { (link != 0).then_some(link) }
+        })
     }
 }

@@ -88,7 +88,8 @@ pub fn advise_huge_pages(range: Range<usize>, wanted: bool) -> bool {
 
 /// The kernel can from Linux 6.1 on.
 pub fn collapse(range: Range<usize>) {
-    advise(range, libc::MADV_COLLAPSE);
+    const MADV_COLLAPSE: libc::c_int = 25;
+    advise(range, MADV_COLLAPSE);
 }
 
 #[cfg(test)]

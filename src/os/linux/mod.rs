@@ -1,14 +1,16 @@
-//! Linux.
+//! Linux. What differs by processor is in `arch`, and what rests on the insides of a C library in `glibc` or `musl`.
 
 pub mod affinity;
+mod arch;
+#[cfg_attr(not(target_env = "musl"), path = "glibc/mod.rs")]
+#[cfg_attr(target_env = "musl", path = "musl/mod.rs")]
+mod c_library;
 pub mod cgroup;
 mod figures;
 mod futex;
 pub mod hold;
 pub mod image;
 pub mod library;
-pub mod loader;
-pub mod locals;
 pub mod machine;
 pub(super) mod mapping;
 pub mod pages;
@@ -18,6 +20,8 @@ pub mod spawn;
 pub mod stack;
 pub mod thread;
 pub mod usage;
+
+pub use c_library::{loader, locals};
 
 pub use super::unix::files;
 

@@ -19,6 +19,9 @@ pub struct OwnThread {
     body: Option<Arc<Body>>,
 }
 
+// SAFETY: any thread may join it. Some C libraries make the handle a pointer.
+unsafe impl Send for OwnThread {}
+
 impl OwnThread {
     /// Runs `body` on `cpus`, or with none on those of the process. The thread takes none of the host's signals.
     pub fn spawn(

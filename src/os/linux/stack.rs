@@ -2,6 +2,7 @@
 //!
 //! A stack that the C library made has fixed bounds. The process's first stack grows for as long as a limit that can
 //! change allows, and other mappings may lie within that limit, so only the kernel knows how far down it reaches.
+//! glibc reports that limit, and musl the part that is mapped so far.
 
 use std::mem::MaybeUninit;
 use std::ops::Range;
@@ -42,7 +43,7 @@ pub fn holds(bounds: &Range<usize>, pointer: usize) -> bool {
 /// Above every frame of the first stack: the kernel puts these bytes next to the arguments' text.
 pub fn first_top() -> usize {
     // SAFETY: getauxval has no preconditions.
-    unsafe { libc::getauxval(libc::AT_RANDOM) as usize & !7 }
+    unsafe { libc::getauxval(libc::AT_RANDOM) as usize & !(size_of::<usize>() - 1) }
 }
 
 /// The kernel keeps a gap below a growing stack, so all that is mapped from its top down to there is stack.

@@ -7,6 +7,8 @@ use std::time::Duration;
 
 use once_cell::race::OnceNonZeroUsize;
 
+use super::c_library;
+
 pub fn current_id() -> i32 {
     // SAFETY: gettid has no preconditions. glibc has a function for it only from 2.30.
     unsafe { libc::syscall(libc::SYS_gettid) as i32 }
@@ -21,7 +23,7 @@ pub fn name_of(id: i32) -> String {
 /// How long the thread `id` of this process has run, or zero if it is gone.
 pub fn cpu_time_of(id: i32) -> Duration {
     // The kernel's number for a thread's clock, as pthread_getcpuclockid makes it.
-    let (clock, mut time) = (!id << 3 | 6, libc::timespec { tv_sec: 0, tv_nsec: 0 });
+    let (clock, mut time) = (!id << 3 | 6, libc::timespec::default());
     // SAFETY: `time` is a valid place to write to.
     unsafe { libc::clock_gettime(clock, &mut time) };
     Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
@@ -37,15 +39,25 @@ impl LifeSign {
     pub fn of_this_thread() -> Self {
         let sign = Self(Box::new(UnsafeCell::new(libc::PTHREAD_MUTEX_INITIALIZER)));
         // SAFETY: no thread knows of it yet.
-        unsafe { sign.renew() };
+        unsafe { sign.take() };
         sign
     }
 
-    /// Makes it the calling thread's.
+    /// Makes it the calling thread's again.
     ///
     /// # Safety
-    /// No thread may hold it or be asking, as in the child of a fork.
+    /// Only for the child of a fork, on the thread that had it, before that has started another.
     pub unsafe fn renew(&self) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            c_library::unlist_inherited(self.0.get());
+            self.take();
+        }
+    }
+
+    /// # Safety
+    /// No thread may hold it or be asking.
+    unsafe fn take(&self) {
         let mut attributes = MaybeUninit::uninit();
         // SAFETY: the attributes are initialised first, and the mutex is free by the caller's promise.
         unsafe {

@@ -7,16 +7,15 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicI32, AtomicPtr};
 
-use super::image::{MAY_BE_TORN, for_each_module};
-use super::thread::current_id;
+use crate::os::image::{MAY_BE_TORN, for_each_module};
+use crate::os::thread::current_id;
 
-/// The start of glibc's `pthread_mutex_t` on 64-bit targets.
+/// The start of glibc's `pthread_mutex_t`. What follows depends on the word size, and may be left as it is.
 #[repr(C)]
 struct RecursiveMutex {
     state: AtomicI32,
     count: AtomicI32,
     owner: AtomicI32,
-    users: AtomicI32,
 }
 
 /// Those who need it are ordered after `find_lock` by the start of a heap, so relaxed order serves.
@@ -31,11 +30,13 @@ pub fn find_lock() {
     if the_lock().is_some() {
         return;
     }
-    // SAFETY: getauxval has no preconditions.
-    let (loader, id) = (unsafe { libc::getauxval(libc::AT_BASE) } as usize, current_id());
+    let id = current_id();
+    // The kernel says where the loader is only if that is not itself the program that was started.
     for_each_module(|module| {
-        for data in module.data().filter(|_| loader != 0 && module.bias() == loader) {
-            for address in (data.start.next_multiple_of(8)..data.end - size_of::<RecursiveMutex>()).step_by(8)
+        for data in module.data().filter(|_| module.exports()(b"_dl_debug_state")) {
+            let step = align_of::<libc::pthread_mutex_t>();
+            for address in
+                (data.start.next_multiple_of(step)..data.end - size_of::<RecursiveMutex>()).step_by(step)
             {
                 // SAFETY: it is aligned, and lies in the loader's data.
                 let mutex = unsafe { &*(address as *const RecursiveMutex) };
@@ -62,9 +63,9 @@ pub fn is_locked_by(id: i32) -> bool {
 /// # Safety
 /// The process must have no other thread.
 pub unsafe fn reset_lock() {
-    if let Some(RecursiveMutex { state, count, owner, users }) = the_lock() {
+    if let Some(RecursiveMutex { state, count, owner }) = the_lock() {
         MAY_BE_TORN.fetch_or(state.load(Relaxed) != 0, Relaxed);
-        [state, count, owner, users].iter().for_each(|field| field.store(0, Relaxed));
+        [state, count, owner].iter().for_each(|field| field.store(0, Relaxed));
     }
 }
 

@@ -4,16 +4,16 @@
 //! the address of its block, and what to free. Blocks that need no freeing lie together, beside the thread's
 //! descriptor: at the top of its stack, unless it is the first thread. The others come from malloc at their first use.
 
-use std::arch::asm;
 use std::ops::Range;
 
-use super::image::{Module, for_each_module};
-use super::pages::is_readable;
-use super::thread::current_handle;
+use crate::os::image::{Module, for_each_module};
+use crate::os::system::arch::{HAS_LOCALS_BELOW, thread_pointer};
+use crate::os::system::pages::is_readable;
+use crate::os::thread::current_handle;
 use crate::os::valgrind::any_words;
 
 /// The part of the descriptor up to the values of the first 32 keys of `pthread_setspecific`.
-const DESCRIPTOR_BYTES: usize = 1536;
+const DESCRIPTOR_BYTES: usize = 192 * WORD;
 /// What glibc leaves beyond the fixed blocks, for libraries that are loaded later. They may get no entry.
 const SURPLUS_BYTES: usize = 1664;
 const WORD: usize = size_of::<usize>();
@@ -30,7 +30,8 @@ impl ThreadLocals {
     /// The calling thread's. If they are at the top of its `stack`, that part is taken off.
     pub fn split_from(stack: &mut Range<usize>) -> Self {
         let descriptor = current_handle();
-        let mut locals = Self { vector: vector_place(), fixed: descriptor..descriptor + DESCRIPTOR_BYTES };
+        let vector = thread_pointer() + if HAS_LOCALS_BELOW { WORD } else { 0 };
+        let mut locals = Self { vector, fixed: descriptor..descriptor + DESCRIPTOR_BYTES };
         for_each_module(|module| {
             // SAFETY: the thread is the calling one.
             if let Some((block, false)) = unsafe { locals.entry(module) } {
@@ -44,7 +45,7 @@ impl ThreadLocals {
             let is_mapped = |address: usize| is_readable(address & !(WORD - 1));
             let surplus = (0..=SURPLUS_BYTES).rev().step_by(64);
             // A static program has less.
-            if cfg!(any(target_arch = "x86", target_arch = "x86_64")) {
+            if HAS_LOCALS_BELOW {
                 fixed.start =
                     surplus.map(|it| fixed.start - it).find(|&it| is_mapped(it)).unwrap_or(fixed.start);
             } else {
@@ -94,29 +95,4 @@ pub fn fixed_size() -> usize {
     let mut size = DESCRIPTOR_BYTES + SURPLUS_BYTES;
     for_each_module(|module| size += module.thread_locals().map_or(0, |(_, size)| size));
     size
-}
-
-fn vector_place() -> usize {
-    let pointer: usize;
-    // SAFETY: this reads the thread pointer.
-    #[cfg(target_arch = "x86_64")]
-    unsafe {
-        asm!("mov {0}, fs:0", "add {0}, 8", out(reg) pointer, options(nostack, readonly));
-    }
-    // SAFETY: as above.
-    #[cfg(target_arch = "aarch64")]
-    unsafe {
-        asm!("mrs {}, tpidr_el0", out(reg) pointer, options(nostack, nomem));
-    }
-    // SAFETY: as above.
-    #[cfg(target_arch = "x86")]
-    unsafe {
-        asm!("mov {0}, gs:0", "add {0}, 4", out(reg) pointer, options(nostack, readonly));
-    }
-    // SAFETY: as above.
-    #[cfg(target_arch = "arm")]
-    unsafe {
-        asm!("mrc p15, 0, {}, c13, c0, 3", out(reg) pointer, options(nostack, nomem));
-    }
-    pointer
 }
