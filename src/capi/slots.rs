@@ -261,12 +261,12 @@ pub unsafe extern "C" fn ClrVisitSlots(
     status_in_callback(|| {
         // SAFETY: the host says that values follow keys.
         let next = || unsafe { slots.raw().add(1).as_ref() };
-        let (Lent { visitor, has_wide_values }, slots) = (visitor.lent()?, slots.slots()?);
+        let (lent, slots) = (visitor.lent()?, slots.slots()?);
         slots.check_aligned()?;
-        let run = slots.to_run(Terms::exact(*has_wide_values), next)?;
+        let run = slots.to_run(Terms::exact(lent.has_wide_values), next)?;
         if run.count != 0 {
             // SAFETY: the host says that the slots are there.
-            visitor.runs(unsafe { Runs::new(word_address(base, "base")?, 1, &run) });
+            lent.visitor.runs(unsafe { Runs::new(word_address(base, "base")?, 1, &run) });
         }
         Ok(())
     })
