@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::options::Options;
 use super::records::{HeapId, Vm};
-use crate::os::{Guard, Lock, lock, rank};
+use crate::os::{Guard, Lock, lock, lock_unless_orphaned, rank};
 use crate::report::{Error, Result};
 
 /// Never held while waiting for a pause, since a callback of the collector may need it.
@@ -21,7 +21,7 @@ pub(super) fn all() -> Guard<'static, BTreeMap<HeapId, Arc<Vm>>> {
 }
 
 pub(super) fn listed() -> Vec<Arc<Vm>> {
-    all().values().cloned().collect()
+    lock_unless_orphaned(&HEAPS).map(|heaps| heaps.values().cloned().collect()).unwrap_or_default()
 }
 
 fn unknown(id: HeapId) -> Error {

@@ -4,6 +4,7 @@ use super::globals::GlobalsCheck;
 use super::records::Thread;
 use crate::host::{Host, RootPass, Stopped};
 use crate::object::{Address, Suspects};
+use crate::os::UNBIASED;
 use crate::os::image::for_each_module;
 use crate::report::log;
 
@@ -45,11 +46,8 @@ fn place_of(variable: Address) -> String {
     for_each_module(|module| {
         if module.covers(variable.0) {
             let name = if module.is_executable() { b"the executable" } else { module.path() };
-            place = format!(
-                "{:#x} in {}, as nm shows it",
-                variable.0 - module.bias(),
-                String::from_utf8_lossy(name)
-            );
+            place =
+                format!("{:#x} in {}, {UNBIASED}", variable.0 - module.bias(), String::from_utf8_lossy(name));
         }
     });
     place

@@ -7,7 +7,7 @@ use super::{CollectionInfo, Heap, Reason};
 use crate::config::Diagnostics;
 use crate::host::{Host, Scanner};
 use crate::inspect::{Graph, Profile};
-use crate::os::{Lock, lock, rank};
+use crate::os::{Lock, lock, lock_unless_orphaned, rank};
 use crate::report::{Bill, CollectionEvent, Costs, Destination, Output, Pause, Result, Timeline, log};
 
 /// Only running threads and the one with the turn take these locks, so a fork finds them free.
@@ -185,11 +185,12 @@ impl Heap {
 
     /// Completes the profile and the timeline, at any time. A host that samples without types must be given.
     pub fn finish_outputs(&self, host: Option<&dyn Host>) {
-        let written = lock(&self.reports.profile).as_mut().map_or(Ok(()), |profile| {
+        let written = lock_unless_orphaned(&self.reports.profile).and_then(|mut profile| {
+            let profile = profile.as_mut()?;
             host.into_iter().for_each(|host| profile.find_types(host));
-            profile.finish(&self.handles, self.sampler.interval())
+            Some(profile.finish(&self.handles, self.sampler.interval()))
         });
-        has_failed("GCProfile", written);
+        has_failed("GCProfile", written.unwrap_or(Ok(())));
         // Whoever has the lock may be this thread, which exits from the log callback.
         let streams = self.reports.streams.try_lock();
         let timeline = streams.and_then(|mut streams| streams.timeline.take_if(|it| it.is_unfinished()));

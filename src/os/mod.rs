@@ -60,6 +60,18 @@ use unix::spare_stack;
 /// How much longer than it was asked to a short sleep lasts, even on an idle machine.
 pub const SLEEP_GRAIN: Duration = Duration::from_millis(if cfg!(windows) { 16 } else { 0 });
 
+/// How to read an address from which a module's `bias` has been taken.
+pub const UNBIASED: &str = if cfg!(windows) { "from its image base" } else { "as nm shows it" };
+
+/// For what may run as the process exits. `None` if the lock's owner has been killed for that, as Windows does.
+pub fn lock_unless_orphaned<T, const RANK: u8>(wanted: &Lock<T, RANK>) -> Option<Guard<'_, T>> {
+    #[cfg(windows)]
+    if system::are_others_killed() {
+        return wanted.try_lock();
+    }
+    Some(lock(wanted))
+}
+
 /// How often a thread looks again before it sleeps. The loom models, which try every order, make that once.
 pub const fn spins(usual: u32) -> u32 {
     usual

@@ -8,7 +8,8 @@
 use std::ops::Range;
 
 use super::image::Module;
-use super::pages::{words_at, words_at_any};
+use super::pages::{readable_parts, words_at, words_at_any};
+use crate::os::memory::{Reservation, page_size};
 
 const WORD: usize = size_of::<usize>();
 /// Generous bounds on a variable's size and alignment, and on the length of a table.
@@ -18,10 +19,10 @@ const MAX_LENGTH: usize = 1 << 20;
 /// A table starts with room for this many beyond the first that is used.
 const SPARE_LENGTH: usize = 32;
 
-/// winpthreads' record starts with this, and has the number of its keys and the address of their values at these words.
-const LIVING_THREAD: u32 = 0xBAB1_F00D;
+/// The words of winpthreads' record that have the number of its keys, the address of their values, and the thread's id.
 const KEY_COUNT: usize = 9;
 const KEY_VALUES: usize = 10;
+const THREAD_ID: usize = 14;
 
 struct Descriptor {
     size: usize,
@@ -30,12 +31,17 @@ struct Descriptor {
     number: usize,
 }
 
+/// The addresses of what looked like descriptors when their module was first seen.
+#[derive(Default)]
+pub struct Descriptors {
+    /// The loader's notices may not call malloc.
+    memory: Option<Reservation>,
+    count: usize,
+}
+
 impl Descriptor {
     /// The last of its words points to the variable's first value, unless that is zero.
-    fn at(address: usize, module: &Range<usize>) -> Option<Self> {
-        // SAFETY: the callers pass addresses in the data of a module that stays loaded.
-        let [size, alignment, number, first_value] =
-            unsafe { (address as *const [usize; 4]).read_volatile() };
+    fn new([size, alignment, number, first_value]: [usize; 4], module: &Range<usize>) -> Option<Self> {
         let is_one = alignment.is_power_of_two()
             && alignment <= MAX_ALIGNMENT
             && (1..=MAX_SIZE).contains(&size)
@@ -53,28 +59,47 @@ impl Descriptor {
     }
 }
 
-fn descriptors_in(data: Range<usize>, module: Range<usize>) -> impl Iterator<Item = (usize, Descriptor)> {
-    let addresses = (data.start..data.end.saturating_sub(3 * WORD)).step_by(WORD);
-    addresses.filter_map(move |address| Some((address, Descriptor::at(address, &module)?)))
-}
+impl Descriptors {
+    /// Those in the initialised `data` of a `module`. `None` if there is no memory to list them.
+    pub fn find(data: Range<usize>, module: &Range<usize>) -> Option<Self> {
+        let places = || {
+            readable_parts(data.clone())
+                .flat_map(|it| (it.start..it.end.saturating_sub(3 * WORD)).step_by(WORD))
+        };
+        // SAFETY: the four words are readable, and the module is loaded.
+        let words = |address: usize| unsafe { (address as *const [usize; 4]).read_volatile() };
+        let addresses = || places().filter(|&address| Descriptor::new(words(address), module).is_some());
+        let count = addresses().count();
+        if count == 0 {
+            return Some(Self::default());
+        }
+        let size = (count * WORD).next_multiple_of(page_size());
+        let memory = Reservation::new(size).filter(|it| it.open(it.start()..it.start() + size))?;
+        // SAFETY: it has just been opened.
+        let list = unsafe { std::slice::from_raw_parts_mut(memory.start() as *mut usize, size / WORD) };
+        let count = list.iter_mut().zip(addresses()).map(|(place, address)| *place = address).count();
+        Some(Self { memory: Some(memory), count })
+    }
 
-/// From the first descriptor in the `data` of a `module` to the last.
-pub fn span_of_descriptors(data: impl Iterator<Item = Range<usize>>, module: &Range<usize>) -> Range<usize> {
-    let all = data.flat_map(|section| descriptors_in(section, module.clone()));
-    all.map(|(address, _)| address..address + 4 * WORD)
-        .reduce(|first, last| first.start..last.end)
-        .unwrap_or_default()
+    /// Those of variables that some thread has used.
+    fn in_use(&self, module: Range<usize>) -> impl Iterator<Item = Descriptor> {
+        // SAFETY: `find` has written that many.
+        let list =
+            |it: &Reservation| unsafe { std::slice::from_raw_parts(it.start() as *const usize, self.count) };
+        let addresses = self.memory.as_ref().map_or(&[][..], list).iter();
+        addresses.filter_map(move |&it| Descriptor::new(words_at(it)?, &module)).filter(|it| it.number != 0)
+    }
 }
 
 fn values_in(slots: Range<usize>) -> impl Iterator<Item = usize> {
-    slots.step_by(WORD).filter_map(|slot| words_at(slot).map(|[value]| value))
+    slots.step_by(WORD).map_while(words_at).map(|[value]| value)
 }
 
-/// Where the values of the keys lie, if `address` is that of a record of winpthreads.
-fn keys_at(address: usize) -> Option<Range<usize>> {
-    let record: [usize; KEY_VALUES + 1] = words_at_any(address)?;
+/// Where the values of the keys lie, if `address` is that of winpthreads' record of the `thread`.
+fn keys_at(address: usize, thread: u32) -> Option<Range<usize>> {
+    let record: [usize; THREAD_ID + 1] = words_at_any(address)?;
     let (values, count) = (record[KEY_VALUES], record[KEY_COUNT] as u32 as usize);
-    (record[0] as u32 == LIVING_THREAD && values != 0).then(|| values..values + count.min(MAX_LENGTH) * WORD)
+    (record[THREAD_ID] as u32 == thread && values != 0).then(|| values..values + count.min(MAX_LENGTH) * WORD)
 }
 
 /// A table begins with its length.
@@ -83,17 +108,20 @@ fn table_at(address: usize) -> Option<(usize, usize)> {
     (SPARE_LENGTH + 1..=MAX_LENGTH).contains(&length).then_some((address, length))
 }
 
-/// One thread's copies of the variables of `module`, given where its `slots` lie.
+/// One `thread`'s copies of the variables of `module`, given where its `slots` lie. The values of its keys of
+/// `pthread_setspecific` count as the executable's.
 pub fn blocks_of(
     module: &Module,
+    thread: u32,
     slots: impl Iterator<Item = Range<usize>>,
 ) -> impl Iterator<Item = Range<usize>> {
-    let descriptors =
-        || descriptors_in(module.facts.descriptors.clone(), module.image.range()).map(|it| it.1);
-    let any_is_used = descriptors().any(|it| it.number != 0);
-    let values = slots.filter(move |_| any_is_used).flat_map(values_in);
-    let with_keys = values.flat_map(|value| keys_at(value).into_iter().flat_map(values_in).chain([value]));
-    with_keys
-        .filter_map(table_at)
-        .flat_map(move |table| descriptors().filter_map(move |it| it.copy_in(table)))
+    let descriptors = || module.facts.descriptors.in_use(module.image.range());
+    let has_keys = module.is_executable() && module.image.is_from_gnu_linker();
+    let is_worth_a_look = has_keys || descriptors().next().is_some();
+    slots.filter(move |_| is_worth_a_look).flat_map(values_in).flat_map(move |value| {
+        let keys = keys_at(value, thread);
+        let tables = keys.clone().into_iter().flat_map(values_in).chain([value]).filter_map(table_at);
+        let copies = tables.flat_map(move |table| descriptors().filter_map(move |it| it.copy_in(table)));
+        keys.filter(|_| has_keys).into_iter().chain(copies)
+    })
 }

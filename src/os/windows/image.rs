@@ -11,7 +11,8 @@ use windows_sys::Win32::System::Diagnostics::Debug::{
 };
 use windows_sys::Win32::System::SystemServices::{IMAGE_DOS_HEADER, IMAGE_TLS_DIRECTORY64};
 
-use super::{emulated_locals, loaded};
+use super::emulated_locals::Descriptors;
+use super::loaded;
 
 /// Of a path in UTF-8. That of a file's name alone has no more than 765.
 const PATH_BYTES: usize = 800;
@@ -31,8 +32,7 @@ pub(super) struct Facts {
     path: [u8; PATH_BYTES],
     path_start: usize,
     is_part_of_windows: bool,
-    /// All descriptors of emulated thread-local variables lie in this.
-    pub descriptors: Range<usize>,
+    pub descriptors: Descriptors,
 }
 
 /// It stays loaded while this is borrowed.
@@ -79,6 +79,10 @@ impl<'a> Image<'a> {
 
     pub fn range(self) -> Range<usize> {
         self.base..self.base + self.headers().OptionalHeader.SizeOfImage as usize
+    }
+
+    pub fn is_from_gnu_linker(self) -> bool {
+        self.headers().OptionalHeader.MajorLinkerVersion == GNU_LINKER_VERSION
     }
 
     /// Those of its sections that have all these `characteristics`.
@@ -160,9 +164,14 @@ impl<'a> Image<'a> {
 }
 
 impl Facts {
-    pub fn new(image: Image, path: &[u16], is_part_of_windows: bool) -> Self {
+    /// `None` if there is no memory for them.
+    pub fn new(image: Image, path: &[u16], is_part_of_windows: bool) -> Option<Self> {
+        // GNU's linker puts all initialised variables in the first such section.
+        let data = image.sections(IMAGE_SCN_MEM_WRITE | IMAGE_SCN_CNT_INITIALIZED_DATA).next();
+        let data = data.filter(|_| image.is_from_gnu_linker()).unwrap_or_default();
+        let descriptors = Descriptors::find(data, &image.range())?;
         let mut facts =
-            Self { path: [0; PATH_BYTES], path_start: PATH_BYTES, is_part_of_windows, descriptors: 0..0 };
+            Self { path: [0; PATH_BYTES], path_start: PATH_BYTES, is_part_of_windows, descriptors };
         let characters =
             || char::decode_utf16(path.iter().copied()).map(|it| it.unwrap_or(char::REPLACEMENT_CHARACTER));
         let mut left: usize = characters().map(char::len_utf8).sum();
@@ -173,11 +182,7 @@ impl Facts {
             }
             left -= character.len_utf8();
         }
-        if image.headers().OptionalHeader.MajorLinkerVersion == GNU_LINKER_VERSION {
-            let data = image.sections(IMAGE_SCN_MEM_WRITE | IMAGE_SCN_CNT_INITIALIZED_DATA);
-            facts.descriptors = emulated_locals::span_of_descriptors(data, &image.range());
-        }
-        facts
+        Some(facts)
     }
 }
 

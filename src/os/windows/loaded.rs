@@ -5,6 +5,7 @@
 
 use std::cell::UnsafeCell;
 use std::ffi::c_void;
+use std::mem::MaybeUninit;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU64, AtomicUsize};
@@ -37,7 +38,7 @@ static NTDLL: AtomicUsize = AtomicUsize::new(0);
 struct Entry {
     /// The module's address, or zero, plus the number of readers. Setting the address publishes `facts`.
     state: AtomicUsize,
-    facts: UnsafeCell<Facts>,
+    facts: UnsafeCell<MaybeUninit<Facts>>,
 }
 
 /// What the loader tells of a DLL.
@@ -70,7 +71,9 @@ pub fn for_each(mut visit: impl FnMut(usize, Image, &Facts)) {
         if let Ok(state) = entry.state.fetch_update(Acquire, Relaxed, |it| (it >= GRANULE).then_some(it + 1))
         {
             // SAFETY: the module stays loaded, and the entry as it is, until this reader has left.
-            unsafe { visit(index, Image::at(state / GRANULE * GRANULE), &*entry.facts.get()) };
+            unsafe {
+                visit(index, Image::at(state / GRANULE * GRANULE), (*entry.facts.get()).assume_init_ref())
+            };
             entry.state.fetch_sub(1, Release);
         }
     }
@@ -116,6 +119,8 @@ unsafe extern "system" fn on_change(reason: u32, module: &Notification, _: *mut 
             // SAFETY: it has no preconditions.
             unsafe { Sleep(1) };
         }
+        // SAFETY: `add` has written them, and the last reader has left.
+        unsafe { (*entry.facts.get()).assume_init_drop() };
         CHANGES.fetch_add(1, Release);
     }
 }
@@ -130,15 +135,16 @@ unsafe fn add(base: usize, path: &UNICODE_STRING) {
     if entry_of(base).is_some() {
         return;
     }
-    let Some(entry) = entry_of(0).or_else(new_entry) else {
-        // Its variables would not be roots.
+    // SAFETY: the caller's promise. The path's length is in bytes.
+    let (image, path) =
+        unsafe { (Image::at(base), std::slice::from_raw_parts(path.Buffer, usize::from(path.Length) / 2)) };
+    let facts = Facts::new(image, path, is_in_windows_folder(path));
+    let Some((entry, facts)) = entry_of(0).or_else(new_entry).zip(facts) else {
+        // A notice cannot fail, and to go on would lose the objects that the module's variables refer to.
         std::process::abort()
     };
-    // SAFETY: the caller's promise, and a free entry has no reader. The path's length is in bytes.
-    unsafe {
-        let path = std::slice::from_raw_parts(path.Buffer, usize::from(path.Length) / 2);
-        entry.facts.get().write(Facts::new(Image::at(base), path, is_in_windows_folder(path)));
-    }
+    // SAFETY: a free entry has no reader.
+    unsafe { (*entry.facts.get()).write(facts) };
     entry.state.store(base, Release);
     CHANGES.fetch_add(1, Release);
 }

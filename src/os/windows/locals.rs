@@ -7,12 +7,14 @@ use super::emulated_locals;
 use super::image::Module;
 use super::pages::words_at;
 use super::teb::{self, MORE_SLOT_COUNT, MORE_SLOTS, SLOT_COUNT, SLOTS, TLS_BLOCKS};
+use super::thread::current_id;
 
 const WORD: usize = size_of::<usize>();
 
 pub struct ThreadLocals {
     /// The address of its environment block.
     teb: usize,
+    id: u32,
     /// The first slots.
     pub fixed: Range<usize>,
 }
@@ -21,7 +23,7 @@ impl ThreadLocals {
     /// The calling thread's. None of them lie in its stack.
     pub fn split_from(_stack: &mut Range<usize>) -> Self {
         let teb = teb::address();
-        Self { teb, fixed: teb + SLOTS..teb + SLOTS + SLOT_COUNT * WORD }
+        Self { teb, id: current_id(), fixed: teb + SLOTS..teb + SLOTS + SLOT_COUNT * WORD }
     }
 
     /// The variables of `module`. The further slots count as the executable's.
@@ -35,7 +37,7 @@ impl ThreadLocals {
         });
         let more = pointer_at(self.teb + MORE_SLOTS).map(|start| start..start + MORE_SLOT_COUNT * WORD);
         let slots = more.clone().into_iter().chain([self.fixed.clone()]);
-        let emulated = emulated_locals::blocks_of(module, slots);
+        let emulated = emulated_locals::blocks_of(module, self.id, slots);
         native.into_iter().chain(more.filter(|_| module.is_executable())).chain(emulated)
     }
 }

@@ -6,8 +6,8 @@ use std::ffi::c_void;
 use std::ops::Range;
 
 use windows_sys::Win32::System::Memory::{
-    MEM_COMMIT, MEM_DECOMMIT, MEM_RELEASE, MEM_RESERVE, MEM_RESET, PAGE_NOACCESS, PAGE_READWRITE,
-    VirtualAlloc, VirtualFree, VirtualLock, VirtualUnlock,
+    MEM_COMMIT, MEM_DECOMMIT, MEM_RELEASE, MEM_RESERVE, MEM_RESET, PAGE_READWRITE, VirtualAlloc, VirtualFree,
+    VirtualLock, VirtualUnlock,
 };
 use windows_sys::Win32::System::ProcessStatus::{K32QueryWorkingSetEx, PSAPI_WORKING_SET_EX_INFORMATION};
 use windows_sys::Win32::System::Threading::GetCurrentProcess;
@@ -38,8 +38,9 @@ pub(super) fn parts(range: Range<usize>, size: usize) -> impl Iterator<Item = Ra
 }
 
 pub fn reserve(size: usize) -> Option<usize> {
-    // SAFETY: a new reservation at an address of the system's choice disturbs nothing.
-    let start = unsafe { VirtualAlloc(std::ptr::null(), size, MEM_RESERVE, PAGE_NOACCESS) };
+    // SAFETY: a new reservation at an address of the system's choice disturbs nothing. The rights are for the
+    // pages that a stack grows into, and none can be used until it is committed.
+    let start = unsafe { VirtualAlloc(std::ptr::null(), size, MEM_RESERVE, PAGE_READWRITE) };
     (!start.is_null()).then_some(start as usize)
 }
 
@@ -79,18 +80,21 @@ pub unsafe fn give_back(range: Range<usize>) {
     }
 }
 
+/// Of a few pages. Those in the working set can be read: a guard page never is there.
+pub(super) fn count_resident(range: Range<usize>) -> Option<usize> {
+    let mut pages = [PSAPI_WORKING_SET_EX_INFORMATION::default(); PAGES_ASKED_TOGETHER];
+    let pages = &mut pages[..range.len() / PAGE_SIZE];
+    pages.iter_mut().zip(range.step_by(PAGE_SIZE)).for_each(|(page, at)| page.VirtualAddress = at as _);
+    // SAFETY: the size is that of the entries, in which any bits are a value. The lowest says that a page is there.
+    unsafe {
+        (K32QueryWorkingSetEx(GetCurrentProcess(), pages.as_mut_ptr().cast(), size_of_val(pages) as u32) != 0)
+            .then(|| pages.iter().filter(|page| page.VirtualAttributes.Flags & 1 != 0).count())
+    }
+}
+
 pub fn resident_bytes(range: Range<usize>) -> usize {
-    let resident_in = |part: Range<usize>| {
-        let mut pages = [PSAPI_WORKING_SET_EX_INFORMATION::default(); PAGES_ASKED_TOGETHER];
-        let pages = &mut pages[..part.len() / PAGE_SIZE];
-        pages.iter_mut().zip(part.step_by(PAGE_SIZE)).for_each(|(page, at)| page.VirtualAddress = at as _);
-        // SAFETY: the size is that of the entries, in which any bits are a value. The lowest says that a page is there.
-        unsafe {
-            let size = size_of_val(pages) as u32;
-            let is_known = K32QueryWorkingSetEx(GetCurrentProcess(), pages.as_mut_ptr().cast(), size) != 0;
-            pages.iter().filter(|page| !is_known || page.VirtualAttributes.Flags & 1 != 0).count() * PAGE_SIZE
-        }
-    };
+    let resident_in =
+        |part: Range<usize>| count_resident(part.clone()).map_or(part.len(), |it| it * PAGE_SIZE);
     parts(range, PAGES_ASKED_TOGETHER * PAGE_SIZE).map(resident_in).sum()
 }
 

@@ -27,6 +27,7 @@ mod teb;
 pub mod thread;
 
 pub use absent::{loader, sanitizer, usage};
+pub(super) use notices::are_others_killed;
 
 /// Defines a static that has `$function` called before the constructors of a program that has the library linked in.
 macro_rules! at_load {

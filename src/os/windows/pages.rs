@@ -14,7 +14,7 @@ use windows_sys::Win32::System::Memory::{
     MEM_COMMIT, MEMORY_BASIC_INFORMATION, PAGE_EXECUTE, PAGE_GUARD, PAGE_NOACCESS, VirtualQuery,
 };
 
-use super::mapping::{page_size, parts};
+use super::mapping::{count_resident, page_size, parts};
 
 const WORD: usize = size_of::<usize>();
 const COPIED_TOGETHER: usize = 4 << 10;
@@ -62,15 +62,18 @@ pub(super) fn words_at<const COUNT: usize>(address: usize) -> Option<[usize; COU
 
 /// The same at an address that may be any number.
 pub(super) fn words_at_any<const COUNT: usize>(address: usize) -> Option<[usize; COUNT]> {
-    /// Nothing is ever mapped below this.
-    const LOWEST: usize = 64 << 10;
-    let range = address..address.checked_add(COUNT * WORD)?;
-    let is_plausible = address >= LOWEST && address.is_multiple_of(WORD);
-    (is_plausible && readable_parts(range).map(|it| it.len()).sum::<usize>() == COUNT * WORD)
-        .then(|| words_at(address))?
+    /// Where a process can have memory.
+    const ADDRESSES: Range<usize> = 64 << 10..1 << 47;
+    let page = page_size();
+    (ADDRESSES.contains(&address) && address.is_multiple_of(WORD)).then_some(())?;
+    let pages = address / page * page..(address + COUNT * WORD).next_multiple_of(page);
+    // The second question takes as long as the region is big.
+    let is_readable = count_resident(pages.clone()) == Some(pages.len() / page)
+        || readable_parts(pages.clone()).map(|it| it.len()).sum::<usize>() == pages.len();
+    is_readable.then(|| words_at(address))?
 }
 
-fn readable_parts(mut left: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+pub(super) fn readable_parts(mut left: Range<usize>) -> impl Iterator<Item = Range<usize>> {
     let next = move || {
         let mut region = MEMORY_BASIC_INFORMATION::default();
         // SAFETY: any address may be asked about, and the size is the record's.

@@ -10,7 +10,7 @@ use std::ops::Range;
 
 use windows_sys::Win32::System::Memory::{MEM_COMMIT, PAGE_GUARD, PAGE_READWRITE, VirtualAlloc};
 
-use super::teb::{self, STACK_BOTTOM, STACK_LIMIT, STACK_TOP};
+use super::teb::{self, HANDLERS, STACK_BOTTOM, STACK_LIMIT, STACK_TOP};
 use crate::os::memory::{Reservation, page_size};
 
 /// A stack that cannot grow ends the process, so a collection must fit in what is committed at once.
@@ -74,17 +74,19 @@ unsafe extern "C" fn call_on(
         "mov rbp, rsp; .seh_setframe rbp, 0",
         ".seh_endprologue",
         "push r8; push qword ptr gs:[{top}]; push qword ptr gs:[{limit}]; push qword ptr gs:[{bottom}]",
+        "push qword ptr gs:[{handlers}]; mov qword ptr gs:[{handlers}], -1",
         "mov rax, [r8 + 16]; mov gs:[{bottom}], rax",
         "mov rax, [r8 + 8]; mov gs:[{limit}], rax",
         "mov rax, [r8]; mov gs:[{top}], rax",
         // The callee may keep its arguments in the four words above its return address.
         "lea rsp, [rax - 32]; call rdx",
         "mov r8, [rbp - 8]; mov rax, gs:[{limit}]; mov [r8 + 8], rax",
-        "lea rsp, [rbp - 32]",
+        "lea rsp, [rbp - 40]; pop qword ptr gs:[{handlers}]",
         "pop qword ptr gs:[{bottom}]; pop qword ptr gs:[{limit}]; pop qword ptr gs:[{top}]",
         "lea rsp, [rbp]; pop rbp; ret",
         ".seh_endproc",
         this = sym call_on,
+        handlers = const HANDLERS,
         top = const STACK_TOP,
         limit = const STACK_LIMIT,
         bottom = const STACK_BOTTOM,

@@ -5,6 +5,8 @@
 
 use std::arch::asm;
 
+/// The chain of exception handlers on the stack. Only Wine uses it on x64.
+pub const HANDLERS: usize = 0x00;
 pub const STACK_TOP: usize = 0x08;
 /// The lowest address of the stack that is committed, above its guard page.
 pub const STACK_LIMIT: usize = 0x10;
