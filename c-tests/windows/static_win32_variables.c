@@ -1,0 +1,2 @@
+/* The static library shares the executable's TLS section, and its callbacks. */
+#include "variables.h"
