@@ -35,9 +35,9 @@ pub fn exact_size(base_size: usize, length: u32, element_size: usize) -> u64 {
     base_size as u64 + u64::from(length) * element_size as u64
 }
 
-/// That in whole words, or more than `MAX_OBJECT_SIZE`.
+/// That in whole words, or else more than `MAX_OBJECT_SIZE` but little enough to add padding to.
 #[inline(always)]
 pub fn rounded_size(exact: u64) -> usize {
     const SPARE: u64 = WORD as u64 - 1;
-    usize::try_from((exact + SPARE) & !SPARE).unwrap_or(usize::MAX / 2 + 1)
+    ((exact + SPARE) & !SPARE).min(isize::MAX as u64 + 1) as usize
 }
