@@ -89,9 +89,11 @@ impl Stack {
         matters: impl Fn(usize) -> bool + Copy,
         capture_other: impl FnOnce(&Registers) -> bool,
     ) {
-        let (mut registers, bounds) = (Registers::default(), self.bounds());
-        registers.capture();
-        let registers = Some(self.end.get()).filter(|end| end.stack_pointer != 0).unwrap_or(registers);
+        // One copy, since this frame counts towards `Depth::Library`.
+        let (mut registers, bounds) = (self.end.get(), self.bounds());
+        if registers.stack_pointer == 0 {
+            registers.capture();
+        }
         let pointer = registers.stack_pointer;
         let is_here = holds(&bounds, pointer);
         if !is_here && capture_other(&registers) {
