@@ -5,14 +5,16 @@
 
 use std::cell::Cell;
 use std::ffi::{c_int, c_void};
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicI32, AtomicPtr, AtomicU32, compiler_fence};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicPtr, AtomicU32};
 use std::time::Duration;
 
 pub use super::arch::Interrupted as Interruption;
 use super::c_library::{self, TRIAL};
 use super::thread::{cpu_time_of, current_id, keeping_errno};
 use super::{arch, futex, loader, signals};
+use crate::os::unix::roster::Roster;
+use crate::os::unix::shield::Shield;
 
 // Whoever takes a post out of `FREE` is the one to put it back. The handler answers, and the asker ends a trial that
 // is passed.
@@ -36,20 +38,17 @@ pub fn sparing_locks_of_fork(work: impl FnOnce()) {
     IS_FORKING.set(false);
 }
 
-/// A handler can use neither a lock nor a thread-local variable, so it finds its post by the thread's id. Posts are
-/// used again and never freed.
-static POSTS: AtomicPtr<Post> = AtomicPtr::new(std::ptr::null_mut());
+/// A handler can use neither a lock nor a thread-local variable, so it finds its post by the thread's id.
+static POSTS: Roster<Post> = Roster::new();
 
 #[derive(Default)]
 struct Post {
-    next: Option<&'static Post>,
     /// Zero while no thread has it.
     id: AtomicI32,
     /// Its changes hand over `context`, and all that the thread has written.
     state: AtomicU32,
     context: AtomicPtr<libc::ucontext_t>,
-    /// The handler runs on the thread that writes this, and to others it is a hint, so relaxed order serves.
-    is_shielded: AtomicBool,
+    shield: Shield,
     /// Only the asker uses it.
     is_for_fork: AtomicBool,
 }
@@ -66,11 +65,6 @@ impl Post {
     }
 }
 
-fn posts() -> impl Iterator<Item = &'static Post> {
-    // SAFETY: posts are published with release order, and last for good.
-    std::iter::successors(unsafe { POSTS.load(Acquire).as_ref() }, |post| post.next)
-}
-
 /// One thread, as others can hold it.
 pub struct Holdable {
     post: &'static Post,
@@ -80,19 +74,9 @@ impl Holdable {
     /// For the calling thread, which starts shielded.
     pub fn of_this_thread() -> Self {
         let id = current_id();
-        let post = posts().find(|post| post.id.compare_exchange(0, id, Acquire, Relaxed).is_ok());
-        let post = post.unwrap_or_else(|| {
-            let post = Box::into_raw(Box::new(Post { id: id.into(), ..Post::default() }));
-            // SAFETY: the post is ours until the exchange succeeds, and lasts for good, as does the next.
-            unsafe {
-                _ = POSTS.fetch_update(AcqRel, Acquire, |first| {
-                    (*post).next = first.as_ref();
-                    Some(post)
-                });
-                &*post
-            }
-        });
-        post.is_shielded.store(true, Relaxed);
+        let post = POSTS.iter().find(|post| post.id.compare_exchange(0, id, Acquire, Relaxed).is_ok());
+        let post = post.unwrap_or_else(|| POSTS.add(Post { id: id.into(), ..Post::default() }));
+        post.shield.set(true);
         Self { post }
     }
 
@@ -108,16 +92,12 @@ impl Holdable {
     /// Says whether the calling thread must not be held, and returns what was said before.
     #[inline(always)]
     pub fn shield(&self, is_shielded: bool) -> bool {
-        let before = self.post.is_shielded.load(Relaxed);
-        compiler_fence(SeqCst);
-        self.post.is_shielded.store(is_shielded, Relaxed);
-        compiler_fence(SeqCst);
-        before
+        self.post.shield.set(is_shielded)
     }
 
     /// Whether it is on no CPU, and has no shield. It may only be waiting for one.
     pub fn stands_still(&self) -> bool {
-        let is_shielded = || self.post.is_shielded.load(Relaxed);
+        let is_shielded = || self.post.shield.is_up();
         !is_shielded() && cpu_time_of(self.id()) == cpu_time_of(self.id()) && !is_shielded()
     }
 
@@ -178,10 +158,11 @@ extern "C" fn on_signal(signal: c_int, info: *mut libc::siginfo_t, context: *mut
     // SAFETY: these are the kernel's arguments.
     unsafe { signals::pass_on(signal, info, context) };
     let id = current_id();
-    let Some(post) = posts().find(|it| it.id.load(Relaxed) == id && it.state.load(Acquire) == ASKED) else {
+    let Some(post) = POSTS.iter().find(|it| it.id.load(Relaxed) == id && it.state.load(Acquire) == ASKED)
+    else {
         return;
     };
-    let is_free = !post.is_shielded.load(Relaxed) && !loader::is_locked_by(id);
+    let is_free = !post.shield.is_up() && !loader::is_locked_by(id);
     // SAFETY: the kernel passes the context of the code that it has interrupted.
     let may_hold = is_free
         && unsafe {

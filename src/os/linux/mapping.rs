@@ -4,14 +4,10 @@ use std::ffi::c_void;
 use std::ops::Range;
 
 use super::last_error;
+pub use crate::os::unix::mapping::{page_size, reserve, resident_bytes, unreserve};
 use crate::os::valgrind::unnoticed;
 
 pub const COMMITS_ON_OPENING: bool = false;
-
-pub fn page_size() -> usize {
-    // SAFETY: sysconf has no preconditions.
-    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
-}
 
 /// What one page of page table covers: 2 MiB with pages of 4 KiB, but 512 MiB with those of 64 KiB.
 pub fn huge_page_size() -> usize {
@@ -20,18 +16,6 @@ pub fn huge_page_size() -> usize {
 
 fn start_of(range: &Range<usize>) -> *mut c_void {
     range.start as *mut c_void
-}
-
-pub fn reserve(size: usize) -> Option<usize> {
-    let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
-    // SAFETY: a new mapping at an address of the kernel's choice disturbs nothing.
-    let start = unsafe { libc::mmap(std::ptr::null_mut(), size, libc::PROT_NONE, flags, -1, 0) };
-    (start != libc::MAP_FAILED).then_some(start as usize)
-}
-
-pub unsafe fn unreserve(range: Range<usize>) {
-    // SAFETY: the caller gives the mapping up.
-    unsafe { libc::munmap(start_of(&range), range.len()) };
 }
 
 pub unsafe fn open(range: Range<usize>) -> bool {
@@ -65,13 +49,6 @@ pub unsafe fn discard(range: Range<usize>) {
 }
 
 pub use self::discard as give_back;
-
-pub fn resident_bytes(range: Range<usize>) -> usize {
-    let pages = &mut [1u8; 256][..range.len() / page_size()];
-    // SAFETY: there is a byte for each page.
-    unsafe { libc::mincore(start_of(&range), range.len(), pages.as_mut_ptr()) };
-    pages.iter().filter(|&page| page & 1 != 0).count() * page_size()
-}
 
 fn advise(range: Range<usize>, advice: libc::c_int) -> bool {
     // SAFETY: the advice given below changes no contents.

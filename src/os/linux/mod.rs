@@ -14,16 +14,14 @@ pub mod library;
 pub mod machine;
 pub(super) mod mapping;
 pub mod pages;
-pub mod sanitizer;
 mod signals;
-pub mod spawn;
 pub mod stack;
 pub mod thread;
 pub mod usage;
 
 pub use c_library::{loader, locals};
 
-pub use super::unix::files;
+pub use super::unix::{files, sanitizer, spawn};
 
 /// Defines a static that has `$function` called before the constructors of a program that has the library linked in.
 macro_rules! at_load {

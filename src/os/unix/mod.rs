@@ -1,4 +1,12 @@
 //! What POSIX systems have in common.
 
 pub mod files;
+#[cfg(target_os = "macos")]
+pub(super) mod limits;
+pub(super) mod mapping;
+pub(super) mod roster;
+pub mod sanitizer;
+pub(super) mod shield;
 pub(super) mod spare_stack;
+pub mod spawn;
+pub(super) mod thread;

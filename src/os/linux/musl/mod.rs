@@ -1,5 +1,7 @@
 //! What rests on the insides of musl, from 1.2.2 on. Each item means what its namesake for glibc does.
 
+// musl runs none of the host's code under its loader's lock, and `fork` takes that lock itself. The rest is the trial's job.
+#[path = "../../absent/loader.rs"]
 pub mod loader;
 pub mod locals;
 

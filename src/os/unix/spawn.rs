@@ -5,9 +5,10 @@ use std::ffi::{CStr, c_void};
 use std::mem::MaybeUninit;
 use std::sync::Arc;
 
-use super::affinity::{allowed_cpus, bind_current_thread};
-use super::locals::fixed_size;
+use crate::os::affinity::{allowed_cpus, bind_current_thread};
 use crate::os::aside::aside;
+use crate::os::locals::fixed_size;
+use crate::os::thread::take_name;
 
 const STACK_SIZE: usize = 1 << 20;
 
@@ -46,8 +47,7 @@ impl OwnThread {
         // It would inherit those of its creator, which the host may have bound to one.
         let cpus = if cpus.is_empty() { allowed_cpus() } else { cpus.to_vec() };
         let body = Arc::<Body>::new(Box::new(move || {
-            // SAFETY: the name is terminated.
-            unsafe { libc::prctl(libc::PR_SET_NAME, name.as_ptr()) };
+            take_name(name);
             bind_current_thread(&cpus);
             body();
         }));
