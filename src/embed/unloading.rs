@@ -102,11 +102,13 @@ impl Vm {
 impl Thread {
     /// Comes at the end of every collection.
     pub(super) fn unload_types(&self, stopped: Stopped, is_full: bool) {
-        let is_blocking = is_full && !self.vm.census.ends_cycle.load(Relaxed);
+        let ends_cycle = self.vm.census.ends_cycle.load(Relaxed);
+        let is_blocking = is_full && !ends_cycle;
         if is_full {
             self.vm.begin_census(stopped, is_blocking);
         }
-        if self.may_call_host() {
+        // A cycle ends in the pause of a young collection, which has had its slice.
+        if self.may_call_host() && !ends_cycle {
             types::free_unused(if is_blocking { usize::MAX } else { SLICE });
         }
     }
