@@ -30,8 +30,8 @@ pub const CLR_HANDLE_DEPENDENT: u32 = 6;
 fn encode(vm: &Vm, handle: &Handle) -> *mut ClrHandle {
     let serial = usize::from((handle.serial() as u16).wrapping_add((vm.id.0 as u16).reverse_bits()));
     // With no bits to spare it picks a word of the entry, since a handle must not pass for an address in the heap.
-    let mark = serial.checked_shl(ADDRESS_BITS).unwrap_or(serial % (size_of::<Handle>() / WORD) * WORD);
-    (Address::of(handle) + mark).pointer()
+    let word = (handle.serial() as usize).wrapping_add(vm.id.0) % (size_of::<Handle>() / WORD);
+    (Address::of(handle) + serial.checked_shl(ADDRESS_BITS).unwrap_or(word * WORD)).pointer()
 }
 
 fn decode(vm: &Vm, handle: *const ClrHandle) -> Result<&Handle> {
