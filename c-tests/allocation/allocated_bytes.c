@@ -1,22 +1,20 @@
 /* GetAllocatedBytesForCurrentThread is exact to the byte. */
 #include "fixtures.h"
 
-static int64_t aligned(int64_t size) { return (size + 7) / 8 * 8; }
-
 /* Makes one allocation of a random kind, and returns its size. */
 static int64_t allocate_something(ClrThread *thread, uint64_t *random) {
     int32_t length = (int32_t)random_below(random, random_below(random, 100) ? 300 : 120000);
     switch (random_below(random, 8)) {
     case 0: CHECK(ClrNewObject(thread, node_type)); return NODE_BYTES;
     case 1: CHECK(ClrAllocateObject(thread, node_type, length % 2)); return NODE_BYTES;
-    case 2: CHECK(ClrNewString(thread, length)); return aligned(22 + 2 * length);
-    case 3: CHECK(FastAllocateString(length)); return aligned(22 + 2 * length);
-    case 4: CHECK(ClrNewArray(thread, nodes_type, length)); return 24 + 8 * length;
+    case 2: CHECK(ClrNewString(thread, length)); return STRING_BYTES(length);
+    case 3: CHECK(FastAllocateString(length)); return STRING_BYTES(length);
+    case 4: CHECK(ClrNewArray(thread, nodes_type, length)); return ARRAY_BYTES(length, WORD_BYTES);
     case 5: CHECK(ClrAllocateArray(thread, bytes_type, length, true)); break;
     case 6: CHECK(ClrNewUninitializedArray(thread, bytes_type, length)); break;
     default: CHECK(AllocateNewArray(bytes_type, length, 0));
     }
-    return aligned(24 + length);
+    return ARRAY_BYTES(length, 1);
 }
 
 static void check_every_step(ClrThread *thread, int seed) {

@@ -1,11 +1,19 @@
 /* ClrMalloc and its family. */
 #include "blocks.h"
 #include "files.h"
+#include "sizes.h"
 
-#define NAN_TAG UINT64_C(0xFFFC000000000000)
+/* A 32-bit word has no room for either. */
+#define NAN_TAG ((uintptr_t)UINT64_C(0xFFFC000000000000))
+#define LOWEST_TAG ((uintptr_t)(UINT64_C(1) << 48))
+
+/* From a block's reference to its first byte. */
+enum { BLOCK_HEAD = 16 };
 
 /* Around a word, a piece, a region and the large object threshold. */
-static const size_t sizes[] = {1, 8, 9, 16, 24, 100, 4096, 16384, 20000, 65512, 65536, 90000, 300000};
+static const size_t sizes[] = {1,     WORD_BYTES, WORD_BYTES + 1, 16,    24,
+                               100,   4096,       16384,          20000, 65536 - WORD_BYTES - BLOCK_HEAD,
+                               65536, 90000,      300000};
 
 /* ---- Starting ---- */
 
@@ -70,7 +78,7 @@ TEST(blocks_are_aligned_and_zero_in_memory_that_is_used_again) {
     for (int round = 0; round < 12; round++) {
         for (int i = 0; i < COUNT_OF(sizes); i++) {
             set_context("round %d, size %zu", round, sizes[i]);
-            /* These take an odd number of words. */
+            /* These take no multiple of 16 bytes. */
             new_node(thread, -1);
             void *block = round % 2 ? ClrMalloc(sizes[i]) : ClrCalloc(sizes[i], 1);
             CHECK_BYTES(block, 0, sizes[i]);
@@ -113,11 +121,14 @@ TEST(a_size_of_zero_gives_a_block_of_its_own_but_frees_in_realloc) {
 
 TEST(a_huge_size_is_refused_and_leaves_the_block) {
     start("GCHeapHardLimit=16M");
-    const size_t huge[] = {GIB, 16 * GIB - 456, 16 * GIB, 32 * GIB + 8, SIZE_MAX / 2, SIZE_MAX - 7, SIZE_MAX};
+    const int64_t longest = CLR_MAX_ARRAY_LENGTH * (int64_t)WORD_BYTES;
+    const size_t most = (size_t)(longest < MAX_OBJECT_BYTES ? longest : MAX_OBJECT_BYTES - 4 * BLOCK_HEAD);
+    const size_t huge[] = {GIB,          most,         most + 1, most + 456, 2 * (most + 456) + 8,
+                           SIZE_MAX / 2, SIZE_MAX - 7, SIZE_MAX};
     void *block = new_block(100, 7);
     for (int i = 0; i < COUNT_OF(huge); i++) {
         set_context("size %zu", huge[i]);
-        CHECK_NULL(ClrMalloc(huge[i]), CLR_OUT_OF_MEMORY, huge[i] < 16 * GIB ? "" : "at most");
+        CHECK_NULL(ClrMalloc(huge[i]), CLR_OUT_OF_MEMORY, huge[i] <= most ? "" : "at most");
         CHECK_NULL(ClrMallocData(huge[i]), CLR_OUT_OF_MEMORY, "");
         CHECK_NULL(ClrRealloc(block, huge[i]), CLR_OUT_OF_MEMORY, "");
     }
@@ -129,7 +140,7 @@ TEST(a_huge_size_is_refused_and_leaves_the_block) {
 
 static void check_kept_through(ClrThread *thread, void *slot) {
     for (int i = 0; i < COUNT_OF(sizes); i++) {
-        const uintptr_t added[] = {0, sizes[i] / 2, sizes[i], NAN_TAG, NAN_TAG + sizes[i], UINT64_C(1) << 48};
+        const uintptr_t added[] = {0, sizes[i] / 2, sizes[i], NAN_TAG, NAN_TAG + sizes[i], LOWEST_TAG};
         for (int j = 0; j < COUNT_OF(added); j++) {
             set_context("size %zu, plus %#zx", sizes[i], added[j]);
             ClrHandle *witness = put_block(thread, slot, sizes[i], added[j]);
@@ -158,7 +169,7 @@ TEST(so_does_a_global_variable) { check_kept_through(start(""), &global_list); }
 TEST(the_last_word_of_a_block_of_any_size_is_scanned) {
     ClrThread *thread = start("HeapVerify=1");
     for (int i = 1; i < COUNT_OF(sizes); i++) {
-        uintptr_t *last = (uintptr_t *)new_block(sizes[i], 0) + sizes[i] / 8 - 1;
+        uintptr_t *last = (uintptr_t *)new_block(sizes[i], 0) + sizes[i] / WORD_BYTES - 1;
         ClrHandle *witness = put_block(thread, last, 40, 0);
         COLLECT_UNSEEN(thread);
         check_held(thread, witness, last, 40, 0);
@@ -177,11 +188,11 @@ TEST(data_keeps_nothing_even_after_realloc) {
 
 TEST(what_is_freed_or_cut_off_keeps_nothing) {
     ClrThread *thread = start("");
-    uintptr_t *volatile freed = new_block(64, 0), *volatile cut = new_block(64, 0);
+    uintptr_t *volatile freed = new_block(64, 0), *volatile cut = new_block(8 * WORD_BYTES, 0);
     ClrHandle *in_freed = put_block(thread, freed, 40, 0), *in_cut = put_block(thread, cut + 7, 40, 0);
     ClrHandle *in_rest = put_block(thread, cut + 6, 40, 0);
     ClrFree(freed);
-    CHECK_EQ(resized(cut, 56), cut);
+    CHECK_EQ(resized(cut, 7 * WORD_BYTES), cut);
     COLLECT_UNSEEN(thread);
     CHECK(!is_alive(thread, in_freed) && !is_alive(thread, in_cut) && is_alive(thread, in_rest));
 }
@@ -296,9 +307,9 @@ TEST(growing_in_small_steps_copies_each_byte_a_few_times) {
 
 TEST(the_newest_block_grows_where_it_lies) {
     start("HeapVerify=1");
-    for (size_t size = 256; size <= MIB; size *= 4096) {
-        void *block = new_block(size / 4 + 1, 7);
-        CHECK_EQ(resized(block, size), block);
+    for (int64_t size = 256; size <= MIB; size *= 4096) {
+        void *block = new_block((size_t)size / 4 + 1, 7);
+        CHECK_EQ(resized(block, (size_t)size), block);
     }
 }
 
@@ -417,8 +428,8 @@ TEST(a_path_and_the_walk_give_an_array_whose_elements_are_the_block) {
     void *last = NULL;
     global_list = new_block(sizeof(Link), 0);
     CHECK_OK(ClrWalkHeap(thread, note_object, &last));
-    CHECK_EQ(ClrElements(last), global_list);
+    CHECK_EQ((char *)last + BLOCK_HEAD, global_list);
     global_list->next = new_block(sizeof(Link), 0);
     CHECK_OK(ClrFindRootPath(thread, (ClrObject *)global_list->next, note_step, &last));
-    CHECK_EQ(ClrElements(last), global_list->next);
+    CHECK_EQ((char *)last + BLOCK_HEAD, global_list->next);
 }

@@ -39,9 +39,9 @@ TEST(each_heap_reports_its_own_live_bytes) {
     for (int age = 0; age < 8; age++) {
         set_context("age %d", age);
         LiveBytes live = live_bytes(thread);
-        CHECK_EQ(live.small, 40024);
-        CHECK_EQ(live.large, 300024);
-        CHECK_EQ(live.pinned, 200024 + 104);
+        CHECK_EQ(live.small, ARRAY_BYTES(40000, 1));
+        CHECK_EQ(live.large, ARRAY_BYTES(300000, 1));
+        CHECK_EQ(live.pinned, ARRAY_BYTES(200000, 1) + ARRAY_BYTES(80, 1));
     }
     memset(objects, 0, sizeof objects);
     LiveBytes live = live_bytes(thread);
@@ -53,7 +53,7 @@ TEST(a_dead_pinned_object_waits_for_a_full_collection) {
     new_bytes(thread, 1000, 1, true);
     collect(thread, 0);
     collect(thread, 1);
-    CHECK_GE(last_collection(thread).generations[4].sizeAfterBytes, 1024);
+    CHECK_GE(last_collection(thread).generations[4].sizeAfterBytes, ARRAY_BYTES(1000, 1));
     CHECK_EQ(live_bytes(thread).pinned, 0);
 }
 
@@ -127,10 +127,11 @@ TEST(lengths_around_region_boundaries_do_not_overlap) {
         for (int pinned = 0; pinned <= 1; pinned++) {
             for (int i = 0; i < STEPS; i++)
                 CLR_STORE(thread, set->items[i],
-                          (Node *)new_bytes(thread, boundary - 8 * i, (uint8_t)i, pinned));
+                          (Node *)new_bytes(thread, boundary - WORD_BYTES * i, (uint8_t)i, pinned));
             make_old(thread);
             for (int i = 0; i < STEPS; i++)
-                CHECK_BYTES(ClrElements((ClrObject *)set->items[i]), (uint8_t)i, (size_t)(boundary - 8 * i));
+                CHECK_BYTES(ClrElements((ClrObject *)set->items[i]), (uint8_t)i,
+                            (size_t)(boundary - WORD_BYTES * i));
         }
     }
 }

@@ -1,7 +1,4 @@
 /* What `ClrGrowArray` leaves behind. A stale word or a dirty card may still have the collector scan it. */
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include "vectors.h"
 
 typedef struct Value {
@@ -34,15 +31,18 @@ TEST(a_number_does_not_lose_its_tag_with_the_pages_that_go_back) {
     for (int i = 0; i < LENGTH; i++) CHECK_EQ(values[i].bits, (uintptr_t)neighbour + 64);
 }
 
+/* Its flag is in the padding of the length, where there is any. */
 typedef struct Owner {
-    ClrArrayHead head;
+    const ClrType *type;
+    int32_t length;
+    uint32_t has_traces;
     int *traces;
 } Owner;
 
 static void count_trace(ClrObject *object, ClrVisitor *visitor) {
     (void)visitor;
     Owner *owner = (Owner *)object;
-    CHECK_EQ(owner->head.padding != 0, owner->traces != NULL);
+    CHECK_EQ(owner->has_traces != 0, owner->traces != NULL);
     if (owner->traces) ++*owner->traces;
 }
 
@@ -58,7 +58,7 @@ static void check_outgrown_owner(int32_t length, Age age) {
     CHECK_OK(ClrDeferCollections(thread));
     Owner *stale = (Owner *)ClrNewArray(thread, define_type(traced_owner), length);
     ClrPushRoot(thread, &stale);
-    stale->traces = &before, stale->head.padding = 1;
+    stale->traces = &before, stale->has_traces = 1;
     memset(stale + 1, 7, 8 * (size_t)length);
     /* It leaves no room to grow in place. */
     ClrObject *neighbour = new_bytes(thread, 8 * length, 9, false);
@@ -95,22 +95,13 @@ TEST(an_array_that_is_traced_beside_the_program_cannot_be_outgrown) {
                "ClrResizeArray");
 }
 
-static int resident_pages(const void *start, int64_t bytes) {
-    static unsigned char pages[4096];
-    uintptr_t page = (uintptr_t)getpagesize();
-    CHECK_EQ(mincore((void *)((uintptr_t)start / page * page), (size_t)bytes, pages), 0);
-    int count = 0;
-    for (size_t i = 0; i < (size_t)bytes / page; i++) count += pages[i] & 1;
-    return count;
-}
-
 TEST(a_big_array_that_is_outgrown_gives_its_pages_back_at_once) {
     skip_under(VALGRIND | EMULATOR, "it asks the kernel about pages");
     ClrThread *thread = start_exact_heap("");
     CHECK_OK(ClrDeferCollections(thread));
     ClrObject *array = new_bytes(thread, 4 * MIB, 7, false);
     new_bytes(thread, 90000, 9, false);
-    CHECK_GE(resident_pages(array, 4 * MIB), 4 * MIB / getpagesize());
+    CHECK_GE(count_resident_pages(array, 4 * MIB), 4 * MIB / page_bytes());
     check_bytes_then_zeros(grown(thread, array, 5 * MIB), 7, 4 * MIB);
-    CHECK_LE(resident_pages(array, 4 * MIB), 1);
+    CHECK_LE(count_resident_pages(array, 4 * MIB), 1);
 }

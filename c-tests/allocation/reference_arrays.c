@@ -1,5 +1,5 @@
 /* Replays data/arrays.tsv. */
-#include "fixtures.h"
+#include "sizes.h"
 #include "table.h"
 
 typedef enum Call { INLINE_NEW, FCALL, FCALL_UNINITIALIZED, ALLOCATE_ARRAY, ALLOCATE_UNINITIALIZED } Call;
@@ -8,7 +8,7 @@ typedef struct Request {
     Call call;
     const ClrType *type;
     int32_t length, element_size;
-    bool pinned, has_references;
+    bool pinned, has_references, has_doubles;
 } Request;
 
 static Request read_request(const Table *row, Call call) {
@@ -16,9 +16,13 @@ static Request read_request(const Table *row, Call call) {
                        .length = (int32_t)cell_number(row, "length"),
                        .element_size = (int32_t)cell_number(row, "elem_size"),
                        .pinned = cell_number(row, "pinned"),
-                       .has_references = cell_number(row, "has_refs")};
-    request.type = ClrDefineArrayType(cell(row, "elem_kind"), (uint32_t)request.element_size, &(uint32_t){0},
-                                      request.has_references);
+                       .has_references = cell_number(row, "has_refs"),
+                       .has_doubles = cell_is(row, "elem_kind", "double")};
+    if (cell_is(row, "elem_kind", "object")) request.element_size = WORD_BYTES;
+    request.type = request.has_doubles
+                       ? define_doubles()
+                       : ClrDefineArrayType(cell(row, "elem_kind"), (uint32_t)request.element_size,
+                                            &(uint32_t){0}, request.has_references);
     CHECK(request.type);
     return request;
 }
@@ -66,15 +70,26 @@ static void check_zeroed(ClrThread *thread, Request request) {
     }
 }
 
+static void check_rules(const Table *row, Request request) {
+    Footprint footprint =
+        array_footprint(DOTNET_WORD, request.length, cell_number(row, "elem_size"), request.has_doubles);
+    CHECK_EQ(footprint.bytes, cell_number(row, "allocated_bytes"));
+    CHECK_EQ(generation_at_birth(footprint, request.pinned), cell_number(row, "generation"));
+    CHECK_TEXT(heap_for(footprint, request.pinned), cell(row, "heap"));
+}
+
 static void check_row(ClrThread *thread, const Table *row, Request request) {
+    check_rules(row, request);
+    Footprint footprint =
+        array_footprint(WORD_BYTES, request.length, request.element_size, request.has_doubles);
     int64_t before = GetAllocatedBytesForCurrentThread();
     ClrObject *array = allocate(thread, request);
     CHECK(array);
-    CHECK_EQ(GetAllocatedBytesForCurrentThread() - before, cell_number(row, "allocated_bytes"));
+    CHECK_EQ(GetAllocatedBytesForCurrentThread() - before, footprint.bytes);
     CHECK_EQ(ClrTypeOf(array), request.type);
     CHECK_EQ(ClrLength(array), request.length);
-    CHECK_EQ(ClrGetGeneration(thread, array), cell_number(row, "generation"));
-    CHECK_TEXT(heap_of_only_object(thread, array), cell(row, "heap"));
+    CHECK_EQ(ClrGetGeneration(thread, array), generation_at_birth(footprint, request.pinned));
+    CHECK_TEXT(heap_of_only_object(thread, array), heap_for(footprint, request.pinned));
     if (may_hold_old_bytes(request)) return;
     CHECK_EQ(cell_number(row, "nonzero_seen"), 0);
     check_zeroed(thread, request);

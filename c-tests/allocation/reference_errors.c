@@ -1,7 +1,7 @@
 /* Replays data/errors.tsv, each row in a process of its own. */
 #include <stdio.h>
 
-#include "fixtures.h"
+#include "sizes.h"
 #include "table.h"
 
 /* These three check for a negative length in managed code, so the allocator never sees the call. */
@@ -17,6 +17,11 @@ static bool has_void_elements(const Table *row) { return cell_is(row, "elem_kind
 /* The AllocateArray pair refuses these before it looks at the length, as in .NET 5 and 6. */
 static bool pins_references(const Table *row) {
     return cell_number(row, "pinned") && cell_number(row, "has_refs");
+}
+
+/* The longest array and the longest string are more than a 32-bit object may take. */
+static bool is_too_big(const Table *row) {
+    return cell_number(row, "length") * cell_number(row, "elem_size") > MAX_OBJECT_BYTES;
 }
 
 static ClrObject *allocate(ClrThread *thread, const Table *row, const ClrType *type) {
@@ -63,11 +68,12 @@ static void check_row(const void *argument) {
     CHECK(type);
     if (pins_references(row)) {
         CHECK_NULL(allocate(thread, row, type), CLR_ARGUMENT, "AllocateNewArray");
-    } else if (cell_is(row, "result", "ok")) {
+    } else if (cell_is(row, "result", "ok") && !is_too_big(row)) {
         check_granted(thread, row, allocate(thread, row, type));
     } else {
         CHECK_EQ(allocate(thread, row, type), NULL);
-        CHECK_TEXT(ClrStatusName(ClrLastError()), cell_exception(row));
+        CHECK_TEXT(ClrStatusName(ClrLastError()),
+                   cell_is(row, "result", "ok") ? "OutOfMemoryException" : cell_exception(row));
         CHECK_EQ(GetAllocatedBytesForCurrentThread(), 0);
         CHECK_LIST(new_list(thread, 100), 100);
     }

@@ -1,5 +1,5 @@
 /* Replays data/strings.tsv and data/substring.tsv. */
-#include "fixtures.h"
+#include "sizes.h"
 #include "table.h"
 
 /* The two managed constructors become the inline forms. They return the singleton for length 0 themselves. */
@@ -11,24 +11,42 @@ static ClrObject *allocate(ClrThread *thread, const Table *row, int32_t length) 
     return ClrNewUninitializedString(thread, length);
 }
 
+/* What the row's result takes on the target, if it is a new string of `length` units. */
+static Footprint footprint_of(const Table *row, int32_t length) {
+    bool is_new = cell_is(row, "result", "new");
+    Footprint in_dotnet = string_footprint(DOTNET_WORD, length);
+    CHECK_EQ(is_new ? in_dotnet.bytes : 0, cell_number(row, "allocated_bytes"));
+    if (is_new) CHECK_EQ(generation_at_birth(in_dotnet, false), cell_number(row, "generation"));
+    return is_new ? string_footprint(WORD_BYTES, length) : (Footprint){0};
+}
+
 static void check_string_row(ClrThread *thread, const Table *row) {
     int32_t length = (int32_t)cell_number(row, "length");
+    Footprint footprint = footprint_of(row, length);
+    if (footprint.bytes > MAX_OBJECT_BYTES) {
+        CHECK_NULL(allocate(thread, row, length), CLR_OUT_OF_MEMORY, "an object has at most");
+        return;
+    }
     int64_t before = GetAllocatedBytesForCurrentThread();
     ClrObject *string = allocate(thread, row, length);
     CHECK(string);
-    CHECK_EQ(GetAllocatedBytesForCurrentThread() - before, cell_number(row, "allocated_bytes"));
+    CHECK_EQ(GetAllocatedBytesForCurrentThread() - before, footprint.bytes);
     CHECK_TEXT(string == ClrEmptyString() ? "empty_singleton" : "new", cell(row, "result"));
     CHECK_EQ(ClrTypeOf(string), ClrStringType());
     CHECK_EQ(ClrLength(string), length);
     CHECK_EQ(ClrChars(string)[length], cell_number(row, "terminator"));
-    CHECK_EQ(ClrGetGeneration(thread, string), cell_number(row, "generation"));
-    if (cell_is(row, "heap", "frozen")) return;
+    if (cell_is(row, "heap", "frozen")) {
+        CHECK_EQ(ClrGetGeneration(thread, string), cell_number(row, "generation"));
+        return;
+    }
+    CHECK_EQ(ClrGetGeneration(thread, string), generation_at_birth(footprint, false));
+    CHECK_TEXT(heap_for(string_footprint(DOTNET_WORD, length), false), cell(row, "heap"));
 
     /* Soiled for the rows that follow. Only the start of the longest, which would touch 2 GiB. */
     size_t size = 2 * (size_t)length < 4 * MIB ? 2 * (size_t)length : 4 * MIB;
     if (!cell_is(row, "api", "string.Create")) CHECK_BYTES(ClrChars(string), 0, size);
     memset(ClrChars(string), 0xAB, size);
-    CHECK_TEXT(heap_of_only_object(thread, string), cell(row, "heap"));
+    CHECK_TEXT(heap_of_only_object(thread, string), heap_for(footprint, false));
     collect(thread, 2);
 }
 
@@ -74,7 +92,8 @@ static void check_substring_row(ClrThread *thread, const Table *row) {
     ClrObject *result = ClrSubstring(thread, source, start, length);
     ClrPopRoots(thread, 1);
     CHECK(result);
-    CHECK_EQ(GetAllocatedBytesForCurrentThread() - before, cell_number(row, "allocated_bytes"));
+    Footprint footprint = footprint_of(row, length);
+    CHECK_EQ(GetAllocatedBytesForCurrentThread() - before, footprint.bytes);
     CHECK_TEXT(result == ClrEmptyString() ? "empty_singleton"
                : result == source         ? "same_instance"
                                           : "new",
@@ -83,7 +102,7 @@ static void check_substring_row(ClrThread *thread, const Table *row) {
     for (int32_t i = 0; i < length; i++) CHECK_EQ(ClrChars(result)[i], unit_at(start + i));
     CHECK_EQ(ClrChars(result)[length], 0);
     if (cell_is(row, "result", "new"))
-        CHECK_EQ(ClrGetGeneration(thread, result), cell_number(row, "generation"));
+        CHECK_EQ(ClrGetGeneration(thread, result), generation_at_birth(footprint, false));
 }
 
 static void replay_substrings(const char *settings) {

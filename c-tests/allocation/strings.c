@@ -20,7 +20,7 @@ TEST(utf8_becomes_utf16) {
     const uint16_t units[] = {'a', 0xE9, 0x20AC, 0xD83D, 0xDE00, 0};
     CHECK_EQ(ClrLength(string), 5);
     for (int i = 0; i < COUNT_OF(units); i++) CHECK_EQ(ClrChars(string)[i], units[i]);
-    CHECK_EQ(GetAllocatedBytesForCurrentThread(), 32);
+    CHECK_EQ(GetAllocatedBytesForCurrentThread(), STRING_BYTES(5));
     CHECK_STRING(string, MIXED);
 }
 

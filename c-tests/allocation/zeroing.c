@@ -39,12 +39,14 @@ static bool shows_old_bytes(ClrThread *thread, Allocator allocate, const ClrType
             ClrObject *array = allocate(thread, type, length, pinned);
             CHECK(array);
             CHECK_EQ(ClrLength(array), length);
-            CHECK_EQ(((ClrArrayHead *)array)->padding, 0);
-            CHECK_BYTES((char *)array - 8, 0, 8);
+            /* The header, and any padding of the length. */
+            CHECK_BYTES((char *)array - WORD_BYTES, 0, WORD_BYTES);
+            CHECK_BYTES(&((ClrArrayHead *)array)->length + 1, 0, WORD_BYTES - sizeof(int32_t));
             uint8_t *bytes = ClrElements(array);
             for (size_t at = 0; at < size; at++)
                 if (bytes[at]) return true;
-            for (size_t at = 0; at < size; at += 8) memcpy(bytes + at, &dirt, size - at < 8 ? size - at : 8);
+            for (size_t at = 0; at < size; at += sizeof dirt)
+                memcpy(bytes + at, &dirt, size - at < sizeof dirt ? size - at : sizeof dirt);
         }
         collect(thread, pinned ? 2 : 1);
     }

@@ -36,7 +36,8 @@ static void check_owner(ClrThread *thread, void *owner, SlotOf slot_of, int32_t 
 }
 
 /* From within one card to many regions and two card bundles. */
-static const int32_t lengths[] = {1, 33, 1000, 3000, 11000, 300000};
+static const int32_t lengths[] = {
+    1, 256 / WORD_BYTES + 1, 8000 / WORD_BYTES, 24000 / WORD_BYTES, 88000 / WORD_BYTES, 2400000 / WORD_BYTES};
 
 TEST(a_field_keeps_a_young_object) {
     ClrThread *thread = start_exact_heap("");
@@ -115,7 +116,7 @@ TEST(numbers_beside_a_dirty_slot_are_not_references) {
     make_old(thread);
     Node *node = new_node(thread, 1);
     for (int i = 0; i < 5000; i++) {
-        entries->items[i].key = entries->items[i].check = (intptr_t)node;
+        entries->items[i].key = entries->items[i].check = (uintptr_t)node;
         CLR_STORE(thread, entries->items[i].value, node);
     }
     collect(thread, 0);
@@ -162,7 +163,7 @@ TEST(an_old_owner_keeps_a_young_large_object) {
 TEST(a_bulk_copy_marks_every_card) {
     ClrThread *thread = start_exact_heap("");
     enum { COUNT = 1500, AT = 7001 };
-    NodeArray *old = new_nodes(thread, 20000, false), *young = NULL;
+    NodeArray *old = new_nodes(thread, 160000 / WORD_BYTES, false), *young = NULL;
     ClrPushRoot(thread, &old);
     ClrPushRoot(thread, &young);
     make_old(thread);
@@ -239,7 +240,8 @@ TEST(the_card_of_a_dead_owner_keeps_nothing_after_a_full_collection) {
 TEST(a_field_that_is_visited_again_after_its_target_was_copied_keeps_its_card) {
     enum { CROWD = 300000, FIELDS = 24, STRIDE = 32 * KIB };
     ClrThread *thread = start_exact_heap("GCgen0size=16M");
-    ClrSlots fields = {.offset = 8, .count = FIELDS, .stride = STRIDE, .tagOffset = 8, .tagMask = 1};
+    ClrSlots fields = {
+        .offset = WORD_BYTES, .count = FIELDS, .stride = STRIDE, .tagOffset = WORD_BYTES, .tagMask = 1};
     const ClrType *wide_type = define_type((ClrTypeDescriptor){
         .name = "Wide", .instanceSize = FIELDS * STRIDE, .fields = &fields, .fieldCount = 1});
     NodeArray *crowd = new_nodes(thread, CROWD, true);
@@ -250,8 +252,8 @@ TEST(a_field_that_is_visited_again_after_its_target_was_copied_keeps_its_card) {
     CLR_STORE(thread, crowd->items[0], new_node(thread, -1));
     for (int i = 1; i < CROWD; i++) CLR_STORE(thread, crowd->items[i], crowd->items[0]);
     /* The other fields leave dirty cards, which will not be needed again. */
-    Node **last = &wide[1 + (FIELDS - 1) * STRIDE / 8];
-    for (Node **slot = &wide[1]; slot <= last; slot += STRIDE / 8) {
+    Node **last = &wide[1 + (FIELDS - 1) * STRIDE / WORD_BYTES];
+    for (Node **slot = &wide[1]; slot <= last; slot += STRIDE / WORD_BYTES) {
         CLR_STORE(thread, *slot, new_node(thread, 7));
         if (slot != last) *slot = NULL;
     }

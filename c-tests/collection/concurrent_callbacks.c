@@ -96,11 +96,11 @@ typedef struct Owner {
 
 static const ClrSlots STRONG = {.offset = offsetof(Cell, word)};
 static const ClrSlots TAGGED = {
-    .offset = offsetof(Cell, word), .tagOffset = 8, .tagMask = 0xFF, .tagBits = IS_REFERENCE};
+    .offset = offsetof(Cell, word), .tagOffset = WORD_BYTES, .tagMask = 0xFF, .tagBits = IS_REFERENCE};
 static const ClrSlots INTERIOR = {.offset = offsetof(Cell, word), .kind = CLR_SLOT_INTERIOR};
 static const ClrSlots WEAK = {.offset = offsetof(Cell, word), .kind = CLR_SLOT_WEAK};
 static const ClrSlots EPHEMERON = {
-    .offset = offsetof(Cell, key), .kind = CLR_SLOT_EPHEMERON, .valueOffset = 8};
+    .offset = offsetof(Cell, key), .kind = CLR_SLOT_EPHEMERON, .valueOffset = WORD_BYTES};
 
 static void trace_table(ClrObject *object, ClrVisitor *visitor) {
     Table *table = ((Owner *)object)->table;
@@ -150,7 +150,7 @@ static void put_node(ClrThread *thread, Owner *owner, uint32_t index, void *key,
     pthread_mutex_lock(&table->lock);
     table->cells = cells;
     pthread_mutex_unlock(&table->lock);
-    explicit_bzero(before, size);
+    erase_bytes(before, size);
     free(before);
     ClrObjectBarrier(thread, (ClrObject *)owner);
 }

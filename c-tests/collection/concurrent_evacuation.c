@@ -1,7 +1,7 @@
 /* The last pause of a cycle empties sparse old regions. */
 #include "cycles.h"
 
-enum { COUNT = 64, SPACING = 16, LENGTH = 160 };
+enum { COUNT = 64, SPACING = 16, LENGTH = 3840 / sizeof(Cell) };
 
 /* Returns a pinned box, with an old one in each `SPACING`th cell. A cycle has swept those between. */
 static Box *new_sparse_boxes(ClrThread *thread) {

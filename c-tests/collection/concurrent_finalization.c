@@ -1,7 +1,7 @@
 /* A cycle finds a finalizable list dead, which is too long to be marked within one pause. */
 #include "cycles.h"
 
-enum { NODES = 300000 };
+enum { NODES = 12000000 / NODE_BYTES };
 
 static ClrThread *thread;
 static Node *list;
@@ -115,7 +115,7 @@ TEST(not_from_a_table_that_its_release_callback_would_empty) {
 TEST(not_from_an_ephemeron_among_the_roots) {
     make_owner();
     Node *entry[2] = {owner, NULL};
-    ClrSlots ephemeron = {.count = 1, .kind = CLR_SLOT_EPHEMERON, .valueOffset = 8};
+    ClrSlots ephemeron = {.count = 1, .kind = CLR_SLOT_EPHEMERON, .valueOffset = WORD_BYTES};
     add_root_range(thread, (ClrRootRange){.variables = entry, .slots = ephemeron});
     drop_list();
     CHECK_EQ(entry[0], NULL);

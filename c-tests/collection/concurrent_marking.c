@@ -1,7 +1,6 @@
 /* What the host does to the heap between a cycle's marking and its last pause. An old object that only a weak
  * handle refers to is certain to be unmarked then. */
 #include <stdlib.h>
-#include <ucontext.h>
 
 #include "cycles.h"
 
@@ -173,12 +172,12 @@ TEST(the_cards_of_a_new_pinned_object_stand_for_old_targets_too) {
 
 /* So many references are too much for a pause to scan, so the next collection is skipped, and all that is
  * young becomes old unmarked. The array pays for all the marking that there is. */
-static void allocate_too_much_to_scan(ClrThread *thread) { new_nodes(thread, 1000000, false); }
+static void allocate_too_much_to_scan(ClrThread *thread) { new_nodes(thread, 8000000 / WORD_BYTES, false); }
 
 /* A heap that never moves puts new objects in the holes of old regions once it has many, and they too can be
  * marked before their first stores. */
 static void fill_an_object_among_old_ones_after_it_was_marked(BoxKind kind, bool is_skipped) {
-    enum { COUNT = 1600, LENGTH = 600 };
+    enum { COUNT = 1600, LENGTH = 14400 / sizeof(Cell) };
     /* The verifier would have a skipped collection set cards all the same. */
     ClrThread *thread =
         ENTER_BOX_HEAP(CLR_HEAP_NO_THREADS | CLR_HEAP_NEVER_MOVE, "GCgen0size=1M", "GCCountedTime=1",
@@ -318,7 +317,7 @@ TEST(an_unmarked_object_is_finalized_with_all_that_it_refers_to) {
     CHECK_EQ(ClrNextFinalizable(thread, NULL), NULL);
 }
 
-static ucontext_t scheduler, fiber_context;
+static Context scheduler, fiber_context;
 static Stage fiber_stage;
 
 static void hold_the_hidden_tree(void) {
@@ -326,7 +325,7 @@ static void hold_the_hidden_tree(void) {
     Box *tree = hidden_box(&fiber_stage);
     ClrPushRoot(thread, &tree);
     CHECK_OK(ClrSwitchFiber(thread, NULL));
-    swapcontext(&fiber_context, &scheduler);
+    switch_context(&fiber_context, &scheduler);
     check_kept(&fiber_stage, tree);
     ClrPopRoots(thread, 1);
     CHECK_OK(ClrSwitchFiber(thread, NULL));
@@ -334,7 +333,7 @@ static void hold_the_hidden_tree(void) {
 
 static NOINLINE void resume(ClrFiber *fiber) {
     CHECK_OK(ClrSwitchFiber(fiber_stage.thread, fiber));
-    swapcontext(&scheduler, &fiber_context);
+    switch_context(&scheduler, &fiber_context);
 }
 
 TEST(a_fiber_that_has_run_during_the_cycle_keeps_what_it_found) {
@@ -463,9 +462,10 @@ TEST(young_objects_and_roots_hold_an_old_object_only_weakly) {
         Box *weak_root = key, *ephemeron_root[] = {key, box_at(key, 1)};
         add_root_range(thread,
                        (ClrRootRange){.variables = &weak_root, .slots = {.count = 1, .kind = CLR_SLOT_WEAK}});
-        add_root_range(thread,
-                       (ClrRootRange){.variables = ephemeron_root,
-                                      .slots = {.count = 1, .kind = CLR_SLOT_EPHEMERON, .valueOffset = 8}});
+        add_root_range(
+            thread,
+            (ClrRootRange){.variables = ephemeron_root,
+                           .slots = {.count = 1, .kind = CLR_SLOT_EPHEMERON, .valueOffset = WORD_BYTES}});
         /* Now only the ephemerons lead to the two halves of the tree. */
         for (int side = 0; side < 2; side++) put_box(thread, key, side, NULL);
         put_box(thread, weak, 0, key);

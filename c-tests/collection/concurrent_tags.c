@@ -1,4 +1,5 @@
-/* Markers read slots with separate tags, and elements under a count, while the program changes them. */
+/* Markers read slots with separate tags, wide values, and elements under a count, while the program changes
+ * them. */
 #include <pthread.h>
 #include <stdatomic.h>
 
@@ -6,35 +7,42 @@
 
 enum { NUMBER, REFERENCE };
 
-/* With 16 bytes for each, a marker's task has at least one sentinel. */
-enum { CELLS = 4096, SENTINEL_SPACING = 32, SENTINELS = CELLS / SENTINEL_SPACING };
-
 typedef struct Value {
     _Atomic uintptr_t word, tag;
 } Value;
 
+/* A table takes a run, and a marker's task has at least one sentinel. */
+enum {
+    CELLS = 64 * KIB / sizeof(Value),
+    SENTINEL_SPACING = 512 / sizeof(Value),
+    SENTINELS = CELLS / SENTINEL_SPACING
+};
+
 typedef struct Table {
-    ClrArrayHead head;
+    const ClrType *type;
+    int32_t length;
+    uint32_t used;
     Value values[];
 } Table;
 
-typedef enum Layout { TAGGED, COUNTED } Layout;
+/* In a WIDE table, a word and its tag are the two halves of one 64-bit value. */
+typedef enum Layout { TAGGED, WIDE, COUNTED } Layout;
 
 /* A counted table ignores its tags. */
 static Table *new_table(ClrThread *thread, Layout layout, uint32_t kind, int32_t length) {
-    ClrSlots slot = {.count = 1, .kind = kind};
+    ClrSlots slot = {.count = 1, .kind = layout == WIDE ? CLR_SLOT_VALUE : kind};
     if (layout == TAGGED)
         slot.tagOffset = offsetof(Value, tag), slot.tagMask = 0xFF, slot.tagBits = REFERENCE;
-    const ClrType *type = define_type(
-        (ClrTypeDescriptor){.name = "Table",
-                            .instanceSize = sizeof(Table),
-                            .elementSize = sizeof(Value),
-                            .elementSlots = &slot,
-                            .elementSlotCount = 1,
-                            .usedOffset = layout == COUNTED ? offsetof(ClrArrayHead, padding) : 0});
+    const ClrType *type =
+        define_type((ClrTypeDescriptor){.name = "Table",
+                                        .instanceSize = sizeof(Table),
+                                        .elementSize = sizeof(Value),
+                                        .elementSlots = &slot,
+                                        .elementSlotCount = 1,
+                                        .usedOffset = layout == COUNTED ? offsetof(Table, used) : 0});
     Table *table = (Table *)ClrNewArray(thread, type, length);
     CHECK(table);
-    table->head.padding = (uint32_t)length;
+    table->used = (uint32_t)length;
     return table;
 }
 
@@ -64,9 +72,9 @@ static void make_lookalikes(ClrThread *thread) {
     CHECK_OK(ClrFreeHandle(thread, pins[IN_PINNED_HOLE]));
     collect(thread, 2);
     const uintptr_t numbers[COUNT_OF(lookalikes)] = {
-        at[SMALL] + 8,    at[SMALL] + 64,     at[SMALL] + 3,       at[IN_HOLE],
-        at[IN_HOLE] + 64, at[RUN] + 64,       at[RUN] + 128 * KIB, at[PINNED] + 64,
-        at[PINNED] + 3,   at[IN_PINNED_HOLE], at[PINNED_RUN] + 64, at[PINNED_RUN] + 128 * KIB};
+        at[SMALL] + WORD_BYTES, at[SMALL] + 64,     at[SMALL] + 3,       at[IN_HOLE],
+        at[IN_HOLE] + 64,       at[RUN] + 64,       at[RUN] + 128 * KIB, at[PINNED] + 64,
+        at[PINNED] + 3,         at[IN_PINNED_HOLE], at[PINNED_RUN] + 64, at[PINNED_RUN] + 128 * KIB};
     for (int i = 0; i < COUNT_OF(numbers); i++) lookalikes[i] = ~numbers[i];
 }
 
@@ -84,15 +92,20 @@ static void wait_at_gate(void) {
 
 static bool is_sentinel(int index) { return index % SENTINEL_SPACING == SENTINEL_SPACING - 1; }
 
-static ClrThread *enter_heap_with_marker(void) {
+static ClrThread *enter_heap_with_marker(Layout layout) {
+    if (layout == WIDE) REQUIRE(SHORT_WORDS);
     require_cpus(2);
-    ClrThread *thread = ENTER_BOX_HEAP(CLR_HEAP_NO_SIGNALS, "HeapVerify=1", "GCgen0size=256K", "gcServer=1");
+    const ClrValueEncoding wide = {.matchMask = UINT64_C(0xFF) << 32, .matchBits = (uint64_t)REFERENCE << 32};
+    ClrThread *thread = enter_heap_with(
+        (ClrHeapOptions){.flags = CLR_HEAP_EXACT_ROOTS | CLR_HEAP_NO_SIGNALS,
+                         .settings = (const char *[]){"HeapVerify=1", "GCgen0size=256K", "gcServer=1", NULL},
+                         .values = layout == WIDE ? wide : PLAIN_VALUES});
     make_lookalikes(thread);
     return thread;
 }
 
 static void check_half_written(Layout layout) {
-    ClrThread *thread = enter_heap_with_marker();
+    ClrThread *thread = enter_heap_with_marker(layout);
     Box *gate = new_box(thread, CONCURRENT_BOX, 1, 0, true);
     ClrPushRoot(thread, &gate);
     /* A run, which never moves. Markers reach it only through the gate. */
@@ -109,17 +122,17 @@ static void check_half_written(Layout layout) {
     is_gate_open = false;
     start_cycle(thread);
     /* No call may collect until the values are whole again. */
-    if (layout == COUNTED) table->head.padding = 0;
+    if (layout == COUNTED) table->used = 0;
     for (int i = 0; i < CELLS; i++) {
         if (is_sentinel(i)) continue;
         table->values[i].word = lookalike(i);
         table->values[i].tag = REFERENCE;
     }
-    if (layout == COUNTED) table->head.padding = CELLS;
+    if (layout == COUNTED) table->used = CELLS;
     is_gate_open = true;
     CHECK_SOON(boxes_marked > SENTINELS);
     for (int i = 0; i < CELLS; i++) {
-        if (!is_sentinel(i) && layout == TAGGED) table->values[i].tag = NUMBER;
+        if (!is_sentinel(i) && layout != COUNTED) table->values[i].tag = NUMBER;
         if (!is_sentinel(i) && layout == COUNTED) set_reference(thread, &table->values[i], NULL);
     }
 
@@ -128,11 +141,12 @@ static void check_half_written(Layout layout) {
         if (is_sentinel(i))
             check_box((Box *)table->values[i].word, i);
         else
-            CHECK_EQ(table->values[i].word, layout == TAGGED ? lookalike(i) : 0);
+            CHECK_EQ(table->values[i].word, layout == COUNTED ? 0 : lookalike(i));
     }
 }
 
 TEST(a_marker_passes_a_number_whose_tag_says_reference) { check_half_written(TAGGED); }
+TEST(a_marker_passes_a_wide_value_that_is_half_a_number) { check_half_written(WIDE); }
 TEST(a_marker_passes_garbage_that_the_count_has_just_taken_in) { check_half_written(COUNTED); }
 
 /* ---- A race, in which each item has one reference, and that keeps moving ---- */
@@ -147,15 +161,15 @@ static void *new_item(ClrThread *thread, int id) {
 
 static int64_t id_of(uintptr_t item) { return ((NodeArray *)item)->items[0]->id; }
 
-TEST(values_flip_and_a_stack_rises_and_falls_beside_a_marker) {
+static void check_flipping(Layout layout) {
     enum { CYCLES = 10, STEPS = 2000 };
-    ClrThread *thread = enter_heap_with_marker();
-    Table *table = new_table(thread, TAGGED, CLR_SLOT_REFERENCE, CELLS);
+    ClrThread *thread = enter_heap_with_marker(layout);
+    Table *table = new_table(thread, layout, CLR_SLOT_REFERENCE, CELLS);
     ClrPushRoot(thread, &table);
     Table *stack = new_table(thread, COUNTED, CLR_SLOT_REFERENCE, CELLS);
     ClrPushRoot(thread, &stack);
     /* Both are runs, which never move. */
-    volatile uint32_t *depth = &stack->head.padding;
+    volatile uint32_t *depth = &stack->used;
     *depth = 0;
     for (int i = 0; i < CELLS; i++) {
         void *item = new_item(thread, i);
@@ -190,11 +204,14 @@ TEST(values_flip_and_a_stack_rises_and_falls_beside_a_marker) {
     bool is_seen[CELLS] = {0};
     for (int i = 0; i < CELLS; i++) {
         if (table->values[i].tag == REFERENCE) is_seen[id_of(table->values[i].word)] = true;
-        if (i < (int)stack->head.padding) is_seen[id_of(stack->values[i].word)] = true;
+        if (i < (int)stack->used) is_seen[id_of(stack->values[i].word)] = true;
     }
     CHECK_BYTES(is_seen, true, CELLS);
     CHECK_GE(last_collection(thread).backgroundCount, CYCLES);
 }
+
+TEST(values_flip_and_a_stack_rises_and_falls_beside_a_marker) { check_flipping(TAGGED); }
+TEST(so_do_wide_values) { check_flipping(WIDE); }
 
 /* ---- Cost ---- */
 

@@ -22,7 +22,8 @@ static void stock(ClrThread *thread, Box **store) {
     *store = new_box(thread, PLAIN_BOX, SHELVES, 0, true);
     for (int shelf = 0; shelf < SHELVES; shelf++) {
         /* Far enough apart to be on pages of their own. */
-        put_box(thread, *store, shelf, new_box(thread, (BoxKind)(shelf % kinds), 200, shelf, shelf % 5 == 0));
+        put_box(thread, *store, shelf,
+                new_box(thread, (BoxKind)(shelf % kinds), 4800 / sizeof(Cell), shelf, shelf % 5 == 0));
         for (int place = 0; place < PLACES; place++) {
             Box *item = new_box(thread, PLAIN_BOX, 1, shelf * PLACES + place, false);
             put_box(thread, box_at(*store, shelf), place, item);
@@ -65,7 +66,7 @@ static void move_references(const void *settings) {
     ClrHeapOptions options = {.size = sizeof options,
                               .flags = CLR_HEAP_EXACT_ROOTS,
                               .settings = (const char *[]){"HeapVerify=1", "GCgen0size=256K", settings, NULL},
-                              .values = {.matchMask = 7, .matchBits = 1}};
+                              .values = {.matchMask = WORD_BYTES - 1, .matchBits = 1}};
     CHECK_OK(ClrConfigureDefaultHeap(&options));
     define_fixture_types();
     ClrThread *thread = ClrCurrentThread();
@@ -120,6 +121,7 @@ static void finish_and_run_another(const void *argument) {
 }
 
 TEST(both_sides_of_a_fork_finish_the_cycle) {
+    REQUIRE(FORK);
     ClrThread *thread = start_marking_a_list(&list, &tree);
     for (int round = 0; round < 3; round++) {
         CHECK_PASSES(finish_and_run_another, thread);

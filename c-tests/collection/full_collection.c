@@ -60,7 +60,11 @@ TEST(a_wide_array_survives) {
     for (int i = 0; i < COUNT; i++) CHECK_LIST(array->items[i], 2);
 }
 
-enum { NODES = 800000, KEPT_ONE_IN = 16, KEPT_BYTES = NODES / KEPT_ONE_IN * NODE_BYTES };
+enum {
+    KEPT_ONE_IN = 16,
+    NODES = 32000000 / NODE_BYTES / KEPT_ONE_IN * KEPT_ONE_IN,
+    KEPT_BYTES = NODES / KEPT_ONE_IN * NODE_BYTES
+};
 
 /* Leaves a list whose nodes are spread thinly over 32 MB of generation 2. */
 static void fragment(ClrThread *thread, Node **list) {
@@ -84,7 +88,8 @@ TEST(compaction_packs_the_survivors_and_updates_every_kind_of_reference) {
     fragment(thread, &list);
     CHECK_GE(old_size(thread), NODES * NODE_BYTES);
 
-    NodeArray *large = new_nodes(thread, 20000, false), *pinned = NULL;
+    enum { LARGE = 160000 / WORD_BYTES };
+    NodeArray *large = new_nodes(thread, LARGE, false), *pinned = NULL;
     ClrPushRoot(thread, &large);
     pinned = new_nodes(thread, 1, true);
     ClrPushRoot(thread, &pinned);
@@ -95,7 +100,7 @@ TEST(compaction_packs_the_survivors_and_updates_every_kind_of_reference) {
     global = target;
     CHECK_OK(ClrAddRoots(thread, &global, 1));
     ClrHandle *handle = ClrCreateHandle(thread, (ClrObject *)target, CLR_HANDLE_STRONG);
-    CLR_STORE(thread, large->items[19999], target);
+    CLR_STORE(thread, large->items[LARGE - 1], target);
     CLR_STORE(thread, pinned->items[0], target);
     CLR_STORE(thread, young->next, target);
 
@@ -104,7 +109,7 @@ TEST(compaction_packs_the_survivors_and_updates_every_kind_of_reference) {
     CHECK_LIST(list, NODES / KEPT_ONE_IN);
     CHECK_MOVED(global, target, 25000);
     CHECK_EQ(ClrGetHandleTarget(thread, handle), global);
-    CHECK_EQ(large->items[19999], global);
+    CHECK_EQ(large->items[LARGE - 1], global);
     CHECK_EQ(pinned->items[0], global);
     CHECK_EQ(young->next, global);
 }

@@ -157,9 +157,9 @@ TEST(total_memory_follows_a_live_array) {
     ClrThread *thread = start_exact_heap("");
     ClrObject *array = new_bytes(thread, 1000000, 1, false);
     ClrPushRoot(thread, &array);
-    CHECK_EQ(ClrGetTotalMemory(thread, false), 1000024);
-    CHECK_EQ(ClrGetTotalMemory(thread, true), 1000024);
+    CHECK_EQ(ClrGetTotalMemory(thread, false), ARRAY_BYTES(1000000, 1));
+    CHECK_EQ(ClrGetTotalMemory(thread, true), ARRAY_BYTES(1000000, 1));
     array = NULL;
-    CHECK_EQ(ClrGetTotalMemory(thread, false), 1000024);
+    CHECK_EQ(ClrGetTotalMemory(thread, false), ARRAY_BYTES(1000000, 1));
     CHECK_EQ(ClrGetTotalMemory(thread, true), 0);
 }

@@ -6,7 +6,7 @@ static int slow_calls;
 
 #include "cycles.h"
 
-enum { CARD_BYTES = 256 };
+enum { CARD_BYTES = 256, CARD_WORDS = CARD_BYTES / WORD_BYTES };
 
 typedef struct Record {
     ClrObjectHead head;
@@ -15,8 +15,10 @@ typedef struct Record {
 
 static const ClrType *define_record(uint32_t count) {
     ClrSlots fields = {.offset = sizeof(Record), .count = count};
-    return define_type((ClrTypeDescriptor){
-        .name = "Record", .instanceSize = sizeof(Record) + 8 * count, .fields = &fields, .fieldCount = 1});
+    return define_type((ClrTypeDescriptor){.name = "Record",
+                                           .instanceSize = sizeof(Record) + WORD_BYTES * count,
+                                           .fields = &fields,
+                                           .fieldCount = 1});
 }
 
 static uintptr_t card_of(const void *address) { return (uintptr_t)address / CARD_BYTES; }
@@ -56,11 +58,11 @@ static void check_bare_store(ClrThread *thread, void *object, Node **bare, Node 
 
 TEST(one_dirty_card_does_not_stand_for_the_other_of_an_object) {
     ClrThread *thread = start_exact_heap("HeapVerify=1");
-    /* Their sizes are odd numbers of words, so a row of 32 has one at each offset in a card. */
-    const uint32_t counts[] = {3, 29};
+    /* Their sizes are odd numbers of words, so the row has one at each offset in a card. */
+    const uint32_t counts[] = {3, CARD_WORDS - 3};
     for (int i = 0; i < COUNT_OF(counts); i++) {
         const ClrType *type = define_record(counts[i]);
-        Record *records[32];
+        Record *records[CARD_WORDS];
         for (int k = 0; k < COUNT_OF(records); k++) {
             records[k] = (Record *)ClrNewObject(thread, type);
             new_handle(thread, records[k], CLR_HANDLE_PINNED);
@@ -79,7 +81,7 @@ TEST(one_dirty_card_does_not_stand_for_the_other_of_an_object) {
 }
 
 TEST(the_ends_of_a_bigger_object_or_an_array_do_not_stand_for_the_rest) {
-    enum { COUNT = 80 };
+    enum { COUNT = 5 * CARD_WORDS / 2 };
     ClrThread *thread = start_exact_heap("HeapVerify=1");
     Record *record = (Record *)ClrNewObject(thread, define_record(COUNT));
     new_handle(thread, record, CLR_HANDLE_PINNED);

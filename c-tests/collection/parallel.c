@@ -1,6 +1,4 @@
 /* Traces that eight workers share. */
-#include <unistd.h>
-
 #include <pthread.h>
 #include <stdlib.h>
 
@@ -107,7 +105,7 @@ TEST(eight_workers_share_one_cpu) {
 /* Which survivors find room is up to the workers, but there is too little for all. */
 TEST(survivors_stay_in_place_when_room_runs_out) {
     /* Each bitmap is charged by whole pages. */
-    const char *limit = getpagesize() > 16 * KIB ? "GCHeapHardLimit=2560K" : "GCHeapHardLimit=2M";
+    const char *limit = page_bytes() > 16 * KIB ? "GCHeapHardLimit=2560K" : "GCHeapHardLimit=2M";
     Unmoved unmoved = check_shared(ENTER_SHARED_HEAP(0, limit), false, collect_young);
     CHECK_GT(unmoved.boxes, STRONG_BOX_KINDS * TREES / PIN_SPACING);
 }

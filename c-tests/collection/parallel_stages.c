@@ -253,13 +253,14 @@ static NOINLINE void hold_list(ClrThread *thread) {
     Node *volatile list = new_list(thread, LIST);
     if (has_exact_roots) ClrPushRoot(thread, (void *)&list);
     if (fibers_made++ < FIBERS) {
-        ucontext_t here, there;
-        prepare_context(&there, calloc(1, STACK_BYTES), STACK_BYTES, run_fiber, &here);
-        ClrFiber *fiber = ClrCreateFiber(thread, there.uc_stack.ss_sp, STACK_BYTES);
+        Context here, there;
+        void *stack = calloc(1, STACK_BYTES);
+        prepare_context(&there, stack, STACK_BYTES, run_fiber, &here);
+        ClrFiber *fiber = ClrCreateFiber(thread, stack, STACK_BYTES);
         CHECK(fiber);
         next_fiber = fiber;
         CHECK_OK(ClrSwitchFiber(thread, fiber));
-        swapcontext(&here, &there);
+        switch_context(&here, &there);
         CHECK_OK(ClrDestroyFiber(thread, fiber));
     } else {
         meet(thread);
@@ -325,7 +326,7 @@ TEST(cards_that_take_several_rounds_are_all_traced) {
 
 /* Old boxes of every kind, with wide holes between them. A holder of every kind refers to each. */
 static void check_defragmenting(void (*prepare)(ClrThread *), void (*run)(ClrThread *)) {
-    enum { SURVIVORS = 1024, SPACING = 8, LENGTH = 40 };
+    enum { SURVIVORS = 1024, SPACING = 8, LENGTH = 960 / sizeof(Cell) };
     /* The goal leaves a cycle time to empty every region. */
     ClrThread *thread = ENTER_SHARED_HEAP(0, "GCPauseGoal=1000");
     ClrPushRoot(thread, &kept);

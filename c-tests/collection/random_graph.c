@@ -8,7 +8,7 @@ enum { ROOTS = 64, HANDLES = 16, NONE = 0 };
 /* Every object has an id, then elements. It is an array of references, of structs, or of bytes. */
 typedef struct Vertex {
     ClrArrayHead head;
-    int64_t id;
+    Int64 id;
     struct Vertex *words[];
 } Vertex;
 
@@ -40,13 +40,13 @@ typedef struct Graph {
     int64_t moves_seen;
 } Graph;
 
-static const uint32_t element_sizes[KINDS] = {8, 24, 1};
+static const uint32_t element_sizes[KINDS] = {WORD_BYTES, 3 * WORD_BYTES, 1};
 static const ClrType *vertex_types[KINDS];
 
 static void define_vertex_types(void) {
     const char *const names[KINDS] = {"References", "Structs", "Bytes"};
     for (Kind kind = 0; kind < KINDS; kind++) {
-        ClrSlots slot = {.offset = kind == STRUCTS ? 8 : 0, .count = 1};
+        ClrSlots slot = {.offset = kind == STRUCTS ? WORD_BYTES : 0, .count = 1};
         ClrTypeDescriptor descriptor = {.size = sizeof descriptor,
                                         .name = names[kind],
                                         .instanceSize = sizeof(Vertex),
@@ -90,7 +90,7 @@ static void visit(Graph *graph, Walk *walk, Vertex *vertex, uint32_t id) {
     shadow->seen_at = vertex;
     shadow->seen_in_walk = graph->walks;
     walk->pending[walk->count++] = vertex;
-    walk->bytes += (8 + (int64_t)sizeof(Vertex) + shadow->length * element_sizes[shadow->kind] + 7) / 8 * 8;
+    walk->bytes += IN_WHOLE_WORDS(WORD_BYTES + sizeof(Vertex) + shadow->length * element_sizes[shadow->kind]);
 }
 
 /* Checks all that is reachable, and returns its size. */
@@ -163,7 +163,7 @@ static void add_vertex(Graph *graph) {
     uint32_t rarity = below(graph, 1000);
     int32_t length = (int32_t)(below(graph, rarity < 3    ? 200000
                                             : rarity < 40 ? 20000
-                                                          : 150) /
+                                                          : 150 * WORD_BYTES / 8) /
                                element_sizes[kind]);
     bool pinned = below(graph, 40) == 0;
     const ClrType *type = vertex_types[kind];

@@ -6,7 +6,7 @@
 
 /* ---- Residents: old nodes with holes between them, in more regions than the heap leaves unused ---- */
 
-enum { RESIDENTS = 6000, SPACING = 40 };
+enum { RESIDENTS = 6000, SPACING = 1600 / NODE_BYTES };
 
 /* From malloc, since the verifier warns of a global that is no root. */
 static Node **residents;
@@ -161,7 +161,7 @@ TEST(a_resident_of_each_kind_keeps_its_new_neighbour) {
         CHECK_EQ(generation_of(thread, holder), 2);
 
         Box *target = new_box(thread, PLAIN_BOX, 1, 2, false), *before = target;
-        CHECK_LT(labs((char *)target - (char *)holder), 64 * KIB);
+        CHECK_LT(llabs((char *)target - (char *)holder), 64 * KIB);
         put_box(thread, holder, 0, target);
         collect(thread, 0);
         if (kind == WEAK_BOX) {
@@ -208,7 +208,7 @@ TEST(objects_placed_among_residents_during_a_cycle_survive_it) {
     ClrHandle *to_dead = new_handle(thread, new_node_in_a_hole(thread, 8), CLR_HANDLE_WEAK);
 
     /* A big object is young even now, and only a first store, which has no barrier, refers to it. */
-    NodeArray *young = new_nodes(thread, 5000, false);
+    NodeArray *young = new_nodes(thread, 40000 / WORD_BYTES, false);
     ClrHandle *to_young = new_handle(thread, young, CLR_HANDLE_WEAK);
     Node *second = new_node_in_a_hole(thread, 9);
     second->other = (Node *)young;
@@ -302,7 +302,7 @@ TEST(a_pinned_object_grows_old_while_other_pins_come_and_go) {
 
     for (int round = 0; round < 3; round++) {
         if (round != 0) passing = new_node(thread, round);
-        CHECK_LT(labs((char *)passing - (char *)class), 64 * KIB);
+        CHECK_LT(llabs((char *)passing - (char *)class), 64 * KIB);
         ClrHandle *pin = new_handle(thread, passing, CLR_HANDLE_PINNED);
         collect(thread, 1);
         CHECK_OK(ClrFreeHandle(thread, pin));
@@ -333,8 +333,9 @@ TEST(buffers_that_are_pinned_in_turn_take_little_more_than_their_own_memory) {
 }
 
 TEST(holes_that_are_too_small_do_not_use_up_the_budget) {
-    enum { KEPT = 1000000, BUDGETS = 8 };
-    ClrThread *thread = ENTER_BOX_HEAP(CLR_HEAP_NEVER_MOVE | CLR_HEAP_NO_THREADS, "GCgen0size=1M");
+    enum { KEPT = 1000000, BUDGETS = 8, SIZE = IN_WHOLE_WORDS(3 * NODE_BYTES / 2 + 1) };
+    ClrThread *thread =
+        ENTER_BOX_HEAP(CLR_HEAP_NEVER_MOVE | CLR_HEAP_NO_THREADS, "GCgen0size=1M", "GCCountedTime=1");
     NodeArray *kept = new_nodes(thread, KEPT / 4, false);
     ClrPushRoot(thread, &kept);
     for (int i = 0; i < KEPT; i++) {
@@ -344,7 +345,7 @@ TEST(holes_that_are_too_small_do_not_use_up_the_budget) {
     make_old(thread);
     /* One of these takes just over half of a hole. */
     int64_t before = ClrCollectionCount(thread, 0);
-    for (int i = 0; i < BUDGETS * MIB / 64; i++) new_bytes(thread, 64 - ARRAY_BASE_BYTES, 0, false);
+    for (int i = 0; i < BUDGETS * MIB / SIZE; i++) new_bytes(thread, SIZE - ARRAY_BASE_BYTES, 0, false);
     CHECK_BETWEEN(ClrCollectionCount(thread, 0) - before, BUDGETS - 1, BUDGETS + 1);
 }
 
@@ -357,7 +358,7 @@ TEST(a_heap_that_never_moves_reuses_small_holes) {
         CLR_STORE(thread, kept->items[i], new_node(thread, i));
         for (int dead = 1; dead < ONE_IN; dead++) new_node(thread, -1);
     }
-    /* With each survivor holding on to its 280-byte hole, it would be seven times this. */
+    /* With each survivor holding on to its hole, it would be about seven times this. */
     int64_t live = KEPT * ROUNDS * (NODE_BYTES + sizeof(Node *));
     collect(thread, 0);
     CHECK_LT(last_collection(thread).totalCommittedBytes, 5 * live / 2);
@@ -402,7 +403,7 @@ TEST(strings_in_holes_are_zeroed_terminated_and_counted) {
         CHECK_EQ(ClrLength(string), length);
         CHECK_EQ(ClrChars(string)[length], 0);
         if (i % 2) CHECK_BYTES(ClrChars(string), 0, 2 * (size_t)length);
-        CHECK_EQ(GetAllocatedBytesForCurrentThread(), expected += (22 + 2 * length + 7) & ~7);
+        CHECK_EQ(GetAllocatedBytesForCurrentThread(), expected += STRING_BYTES(length));
     }
     collect(thread, 0);
     check_residents();

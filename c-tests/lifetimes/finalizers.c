@@ -346,7 +346,7 @@ TEST(owners_that_a_skipped_collection_makes_old_are_released_once) {
     Node *kept;
     push_new_owners(thread, &kept);
     /* It is too much for a young collection to scan. */
-    new_handle(thread, new_nodes(thread, 8 << 20, false), CLR_HANDLE_STRONG);
+    new_handle(thread, new_nodes(thread, 64 * MIB / WORD_BYTES, false), CLR_HANDLE_STRONG);
     CHECK_OK(ClrAllowCollections(thread));
     if (ClrCollectionCount(thread, 0) == 0) start_cycle(thread);
     check_releases(0, 0);
@@ -406,6 +406,7 @@ static void make_the_other_half(const void *kept) {
 }
 
 TEST(each_side_of_a_fork_releases_the_young_owners_once) {
+    REQUIRE(FORK);
     ClrThread *thread = start_exact_heap("HeapVerify=1");
     start_counting();
     Node *kept = NULL;
@@ -427,7 +428,7 @@ TEST(a_young_owner_takes_no_handle_and_an_old_one_no_young_work) {
     check_releases(1, 1);
     CHECK_EQ(last_collection(thread).handlesVisited, OWNERS);
     /* A note is one word, and a handle is several. */
-    CHECK_LE(committed[1] - committed[0], OWNERS * 8 + 64 * KIB);
+    CHECK_LE(committed[1] - committed[0], OWNERS * WORD_BYTES + 64 * KIB);
     Node *kept;
     push_new_owners(thread, &kept);
     make_old(thread);

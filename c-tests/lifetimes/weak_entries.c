@@ -372,7 +372,7 @@ TEST(bad_slots_are_refused_in_a_type_and_in_a_callback) {
     CHECK_BAD(value->count = 2, "no values");
     CHECK_BAD(value->stride = 16, "no values");
     CHECK_BAD(value->offset = key->offset, "no other slot");
-    CHECK_BAD(value->offset = 4, "no other slot");
+    CHECK_BAD(value->offset = WORD_BYTES / 2, "no other slot");
     CHECK_BAD(value->tagMask = value->tagBits = 0, "without a tagMask");
     CHECK_BAD(value->kind |= CLR_SLOT_KEEPS(0, 16), "kept tags");
     CHECK_BAD(value->tombstone = 256, "no tag can hold");
@@ -385,7 +385,9 @@ TEST(keys_need_values_that_lie_in_the_type) {
     Columns columns = columns_of((Mode){WEAK, WEAK, true});
     ClrTypeDescriptor descriptor = table_of(&columns);
     columns.slots[1].tagOffset = sizeof(Pair);
-    CHECK_NULL(ClrDefineType(&descriptor), CLR_ARGUMENT, "has its tag at offset 24");
+    char stray_tag[64];
+    snprintf(stray_tag, sizeof stray_tag, "has its tag at offset %zu", sizeof(Pair));
+    CHECK_NULL(ClrDefineType(&descriptor), CLR_ARGUMENT, stray_tag);
     columns.slots[1].offset = sizeof(Pair);
     CHECK_NULL(ClrDefineType(&descriptor), CLR_ARGUMENT, "outside an element");
     descriptor.elementSlotCount = 1;

@@ -18,7 +18,10 @@ static const ClrType *define_table(uint32_t kind) {
                      .count = 2,
                      .kind = kind | CLR_SLOT_WEAK,
                      .tombstone = TOMBSTONE};
-    ClrSlots pair = {.count = 1, .kind = kind | CLR_SLOT_EPHEMERON, .valueOffset = 8, .tombstone = TOMBSTONE};
+    ClrSlots pair = {.count = 1,
+                     .kind = kind | CLR_SLOT_EPHEMERON,
+                     .valueOffset = offsetof(Pair, value),
+                     .tombstone = TOMBSTONE};
     return define_type((ClrTypeDescriptor){.name = "WeakTable",
                                            .instanceSize = sizeof(WeakTable),
                                            .elementSize = sizeof(Pair),
@@ -97,7 +100,8 @@ static void check_tagged_table(const Scene *scene) {
 }
 
 TEST(weak_values_keep_their_tags_and_a_number_never_dies) {
-    in_every_scene((ClrValueEncoding){.tagMask = 7, .referenceTags = 1 << 2}, check_tagged_table);
+    in_every_scene((ClrValueEncoding){.tagMask = WORD_BYTES - 1, .referenceTags = 1 << 2},
+                   check_tagged_table);
 }
 
 static void check_self_reference(const Scene *scene) {

@@ -48,7 +48,7 @@ static uintptr_t *new_place(ClrThread *thread, Place place, ClrSlots slots) {
 
 static void check_each_place(uint32_t strength, void (*check)(ClrThread *, uintptr_t *, uintptr_t added)) {
     ClrThread *thread =
-        enter_verified_heap(BLOCK_FLAGS, (ClrValueEncoding){.matchMask = 7, .matchBits = 1}, 0);
+        enter_verified_heap(BLOCK_FLAGS, (ClrValueEncoding){.matchMask = WORD_BYTES - 1, .matchBits = 1}, 0);
     set_hooks(thread, (ClrHooks){.scanRoots = report_root});
     for (Place place = FIELD; place < PLACES; place++) {
         for (int i = 0; i < COUNT_OF(forms); i++) {
@@ -56,7 +56,7 @@ static void check_each_place(uint32_t strength, void (*check)(ClrThread *, uintp
             bool is_pair = strength == CLR_SLOT_EPHEMERON;
             ClrSlots slots = {.count = is_pair ? 1 : 2,
                               .kind = forms[i] + strength,
-                              .valueOffset = is_pair ? 8 : 0,
+                              .valueOffset = is_pair ? WORD_BYTES : 0,
                               .tombstone = strength ? TOMBSTONE : 0};
             uintptr_t *volatile words = new_place(thread, place, slots);
             check(thread, words, forms[i] == CLR_SLOT_VALUE ? 1 : forms[i] == CLR_SLOT_INTERIOR ? 40 : 0);

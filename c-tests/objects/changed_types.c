@@ -137,23 +137,30 @@ TEST(the_release_callback_is_that_of_the_last_type) {
 
 static void trace_nothing(ClrObject *object, ClrVisitor *visitor) { (void)object, (void)visitor; }
 
+/* Its head has room for a count behind the length. */
+static ClrTypeDescriptor roomy_table_of(const Columns *columns) {
+    ClrTypeDescriptor table = table_of(columns);
+    table.instanceSize = IN_WHOLE_WORDS(offsetof(ClrArrayHead, length) + 2 * sizeof(int32_t));
+    return table;
+}
+
 TEST(a_type_that_differs_in_more_than_weakness_is_refused) {
     ClrThread *thread = start_exact_heap("HeapVerify=1");
-    const ClrType *type = define_table((Mode){STRONG, STRONG, true});
+    Columns columns = columns_of((Mode){STRONG, STRONG, true});
+    const ClrType *type = define_type(roomy_table_of(&columns));
     ClrObject *table = new_table(type, 1);
-    Columns columns;
     ClrTypeDescriptor other;
 #define CHECK_REFUSED(change, part)                                                                          \
-    columns = columns_of((Mode){WEAK, WEAK, true}), other = table_of(&columns), change;                      \
+    columns = columns_of((Mode){WEAK, WEAK, true}), other = roomy_table_of(&columns), change;                \
     CHECK_STATUS(ClrChangeType(thread, table, define_type(other)), CLR_ARGUMENT, part)
-    CHECK_REFUSED(other.instanceSize += 8, "sizes");
-    CHECK_REFUSED(other.elementSize += 8, "sizes");
+    CHECK_REFUSED(other.instanceSize += WORD_BYTES, "sizes");
+    CHECK_REFUSED(other.elementSize += WORD_BYTES, "sizes");
     CHECK_REFUSED(other.elementSlotCount = 0, "slots");
-    CHECK_REFUSED(other.usedOffset = 12, "slots");
+    CHECK_REFUSED(other.usedOffset = offsetof(ClrArrayHead, length) + sizeof(int32_t), "slots");
     CHECK_REFUSED(columns.slots[1].kind += CLR_SLOT_INTERIOR, "slots");
     CHECK_REFUSED(columns.slots[1].tagOffset += 2, "slots");
     CHECK_REFUSED(columns.slots[1].tagMask |= 128, "slots");
-    CHECK_REFUSED(other.alignment = 16, "alignment");
+    CHECK_REFUSED(other.alignment = 2 * WORD_BYTES, "alignment");
     CHECK_REFUSED(other.flags = CLR_TYPE_FINALIZABLE, "flags");
     CHECK_REFUSED(other.trace = trace_nothing, "callbacks");
     CHECK_REFUSED(other.release = release_by_adding_one, "callbacks");

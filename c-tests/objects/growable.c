@@ -65,13 +65,13 @@ TEST(a_run_grows_where_it_lies_whether_young_or_old) {
         if (is_old) make_old(thread);
         int64_t before = GetAllocatedBytesForCurrentThread(), total = ClrGetTotalAllocatedBytes(thread, true);
         CHECK_EQ(grown(thread, array, 10 * LARGE), array);
-        CHECK_EQ(GetAllocatedBytesForCurrentThread() - before, 9 * LARGE * 8);
-        CHECK_EQ(ClrGetTotalAllocatedBytes(thread, true) - total, 9 * LARGE * 8);
+        CHECK_EQ(GetAllocatedBytesForCurrentThread() - before, 9 * LARGE * WORD_BYTES);
+        CHECK_EQ(ClrGetTotalAllocatedBytes(thread, true) - total, 9 * LARGE * WORD_BYTES);
         CLR_STORE(thread, LAST(array), new_node(thread, 1));
         Node *young = LAST(array);
         collect(thread, 0);
         CHECK_MOVED(LAST(array), young, 1);
-        CHECK_EQ(live_bytes(thread).large, ARRAY_BASE_BYTES + 10 * LARGE * 8);
+        CHECK_EQ(live_bytes(thread).large, ARRAY_BASE_BYTES + 10 * LARGE * WORD_BYTES);
         array = NULL;
         CHECK_EQ(live_bytes(thread).large, 0);
         ClrPopRoots(thread, 1);
@@ -110,7 +110,7 @@ TEST(a_pinned_array_stays_pinned) {
         compact(thread);
         CHECK_EQ(array, address);
         CHECK_NODE(array->items[last], length);
-        CHECK_EQ(live_bytes(thread).pinned, ARRAY_BASE_BYTES + length * 8);
+        CHECK_EQ(live_bytes(thread).pinned, ARRAY_BASE_BYTES + length * WORD_BYTES);
     }
 }
 
@@ -155,7 +155,7 @@ TEST(adding_one_element_at_a_time_allocates_a_few_times_the_last_size) {
     }
     for (int32_t i = 0; i < COUNT; i++) CHECK_NODE(array->items[i], i);
     CHECK_LE(growths, 32);
-    CHECK_LE(GetAllocatedBytesForCurrentThread() - COUNT * NODE_BYTES, 5 * COUNT * 8);
+    CHECK_LE(GetAllocatedBytesForCurrentThread() - COUNT * NODE_BYTES, 5 * COUNT * WORD_BYTES);
 }
 
 TEST(growing_in_place_spends_the_budget) {
@@ -193,7 +193,7 @@ TEST(an_old_array_grows_at_any_point_of_a_cycle_and_of_its_sweep) {
         churn(thread, 2 * MIB);
         CHECK_LIST(LAST(array), 1000);
         CHECK_NODE(array->items[0], 1);
-        CHECK_EQ(live_bytes(thread).large, ARRAY_BASE_BYTES + 20 * LARGE * 8);
+        CHECK_EQ(live_bytes(thread).large, ARRAY_BASE_BYTES + 20 * LARGE * WORD_BYTES);
         ClrPopRoots(thread, 1);
         destroy_heap_of(thread);
     }

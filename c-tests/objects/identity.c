@@ -119,7 +119,9 @@ TEST(a_hash_survives_moves_and_leaves_the_rest_of_the_header_alone) {
     CHECK_OK(ClrAddRoots(thread, nodes, COUNT));
     for (int i = 0; i < COUNT; i++) {
         ClrObject *object = (ClrObject *)(nodes[i] = new_node(thread, i));
+#if HAS_HOST_BYTES
         *ClrHostBitsOf(object) = ~(uint32_t)i;
+#endif
         hashes[i] = ClrGetIdentityHash(thread, object);
         CHECK(hashes[i] > 0 && hashes[i] < 1 << 26);
         buckets[hashes[i] % 16]++;
@@ -133,7 +135,9 @@ TEST(a_hash_survives_moves_and_leaves_the_rest_of_the_header_alone) {
     compact(thread);
     for (int i = 0; i < COUNT; i += 5) {
         CHECK_EQ(ClrGetIdentityHash(thread, (ClrObject *)nodes[i]), hashes[i]);
+#if HAS_HOST_BYTES
         CHECK_EQ(*ClrHostBitsOf((ClrObject *)nodes[i]), ~(uint32_t)i);
+#endif
     }
 }
 

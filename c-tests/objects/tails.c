@@ -4,7 +4,7 @@
 typedef struct Closure {
     ClrArrayHead head;
     Node *code;
-    int64_t arity;
+    Int64 arity;
     Node *captured[];
 } Closure;
 
@@ -26,7 +26,9 @@ static void check_resizing(const Scene *scene) {
     CLR_STORE(thread, closure->code, new_node(thread, -1));
     for (int i = 0; i < 16; i++) CLR_STORE(thread, closure->captured[i], new_node(thread, i));
     closure->arity = 3;
+#if HAS_HOST_BYTES
     *ClrHostBitsOf((ClrObject *)closure) = 0xFEEDF00D;
+#endif
     const int32_t lengths[] = {40000, 17, 17, 5, 100, 0};
     for (int step = 0, kept = 16; step < COUNT_OF(lengths); step++) {
         /* The call alone keeps the old array alive. */
@@ -39,7 +41,9 @@ static void check_resizing(const Scene *scene) {
         CHECK_EQ(closure->head.length, lengths[step]);
         CHECK_NODE(closure->code, -1);
         CHECK_EQ(closure->arity, 3);
+#if HAS_HOST_BYTES
         CHECK_EQ(*ClrHostBitsOf((ClrObject *)closure), 0xFEEDF00D);
+#endif
         for (int i = 0; i < kept; i++) CHECK_NODE(closure->captured[i], i);
         CHECK_BYTES(closure->captured + kept, 0, (size_t)(lengths[step] - kept) * sizeof(Node *));
     }

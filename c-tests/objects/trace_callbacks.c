@@ -30,8 +30,8 @@ static void trace_owner(ClrObject *object, ClrVisitor *visitor) {
         {.offset = offsetof(Side, pairs),
          .count = 2,
          .kind = CLR_SLOT_EPHEMERON,
-         .stride = 16,
-         .valueOffset = 8},
+         .stride = 2 * WORD_BYTES,
+         .valueOffset = WORD_BYTES},
     };
     Side *side = ((Owner *)object)->side;
     traces++;
@@ -134,7 +134,7 @@ TEST(the_verifier_accepts_the_object_barrier_for_a_slot_far_from_the_head) {
 
 /* The callback runs once, however many of the object's cards are dirty, and what it dirties must stay so. */
 TEST(a_far_slot_of_a_long_traced_object_stays_remembered) {
-    enum { LENGTH = 20000, STRIDE = 100 };
+    enum { LENGTH = 480000 / sizeof(Cell), STRIDE = 100 };
     ClrThread *thread = ENTER_BOX_HEAP(0, "GCgen0size=1M");
     Box *holder = new_box(thread, TRACED_BOX, LENGTH, 1, true);
     ClrPushRoot(thread, &holder);

@@ -1,4 +1,5 @@
 /* A type's name, host word and alignment, and releasing it. */
+#include "messages.h"
 #include "scenes.h"
 
 TEST(the_name_and_the_host_word_are_read_from_an_instance) {
@@ -28,7 +29,7 @@ static const ClrType *define_vector(uint32_t alignment) {
 }
 
 static void check_alignment(const Scene *scene) {
-    for (uint32_t alignment = 16; alignment <= 64; alignment *= 2) {
+    for (uint32_t alignment = 2 * WORD_BYTES; alignment <= 64; alignment *= 2) {
         new_node(scene->thread, 0);
         Vector *vector = new_holder(scene, define_vector(alignment));
         ClrPushRoot(scene->thread, &vector);
@@ -138,27 +139,33 @@ TEST(a_type_cannot_be_released_twice) {
 }
 
 TEST(slots_and_alignments_that_cannot_work_are_refused) {
+    enum { WORD = WORD_BYTES, SIZE = 4 * WORD, MISALIGNED = 3 * WORD / 2 };
     const struct {
         ClrSlots slots;
         uint32_t alignment, aligned_offset;
         const char *part;
     } rows[] = {
-        {{.offset = 8, .count = 1, .kind = CLR_SLOT_CONSERVATIVE}, .part = "conservative"},
-        {{.offset = 8, .count = 1, .kind = CLR_SLOT_WEAK | CLR_SLOT_EPHEMERON}, .part = "unknown kind"},
-        {{.offset = 8, .count = 1, .kind = CLR_SLOT_EPHEMERON}, .part = "valueOffset"},
-        {{.offset = 8, .count = 1, .kind = CLR_SLOT_EPHEMERON, .valueOffset = 24}, .part = "offset 32"},
-        {{.offset = 8, .count = 2, .kind = CLR_SLOT_EPHEMERON, .valueOffset = 8}, .part = "twice"},
-        {{.offset = 8, .count = 2, .stride = 12}, .part = "stride"},
-        {{.offset = 8, .count = 1, .tagOffset = 24, .tagMask = 1}, .part = "tag at offset 32"},
-        {{.offset = 8, .count = 1, .tagOffset = 8, .tagMask = 1, .tagBits = 2}, .part = "tagBits"},
-        {{.offset = 8, .count = 1}, .alignment = 128, .part = "alignment is 128"},
-        {{.offset = 8, .count = 1}, .alignment = 24, .part = "alignment is 24"},
-        {{.offset = 8, .count = 1}, .alignment = 16, .aligned_offset = 12, .part = "alignedOffset is 12"},
+        {{.offset = WORD, .count = 1, .kind = CLR_SLOT_CONSERVATIVE}, .part = "conservative"},
+        {{.offset = WORD, .count = 1, .kind = CLR_SLOT_WEAK | CLR_SLOT_EPHEMERON}, .part = "unknown kind"},
+        {{.offset = WORD, .count = 1, .kind = CLR_SLOT_EPHEMERON}, .part = "valueOffset"},
+        {{.offset = WORD, .count = 1, .kind = CLR_SLOT_EPHEMERON, .valueOffset = SIZE - WORD},
+         .part = WITH_NUMBER("offset", SIZE)},
+        {{.offset = WORD, .count = 2, .kind = CLR_SLOT_EPHEMERON, .valueOffset = WORD}, .part = "twice"},
+        {{.offset = WORD, .count = 2, .stride = MISALIGNED}, .part = "stride"},
+        {{.offset = WORD, .count = 1, .tagOffset = SIZE - WORD, .tagMask = 1},
+         .part = WITH_NUMBER("tag at offset", SIZE)},
+        {{.offset = WORD, .count = 1, .tagOffset = WORD, .tagMask = 1, .tagBits = 2}, .part = "tagBits"},
+        {{.offset = WORD, .count = 1}, .alignment = 128, .part = "alignment is 128"},
+        {{.offset = WORD, .count = 1}, .alignment = 24, .part = "alignment is 24"},
+        {{.offset = WORD, .count = 1},
+         .alignment = 16,
+         .aligned_offset = MISALIGNED,
+         .part = WITH_NUMBER("alignedOffset is", MISALIGNED)},
     };
     for (int i = 0; i < COUNT_OF(rows); i++) {
         ClrTypeDescriptor descriptor = {.size = sizeof descriptor,
                                         .name = "Bad",
-                                        .instanceSize = 32,
+                                        .instanceSize = SIZE,
                                         .fields = &rows[i].slots,
                                         .fieldCount = 1,
                                         .alignment = rows[i].alignment,
