@@ -20,7 +20,7 @@
 //! | `mapping` | The calls behind `memory`, and whether opening commits | All |
 //! | `pages` | Reading someone else's memory around its guards, and which pages have been written to | All |
 //! | `sanitizer` | Where AddressSanitizer has moved local variables | `frame_at` |
-//! | `scrub` | Zeroing that no compiler leaves out | All |
+//! | `scrub` or `wipe_below` | Zeroing the stack for `wipe`, in a way that no compiler leaves out | All |
 //! | `spare_stack` | A stack to run aside on | |
 //! | `spawn` | The library's own threads | |
 //! | `stack` | The bounds of the calling thread's stack | `holds` |

@@ -12,11 +12,18 @@ pub const DEEP: usize = 256 + 64 * FRAME_SCALE;
 const SCALE: usize = FRAME_SCALE * if cfg!(debug_assertions) { 3 } else { 1 };
 
 /// Zeroes the words below the caller's frame.
+#[cfg(unix)]
 #[inline(never)]
 pub fn wipe<const WORDS: usize>() {
     let mut words = MaybeUninit::<[usize; WORDS]>::uninit();
     // SAFETY: it has that size. Nothing lives across this call, or a register that may hold the result would be saved here.
     unsafe { super::system::scrub(words.as_mut_ptr().cast(), size_of_val(&words)) };
+}
+
+#[cfg(windows)]
+#[inline(always)]
+pub fn wipe<const WORDS: usize>() {
+    super::system::wipe_below(WORDS);
 }
 
 /// Runs `work` in frames of its own, and then wipes those and what it has captured. So it should own any address.

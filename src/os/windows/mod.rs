@@ -40,17 +40,15 @@ macro_rules! at_load {
 }
 pub(crate) use at_load;
 
-/// Zeroes memory that is about to die, in a way that no compiler leaves out.
-///
-/// # Safety
-/// The bytes must be the caller's to write, and a multiple of 16 that is not zero.
-#[inline(always)]
-pub(super) unsafe fn scrub(start: *mut u8, size: usize) {
-    // SAFETY: the caller's promise. It uses no register that would have to be saved on the stack.
-    unsafe {
-        std::arch::asm!(
-            "xorps xmm0, xmm0", "2: sub rcx, 16", "movups [rdx + rcx], xmm0", "jnz 2b",
-            in("rdx") start, inout("rcx") size => _, out("xmm0") _, options(nostack),
-        );
-    }
+/// Zeroes at least `words` below the caller's frame, and the four that it sets aside for its callees and never writes. It
+/// goes down in order, as a stack probe does, so the stack grows to meet it.
+#[unsafe(naked)]
+pub(super) extern "C" fn wipe_below(words: usize) {
+    std::arch::naked_asm!(
+        "xorps xmm0, xmm0; movups [rsp + 8], xmm0; movups [rsp + 24], xmm0",
+        "mov rdx, rsp",
+        "2: sub rdx, 16; movups [rdx], xmm0",
+        "sub rcx, 2; ja 2b",
+        "ret",
+    );
 }
