@@ -17,11 +17,14 @@ use crate::os::{Held, lock};
 
 /// What a region that holds any memory costs in cards, write watch and its record.
 const TABLE_BYTES: usize = 120;
+/// Objects leave this part of the regions free, since defragmenting needs addresses to pack into.
+const SPARE_PART: usize = 64;
 /// With its share of the two bitmaps, which runs do not use.
 pub(super) const SMALL_REGION_COST: usize = REGION_SIZE + TABLE_BYTES + 2 * BITMAP_BYTES;
 
 pub(super) struct Pool {
     pub taken: RegionSet,
+    taken_count: usize,
     /// The free regions that still hold memory.
     pub warm: RegionSet,
     /// What they are charged.
@@ -43,6 +46,7 @@ impl Pool {
         let [taken, warm, with_bitmaps] = tables.map(RegionSet);
         Self {
             taken,
+            taken_count: 0,
             warm,
             warm_bytes: 0,
             with_bitmaps,
@@ -170,6 +174,9 @@ impl Space {
         charged: bool,
     ) -> bool {
         let count = bytes.div_ceil(REGION_SIZE);
+        if charged && count - own > self.regions_left(pool) {
+            return false;
+        }
         // The last one that it has may need more pages.
         let (regions, fresh) = (
             self.regions_at(first + own.saturating_sub(1)..first + count),
@@ -232,19 +239,22 @@ impl Space {
         }
     }
 
-    /// The bytes that objects could still take under the hard limit, or within the reserved range.
+    /// How many more the reserved range has for objects.
+    fn regions_left(&self, pool: &Pool) -> usize {
+        (self.regions.len() - self.regions.len() / SPARE_PART).saturating_sub(pool.taken_count)
+    }
+
+    /// The bytes that objects could still take under the hard limit, and within the reserved range.
     pub fn headroom(&self) -> usize {
-        let needed = self.ledger.committed().saturating_sub(self.warm_bytes());
-        let ceiling = self.ledger.ceiling(Spender::Objects).min(self.size());
-        ceiling.saturating_sub(needed) / SMALL_REGION_COST * REGION_SIZE
+        let pool = &*lock(&self.pool);
+        let needed = self.ledger.committed().saturating_sub(pool.warm_bytes);
+        let affordable = self.ledger.ceiling(Spender::Objects).saturating_sub(needed) / SMALL_REGION_COST;
+        affordable.min(self.regions_left(pool)) * REGION_SIZE
     }
 
     /// The bytes of the reserved range that no region in use covers.
     pub fn free_addresses(&self) -> usize {
-        let pool = lock(&self.pool);
-        let words = &pool.taken.0[..self.frontier.load(Relaxed).div_ceil(64)];
-        self.size()
-            - words.iter().map(|word| word.load(Relaxed).count_ones() as usize).sum::<usize>() * REGION_SIZE
+        self.size() - lock(&self.pool).taken_count * REGION_SIZE
     }
 
     /// Frees a small region or a whole run. Its bitmaps must be clear.
@@ -338,11 +348,14 @@ impl Pool {
     fn withdraw(&mut self, region: Region) {
         debug_assert!(!self.taken.contains(region.index) && region.kind() == Kind::Free);
         self.taken.assign(region.index, true);
+        self.taken_count += 1;
         self.warm.assign(region.index, false);
         self.warm_bytes -= cost(region.committed());
     }
 
     pub(super) fn deposit(&mut self, region: Region) {
+        // One that has been fetched ahead was free already.
+        self.taken_count -= usize::from(self.taken.contains(region.index));
         self.taken.assign(region.index, false);
         self.warm.assign(region.index, region.committed() != 0);
         self.warm_bytes += cost(region.committed());
