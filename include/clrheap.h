@@ -81,7 +81,7 @@
 // skip the fibers that have been idle for long.
 #define CLR_HEAP_SKIP_IDLE_FIBERS 64
 
-// A flag of a heap: no signal handler is installed, and no signal sent. A thread that blocks
+// A flag of a heap: no signal handler is installed, no signal sent, and no thread suspended. A thread that blocks
 // outside native mode then holds every collection up.
 #define CLR_HEAP_NO_SIGNALS 128
 
@@ -438,8 +438,8 @@ typedef struct ClrTypeDescriptor {
     // For a host word that owns something.
     ClrTypeFreedFunc typeFreed;
     // For a stack or a vector: 0, or the offset of a `uint32_t` that counts the elements in use. It may be the head's
-    // `padding`, which only 64-bit targets have. The other elements are not scanned, and may hold anything. So whenever the count grows, store into the
-    // elements that it adds before the next call that may collect.
+    // `padding`, which only 64-bit targets have. The other elements are not scanned, and may hold anything. So whenever the
+    // count grows, store into the elements that it adds before the next call that may collect.
     size_t usedOffset;
 } ClrTypeDescriptor;
 
@@ -718,13 +718,14 @@ ClrStatus ClrSetFCall(const char *name,
                       ClrFCall helper);
 
 // `malloc`, in the calling thread's heap: a *block* of zeros, aligned to 16 bytes, that needs no type and never moves. Any
-// word in it that points into or just past a block or an object keeps that alive, also with a tag in its top 16 bits. Any
+// word in it that points into or just past a block or an object keeps that alive, also with a tag in the top 16 of 64 bits. Any
 // slot, root or handle may hold a block, which can also be hashed and finalized. May collect.
 //
 // The heap must have CLR_HEAP_NO_BARRIERS and CLR_HEAP_NEVER_MOVE, and neither CLR_HEAP_EXACT_ROOTS nor
 // CLR_HEAP_STACKS_ONLY_PIN. If this call starts a default heap that has not been configured, that gets these flags.
 //
-// Fails with CLR_INVALID_OPERATION in any other heap, and with CLR_OUT_OF_MEMORY also for a size of 16 GiB.
+// Fails with CLR_INVALID_OPERATION in any other heap, and with CLR_OUT_OF_MEMORY also for a size of 16 GiB, or on a
+// 32-bit target of 2 GiB.
 void *ClrMalloc(size_t size);
 
 // The same for data with no pointers, such as text. It is never scanned, and may hold old bytes. May collect.
@@ -1274,8 +1275,8 @@ ClrStatus ClrSetDiagnostic(struct ClrThread *thread,
 ClrStatus ClrWriteSnapshot(struct ClrThread *thread,
                            const char *path);
 
-// Reports each object that the roots reach, in the order of their addresses. A block is reported as an array whose
-// `ClrElements` is the block. May collect.
+// Reports each object that the roots reach, in the order of their addresses. A block is reported as an array that starts 16 bytes
+// before it, so on a 64-bit target its `ClrElements` is the block. May collect.
 ClrStatus ClrWalkHeap(struct ClrThread *thread,
                       ClrObjectFunc callback,
                       void *context);
@@ -1287,7 +1288,7 @@ ClrStatus ClrTakeCensus(struct ClrThread *thread,
 
 // Says why `object` is alive: reports a shortest path of strong references from a root to it, or nothing if there
 // is none. A path from a stack or a root frame is given only if there is no other. The call itself does not keep
-// `object` alive. A block is reported as an array whose `ClrElements` is the block. May collect.
+// `object` alive. A block is reported as an array that starts 16 bytes before it, so on a 64-bit target its `ClrElements` is the block. May collect.
 ClrStatus ClrFindRootPath(struct ClrThread *thread,
                           const struct ClrObject *object,
                           ClrPathFunc callback,

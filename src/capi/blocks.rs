@@ -24,13 +24,14 @@ fn allocate(size: usize, contents: Contents) -> *mut c_void {
 }
 
 /// `malloc`, in the calling thread's heap: a *block* of zeros, aligned to 16 bytes, that needs no type and never moves. Any
-/// word in it that points into or just past a block or an object keeps that alive, also with a tag in its top 16 bits. Any
+/// word in it that points into or just past a block or an object keeps that alive, also with a tag in the top 16 of 64 bits. Any
 /// slot, root or handle may hold a block, which can also be hashed and finalized. May collect.
 ///
 /// The heap must have CLR_HEAP_NO_BARRIERS and CLR_HEAP_NEVER_MOVE, and neither CLR_HEAP_EXACT_ROOTS nor
 /// CLR_HEAP_STACKS_ONLY_PIN. If this call starts a default heap that has not been configured, that gets these flags.
 ///
-/// Fails with CLR_INVALID_OPERATION in any other heap, and with CLR_OUT_OF_MEMORY also for a size of 16 GiB.
+/// Fails with CLR_INVALID_OPERATION in any other heap, and with CLR_OUT_OF_MEMORY also for a size of 16 GiB, or on a
+/// 32-bit target of 2 GiB.
 #[unsafe(no_mangle)]
 pub extern "C" fn ClrMalloc(size: usize) -> *mut c_void {
     allocate(size, Contents::Anything)

@@ -28,7 +28,7 @@ pub const CLR_HEAP_NO_THREADS: u32 = 32;
 /// A flag of a heap: the host calls `ClrFiberBarrier` for each store into a suspended fiber, so young collections
 /// skip the fibers that have been idle for long.
 pub const CLR_HEAP_SKIP_IDLE_FIBERS: u32 = 64;
-/// A flag of a heap: no signal handler is installed, and no signal sent. A thread that blocks
+/// A flag of a heap: no signal handler is installed, no signal sent, and no thread suspended. A thread that blocks
 /// outside native mode then holds every collection up.
 pub const CLR_HEAP_NO_SIGNALS: u32 = 128;
 /// A flag of a heap: a thread of the library's may call the host's callbacks. It then collects for a program that

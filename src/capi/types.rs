@@ -82,8 +82,8 @@ pub struct ClrTypeDescriptor {
     /// For a host word that owns something.
     pub type_freed: ClrTypeFreedFunc,
     /// For a stack or a vector: 0, or the offset of a `uint32_t` that counts the elements in use. It may be the head's
-    /// `padding`, which only 64-bit targets have. The other elements are not scanned, and may hold anything. So whenever the count grows, store into the
-    /// elements that it adds before the next call that may collect.
+    /// `padding`, which only 64-bit targets have. The other elements are not scanned, and may hold anything. So whenever the
+    /// count grows, store into the elements that it adds before the next call that may collect.
     pub used_offset: usize,
 }
 

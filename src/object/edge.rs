@@ -217,6 +217,10 @@ impl<V: Visitor + ?Sized> Visitor for &mut V {
     fn ephemeron(&mut self, key: Edge, value: Edge, lapse: Lapse) {
         V::ephemeron(self, key, value, lapse);
     }
+
+    fn runs(&mut self, runs: Runs) {
+        V::runs(self, runs);
+    }
 }
 
 /// Words in the order of their addresses, each with where it points. A visit strikes a word off, by making that null.

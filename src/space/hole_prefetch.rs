@@ -29,7 +29,7 @@ impl Space {
         for block in (first.next_multiple_of(BLOCK_SIZE)..end).step_by(BLOCK_SIZE).map(Address) {
             let free = self.live.free_at(block);
             for line in 0..BLOCK_SIZE / LINE_SIZE {
-                let has_hole = (free >> (line * LINE_SIZE / WORD)) % (1 << (LINE_SIZE / WORD)) != 0;
+                let has_hole = free >> (line * LINE_SIZE / WORD) << (64 - LINE_SIZE / WORD) != 0;
                 std::hint::select_unpredictable(has_hole, block + line * LINE_SIZE, range.start).prefetch();
             }
         }
