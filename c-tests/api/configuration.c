@@ -1,6 +1,4 @@
 /* Settings from CLRHEAP_ variables: each is reported, and each does what it says. */
-#include <stdlib.h>
-
 #include "fixtures.h"
 
 typedef struct Key {
@@ -13,13 +11,14 @@ static const Key keys[] = {
     {"CLRHEAP_GCgen0size", "Gen0Size", NULL, "0x400000", 4 * MIB},
     {"CLRHEAP_GCGen0MaxBudget", "GCGen0MaxBudget", "System.GC.Gen0MaxBudget", "8388608", 8 * MIB},
     {"CLRHEAP_GCHeapHardLimit", "GCHeapHardLimit", "System.GC.HeapHardLimit", "268435456", 256 * MIB},
-    {"CLRHEAP_GCRegionRange", "GCRegionRange", "System.GC.RegionRange", "8589934592", 8 * GIB},
+    {"CLRHEAP_GCRegionRange", "GCRegionRange", "System.GC.RegionRange",
+     HAS_LONG_WORDS ? "8589934592" : "1610612736", HAS_LONG_WORDS ? 8 * GIB : 1536 * MIB},
     {"CLRHEAP_HeapVerify", "HeapVerifyLevel", NULL, "1", 1},
     {"CLRHEAP_GCStress", "GCStress", NULL, "25", 25},
 };
 
 static ClrThread *start_with(const char *variable, const char *text) {
-    setenv(variable, text, 1);
+    set_variable(variable, text);
     return start_exact_heap("");
 }
 
@@ -35,14 +34,14 @@ static void check_description(void *context, const char *name, const char *publi
 
 static void check_reported(const void *argument) {
     Key key = *(const Key *)argument;
-    setenv(key.variable, key.text, 1);
+    set_variable(key.variable, key.text);
     CHECK_EQ(reported_setting(key.name), key.value);
     EnumerateConfigurationValues(&key, check_description);
 }
 
 static void check_garbage_refused(const void *argument) {
     const Key *key = argument;
-    setenv(key->variable, "plenty", 1);
+    set_variable(key->variable, "plenty");
     CHECK_NULL(ClrCurrentThread(), CLR_CONFIGURATION, key->variable);
     CHECK_CONTAINS(ClrLastErrorMessage(), "plenty");
     CHECK_NULL(FastAllocateString(1), CLR_CONFIGURATION, key->variable);
@@ -69,20 +68,20 @@ TEST(defaults_are_the_values_in_use) {
 }
 
 TEST(dotnet_variables_and_empty_ones_are_ignored) {
-    setenv("DOTNET_GCLOHThreshold", "20000", 1);
+    set_variable("DOTNET_GCLOHThreshold", "20000");
     start_with("CLRHEAP_GCLOHThreshold", "");
     CHECK_EQ(reported_setting("LOHThreshold"), 85000);
 }
 
 TEST(code_beats_the_environment) {
-    setenv("CLRHEAP_GCLOHThreshold", "100000", 1);
+    set_variable("CLRHEAP_GCLOHThreshold", "100000");
     start_exact_heap("GCLOHThreshold=200000");
     CHECK_EQ(reported_setting("LOHThreshold"), 200000);
 }
 
 TEST(a_started_heap_keeps_its_settings) {
     start_exact_heap("");
-    setenv("CLRHEAP_GCLOHThreshold", "100000", 1);
+    set_variable("CLRHEAP_GCLOHThreshold", "100000");
     ClrHeapOptions options = {.size = sizeof options};
     CHECK_STATUS(ClrConfigureDefaultHeap(&options), CLR_INVALID_OPERATION, "started");
     CHECK_EQ(reported_setting("LOHThreshold"), 85000);

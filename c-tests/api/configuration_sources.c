@@ -1,7 +1,5 @@
 /* The keys that .NET reports, the order of the sources, and reading one value. */
 #include <stdio.h>
-#include <stdlib.h>
-#include <sys/mman.h>
 
 #include "fixtures.h"
 #include "table.h"
@@ -19,9 +17,12 @@ static const char *file_with(const char *properties) {
     static char paths[2][32];
     static int count;
     CHECK_LT(count, COUNT_OF(paths));
-    int file = memfd_create("runtimeconfig.json", 0);
-    CHECK_GT(dprintf(file, "{\"runtimeOptions\": {\"configProperties\": {%s}}}", properties), 0);
-    snprintf(paths[count], sizeof *paths, "/proc/self/fd/%d", file);
+    if (count == 0) enter_scratch_folder();
+    snprintf(paths[count], sizeof *paths, "%d.runtimeconfig.json", count);
+    FILE *file = open_file(paths[count], "w");
+    CHECK(file);
+    fprintf(file, "{\"runtimeOptions\": {\"configProperties\": {%s}}}", properties);
+    CHECK_EQ(fclose(file), 0);
     return paths[count++];
 }
 
@@ -70,8 +71,8 @@ TEST(every_key_of_dotnet_is_there_with_its_names_and_type) {
 /* Each source sets the threshold, and one key of its own. */
 static ClrThread *start_with_three_sources(uint32_t flags) {
     const char *first = file_with("\"System.GC.LOHThreshold\": 100000, \"System.GC.RetainVM\": true");
-    setenv("CLRHEAP_CONFIG", file_with("\"System.GC.LOHThreshold\": 200000"), 1);
-    setenv("CLRHEAP_GCConserveMemory", "4", 1);
+    set_variable("CLRHEAP_CONFIG", file_with("\"System.GC.LOHThreshold\": 200000"));
+    set_variable("CLRHEAP_GCConserveMemory", "4");
     ClrHeapOptions options = {.size = sizeof options, .flags = flags, .configFile = first};
     CHECK_OK(ClrConfigureDefaultHeap(&options));
     return ClrCurrentThread();
@@ -90,16 +91,16 @@ static void check_sources(uint32_t flags, int64_t threshold, bool retains, int64
 TEST(the_operators_file_goes_over_the_hosts) { check_sources(0, 200000, true, 4); }
 
 TEST(variables_go_over_files) {
-    setenv("CLRHEAP_GCLOHThreshold", "300000", 1);
+    set_variable("CLRHEAP_GCLOHThreshold", "300000");
     check_sources(0, 300000, true, 4);
 }
 
 TEST(a_variable_has_any_name_of_its_key) {
     ClrSetLogCallback(keep_warning, NULL);
-    setenv("CLRHEAP_ConcurrentGC", "0", 1);
-    setenv("CLRHEAP_Gen0Size", "3M", 1);
-    setenv("CLRHEAP_SYSTEM_GC_HIGHMEMORYPERCENT", "70", 1);
-    setenv("CLRHEAP_System.GC.ConserveMemory", "5", 1);
+    set_variable("CLRHEAP_ConcurrentGC", "0");
+    set_variable("CLRHEAP_Gen0Size", "3M");
+    set_variable("CLRHEAP_SYSTEM_GC_HIGHMEMORYPERCENT", "70");
+    set_variable("CLRHEAP_System.GC.ConserveMemory", "5");
     CHECK_EQ(reported_setting("ConcurrentGC"), false);
     CHECK_EQ(reported_setting("Gen0Size"), 3 * MIB);
     CHECK_EQ(reported_setting("GCHighMemPercent"), 70);
@@ -108,30 +109,30 @@ TEST(a_variable_has_any_name_of_its_key) {
 }
 
 TEST(two_variables_for_one_key_stop_the_heap_until_they_agree) {
-    setenv("CLRHEAP_RetainVM", "1", 1);
-    setenv("CLRHEAP_GCRetainVM", "0", 1);
+    set_variable("CLRHEAP_RetainVM", "1");
+    set_variable("CLRHEAP_GCRetainVM", "0");
     CHECK_NULL(ClrCurrentThread(), CLR_CONFIGURATION, "CLRHEAP_GCRetainVM contradicts");
-    setenv("CLRHEAP_GCRetainVM", "true", 1);
+    set_variable("CLRHEAP_GCRetainVM", "true");
     CHECK_EQ(reported_setting("RetainVM"), true);
 }
 
 TEST(files_can_be_turned_off) { check_sources(CLR_HEAP_NO_CONFIG_FILE, 85000, false, 4); }
 
 TEST(the_environment_can_be_turned_off) {
-    setenv("CLRHEAP_GCStress", "garbage", 1);
+    set_variable("CLRHEAP_GCStress", "garbage");
     check_sources(CLR_HEAP_NO_ENVIRONMENT, 100000, true, 0);
 }
 
 TEST(a_bad_file_stops_the_heap_until_it_is_put_right) {
-    setenv("CLRHEAP_CONFIG", file_with("\"System.GC.HeapHardLimit\": \"lots\""), 1);
+    set_variable("CLRHEAP_CONFIG", file_with("\"System.GC.HeapHardLimit\": \"lots\""));
     CHECK_NULL(ClrCurrentThread(), CLR_CONFIGURATION, "System.GC.HeapHardLimit=\"lots\" from line 1");
-    setenv("CLRHEAP_CONFIG", file_with("\"System.GC.HeapHardLimit\": \"64M\""), 1);
+    set_variable("CLRHEAP_CONFIG", file_with("\"System.GC.HeapHardLimit\": \"64M\""));
     CHECK_EQ(reported_setting("GCHeapHardLimit"), 64 * MIB);
 }
 
 TEST(unknown_and_meaningless_keys_warn) {
     ClrSetLogCallback(keep_warning, NULL);
-    setenv("CLRHEAP_HeapHardLimt", "64M", 1);
+    set_variable("CLRHEAP_HeapHardLimt", "64M");
     CHECK_EQ(setting(start_exact_heap("GCRegionSize=4M"), "GCRegionSize"), 1 << CLR_REGION_SHIFT);
     CHECK_CONTAINS(warnings, "the nearest is CLRHEAP_GCHeapHardLimit\n");
     CHECK_CONTAINS(warnings, "GCRegionSize=\"4M\" from the host is ignored");

@@ -1,6 +1,4 @@
-// clrheap.hpp: fibers, on stacks from makecontext.
-#include <ucontext.h>
-
+// clrheap.hpp: fibers.
 #include <functional>
 #include <optional>
 #include <thread>
@@ -12,22 +10,18 @@ static_assert(!std::is_copy_constructible_v<clr::Fiber>);
 class Coroutine {
   public:
     explicit Coroutine(std::function<void(Coroutine &)> body) : body_(std::move(body)) {
-        CHECK_EQ(getcontext(&context_), 0);
-        context_.uc_stack.ss_sp = stack_.data();
-        context_.uc_stack.ss_size = stack_.size();
-        context_.uc_link = &caller_;
-        makecontext(&context_, run, 0);
+        prepare_context(&context_, stack_.data(), stack_.size(), run, &caller_);
     }
 
     NOINLINE void resume() {
         resumed = this;
         fiber.reportSwitch();
-        swapcontext(&caller_, &context_);
+        switch_context(&caller_, &context_);
     }
 
     NOINLINE void yield() {
         home.reportSwitch();
-        swapcontext(&context_, &caller_);
+        switch_context(&context_, &caller_);
     }
 
   private:
@@ -40,7 +34,7 @@ class Coroutine {
     static inline Coroutine *resumed;
     std::function<void(Coroutine &)> body_;
     std::vector<char> stack_ = std::vector<char>(256 * KIB);
-    ucontext_t context_, caller_;
+    Context context_, caller_;
 
   public:
     clr::Fiber home, fiber{stack_.data(), stack_.size()};

@@ -78,7 +78,7 @@ TEST(a_borrowed_record_stays_attached) {
         clr::Thread thread(record);
         newLink(1);
     }
-    CHECK_EQ(GetAllocatedBytesForCurrentThread(), sizeof(Link) + 8);
+    CHECK_EQ(GetAllocatedBytesForCurrentThread(), sizeof(void *) + sizeof(Link));
     CHECK_EQ(ClrCollect(record, 0, CLR_COLLECT_BLOCKING), CLR_OK);
 }
 

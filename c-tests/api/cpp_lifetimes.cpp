@@ -4,7 +4,7 @@
 using Entry = clr::Ephemeron<Link *>;
 using Table = clr::Array<Entry>;
 
-static_assert(sizeof(clr::WeakField<Link *>) == 8 && sizeof(Entry) == 16);
+static_assert(sizeof(clr::WeakField<Link *>) == sizeof(void *) && sizeof(Entry) == 2 * sizeof(void *));
 static_assert(!std::is_copy_constructible_v<clr::WeakField<Link *>> && !std::is_copy_constructible_v<Entry>);
 static_assert(!std::is_trivially_copy_assignable_v<Entry>, "std::copy would skip the barrier");
 
@@ -96,7 +96,7 @@ TEST(an_ephemeron_dies_though_its_value_refers_to_its_key) {
 
 // A reference, or a number with its low bit set.
 struct Tagged {
-    uint64_t bits;
+    uintptr_t bits;
 };
 
 static Tagged tagged(Link *link) { return {reinterpret_cast<uintptr_t>(link)}; }

@@ -37,7 +37,7 @@ TEST(start_up_replaces_the_framed_helpers_in_place) {
 TEST(a_first_call_through_a_slot_starts_the_heap) {
     CHECK_EQ(ClrLength(((StringHelper)bound("FastAllocateString"))(5)), 5);
     CHECK(!is_framed("FastAllocateString"));
-    CHECK_EQ(((int64_t(*)(void))bound("GetAllocatedBytesForCurrentThread"))(), 32);
+    CHECK_EQ(((int64_t(*)(void))bound("GetAllocatedBytesForCurrentThread"))(), STRING_BYTES(5));
 }
 
 static void check_stays_framed(const void *settings) {
@@ -59,7 +59,7 @@ static void check_helpers(ClrThread *thread, ArrayHelper new_array, StringHelper
         int64_t before = GetAllocatedBytesForCurrentThread();
         ClrObject *array = new_array(bytes_type, length, 0);
         CHECK_EQ(ClrLength(array), length);
-        CHECK_EQ(ClrGetGeneration(thread, array), 24 + length >= 85000 ? 2 : 0);
+        CHECK_EQ(ClrGetGeneration(thread, array), ARRAY_BASE_BYTES + length >= 85000 ? 2 : 0);
         CHECK_BYTES(ClrElements(array), 0, (size_t)length);
         memset(ClrElements(array), 0xAB, (size_t)length);
 
@@ -67,8 +67,7 @@ static void check_helpers(ClrThread *thread, ArrayHelper new_array, StringHelper
         CHECK_EQ(ClrLength(string), length);
         CHECK_BYTES(ClrChars(string), 0, 2 * (size_t)length + 2);
         memset(ClrChars(string), 0xAB, 2 * (size_t)length);
-        CHECK_EQ(GetAllocatedBytesForCurrentThread() - before,
-                 (24 + length + 7) / 8 * 8 + (22 + 2 * length + 7) / 8 * 8);
+        CHECK_EQ(GetAllocatedBytesForCurrentThread() - before, ARRAY_BYTES(length, 1) + STRING_BYTES(length));
     }
     CHECK_EQ(ClrGetGeneration(thread, new_array(bytes_type, 1, CLR_ALLOC_PINNED_OBJECT_HEAP)), 2);
 

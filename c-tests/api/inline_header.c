@@ -16,30 +16,32 @@ TEST(the_fast_path_only_bumps_the_pointer) {
     uintptr_t start = thread->allocPointer, limit = thread->allocLimit;
     int64_t small_bytes = thread->smallBytes;
     CHECK_EQ(CLR_NEW(thread, node_type, Node), start);
-    CHECK_EQ(ClrNewObject(thread, node_type), start + 40);
-    CHECK_EQ(ClrNewArray(thread, bytes_type, 9), start + 80);
-    CHECK_EQ(ClrNewUninitializedArray(thread, bytes_type, 9), start + 120);
-    CHECK_EQ(ClrNewString(thread, 9), start + 160);
-    CHECK_EQ(ClrNewUninitializedString(thread, 9), start + 200);
+    CHECK_EQ(ClrNewObject(thread, node_type), start += NODE_BYTES);
+    CHECK_EQ(ClrNewArray(thread, bytes_type, 9), start += NODE_BYTES);
+    CHECK_EQ(ClrNewUninitializedArray(thread, bytes_type, 9), start += ARRAY_BYTES(9, 1));
+    CHECK_EQ(ClrNewString(thread, 9), start += ARRAY_BYTES(9, 1));
+    CHECK_EQ(ClrNewUninitializedString(thread, 9), start += STRING_BYTES(9));
     CHECK_EQ(thread->allocLimit, limit);
     CHECK_EQ(thread->smallBytes, small_bytes);
-    CHECK_EQ(GetAllocatedBytesForCurrentThread(), 7 * 40);
+    CHECK_EQ(GetAllocatedBytesForCurrentThread(),
+             3 * NODE_BYTES + 2 * ARRAY_BYTES(9, 1) + 2 * STRING_BYTES(9));
 }
 
 TEST(objects_of_every_size_are_zeroed) {
     ClrThread *thread = start_exact_heap("HeapVerify=1");
     churn(thread, 2 * MIB);
-    for (uint32_t size = 8; size <= 400; size += 4) {
+    for (uint32_t size = WORD_BYTES; size <= 400; size += WORD_BYTES / 2) {
         set_context("instance size %u", size);
         const ClrType *type = define_plain(size);
         for (int i = 0; i < 200; i++) {
             int64_t before = GetAllocatedBytesForCurrentThread();
             ClrObject *object = i % 2 ? ClrNewObject(thread, type) : ClrNewSizedObject(thread, type, size);
-            CHECK_EQ(GetAllocatedBytesForCurrentThread() - before, size < 16 ? 24 : (size + 15) / 8 * 8);
+            CHECK_EQ(GetAllocatedBytesForCurrentThread() - before,
+                     size < 2 * WORD_BYTES ? (int64_t)MIN_OBJECT_BYTES : IN_WHOLE_WORDS(WORD_BYTES + size));
             CHECK_EQ(ClrTypeOf(object), type);
-            CHECK_BYTES((char *)object - 8, 0, 8);
-            CHECK_BYTES((char *)object + 8, 0, size - 8);
-            memset((char *)object + 8, 0xAB, size - 8);
+            CHECK_BYTES((char *)object - WORD_BYTES, 0, WORD_BYTES);
+            CHECK_BYTES((char *)object + WORD_BYTES, 0, size - WORD_BYTES);
+            memset((char *)object + WORD_BYTES, 0xAB, size - WORD_BYTES);
         }
     }
 }
@@ -78,7 +80,7 @@ TEST(a_struct_of_the_wrong_size_gets_the_size_of_its_type) {
     ClrThread *thread = start_exact_heap("");
     new_node(thread, 0);
     CHECK(CLR_NEW(thread, define_plain(200), Node));
-    CHECK_EQ(GetAllocatedBytesForCurrentThread(), NODE_BYTES + 208);
+    CHECK_EQ(GetAllocatedBytesForCurrentThread(), NODE_BYTES + WORD_BYTES + 200);
 }
 
 TEST(bad_requests_fall_through_to_the_checks) {

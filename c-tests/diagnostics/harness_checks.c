@@ -1,11 +1,9 @@
 /* The harness itself: a check that could not fail would hide every other fault. */
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
-#include "fixtures.h"
+#include "processes.h"
+#include "scenes.h"
 
 static void abort_saying(const void *text) {
     fputs(text, stderr);
@@ -14,54 +12,69 @@ static void abort_saying(const void *text) {
 
 static void return_saying(const void *text) { fputs(text, stderr); }
 
-#define CHECK_ENDS_WITH(exit_status, statement)                                                              \
-    do {                                                                                                     \
-        pid_t child = fork();                                                                                \
-        if (child == 0) {                                                                                    \
-            close(STDOUT_FILENO);                                                                            \
-            statement;                                                                                       \
-            _exit(0);                                                                                        \
-        }                                                                                                    \
-        int status;                                                                                          \
-        if (waitpid(child, &status, 0) != child || status != (exit_status) << 8) {                           \
-            fputs("wrong outcome of " #statement "\n", stderr);                                              \
-            abort();                                                                                         \
-        }                                                                                                    \
-    } while (0)
-
-TEST(a_false_check_fails) {
-    CHECK_ENDS_WITH(1, CHECK(1 > 2));
-    CHECK_ENDS_WITH(1, CHECK_EQ(1, 1 + 4 * GIB));
-    CHECK_ENDS_WITH(1, CHECK_LT(2, 2));
-    CHECK_ENDS_WITH(1, CHECK_TEXT("one", "only"));
-    CHECK_ENDS_WITH(1, CHECK_TEXT(NULL, ""));
-    CHECK_ENDS_WITH(1, CHECK_CONTAINS("one", "two"));
-    CHECK_ENDS_WITH(1, CHECK_BYTES("aaab", 'a', 4));
-    CHECK_ENDS_WITH(0, CHECK_BYTES("aaab", 'a', 3));
+static void check_ending(Ending expected, ProcessBody body) {
+    Outcome outcome = run_child((Child){.body = body, .error_output = fileno(stderr)});
+    if (outcome.ending == expected) return;
+    fprintf(stderr, "wrong outcome: %s\n", outcome.text);
+    abort();
 }
 
-TEST(an_expected_abort_needs_the_signal_and_every_text) {
-    CHECK_ENDS_WITH(0, CHECK_ABORTS(abort_saying, "one two", "one", "two"));
-    CHECK_ENDS_WITH(1, CHECK_ABORTS(abort_saying, "one two", "one", "three"));
-    CHECK_ENDS_WITH(1, CHECK_ABORTS(return_saying, "one", "one"));
-    CHECK_ENDS_WITH(1, CHECK_PASSES(abort_saying, ""));
+#define TEST_ENDING(name, ending, statement)                                                                 \
+    static void run_##name(const void *unused) {                                                             \
+        (void)unused;                                                                                        \
+        freopen(NULL_DEVICE, "w", stdout) ? (void)0 : abort();                                               \
+        statement;                                                                                           \
+    }                                                                                                        \
+    TEST(name) { check_ending(ending, run_##name); }
+
+TEST_ENDING(a_false_check_fails, FAILED, CHECK(1 > 2))
+TEST_ENDING(high_bits_count, FAILED, CHECK_EQ(1, 1 + 4 * GIB))
+TEST_ENDING(a_pointer_has_no_sign, PASSED, CHECK_EQ((void *)(uintptr_t)(3 * GIB), 3 * GIB))
+TEST_ENDING(a_number_keeps_its_sign, PASSED, CHECK_LT((intptr_t)-1, 0))
+TEST_ENDING(less_is_not_equal, FAILED, CHECK_LT(2, 2))
+TEST_ENDING(other_text_fails, FAILED, CHECK_TEXT("one", "only"))
+TEST_ENDING(null_is_no_empty_text, FAILED, CHECK_TEXT(NULL, ""))
+TEST_ENDING(a_missing_part_fails, FAILED, CHECK_CONTAINS("one", "two"))
+TEST_ENDING(the_last_byte_counts, FAILED, CHECK_BYTES("aaab", 'a', 4))
+TEST_ENDING(the_byte_after_it_does_not, PASSED, CHECK_BYTES("aaab", 'a', 3))
+
+TEST_ENDING(an_expected_abort_passes, PASSED, CHECK_ABORTS(abort_saying, "one two", "one", "two"))
+TEST_ENDING(it_needs_every_text, FAILED, CHECK_ABORTS(abort_saying, "one two", "one", "three"))
+TEST_ENDING(it_needs_the_abort, FAILED, CHECK_ABORTS(return_saying, "one", "one"))
+TEST_ENDING(an_abort_is_no_pass, FAILED, CHECK_PASSES(abort_saying, ""))
+
+TEST_ENDING(an_earlier_error_does_not_pass_for_a_new_one, FAILED, ClrDefineArrayType("void[]", 0, NULL, 0);
+            CHECK_NULL(NULL, CLR_ARGUMENT, ""))
+
+TEST_ENDING(a_skip_is_no_pass, SKIPPED, require_memory(INT64_MAX))
+
+static void crash(void *page, ClrVisitor *visitor) { (void)visitor, *(volatile char *)page = 1; }
+
+static void crash_on_a_stack_of_the_librarys(void) {
+    ClrThread *thread = start_exact_heap("");
+    set_hooks(thread, (ClrHooks){.context = reserve_pages(page_bytes()), .scanRoots = crash});
+    collect(thread, 0);
 }
 
-TEST(an_earlier_error_does_not_pass_for_a_new_one) {
-    ClrDefineArrayType("void[]", 0, NULL, 0);
-    CHECK_ENDS_WITH(1, CHECK_NULL(NULL, CLR_ARGUMENT, ""));
-}
+TEST_ENDING(a_crash_is_no_pass, FAILED, crash_on_a_stack_of_the_librarys())
 
-TEST(a_skip_is_no_pass) { CHECK_ENDS_WITH(77, require_memory(INT64_MAX)); }
+static int total;
+
+static void add_to_total(const void *number) { total += *(const int *)number; }
+
+TEST(results_come_back_and_reach_later_children) {
+    for (int i = 1; total < 6; i++) CHECK_RETURNS(add_to_total, &i, total);
+    CHECK_PASSES(add_to_total, &(int){1});
+    CHECK_EQ(total, 1 + 2 + 3);
+}
 
 TEST(resident_memory_counts_touched_pages) {
     int64_t before = resident_bytes();
-    char *pages = mmap(NULL, 32 * MIB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    CHECK(pages != MAP_FAILED);
+    char *pages = map_pages(32 * MIB);
     CHECK_LT(resident_bytes() - before, 4 * MIB);
     memset(pages, 1, 32 * MIB);
     CHECK_GT(resident_bytes() - before, 28 * MIB);
-    munmap(pages, 32 * MIB);
+    unmap_pages(pages, 32 * MIB);
     CHECK_LT(resident_bytes() - before, 4 * MIB);
     CHECK_GT(peak_resident_bytes() - before, 28 * MIB);
 }

@@ -14,6 +14,8 @@ typedef struct Suspended {
 #ifdef _WIN32
     char vectors[10][16];
     void *stack_allocation, *stack_limit, *stack_base;
+    /* Only Wine reads this list of handlers, whose end is -1. */
+    intptr_t handlers;
     uintptr_t rdi, rsi;
 #endif
     uintptr_t r15, r14, r13;
@@ -31,7 +33,7 @@ __asm__(".text\n"
         "switch_context:\n"
         "    push %rbp; push %rbx; push %r12; push %r13; push %r14; push %r15\n"
 #ifdef _WIN32
-        "    push %rsi; push %rdi; pushq %gs:0x8; pushq %gs:0x10; pushq %gs:0x1478\n"
+        "    push %rsi; push %rdi; pushq %gs:0; pushq %gs:0x8; pushq %gs:0x10; pushq %gs:0x1478\n"
         "    sub $160, %rsp\n"
         "    .irp n, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15\n"
         "    movups %xmm\\n, (\\n - 6) * 16(%rsp)\n"
@@ -45,7 +47,7 @@ __asm__(".text\n"
         "    movups (\\n - 6) * 16(%rsp), %xmm\\n\n"
         "    .endr\n"
         "    add $160, %rsp\n"
-        "    popq %gs:0x1478; popq %gs:0x10; popq %gs:0x8; pop %rdi; pop %rsi\n"
+        "    popq %gs:0x1478; popq %gs:0x10; popq %gs:0x8; popq %gs:0; pop %rdi; pop %rsi\n"
 #endif
         "    pop %r15; pop %r14; pop %r13; pop %r12; pop %rbx; pop %rbp\n"
         "    ret\n"
@@ -63,6 +65,7 @@ void prepare_context(Context *context, void *stack, size_t size, void (*body)(vo
 #ifdef _WIN32
     first->stack_allocation = first->stack_limit = stack;
     first->stack_base = top;
+    first->handlers = -1;
 #endif
     context->stack_pointer = first;
 }

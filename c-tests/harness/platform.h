@@ -52,6 +52,12 @@
 #define HAS_MALLOC_FIGURES (IS_GLIBC || !IS_LINUX)
 #define NAME_OF_MALLOC_FIGURES "count of what malloc has given out"
 
+#define HAS_LOCKED_LISTING IS_GLIBC
+#define NAME_OF_LOCKED_LISTING "dl_iterate_phdr that holds the loader's lock"
+
+#define HAS_THREAD_KEYS IS_LINUX
+#define NAME_OF_THREAD_KEYS "thread keys of its own, in a limited number"
+
 #define HAS_SHARED_LIBRARIES (!IS_FULLY_STATIC)
 #define NAME_OF_SHARED_LIBRARIES "shared libraries"
 

@@ -1,13 +1,11 @@
 /* The library as a plug-in. This program does not link it. */
-#include <dlfcn.h>
 #include <pthread.h>
 #include <stdatomic.h>
-#include <unistd.h>
 
 #include "clrheap.h"
 #include "harness.h"
 
-#define CALL(library, function) (__extension__(__typeof__(&function)) dlsym(library, #function))
+#define CALL(library, function) (__extension__(__typeof__(&function)) find_function(library, #function))
 
 static pthread_barrier_t step;
 
@@ -29,20 +27,22 @@ static void *use_and_outlive(void *library) {
 static void do_nothing(const void *unused) { (void)unused; }
 
 TEST(threads_exit_and_the_process_forks_after_dlclose) {
-    CHECK(!dlopen(LIBRARY, RTLD_NOW | RTLD_NOLOAD));
+    REQUIRE(SHARED_LIBRARIES);
+    CHECK(!is_clrheap_loaded());
     pthread_barrier_init(&step, NULL, 2);
     for (int round = 0; round < 5; round++) {
-        void *library = dlopen(LIBRARY, RTLD_NOW);
-        if (!library) FAIL("%s", dlerror());
+        void *library = load_library(LIBRARY);
         pthread_t worker;
         CHECK_EQ(pthread_create(&worker, NULL, use_and_outlive, library), 0);
         pthread_barrier_wait(&step);
-        CHECK_EQ(dlclose(library), 0);
+        unload_library(library);
         pthread_barrier_wait(&step);
         CHECK_EQ(pthread_join(worker, NULL), 0);
-        CHECK_PASSES(do_nothing, NULL);
+        if (HAS_FORK) CHECK_PASSES(do_nothing, NULL);
     }
 }
+
+#if HAS_FORK
 
 static void *loaded;
 static pthread_mutex_t vm_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -61,18 +61,23 @@ static void collect_and_drop_vm_lock(void) {
 }
 
 static void *work_under_the_lock(void *unused) {
-    for (; !is_done; usleep(50)) take_vm_lock(), collect_and_drop_vm_lock();
+    for (; !is_done; sleep_for(50)) take_vm_lock(), collect_and_drop_vm_lock();
     return unused;
 }
 
 static void use_in_child(const void *unused) { (void)unused, use(loaded); }
 
 TEST(fork_handlers_may_be_older_than_the_library) {
+    REQUIRE(SHARED_LIBRARIES);
     CHECK_EQ(pthread_atfork(take_vm_lock, collect_and_drop_vm_lock, collect_and_drop_vm_lock), 0);
-    CHECK(loaded = dlopen(LIBRARY, RTLD_NOW));
+    loaded = load_library(LIBRARY);
     pthread_t worker;
     CHECK_EQ(pthread_create(&worker, NULL, work_under_the_lock, NULL), 0);
     for (int round = 0; round < 50; round++) CHECK_PASSES(use_in_child, NULL);
     is_done = true;
     CHECK_EQ(pthread_join(worker, NULL), 0);
 }
+
+#else
+LEFT_OUT(fork_handlers_may_be_older_than_the_library, FORK)
+#endif

@@ -1,7 +1,7 @@
 /* No call needs more than 4 KiB of its caller's stack, and none is a cancellation point. */
+#include <limits.h>
 #include <pthread.h>
 #include <stdlib.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "cycles.h"
@@ -14,7 +14,7 @@ static Node *root;
 /* Both what a callback may want of a stack, and a cancellation point. */
 static void be_demanding(void) {
     char frame[STACK_BYTES];
-    explicit_bzero(frame, sizeof frame);
+    erase_bytes(frame, sizeof frame);
     pthread_testcancel();
 }
 
@@ -88,11 +88,11 @@ static void collect_in_every_way(void) {
 static void diagnose(void) {
     root = NULL;
     const char *keys[] = {"GCLog", "GCProfile", "GCCensus"};
-    for (int i = 0; i < COUNT_OF(keys); i++) CHECK_OK(ClrSetDiagnostic(thread, keys[i], "/dev/null"));
+    for (int i = 0; i < COUNT_OF(keys); i++) CHECK_OK(ClrSetDiagnostic(thread, keys[i], NULL_DEVICE));
     churn(thread, 8 * MIB);
     root = new_node(thread, 1);
     collect(thread, 2);
-    CHECK_OK(ClrWriteSnapshot(thread, "/dev/null"));
+    CHECK_OK(ClrWriteSnapshot(thread, NULL_DEVICE));
     CHECK_OK(ClrWalkHeap(thread, on_object, NULL));
 }
 
@@ -124,7 +124,9 @@ static void use_blocks(void) {
 }
 
 static void fork_and_exit(void) {
+#if HAS_FORK
     if (fork() == 0) _exit(!FastAllocateString(1));
+#endif
 }
 
 static void (*const steps[])(void) = {set_every_hook,      use_settings,         allocate_through_cycles,
@@ -160,6 +162,11 @@ static int64_t stack_used_by(void (*its_step)(void)) {
 TEST(no_call_needs_more_than_four_kilobytes_of_stack) {
     skip_under(SANITIZERS | VALGRIND, "the tool's own frames count");
     CHECK_LE(stack_used_by(start), ALLOWED_BYTES);
+    if (!IS_LINUX) {
+        /* Windows knows only the running stack, so the one that a thread attaches on counts as its own. */
+        CHECK_OK(ClrDetachThread(thread));
+        thread = ClrCurrentThread();
+    }
     for (int i = 0; i < COUNT_OF(steps); i++) {
         set_context("step %d", i);
         CHECK_LE(stack_used_by(steps[i]), ALLOWED_BYTES);
@@ -177,7 +184,13 @@ TEST(the_smallest_thread_can_collect) {
     start();
     pthread_attr_t small;
     pthread_attr_init(&small);
-    CHECK_EQ(pthread_attr_setstacksize(&small, (size_t)PTHREAD_STACK_MIN), 0);
+#if IS_GLIBC
+    size_t least = (size_t)PTHREAD_STACK_MIN;
+#else
+    /* Others allow a stack that has no room for a single call. */
+    size_t least = 2 * ALLOWED_BYTES;
+#endif
+    CHECK_EQ(pthread_attr_setstacksize(&small, least), 0);
     pthread_t id;
     CHECK_EQ(pthread_create(&id, &small, allocate_much, NULL), 0);
     CHECK_EQ(pthread_join(id, NULL), 0);
@@ -197,6 +210,7 @@ static void *run_all_while_cancelled(void *unused) {
 }
 
 TEST(a_cancelled_thread_ends_only_at_its_own_cancellation_point) {
+    REQUIRE(CANCELLATION);
     pthread_t id;
     void *result;
     CHECK_EQ(pthread_create(&id, NULL, run_all_while_cancelled, NULL), 0);

@@ -1,14 +1,16 @@
-/* The memory load in a container. The program has its own open64, which shows the library a mock control
+/* The memory load in a container. The program has its own `open`, which shows the library a mock control
  * group. */
 #include <fcntl.h>
 #include <stdarg.h>
-#include <sys/syscall.h>
 
 #include "files.h"
 #include "filling.h"
 #include "refusals.h"
 
-int open64(const char *path, int flags, ...) {
+#if HAS_CGROUPS
+#include <sys/syscall.h>
+
+int LIBRARYS_OPEN(const char *path, int flags, ...) {
     va_list rest;
     va_start(rest, flags);
     long mode = flags & O_CREAT ? va_arg(rest, int) : 0;
@@ -82,3 +84,7 @@ TEST(reading_the_load_does_not_allocate) {
     CHECK_EQ(refusal_count(), 0);
     CHECK_EQ(last_collection(thread).highMemoryLoadThresholdBytes, 90 * MIB);
 }
+
+#else
+LEFT_OUT(every_case, CGROUPS)
+#endif

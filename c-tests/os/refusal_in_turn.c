@@ -1,12 +1,10 @@
 /* One life of a heap is run over and over, with each call that it makes of the OS failing in turn: alone, and
  * then with all those after it. A call of the library may report that, and must work once the OS does. */
 #include <inttypes.h>
-#include <sched.h>
 #include <stdio.h>
-#include <sys/mman.h>
 
+#include "cycles.h"
 #include "refusals.h"
-#include "scenes.h"
 
 enum { HANDLES = 300, ROOTS = 200 };
 
@@ -16,8 +14,8 @@ typedef struct Trial {
     uint32_t flags;
 } Trial;
 
-/* Shared with the process of each trial. */
-static struct Tally { int64_t refusals, in_collections, errors; } * tally;
+/* It comes back from the process of each trial. */
+static struct Tally { int64_t refusals, in_collections, errors; } tally;
 
 static void recover(const char *call) {
     /* glibc needs memory to say where a thread's stack is. */
@@ -25,7 +23,7 @@ static void recover(const char *call) {
         ClrLastError() == CLR_OUT_OF_MEMORY || strstr(ClrLastErrorMessage(), "thread's stack is");
     stop_refusing();
     if (!is_expected || refusal_count() == 0) FAIL("%s: %s", call, ClrLastErrorMessage());
-    tally->errors++;
+    tally.errors++;
 }
 
 #define ATTEMPT(succeeds)                                                                                    \
@@ -42,7 +40,7 @@ static int64_t node_count;
 static void collect_and_check(ClrThread *thread, int32_t generation, uint32_t mode) {
     int64_t before = refusal_count();
     CHECK_OK(ClrCollect(thread, generation, mode));
-    tally->in_collections += refusal_count() - before;
+    tally.in_collections += refusal_count() - before;
     CHECK_LIST(list, node_count);
     for (int i = 0; i < HANDLES && handles[i]; i++) CHECK_NODE(target_of(thread, handles[i]), i);
     for (int i = 0; i < ROOTS && holders[i]; i++) CHECK_NODE(holders[i], i);
@@ -120,25 +118,23 @@ static void live(const void *argument) {
     collect_and_check(thread, 2, CLR_COLLECT_BLOCKING);
     CHECK_OK(ClrDestroyHeap(heap));
     stop_refusing();
-    tally->refusals += refusal_count();
+    tally.refusals += refusal_count();
 }
 
 static void refuse_each_call(Service service, int64_t nodes, uint32_t flags) {
-    tally = mmap(NULL, sizeof *tally, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    CHECK(tally != MAP_FAILED);
     define_fixture_types();
     Trial trial = {.service = service, .nodes = nodes, .flags = flags};
-    for (int64_t before = -1; tally->refusals != before; trial.granted++) {
-        before = tally->refusals;
+    for (int64_t before = -1; tally.refusals != before; trial.granted++) {
+        before = tally.refusals;
         for (int for_good = 0; for_good <= 1; for_good++) {
             set_context("call %" PRId64 " fails%s", trial.granted, for_good ? ", and all after it" : "");
             trial.count = for_good ? FOR_GOOD : 1;
-            CHECK_PASSES(live, &trial);
+            CHECK_RETURNS(live, &trial, tally);
         }
     }
     printf("%" PRId64 " calls failed in turn, and gave %" PRId64 " errors\n", trial.granted - 1,
-           tally->errors);
-    CHECK_GT(tally->in_collections, 0);
+           tally.errors);
+    CHECK_GT(tally.in_collections, 0);
 }
 
 /* Enough to be shared among helpers, and for the copies to need memory that has not been opened yet. */
@@ -146,25 +142,23 @@ enum { MANY_NODES = 5 * MIB / NODE_BYTES };
 
 TEST(each_reservation) {
     refuse_each_call(RESERVE, MANY_NODES, CLR_HEAP_EXACT_ROOTS);
-    CHECK_GT(tally->errors, 0);
+    CHECK_GT(tally.errors, 0);
 }
 
 TEST(each_commit) {
     refuse_each_call(COMMIT, MANY_NODES, CLR_HEAP_EXACT_ROOTS);
-    CHECK_GT(tally->errors, 0);
+    CHECK_GT(tally.errors, 0);
 }
 
 TEST(each_advice) {
     refuse_each_call(ADVISE, MANY_NODES / 10, CLR_HEAP_EXACT_ROOTS);
-    CHECK_EQ(tally->errors, 0);
+    CHECK_EQ(tally.errors, 0);
 }
 
 TEST(each_start_of_a_thread) {
-    cpu_set_t cpus;
-    CHECK_EQ(sched_getaffinity(0, sizeof cpus, &cpus), 0);
-    if (CPU_COUNT(&cpus) < 2) SKIP("a heap starts no thread on one CPU");
+    if (count_cpus(allowed_cpus()) < 2) SKIP("a heap starts no thread on one CPU");
     refuse_each_call(START_THREAD, MANY_NODES, CLR_HEAP_EXACT_ROOTS);
-    CHECK_EQ(tally->errors, 0);
+    CHECK_EQ(tally.errors, 0);
 }
 
 TEST(each_malloc) { refuse_each_call(ALLOCATE, 1000, 0); }

@@ -1,6 +1,5 @@
 /* When malloc stays empty, calls that would keep memory fail, and the rest go on. */
 #include <pthread.h>
-#include <sched.h>
 #include <stdio.h>
 
 #include "files.h"
@@ -27,7 +26,9 @@ static bool add_hooks(ClrThread *thread, int index) {
     return ClrSetHooks(thread, &hooks) == CLR_OK;
 }
 
-static bool add_fiber(ClrThread *thread, int index) { return ClrCreateFiber(thread, &variables[index], 8); }
+static bool add_fiber(ClrThread *thread, int index) {
+    return ClrCreateFiber(thread, &variables[index], WORD_BYTES);
+}
 
 static bool add_heap(ClrThread *thread, int index) {
     (void)thread, (void)index;
@@ -50,7 +51,7 @@ static void check_until_refused(bool (*call)(ClrThread *, int)) {
     CHECK_EQ(ClrLastError(), CLR_OUT_OF_MEMORY);
     CHECK_CONTAINS(ClrLastErrorMessage(), "no memory left");
     check_heap(list);
-    CHECK_PASSES(check_heap, list);
+    if (HAS_FORK) CHECK_PASSES(check_heap, list);
     stop_refusing();
     CHECK(call(thread, index));
     check_heap(list);
@@ -74,13 +75,13 @@ TEST(defining_a_type_with_many_slots_does_not_abort) {
 
 TEST(a_threads_first_error_and_first_text_do_not_abort) {
     char setting[64];
-    snprintf(setting, sizeof setting, "GCHeapAffinitizeRanges=%d", sched_getcpu());
+    snprintf(setting, sizeof setting, "GCHeapAffinitizeRanges=%d", present_cpu());
     ClrThread *thread = start_exact_heap(setting);
     refuse(ALLOCATE, 0, FOR_GOOD);
     CHECK_NULL(ClrNewArray(thread, bytes_type, -1), CLR_OVERFLOW, "length is -1");
     int64_t text;
     CHECK_OK(ClrGetConfigurationValue(thread, "GCHeapAffinitizeRanges", NULL, &text));
-    CHECK_TEXT((const char *)text, strchr(setting, '=') + 1);
+    CHECK_TEXT((const char *)(intptr_t)text, strchr(setting, '=') + 1);
 }
 
 TEST(roots_that_cannot_be_pushed_hold_collections_off) {

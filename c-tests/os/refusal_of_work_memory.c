@@ -62,9 +62,14 @@ TEST(a_full_collection_rescans_after_an_overflow) { check_alone(2, collect_all);
 
 TEST(a_concurrent_marker_rescans_after_an_overflow) { check_alone(2, run_cycle); }
 
+/* Without overcommit, the regions for copies stay open only for as long as their memory is kept. */
+static ClrThread *enter_shared_heap(void) {
+    return ENTER_SHARED_HEAP(0, HAS_OVERCOMMIT ? NULL : "RetainVM=1");
+}
+
 /* The shelves get one page, without which no helper would be given work. */
 static void check_shared(int agings, void (*run)(ClrThread *)) {
-    ClrThread *thread = ENTER_SHARED_HEAP(0, NULL);
+    ClrThread *thread = enter_shared_heap();
     Box *fans = NULL;
     ClrPushRoot(thread, &fans);
     for (int round = 0; round < SHARED_ROUNDS; round++) {
@@ -85,7 +90,7 @@ TEST(a_shared_full_collection_rescans_after_an_overflow) { check_shared(2, colle
  * afterwards is too little to overflow. */
 TEST(an_overflow_of_a_helper_alone_is_rescanned) {
     enum { TWIGS = 2 * MEDIUM_BOX };
-    ClrThread *thread = ENTER_SHARED_HEAP(0, NULL);
+    ClrThread *thread = enter_shared_heap();
     CHECK(ClrNewArray(thread, bytes_type, 32 * MIB));
     collect_all(thread);
     CHECK_OK(ClrDeferCollections(thread));

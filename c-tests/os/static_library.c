@@ -1,21 +1,14 @@
 /* The static library, which differs from the shared one in thread-local storage and in how it starts. */
-#include <link.h>
-
 #include "fixtures.h"
-
-static int is_clrheap(struct dl_phdr_info *module, size_t size, void *unused) {
-    (void)size, (void)unused;
-    return strstr(module->dlpi_name, "libclrheap") != NULL;
-}
 
 TEST(the_fcalls_work_with_no_shared_library_loaded) {
     define_fixture_types();
     CHECK_EQ(ClrLength(AllocateNewArray(bytes_type, 100, 0)), 100);
     CHECK_EQ(ClrLength(FastAllocateString(5)), 5);
-    CHECK_EQ(GetAllocatedBytesForCurrentThread(), 128 + 32);
+    CHECK_EQ(GetAllocatedBytesForCurrentThread(), ARRAY_BYTES(100, 1) + STRING_BYTES(5));
     CHECK_EQ(reported_setting("LOHThreshold"), 85000);
     CHECK_NULL(AllocateNewArray(bytes_type, -1, 0), CLR_OVERFLOW, "-1");
-    CHECK_EQ(dl_iterate_phdr(is_clrheap, NULL), 0);
+    CHECK(!is_clrheap_loaded());
 }
 
 TEST(objects_move) {

@@ -3,9 +3,9 @@
 #include <pthread.h>
 #include <semaphore.h>
 
-#include "fixtures.h"
+#include "registers.h"
 
-enum { FILL = 0x11 };
+enum { FILL = 0x11, HEAD = sizeof(ClrArrayHead) };
 
 static uintptr_t hide(const void *address) { return ~(uintptr_t)address; }
 static void *reveal(uintptr_t hidden) { return (void *)~hidden; }
@@ -13,7 +13,7 @@ static void *reveal(uintptr_t hidden) { return (void *)~hidden; }
 /* Wipes the dead frames below the caller. */
 static NOINLINE UNSANITIZED void scrub_stack(void) {
     char frames[64 * KIB];
-    explicit_bzero(frames, sizeof frames);
+    erase_bytes(frames, sizeof frames);
 }
 
 /* An array under a strong handle, which shows whether it moves. */
@@ -68,7 +68,7 @@ static void check_pins_at(const void *argument) {
 
 TEST(a_pointer_to_any_part_pins_a_young_object) {
     /* The reference, the length, the elements, the last byte, and one past the end. */
-    const ptrdiff_t offsets[] = {0, 8, 16, 61, 16 + 103, 16 + 104};
+    const ptrdiff_t offsets[] = {0, WORD_BYTES, HEAD, 61, HEAD + 103, HEAD + 104};
     for (int i = 0; i < COUNT_OF(offsets); i++) {
         set_context("offset %td", offsets[i]);
         CHECK_PASSES(check_pins_at, &offsets[i]);
@@ -113,7 +113,7 @@ static void check_kept_alive(const void *argument) {
     const Shape *shape = argument;
     ClrThread *thread = start_conservative_heap("HeapVerify=1");
     char *volatile word;
-    point_into(&word, new_hidden_array(thread, shape), 16 + shape->offset);
+    point_into(&word, new_hidden_array(thread, shape), HEAD + shape->offset);
     scrub_stack();
     for (int round = 0; round < 9; round++) {
         collect(thread, round % 3);
@@ -127,7 +127,13 @@ static void check_kept_alive(const void *argument) {
 
 TEST(a_pointer_inside_or_just_past_any_kind_of_object_keeps_it_alive) {
     /* Those just under 64 and 128 KiB end at a region's end, so the pointer past them is in the next. */
-    const int32_t lengths[] = {8, 4000, 20000, 65504, 65512, 65520, 90000, 131040, 131048, 131056, 1000000};
+    enum { ONE = 64 * KIB - ARRAY_BASE_BYTES, TWO = ONE + 64 * KIB };
+    const int32_t lengths[] = {8,      4000,
+                               20000,  ONE - WORD_BYTES,
+                               ONE,    ONE + WORD_BYTES,
+                               90000,  TWO - WORD_BYTES,
+                               TWO,    TWO + WORD_BYTES,
+                               1000000};
     for (int i = 0; i < COUNT_OF(lengths); i++) {
         for (int variant = 0; variant < 4; variant++) {
             Shape shape = {lengths[i], variant % 2 ? lengths[i] : lengths[i] * 3 / 4, variant / 2};
@@ -231,70 +237,6 @@ TEST(the_stack_of_a_native_thread_is_scanned) { check_stack_of_waiting_thread(tr
 TEST(the_stack_of_a_polling_thread_is_scanned) { check_stack_of_waiting_thread(false); }
 
 /* ---- Registers ---- */
-
-typedef void (*Step)(void);
-
-/* Calls each of three steps as step(thread, 0, 0), with the revealed address in one register only. */
-typedef void Holder(uintptr_t hidden, ClrThread *thread, const Step steps[3]);
-
-#ifdef __x86_64__
-
-#define CALL_STEP(offset)                                                                                    \
-    "mov (%rsp), %rdi; mov 8(%rsp), %rax; xor %esi, %esi; xor %edx, %edx; call *" #offset "(%rax);"
-
-#define DEFINE_HOLDER(reg)                                                                                   \
-    Holder hold_in_##reg;                                                                                    \
-    __asm__(".pushsection .text; .globl hold_in_" #reg "; hold_in_" #reg ":"                                 \
-            "push %" #reg "; push %rdx; push %rsi; mov %rdi, %" #reg "; not %" #reg ";" CALL_STEP(0)         \
-                CALL_STEP(8) CALL_STEP(16) "add $16, %rsp; pop %" #reg "; ret; .popsection")
-
-DEFINE_HOLDER(rbx);
-DEFINE_HOLDER(rbp);
-DEFINE_HOLDER(r12);
-DEFINE_HOLDER(r13);
-DEFINE_HOLDER(r14);
-DEFINE_HOLDER(r15);
-
-static Holder *const holders[] = {hold_in_rbx, hold_in_rbp, hold_in_r12,
-                                  hold_in_r13, hold_in_r14, hold_in_r15};
-
-#else
-
-#define CALL_STEP(offset) "ldp x0, x9, [sp]; ldr x9, [x9, " #offset "]; mov x1, 0; mov x2, 0; blr x9;"
-
-#define DEFINE_HOLDER(reg, move)                                                                             \
-    Holder hold_in_##reg;                                                                                    \
-    __asm__(".pushsection .text; .balign 4; .globl hold_in_" #reg "; hold_in_" #reg ":"                      \
-            "stp x1, x2, [sp, -32]!; str " #reg ", [sp, 16]; str x30, [sp, 24]; mvn x0, x0;" #move " " #reg  \
-            ", x0;" CALL_STEP(0) CALL_STEP(8)                                                                \
-                CALL_STEP(16) "ldr " #reg ", [sp, 16]; ldr x30, [sp, 24]; add sp, sp, 32; ret; .popsection")
-
-DEFINE_HOLDER(x19, mov);
-DEFINE_HOLDER(x20, mov);
-DEFINE_HOLDER(x21, mov);
-DEFINE_HOLDER(x22, mov);
-DEFINE_HOLDER(x23, mov);
-DEFINE_HOLDER(x24, mov);
-DEFINE_HOLDER(x25, mov);
-DEFINE_HOLDER(x26, mov);
-DEFINE_HOLDER(x27, mov);
-DEFINE_HOLDER(x28, mov);
-DEFINE_HOLDER(x29, mov);
-DEFINE_HOLDER(d8, fmov);
-DEFINE_HOLDER(d9, fmov);
-DEFINE_HOLDER(d10, fmov);
-DEFINE_HOLDER(d11, fmov);
-DEFINE_HOLDER(d12, fmov);
-DEFINE_HOLDER(d13, fmov);
-DEFINE_HOLDER(d14, fmov);
-DEFINE_HOLDER(d15, fmov);
-
-static Holder *const holders[] = {hold_in_x19, hold_in_x20, hold_in_x21, hold_in_x22, hold_in_x23,
-                                  hold_in_x24, hold_in_x25, hold_in_x26, hold_in_x27, hold_in_x28,
-                                  hold_in_x29, hold_in_d8,  hold_in_d9,  hold_in_d10, hold_in_d11,
-                                  hold_in_d12, hold_in_d13, hold_in_d14, hold_in_d15};
-
-#endif
 
 static void check_registers(const Step steps[3], bool another_thread_collects) {
     ClrThread *thread = start_conservative_heap("");

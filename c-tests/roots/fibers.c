@@ -1,6 +1,5 @@
-/* Stacks from makecontext, with exact and with conservative roots. */
+/* Stacks that the host switches between, with exact and with conservative roots. */
 #include <stdlib.h>
-#include <ucontext.h>
 
 #include "scenes.h"
 
@@ -8,14 +7,14 @@ enum { STACK_BYTES = 256 * KIB };
 
 typedef struct Fiber {
     ClrFiber *id;
-    ucontext_t context;
+    Context context;
     void (*body)(ClrThread *thread);
     /* A local variable of the fiber. */
     Node *volatile *variable;
 } Fiber;
 
 static Fiber *present;
-static ucontext_t scheduler;
+static Context scheduler;
 static bool exact;
 
 static ClrThread *start(bool exact_roots, const char *settings) {
@@ -50,13 +49,13 @@ static Fiber *new_fiber(ClrThread *thread, void (*body)(ClrThread *)) {
 static NOINLINE void resume(ClrThread *thread, Fiber *fiber) {
     present = fiber;
     CHECK_OK(ClrSwitchFiber(thread, fiber->id));
-    swapcontext(&scheduler, &fiber->context);
+    switch_context(&scheduler, &fiber->context);
 }
 
 /* Gives the thread that has resumed the fiber. */
 static NOINLINE ClrThread *yield(ClrThread *thread) {
     CHECK_OK(ClrSwitchFiber(thread, NULL));
-    swapcontext(&present->context, &scheduler);
+    switch_context(&present->context, &scheduler);
     return ClrCurrentThread();
 }
 

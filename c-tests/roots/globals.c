@@ -1,13 +1,13 @@
 /* Global and thread-local variables are roots wherever stacks are, unless they are registered or excluded. */
-#include <dlfcn.h>
-#include <link.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
-#include "scenes.h"
+#include "cycles.h"
+
+#if HAS_LOCKED_LISTING
+#include <link.h>
+#endif
 
 typedef Node *volatile Variable;
 
@@ -108,17 +108,24 @@ TEST(a_path_says_that_it_starts_at_one) {
 static void *library;
 
 /* What a VM offers its extensions. */
-void vm_function(void) {}
+#ifdef _WIN32
+#define OFFERED __declspec(dllexport)
+#else
+#define OFFERED
+#endif
+
+OFFERED void vm_function(void) {}
 
 static void load(const char *name) {
+    REQUIRE(SHARED_LIBRARIES);
     char path[4096];
-    snprintf(path, sizeof path, "%s/libkeeper_%s.so", PLUGIN_FOLDER, name);
+    snprintf(path, sizeof path, PLUGIN_PATTERN, name);
     set_context("%s", name);
-    if (!(library = dlopen(path, RTLD_NOW))) FAIL("%s", dlerror());
+    library = load_library(path);
 }
 
 static Variable *variable_of(const char *function) {
-    return (__extension__(Variable * (*)(void)) dlsym(library, function))();
+    return (__extension__(Variable * (*)(void)) find_function(library, function))();
 }
 
 static void check_library(ClrThread *thread, int index) {
@@ -132,17 +139,19 @@ TEST(those_of_libraries_that_use_the_heap_are_roots_from_when_they_are_loaded) {
     const char *names[] = {"linked",     "unlinked",     "dependent", "extension",
                            "looking_up", "initial_exec", "linked"};
     for (int i = 0; i < COUNT_OF(names); i++) {
+        /* Only glibc keeps room for such variables of a library that is loaded later. */
+        if (!IS_GLIBC && strcmp(names[i], "initial_exec") == 0) continue;
         collect(thread, 0);
         load(names[i]);
         check_library(thread, 0);
         run_threads(thread, 1, check_library);
-        CHECK_EQ(dlclose(library), 0);
+        unload_library(library);
     }
 }
 
 static Variable *announced;
 
-void vm_announce(Variable *variable) { announced = variable; }
+OFFERED void vm_announce(Variable *variable) { announced = variable; }
 
 TEST(so_are_those_of_one_that_exports_nothing) {
     ClrThread *thread = start_conservative_heap("");
@@ -168,7 +177,7 @@ static void load_or_collect(ClrThread *thread, int index) {
     for (int i = 0; i < 300; i++) {
         load("linked");
         *variable_of("keeper_local") = NULL;
-        CHECK_EQ(dlclose(library), 0);
+        unload_library(library);
     }
     is_loading = false;
 }
@@ -181,11 +190,13 @@ TEST(a_library_may_come_and_go_during_collections) {
     check_kept(thread, &zeroed, witness);
 }
 
+#if HAS_LOCKED_LISTING
+
 static atomic_bool is_inside;
 
 static int linger(struct dl_phdr_info *module, size_t size, void *thread) {
     (void)module, (void)size;
-    for (is_inside = true; is_loading; usleep(1000))
+    for (is_inside = true; is_loading; nap())
         if (thread) ClrPoll(thread);
     return 1;
 }
@@ -193,9 +204,9 @@ static int linger(struct dl_phdr_info *module, size_t size, void *thread) {
 static int hold_up_a_collection(struct dl_phdr_info *module, size_t size, void *thread) {
     (void)module, (void)size;
     is_inside = true;
-    while (!__atomic_load_n(&((ClrThread *)thread)->pollRequested, __ATOMIC_RELAXED)) usleep(1000);
+    while (!__atomic_load_n(&((ClrThread *)thread)->pollRequested, __ATOMIC_RELAXED)) nap();
     /* Long enough to be signalled. */
-    usleep(50000);
+    sleep_for(50000);
     return 1;
 }
 
@@ -212,7 +223,7 @@ static pthread_t enter_loader(void *(*body)(void *), void *argument) {
     is_inside = false;
     is_loading = true;
     CHECK_EQ(pthread_create(&id, NULL, body, argument), 0);
-    while (!is_inside) usleep(1000);
+    while (!is_inside) nap();
     return id;
 }
 
@@ -234,6 +245,10 @@ TEST(a_thread_that_holds_the_loaders_lock_hangs_neither_a_collection_nor_a_child
     is_loading = false;
     CHECK_EQ(pthread_join(id, NULL), 0);
 }
+
+#else
+LEFT_OUT(a_thread_that_holds_the_loaders_lock, LOCKED_LISTING)
+#endif
 
 /* ---- Exact roots in globals ---- */
 
@@ -298,9 +313,9 @@ static Variable big[BIG];
 
 TEST(a_guard_page_among_them_is_stepped_over) {
     ClrThread *thread = start_conservative_heap("");
-    uintptr_t page = (uintptr_t)getpagesize(), guard = ((uintptr_t)big + page) & -page;
+    uintptr_t page = page_bytes(), guard = ((uintptr_t)big + page) & -page;
     *(Variable *)guard = NULL;
-    CHECK_EQ(mprotect((void *)guard, page, PROT_NONE), 0);
+    forbid_pages((void *)guard, page);
     check_root(thread, (Variable *)(guard + page));
     check_root(thread, &big[BIG - 1]);
 }
@@ -314,6 +329,7 @@ TEST(more_than_there_are_notes_for_all_count) {
 }
 
 TEST(the_young_budget_grows_with_the_part_that_has_been_written) {
+    REQUIRE(PROC);
     skip_under(ANY_TOOL, "the tool has data of its own, or hides which pages were written");
     ClrThread *thread = start_conservative_heap("GCCountedTime=1");
     churn(thread, 256 * MIB);

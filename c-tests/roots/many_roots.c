@@ -31,8 +31,8 @@ TEST(roots_that_lead_to_nothing_young_are_only_read_however_they_were_registered
         int64_t without = young_work(thread);
         add(thread, slots, COUNT, kind);
         int64_t as_block = young_work(thread) - without;
-        CHECK_GT(as_block, 7 * COUNT);
-        CHECK_LT(as_block, 9 * COUNT);
+        CHECK_GT(as_block, COUNT * WORD_BYTES * 7 / 8);
+        CHECK_LT(as_block, COUNT * WORD_BYTES * 9 / 8);
         for (int i = 0; i < COUNT; i++) add(thread, &slots[i], 1, kind);
         int64_t singly = young_work(thread) - without;
         CHECK_GE(singly, as_block);
@@ -59,7 +59,7 @@ TEST(adjacent_globals_that_were_registered_singly_are_not_read_twice) {
     ClrThread *thread = start_conservative_heap("");
     int64_t without = young_work(thread);
     for (int i = 0; i < COUNT; i++) globals[i] = NULL, add(thread, &globals[i], 1, CLR_SLOT_REFERENCE);
-    CHECK_LT(young_work(thread) - without, 12 * COUNT);
+    CHECK_LT(young_work(thread) - without, COUNT * WORD_BYTES * 3 / 2);
 }
 
 static NOINLINE void fill_globals(ClrThread *thread, int count) {
@@ -141,6 +141,6 @@ TEST(a_long_row_that_a_hook_reports_is_followed_in_all_its_parts) {
     make_old(thread);
     churn(thread, 4 * MIB);
     for (int i = 0; i < COUNT; i++) CHECK_NODE(slots[i], i);
-    CHECK_LT(young_work(thread), 9 * COUNT);
+    CHECK_LT(young_work(thread), COUNT * WORD_BYTES * 9 / 8);
     free(slots);
 }

@@ -8,6 +8,14 @@
 #define CLEAR_PRESERVED                                                                                      \
     "xor %%ebx,%%ebx; xor %%r12d,%%r12d; xor %%r13d,%%r13d; xor %%r14d,%%r14d; xor %%r15d,%%r15d"
 #define KEEPER "r12"
+#elif defined(__i386__)
+#define PRESERVED "ebx", "esi", "edi"
+#define CLEAR_PRESERVED "xor %%ebx,%%ebx; xor %%esi,%%esi; xor %%edi,%%edi"
+#define KEEPER "esi"
+#elif defined(__arm__)
+#define PRESERVED "r4", "r5"
+#define CLEAR_PRESERVED "mov r4, #0; mov r5, #0"
+#define KEEPER "r5"
 #else
 #define PRESERVED "x19", "x20"
 #define CLEAR_PRESERVED "mov x19, #0; mov x20, #0"
@@ -29,7 +37,7 @@ static void *collect_all(void *unused) {
 /* Overwrites the frame that has returned. */
 static NOINLINE void wait_for_a_collection(void) {
     char buffer[64 * KIB];
-    explicit_bzero(buffer, sizeof buffer);
+    erase_bytes(buffer, sizeof buffer);
     pthread_t worker;
     CHECK_EQ(pthread_create(&worker, NULL, collect_all, NULL), 0);
     CHECK_EQ(pthread_join(worker, NULL), 0);

@@ -132,7 +132,7 @@ TEST(an_open_root_is_exact_and_strong) {
         set_context("kind %u", kinds[i]);
         ClrSlots slots = {.count = 1,
                           .kind = kinds[i] + CLR_SLOT_OPEN,
-                          .valueOffset = kinds[i] == CLR_SLOT_EPHEMERON ? 8 : 0};
+                          .valueOffset = kinds[i] == CLR_SLOT_EPHEMERON ? WORD_BYTES : 0};
         ClrRootRange range = {.size = sizeof range, .variables = variables, .slots = slots};
         CHECK_STATUS(ClrAddRootRange(thread, &range), CLR_ARGUMENT, "open, but not exact and strong");
     }
@@ -158,7 +158,7 @@ TEST(only_a_root_range_may_be_open) {
     ClrTypeDescriptor array = {.size = sizeof array,
                                .name = "Array",
                                .instanceSize = sizeof(ClrArrayHead),
-                               .elementSize = 8,
+                               .elementSize = WORD_BYTES,
                                .elementSlots = &element,
                                .elementSlotCount = 1};
     CHECK_NULL(ClrDefineType(&plain), CLR_ARGUMENT, "kind");
@@ -183,7 +183,7 @@ TEST(a_cycle_sees_bare_stores_until_its_last_pause) {
         Stack *open = stack;
         add_open_root(thread, &open, CLR_SLOT_REFERENCE);
         start_cycle_and_mark(thread);
-        stack->items[stack->head.padding++] = target_of(thread, weak);
+        stack->items[stack->used++] = target_of(thread, weak);
         if (ending / 2 != STAYS_OPEN) ClrObjectBarrier(thread, (ClrObject *)open);
         if (ending / 2 == TURNED_AWAY) open = NULL;
         if (ending / 2 == REMOVED) CHECK_OK(ClrRemoveRoots(thread, &open));
@@ -210,7 +210,7 @@ static int64_t young_work_beside(int32_t suspended) {
         ClrObjectBarrier(thread, (ClrObject *)running);
         running = (Stack *)stacks->items[i];
         Node *node = new_node(thread, i);
-        running->items[running->head.padding++] = node;
+        running->items[running->used++] = node;
     }
     for (int age = 0; age < 5; age++) collect(thread, 1);
     int64_t young_work = work_of_collection(thread, 0);

@@ -51,7 +51,8 @@ static void check_weak_ranges(const Scene *scene) {
     Node *key = NULL, *weak[2] = {0}, *entries[4] = {0};
     ClrPushRoot(thread, &key);
     ClrSlots weak_slots = {.count = 2, .kind = CLR_SLOT_WEAK, .tombstone = 8};
-    ClrSlots ephemerons = {.count = 2, .stride = 16, .kind = CLR_SLOT_EPHEMERON, .valueOffset = 8};
+    ClrSlots ephemerons = {
+        .count = 2, .stride = 2 * WORD_BYTES, .kind = CLR_SLOT_EPHEMERON, .valueOffset = WORD_BYTES};
     add_root_range(thread, (ClrRootRange){.variables = weak, .slots = weak_slots});
     add_root_range(thread, (ClrRootRange){.variables = entries, .slots = ephemerons});
     CHECK_OK(ClrDeferCollections(thread));
@@ -70,7 +71,8 @@ TEST(a_range_may_hold_weak_slots_and_ephemerons) { under_every_collection(PLAIN_
 
 static void scan_pair(void *pair, ClrVisitor *visitor) {
     CHECK_OK(ClrVisitSlots(visitor, pair, &(ClrSlots){.count = 1}));
-    CHECK_OK(ClrVisitSlots(visitor, pair, &(ClrSlots){.offset = 8, .count = 1, .kind = CLR_SLOT_WEAK}));
+    CHECK_OK(
+        ClrVisitSlots(visitor, pair, &(ClrSlots){.offset = WORD_BYTES, .count = 1, .kind = CLR_SLOT_WEAK}));
 }
 
 static void check_root_callbacks(const Scene *scene) {
@@ -101,8 +103,8 @@ TEST(a_range_that_cannot_work_is_refused) {
     ClrThread *thread = start_exact_heap("HeapVerify=1");
     Node *variables[2] = {0};
     ClrRootRange good = {.size = sizeof good, .variables = variables, .slots = {.count = 1}}, range = good;
-    range.slots.offset = 4;
-    CHECK_STATUS(ClrAddRootRange(thread, &range), CLR_ARGUMENT, "offset 4");
+    range.slots.offset = WORD_BYTES / 2;
+    CHECK_STATUS(ClrAddRootRange(thread, &range), CLR_ARGUMENT, HAS_LONG_WORDS ? "offset 4" : "offset 2");
     range = good, range.top = (char *)variables + 1;
     CHECK_STATUS(ClrAddRootRange(thread, &range), CLR_ARGUMENT, "top");
     range = good, range.top = &new_node(thread, 1)->next;

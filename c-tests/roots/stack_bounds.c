@@ -1,10 +1,26 @@
 /* The first thread's stack is wherever the kernel has let it grow, and nowhere else. */
 #include <pthread.h>
 #include <stdlib.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "scenes.h"
+
+static NOINLINE void descend_and_collect(ClrThread *thread, int megabytes) {
+    char frame[MIB];
+    erase_bytes(frame, sizeof frame);
+    Node *node = new_node(thread, megabytes);
+    megabytes ? descend_and_collect(thread, megabytes - 1) : compact(thread);
+    CHECK_NODE(node, megabytes);
+}
+
+TEST(what_it_has_grown_by_since_the_first_collection_counts) {
+    ClrThread *thread = start_conservative_heap("HeapVerify=1");
+    collect(thread, 0);
+    descend_and_collect(thread, 4);
+}
+
+#if HAS_RESOURCE_LIMITS
+#include <sys/resource.h>
 
 static void limit_stack(rlim_t bytes) {
     skip_under(ANY_TOOL, "the tool makes the stack");
@@ -12,14 +28,6 @@ static void limit_stack(rlim_t bytes) {
     CHECK_EQ(getrlimit(RLIMIT_STACK, &limit), 0);
     limit.rlim_cur = bytes;
     if (setrlimit(RLIMIT_STACK, &limit) != 0) SKIP("the hard limit on the stack is too low");
-}
-
-static NOINLINE void descend_and_collect(ClrThread *thread, int megabytes) {
-    char frame[MIB];
-    explicit_bzero(frame, sizeof frame);
-    Node *node = new_node(thread, megabytes);
-    megabytes ? descend_and_collect(thread, megabytes - 1) : compact(thread);
-    CHECK_NODE(node, megabytes);
 }
 
 TEST(a_limit_that_is_raised_later_counts) {
@@ -43,7 +51,7 @@ static void run_on_unreported_fiber(void) {
 TEST(with_no_limit_an_unreported_fiber_is_still_noticed) {
     if (!getenv("STACK_IS_UNLIMITED")) {
         limit_stack(RLIM_INFINITY);
-        setenv("STACK_IS_UNLIMITED", "1", 1);
+        set_variable("STACK_IS_UNLIMITED", "1");
         execl("/proc/self/exe", "stack_bounds", "--here", __func__, NULL);
         FAIL("the program cannot be run again");
     }
@@ -53,6 +61,12 @@ TEST(with_no_limit_an_unreported_fiber_is_still_noticed) {
     define_fixture_types();
     descend_and_collect(ClrCurrentThread(), 2);
 }
+
+#else
+LEFT_OUT(a_limit_that_is_raised_or_lifted, RESOURCE_LIMITS)
+#endif
+
+#if HAS_PROC
 
 static void *compact_elsewhere(void *unused) { return compact(ClrCurrentThread()), unused; }
 
@@ -71,11 +85,16 @@ TEST(all_works_without_proc) {
     CHECK_LIST(list, 100);
 }
 
+#else
+LEFT_OUT(all_works_without_proc, PROC)
+#endif
+
 static void descend_in_child(const void *unused) { (void)unused, descend_and_collect(ClrCurrentThread(), 1); }
 
 static void *fork_unattached(void *unused) { return CHECK_PASSES(descend_in_child, NULL), unused; }
 
 TEST(in_the_child_of_another_thread_the_first_has_that_ones_stack) {
+    REQUIRE(FORK);
     define_fixture_types();
     pthread_t id;
     CHECK_EQ(pthread_create(&id, NULL, fork_unattached, NULL), 0);

@@ -9,7 +9,7 @@ static ClrThread *enter(uint32_t flags) {
     const char *settings[] = {"HeapVerify=1", "GCgen0size=16M", "GCCountedTime=1", NULL};
     return enter_heap_with((ClrHeapOptions){.flags = flags | CLR_HEAP_NO_THREADS,
                                             .settings = settings,
-                                            .values = {.matchMask = 7, .matchBits = 1}});
+                                            .values = {.matchMask = WORD_BYTES - 1, .matchBits = 1}});
 }
 
 static void collect_young(ClrThread *thread) { collect(thread, 0); }
@@ -79,7 +79,7 @@ TEST(blocks_are_refused) {
 /* ---- What keeps an object in place ---- */
 
 /* A word holds its whole region. The nodes lie in over a hundred, so most are free to move. */
-enum { ANCHORS = 6000, SPACING = 40, FIBER_BYTES = 256 * KIB };
+enum { ANCHORS = 6000, SPACING = 1600 / NODE_BYTES, FIBER_BYTES = 256 * KIB };
 
 static ClrHandle *anchors[ANCHORS], *chosen;
 static size_t offset_of_word;
@@ -158,11 +158,11 @@ static NOINLINE void hold_during(ClrThread *thread, void (*wait)(ClrThread *thre
 
 static void hold_on_own_stack(ClrThread *thread) { hold_during(thread, collections); }
 
-static ucontext_t scheduler, fiber;
+static Context scheduler, fiber;
 
 static void yield(ClrThread *thread) {
     CHECK_OK(ClrSwitchFiber(thread, NULL));
-    swapcontext(&fiber, &scheduler);
+    switch_context(&fiber, &scheduler);
 }
 
 static void run_fiber(void) {
@@ -176,15 +176,15 @@ static void hold_on_fiber(ClrThread *thread) {
     CHECK(id);
     prepare_context(&fiber, stack, FIBER_BYTES, run_fiber, &scheduler);
     CHECK_OK(ClrSwitchFiber(thread, id));
-    swapcontext(&scheduler, &fiber);
-    /* It has the fiber's registers, and would pin as a global. */
-    ucontext_t *saved = malloc(sizeof *saved);
+    switch_context(&scheduler, &fiber);
+    /* It may have the fiber's registers, and would pin as a global. */
+    Context *saved = malloc(sizeof *saved);
     *saved = fiber;
     memset(&fiber, 0, sizeof fiber);
     collections(thread);
     fiber = *saved;
     CHECK_OK(ClrSwitchFiber(thread, id));
-    swapcontext(&scheduler, &fiber);
+    switch_context(&scheduler, &fiber);
     memset(&fiber, 0, sizeof fiber);
     CHECK_OK(ClrDestroyFiber(thread, id));
     free(saved), free(stack);

@@ -1,7 +1,7 @@
-/* A thread that blocks outside native mode is stopped by a signal. One that is not shows as a time-out. */
+/* A thread that blocks outside native mode is held: by a signal, or on Windows by suspending it.
+ * One that is not shows as a time-out. */
 #include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <signal.h>
@@ -11,6 +11,10 @@
 #include <unistd.h>
 
 #include "cycles.h"
+
+#if IS_LINUX
+#include <poll.h>
+#endif
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
@@ -32,7 +36,7 @@ static void *run_worker(void *unused) {
 
 static void start_worker(ClrThread *thread, void (*its_work)(ClrThread *)) {
     heap = ClrHeapOf(thread), work = its_work, is_done = false;
-    CHECK_EQ(pipe(ends), 0);
+    make_pipe(ends);
     CHECK_EQ(pthread_create(&worker, NULL, run_worker, NULL), 0);
 }
 
@@ -45,13 +49,17 @@ static void await_condition(void) {
     join();
 }
 
-static void await_by_polling(void) {
+static void await_message(void) {
+#if IS_LINUX
     while (poll(&(struct pollfd){.fd = ends[0], .events = POLLIN}, 1, -1) != 1) CHECK_EQ(errno, EINTR);
+#else
+    CHECK_EQ(read(ends[0], &(char){0}, 1), 1);
+#endif
     join();
 }
 
 static void await_in_naps(void) {
-    while (!is_done) usleep(1000);
+    while (!is_done) nap();
     join();
 }
 
@@ -72,7 +80,7 @@ static void check_blocking(ClrThread *thread, void (*await)(void)) {
 }
 
 static void check_every_way_to_block(ClrThread *thread) {
-    void (*ways[])(void) = {join, await_condition, await_by_polling, await_in_naps};
+    void (*ways[])(void) = {join, await_condition, await_message, await_in_naps};
     warnings();
     for (int i = 0; i < COUNT_OF(ways); i++) check_blocking(thread, ways[i]);
     CHECK_EQ(count_warnings("growing"), 0);
@@ -106,9 +114,12 @@ static void fork_a_child(ClrThread *thread) {
 }
 
 TEST(it_holds_up_no_fork) {
+    REQUIRE(FORK);
     start_worker(start_conservative_heap(""), fork_a_child);
     join();
 }
+
+#if HAS_FORK
 
 static atomic_bool is_forking;
 
@@ -117,7 +128,7 @@ static void note_fork(void) { is_forking = true; }
 /* The delay gives the fork time to lose its patience with the writer. */
 static void *drain_later(void *unused) {
     CHECK_SOON(is_forking);
-    usleep(200000);
+    sleep_for(200000);
     for (char bytes[4096]; read(ends[0], bytes, sizeof bytes) > 0;) continue;
     return unused;
 }
@@ -143,6 +154,10 @@ TEST(it_is_not_held_with_a_lock_that_fork_needs) {
     CHECK_PASSES(allocate_in_child, NULL);
     join();
 }
+
+#else
+LEFT_OUT(it_is_not_held_with_a_lock_that_fork_needs, FORK)
+#endif
 
 static Node *handed_over;
 
@@ -186,10 +201,11 @@ TEST(the_young_budget_pays_for_the_signals) {
     CHECK_LT(ClrCollectionCount(thread, 0), 300);
 }
 
+#if HAS_PROC
+
 static atomic_int looks_at_threads;
 
-/* The library opens its files through this. */
-int open64(const char *path, int flags, ...) {
+int LIBRARYS_OPEN(const char *path, int flags, ...) {
     looks_at_threads += strstr(path, "/proc/self/task/") == path;
     CHECK(!(flags & O_CREAT));
     return openat(AT_FDCWD, path, flags);
@@ -210,7 +226,13 @@ TEST(once_it_is_known_to_block_a_pause_reads_no_file_about_it) {
     join();
 }
 
+#else
+LEFT_OUT(once_it_is_known_to_block_a_pause_reads_no_file_about_it, PROC)
+#endif
+
 /* ---- Which signal, and when ---- */
+
+#if HAS_SIGNALS
 
 static void not_ours(int number) { FAIL("the host's handler got signal %d", number); }
 
@@ -257,11 +279,15 @@ TEST(the_c_library_still_gets_its_own_use_of_the_signal) {
     join();
 }
 
+#else
+LEFT_OUT(the_host_keeps_every_signal, SIGNALS)
+#endif
+
 static void collect_often(ClrThread *thread, int index) {
     for (int i = 0; i < 300; i++) {
         collect(thread, (i + index) % 3);
         CHECK_OK(ClrEnterNative(thread));
-        usleep(200);
+        sleep_for(200);
         CHECK_OK(ClrLeaveNative(thread));
     }
 }

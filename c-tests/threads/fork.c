@@ -1,9 +1,10 @@
 /* The child of a fork goes on with the heaps, whatever the other threads were doing. */
 #include <pthread.h>
 #include <stdatomic.h>
-#include <unistd.h>
 
 #include "scenes.h"
+
+#if HAS_FORK
 
 static atomic_bool done;
 static ClrHeap *second_heap;
@@ -125,7 +126,7 @@ static void fork_or_work_under_the_lock(ClrThread *thread, int index) {
         if (index == 0) CHECK_PASSES(collect_once, NULL);
         take_vm_lock();
         allocate_and_drop_vm_lock();
-        usleep(50);
+        sleep_for(50);
     }
     done = true;
 }
@@ -134,3 +135,7 @@ TEST(with_handlers_that_were_installed_before_the_first_call) {
     CHECK_EQ(pthread_atfork(take_vm_lock, allocate_and_drop_vm_lock, allocate_and_drop_vm_lock), 0);
     run_threads(start_conservative_heap(""), 2, fork_or_work_under_the_lock);
 }
+
+#else
+LEFT_OUT(every_case, FORK)
+#endif

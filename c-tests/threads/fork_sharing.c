@@ -3,7 +3,7 @@
 #include "filling.h"
 #include "scenes.h"
 
-enum { NODES = 1500000, DATA_BYTES = NODES * NODE_BYTES, SESSIONS = 10000 };
+enum { NODES = 60000000 / NODE_BYTES, DATA_BYTES = NODES * NODE_BYTES, SESSIONS = 400000 / NODE_BYTES };
 
 static ClrThread *thread;
 static NodeArray *data;
@@ -14,6 +14,7 @@ static void drop_nodes(int kept_of_five) {
 }
 
 static void load_densely(const char *setting) {
+    REQUIRE(FORK);
     thread = enter_heap_with((ClrHeapOptions){.flags = CLR_HEAP_EXACT_ROOTS,
                                               .settings = (const char *[]){"GCgen0size=1M", setting, NULL}});
     CHECK_OK(ClrAddRoots(thread, &data, 1));
@@ -64,8 +65,8 @@ static void collect_and_stay_shared(const void *unused) {
     (void)unused;
     collect(thread, 2);
     CHECK(!last_collection(thread).compacted);
-    /* The marks are a 64th. */
-    CHECK_LT(private_bytes(), DATA_BYTES / 20);
+    /* The marks are a bit for each word. */
+    CHECK_LT(private_bytes(), DATA_BYTES / WORD_BYTES * 2 / 5);
     compact(thread);
     CHECK(last_collection(thread).compacted);
     check_data(3);
@@ -99,7 +100,7 @@ TEST(a_child_gives_back_what_dies_of_the_parents_data) {
 
 static void fill_the_limit(const void *unused) {
     (void)unused;
-    int64_t kept = DATA_BYTES / 5 * 3 + 8 * NODES;
+    int64_t kept = DATA_BYTES / 5 * 3 + WORD_BYTES * NODES;
     CHECK_GT(kept + capacity_for(thread, NODE_BYTES, false), 96 * MIB * 9 / 10);
     check_data(3);
 }
@@ -116,11 +117,13 @@ static void fill_the_pinned_holes(const void *unused) {
 }
 
 TEST(a_child_fills_holes_that_no_packing_can_close_once_memory_runs_out) {
+    REQUIRE(FORK);
     thread = enter_new_heap(CLR_HEAP_EXACT_ROOTS, "GCHeapHardLimit=16M");
     CHECK_OK(ClrAddRoots(thread, &data, 1));
     data = new_nodes(thread, 16 * KIB, false);
     ClrObject *buffer;
-    for (int i = 0; (buffer = AllocateNewArray(bytes_type, 1000, CLR_ALLOC_PINNED_OBJECT_HEAP)); i++)
+    for (int i = 0;
+         (buffer = AllocateNewArray(bytes_type, 1024 - ARRAY_BASE_BYTES, CLR_ALLOC_PINNED_OBJECT_HEAP)); i++)
         ClrStoreWord(thread, &data->items[i], (uintptr_t)buffer);
     for (int i = 0; i < 16 * KIB; i += 3) data->items[i] = NULL;
     collect(thread, 2);

@@ -1,7 +1,7 @@
 /* Many heaps in one process. */
 #include <malloc.h>
 #include <pthread.h>
-#include <stdio.h>
+#include <stdatomic.h>
 
 #include "filling.h"
 #include "scenes.h"
@@ -66,17 +66,22 @@ TEST(a_heap_passes_from_thread_to_thread) {
 }
 
 TEST(a_thousand_small_heaps_take_under_a_megabyte_each_and_leave_nothing) {
-    enum { COUNT = 1000 };
+    /* 32 bits have no addresses for more. */
+    enum { COUNT = HAS_LONG_WORDS ? 1000 : 30 };
     require_memory(2 * GIB);
+#if IS_GLIBC
     /* A heap may come to lie just above malloc's, which would then grow by mappings that it never gives back.
      * So malloc takes all its room at its next step. */
     mallopt(M_TOP_PAD, 128 << 20);
-    destroy_heap_of(enter_new_heap(0, NULL));
+#endif
+    /* Wine keeps a byte for each page that has ever been reserved. */
+    const char *range = IS_LINUX ? NULL : "GCRegionRange=8m";
+    destroy_heap_of(enter_new_heap(0, range));
     int64_t resident = resident_bytes(), mappings = count_mappings();
     ClrThread *threads[COUNT];
     ClrHandle *lists[COUNT];
     for (int i = 0; i < COUNT; i++) {
-        threads[i] = enter_new_heap(0, NULL);
+        threads[i] = enter_new_heap(0, range);
         lists[i] = new_handle(threads[i], new_list(threads[i], 1000), CLR_HANDLE_STRONG);
         churn(threads[i], MIB);
         CHECK_GT(ClrCollectionCount(threads[i], 0), 0);
@@ -87,7 +92,7 @@ TEST(a_thousand_small_heaps_take_under_a_megabyte_each_and_leave_nothing) {
         CHECK_LIST(target_of(threads[i], lists[i]), 1000);
         destroy_heap_of(threads[i]);
     }
-    malloc_trim(0);
+    trim_malloc();
     CHECK_LT(resident_bytes() - resident, 4 * MIB);
     CHECK_LT(count_mappings() - mappings, 10);
 }
@@ -104,7 +109,7 @@ static int64_t malloced_after_heaps(int count) {
         collect(thread, 2);
         destroy_heap_of(thread);
     }
-    return (int64_t)mallinfo2().uordblks;
+    return malloced_bytes();
 }
 
 TEST(a_destroyed_heap_gives_back_what_it_took_from_malloc) {
@@ -168,11 +173,13 @@ enum { STRAY_HANDLES = 20000 };
 
 static ClrHeap *owning_heap;
 static ClrHandle *strays[STRAY_HANDLES];
+static atomic_bool are_freed;
 
 static void *free_strays(void *unused) {
     for (int i = 0; i < STRAY_HANDLES; i++) CHECK_OK(ClrFreeHandleIn(owning_heap, strays[i]));
     CHECK_STATUS(ClrFreeHandleIn(owning_heap, strays[0]), CLR_ARGUMENT, "freed");
     CHECK_EQ(ClrFindThread(owning_heap), NULL);
+    are_freed = true;
     return unused;
 }
 
@@ -184,7 +191,8 @@ TEST(a_thread_that_is_not_attached_frees_handles_beside_collections) {
     pthread_t other;
     CHECK_EQ(pthread_create(&other, NULL, free_strays, NULL), 0);
     do compact(thread);
-    while (pthread_tryjoin_np(other, NULL) != 0);
+    while (!are_freed);
+    CHECK_EQ(pthread_join(other, NULL), 0);
     CHECK_EQ(live_bytes(thread).small, 0);
     destroy_heap_of(thread);
     CHECK_STATUS(ClrFreeHandleIn(owning_heap, strays[0]), CLR_ARGUMENT, "destroyed");

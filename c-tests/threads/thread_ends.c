@@ -1,10 +1,7 @@
 /* However the host's threads end, the heap goes on and the process ends with the last of them. */
-#include <limits.h>
-#include <malloc.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "cycles.h"
 
@@ -22,15 +19,14 @@ TEST(big_thread_locals_leave_the_heap_its_threads) {
     CHECK_LIST(list, 500000);
 }
 
-/* ---- Destructors of keys ---- */
+/* ---- Destructors ---- */
 
-static pthread_key_t key;
 static ClrHeap *heap;
 static bool ends_native;
 
 static void allocate_in_last_round(void *round) {
-    if ((intptr_t)round < PTHREAD_DESTRUCTOR_ITERATIONS) {
-        CHECK_EQ(pthread_setspecific(key, (char *)round + 1), 0);
+    if ((intptr_t)round < last_round_of_destructors) {
+        call_at_thread_end(allocate_in_last_round, (char *)round + 1);
         return;
     }
     ClrThread *thread = ClrAttachThread(heap);
@@ -40,9 +36,11 @@ static void allocate_in_last_round(void *round) {
     if (ends_native) CHECK_OK(ClrEnterNative(thread));
 }
 
+static void (*destructor)(void *) = allocate_in_last_round;
+
 static void *end_late(void *attaches_early) {
     if (attaches_early) CHECK(ClrAttachThread(heap));
-    CHECK_EQ(pthread_setspecific(key, (void *)1), 0);
+    call_at_thread_end(destructor, (void *)1);
     return NULL;
 }
 
@@ -61,11 +59,10 @@ TEST(a_thread_that_allocates_in_its_last_destructor_leaves_nothing_behind) {
     skip_under(ANY_TOOL, "the tool has no robust mutexes, or ends threads in that round itself");
     ClrThread *thread = enter_new_heap(0, "HeapVerify=1");
     heap = ClrHeapOf(thread);
-    CHECK_EQ(pthread_key_create(&key, allocate_in_last_round), 0);
     run_late_threads(thread, 20);
-    size_t before = mallinfo2().uordblks;
+    int64_t before = HAS_MALLOC_FIGURES ? malloced_bytes() : 0;
     run_late_threads(thread, 400);
-    CHECK_LT(mallinfo2().uordblks, before + 16 * KIB);
+    if (HAS_MALLOC_FIGURES) CHECK_LT(malloced_bytes(), before + 16 * KIB);
     CHECK_EQ(live_bytes(thread).small, 0);
     run_late_threads(thread, 1);
     destroy_heap_of(thread);
@@ -77,14 +74,15 @@ static sem_t is_ending, has_collected;
 static void read_after_a_collection(void *value) {
     sem_post(&is_ending);
     sem_wait(&has_collected);
-    CHECK_NODE(own, 1);
+    /* MinGW emulates such variables, and has freed them by now. */
+    if (IS_LINUX) CHECK_NODE(own, 1);
     CHECK_NODE(value, 2);
     CHECK(FastAllocateString(1));
 }
 
 static NOINLINE void fill_variables(ClrThread *thread) {
     own = new_node(thread, 1);
-    CHECK_EQ(pthread_setspecific(key, new_node(thread, 2)), 0);
+    call_at_thread_end(read_after_a_collection, new_node(thread, 2));
 }
 
 static void *end_with_variables(void *unused) {
@@ -93,7 +91,6 @@ static void *end_with_variables(void *unused) {
 
 TEST(a_destructor_finds_the_objects_of_its_threads_variables_and_needs_no_signal) {
     ClrThread *thread = start_conservative_heap("HeapVerify=1");
-    CHECK_EQ(pthread_key_create(&key, read_after_a_collection), 0);
     sem_init(&is_ending, 0, 0), sem_init(&has_collected, 0, 0);
     pthread_t id;
     CHECK_EQ(pthread_create(&id, NULL, end_with_variables, NULL), 0);
@@ -117,7 +114,7 @@ static void outlive_the_heap(void *unused) {
 TEST(a_thread_in_its_destructors_does_not_keep_a_heap_from_being_destroyed) {
     ClrThread *thread = enter_new_heap(0, NULL);
     heap = ClrHeapOf(thread);
-    CHECK_EQ(pthread_key_create(&key, outlive_the_heap), 0);
+    destructor = outlive_the_heap;
     sem_init(&is_ending, 0, 0), sem_init(&has_collected, 0, 0);
     pthread_t id;
     CHECK_EQ(pthread_create(&id, NULL, end_late, heap), 0);
@@ -155,10 +152,7 @@ static void end_first_thread(const void *argument) {
     } else {
         start_the_heaps_threads(NULL);
     }
-    if (ending == AFTER_A_LATE_THREAD) {
-        CHECK_EQ(pthread_key_create(&key, allocate_in_last_round), 0);
-        run_late_threads(ClrCurrentThread(), 3);
-    }
+    if (ending == AFTER_A_LATE_THREAD) run_late_threads(ClrCurrentThread(), 3);
     if (ending == DETACHED) CHECK_OK(ClrDetachThread(ClrCurrentThread()));
     if (ending == BEFORE_A_WORKER)
         CHECK_EQ(pthread_create(&id, NULL, start_them_after_the_first_has_ended, (void *)pthread_self()), 0);

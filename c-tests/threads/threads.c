@@ -38,11 +38,9 @@ TEST(detaching_drops_the_roots_and_the_next_call_attaches_again) {
 static void leave_in_some_way(ClrThread *thread, int index) {
     Node *list = new_list(thread, 100);
     ClrPushRoot(thread, &list);
-    switch (index % 4) {
-    case 0: CHECK_OK(ClrDetachThread(thread)); break;
-    case 1: CHECK_OK(ClrEnterNative(thread)); pthread_exit(NULL);
-    default: pthread_exit(NULL);
-    }
+    if (index % 4 == 0) CHECK_OK(ClrDetachThread(thread));
+    if (index % 4 == 1) CHECK_OK(ClrEnterNative(thread));
+    if (index % 4 != 0) pthread_exit(NULL);
 }
 
 TEST(a_thread_that_exits_is_detached) {
@@ -87,7 +85,7 @@ static pthread_barrier_t gate;
 static void *race_to_start(void *unused) {
     pthread_barrier_wait(&gate);
     CHECK(FastAllocateString(1));
-    CHECK_EQ(GetAllocatedBytesForCurrentThread(), 24);
+    CHECK_EQ(GetAllocatedBytesForCurrentThread(), STRING_BYTES(1));
     (void)unused;
     return (void *)ClrCurrentThread()->heapBase;
 }
@@ -165,6 +163,7 @@ TEST(heap_calls_in_native_mode_are_refused) {
     CHECK_EQ(GetAllocatedBytesForCurrentThread(), 11 * NODE_BYTES);
 }
 
+#if HAS_SIGNALS
 TEST(no_signal_is_used) {
     skip_under(SANITIZERS, "the tool installs handlers");
     sigset_t all;
@@ -180,26 +179,33 @@ TEST(no_signal_is_used) {
             CHECK(action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN);
     }
 }
+#else
+LEFT_OUT(no_signal_is_used, SIGNALS)
+#endif
 
 /* ---- The warning about a thread that does neither, where no signal may stop it ---- */
 
 static int reports[2];
 
-static void forward_warning(void *context, const char *message) { dprintf(*(int *)context, "%s\n", message); }
+static void forward_warning(void *context, const char *message) {
+    char line[1024];
+    int length = snprintf(line, sizeof line, "%s\n", message);
+    CHECK_EQ(write(*(int *)context, line, (size_t)length), length);
+}
 
 static void block_until_warned_or_collect(ClrThread *thread, int index) {
     if (index == 0) {
-        pthread_setname_np(pthread_self(), "collector");
+        name_thread("collector");
         wait_in_native_mode(thread, &ready);
         collect(thread, 0);
         return;
     }
-    pthread_setname_np(pthread_self(), "sleepy-reader");
+    name_thread("sleepy-reader");
     sem_post(&ready);
     /* The mistake: a blocking read outside native mode. */
     char warning[1024], id[16];
     CHECK(fgets(warning, sizeof warning, fdopen(reports[0], "r")));
-    snprintf(id, sizeof id, "%d", (int)gettid());
+    snprintf(id, sizeof id, "%d", (int)thread_id());
     CHECK_CONTAINS(warning, "sleepy-reader");
     CHECK_CONTAINS(warning, id);
     CHECK_CONTAINS(warning, "ClrEnterNative");
@@ -218,14 +224,14 @@ static void check_warning(void) {
 }
 
 TEST(a_slow_thread_is_named_to_the_log_callback) {
-    CHECK_EQ(pipe(reports), 0);
+    make_pipe(reports);
     ClrSetLogCallback(forward_warning, &reports[1]);
     check_warning();
 }
 
 TEST(a_slow_thread_is_named_on_stderr) {
-    CHECK_EQ(pipe(reports), 0);
-    CHECK_EQ(dup2(reports[1], STDERR_FILENO), STDERR_FILENO);
+    make_pipe(reports);
+    CHECK_GE(dup2(reports[1], STDERR_FILENO), 0);
     check_warning();
 }
 
@@ -277,12 +283,13 @@ TEST(threads_share_a_stack_under_stress) {
     check_shared_stack(start_exact_heap("GCStress=20 HeapVerify=1"), 400);
 }
 
+enum { CARD_SLOTS = (1 << CLR_CARD_SHIFT) / WORD_BYTES };
 static NodeArray *board;
 
 /* Neighbouring slots share a card byte, so a lost update of one bit loses an object. */
 static void fill_interleaved_slots(ClrThread *thread, int index) {
     for (int round = 0; round < 100; round++) {
-        for (int slot = 32 * index; slot < board->head.length; slot += 32 * THREADS) {
+        for (int slot = CARD_SLOTS * index; slot < board->head.length; slot += CARD_SLOTS * THREADS) {
             if (round > 0) CHECK_NODE(board->items[slot], slot + round - 1);
             CLR_STORE(thread, board->items[slot], new_node(thread, slot + round));
         }
@@ -292,7 +299,7 @@ static void fill_interleaved_slots(ClrThread *thread, int index) {
 TEST(threads_mark_neighbouring_cards) {
     ClrThread *thread = start_exact_heap("GCGen0MaxBudget=524288");
     CHECK_OK(ClrAddRoots(thread, &board, 1));
-    board = new_nodes(thread, 200000, true);
+    board = new_nodes(thread, 6250 * CARD_SLOTS, true);
     run_threads(thread, THREADS, fill_interleaved_slots);
     CHECK_GT(ClrCollectionCount(thread, 0), 10);
 }

@@ -1,5 +1,9 @@
 /* With glibc the program has its own mmap, malloc and so on, which the dynamic linker gives to the library
  * too. With musl it links the static library, and the linker's --wrap sends the calls here. */
+
+/* Or on 32 bits this would define mmap64, which is not what the library calls. */
+#undef _FILE_OFFSET_BITS
+
 #include "refusals.h"
 
 #include <dlfcn.h>

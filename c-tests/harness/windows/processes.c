@@ -33,7 +33,25 @@ static History *view_of(HANDLE mapping) {
     return history;
 }
 
+/* Any thread may hold the lock of stdout. */
+static void end_saying(const char *text, DWORD status) {
+    DWORD written;
+    WriteFile(GetStdHandle(STD_OUTPUT_HANDLE), text, (DWORD)strlen(text), &written, NULL);
+    if (running_child) TerminateProcess(running_child, status);
+    TerminateProcess(GetCurrentProcess(), status);
+}
+
+/* Without this, Wine may end a process that has crashed with a status of 0. */
+static LONG WINAPI end_after_crash(EXCEPTION_POINTERS *crash) {
+    EXCEPTION_RECORD *record = crash->ExceptionRecord;
+    char text[80];
+    snprintf(text, sizeof text, "exception %#lx at %p\n", record->ExceptionCode, record->ExceptionAddress);
+    end_saying(text, record->ExceptionCode);
+    return EXCEPTION_CONTINUE_SEARCH;
+}
+
 void start_program(void) {
+    SetUnhandledExceptionFilter(end_after_crash);
     _fmode = _O_BINARY;
     _setmode(_fileno(stdout), _O_BINARY);
     _setmode(_fileno(stderr), _O_BINARY);
@@ -46,11 +64,8 @@ void start_program(void) {
 static DWORD WINAPI enforce_time_limit(void *unused) {
     (void)unused;
     Sleep(TIME_LIMIT_SECONDS * 1000);
-    /* The thread that hangs may hold the lock of stdout. */
-    DWORD written;
-    WriteFile(GetStdHandle(STD_OUTPUT_HANDLE), "timed out\n", 10, &written, NULL);
-    if (running_child) TerminateProcess(running_child, EXIT_TIMED_OUT);
-    return TerminateProcess(GetCurrentProcess(), EXIT_TIMED_OUT);
+    end_saying("timed out\n", EXIT_TIMED_OUT);
+    return 0;
 }
 
 void start_case(void *(*run)(void *), void *argument) {

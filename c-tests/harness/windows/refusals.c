@@ -34,7 +34,7 @@ static void *WINAPI reallocate(HANDLE heap, DWORD flags, void *block, SIZE_T siz
 }
 
 static void replace_import(const char *function, void *replacement) {
-    char *base = (char *)GetModuleHandleW(L"clrheap.dll");
+    char *base = (char *)LoadLibraryW(L"clrheap.dll");
     CHECK(base);
     IMAGE_NT_HEADERS *headers = (void *)(base + ((IMAGE_DOS_HEADER *)base)->e_lfanew);
     DWORD table = headers->OptionalHeader.DataDirectory[IMAGE_DIRECTORY_ENTRY_IMPORT].VirtualAddress;
