@@ -81,7 +81,7 @@ VM_TEST(a_double_that_looks_like_an_address_is_left_alone) {
            {0, 1, {}, {{Op::GetCapture, 0}, {Op::Return}}}});
     // clang-format on
     clr::Root<Bytes *> target = Bytes::from("target");
-    auto address = reinterpret_cast<uintptr_t>(target.get());
+    uint64_t address = reinterpret_cast<uintptr_t>(target.get());
     CHECK_EQ(vm.run({__builtin_bit_cast(double, address)}).bits(), address);
     // A conservative scan finds `address` here, and so holds the target in place.
     if (exact) CHECK_NE(target.get(), address);

@@ -4,6 +4,13 @@ add_executable(clrlisp
     src/calls.c src/error.c src/eval.c src/heap.c src/list.c src/main.c src/port.c src/print.c src/read.c src/resolve.c
     src/stats.c src/symbol.c src/table.c src/text.c src/textfile.c src/value.c)
 target_compile_definitions(clrlisp PRIVATE _POSIX_C_SOURCE=200809L)
+if(WIN32)
+    target_sources(clrlisp PRIVATE src/system/windows.c)
+    # For wmain, and as much stack as Linux gives.
+    target_link_options(clrlisp PRIVATE -municode LINKER:--stack,0x800000)
+else()
+    target_sources(clrlisp PRIVATE src/system/posix.c)
+endif()
 target_link_libraries(clrlisp PRIVATE clrheap::clrheap clrheap_warnings)
 add_custom_target(lisp_tests DEPENDS clrlisp)
 
@@ -30,5 +37,6 @@ find_package(Python3 REQUIRED COMPONENTS Interpreter)
 foreach(suite wordcount command_line)
     add_test(NAME lisp.${suite} COMMAND Python3::Interpreter -B -m unittest test_${suite}
              WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}/tests")
-    set_tests_properties(lisp.${suite} PROPERTIES ENVIRONMENT "CLRLISP=$<TARGET_FILE:clrlisp>" TIMEOUT 120)
+    set_tests_properties(lisp.${suite} PROPERTIES TIMEOUT 300
+        ENVIRONMENT "CLRLISP=$<TARGET_FILE:clrlisp>;LAUNCHER=${CMAKE_CROSSCOMPILING_EMULATOR}")
 endforeach()

@@ -1,6 +1,8 @@
 /* "Many heaps" and "Fork" in docs/embedding.md. */
+#ifndef _WIN32
 #include <sys/wait.h>
 #include <unistd.h>
+#endif
 
 #include "check.h"
 
@@ -18,6 +20,7 @@ static void meetTheLimit(ClrThread *thread) {
     CHECK(ClrNewString(thread, 5));
 }
 
+#ifndef _WIN32
 static void collectInAChild(ClrThread *thread) {
     ClrObject *text = ClrNewString(thread, 5);
     pid_t child = fork();
@@ -28,9 +31,12 @@ static void collectInAChild(ClrThread *thread) {
     int status;
     CHECK(waitpid(child, &status, 0) == child && WIFEXITED(status) && WEXITSTATUS(status) == 7);
 }
+#endif
 
 int main(void) {
     runInOwnHeap(meetTheLimit);
+#ifndef _WIN32
     runInOwnHeap(collectInAChild);
+#endif
     return 0;
 }

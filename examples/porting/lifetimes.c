@@ -1,5 +1,5 @@
 /* "Lifetimes" in docs/embedding.md. */
-#include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "check.h"
@@ -55,8 +55,7 @@ int main(void) {
                                         .name = "File",
                                         .instanceSize = sizeof(File),
                                         .flags = CLR_TYPE_FINALIZABLE};
-    int descriptor = CLR_NEW(thread, ClrDefineType(&fileDescriptor), File)->descriptor =
-        open("/dev/null", O_RDONLY);
+    int descriptor = CLR_NEW(thread, ClrDefineType(&fileDescriptor), File)->descriptor = dup(STDOUT_FILENO);
 
     ClrObject *table =
                   ClrNewArray(thread, defineArray("WeakTable", sizeof(Entry), &weakEntry, 1), INTERNED_COUNT),
@@ -73,8 +72,9 @@ int main(void) {
     CHECK(!interned[0] && !entries[0].key && !entries[0].value);
     CHECK(interned[1] == kept && entries[1].key == kept && entries[1].value == kept);
 
-    CHECK(fcntl(descriptor, F_GETFD) != -1);
+    struct stat status;
+    CHECK(fstat(descriptor, &status) == 0);
     runFinalizers(thread);
-    CHECK(fcntl(descriptor, F_GETFD) == -1);
+    CHECK(fstat(descriptor, &status) == -1);
     return 0;
 }

@@ -12,6 +12,8 @@ DOCS = HERE.parent.parent / "docs"
 HEADER = (HERE.parent.parent / "include" / "clrheap.h").read_text()
 GUIDE = (DOCS / "embedding.md").read_text()
 PAGES = {name: (DOCS / name).read_text() for name in ["embedding.md", "jit.md", "from-boehm.md"]}
+LAUNCHER = [it for it in [os.environ["LAUNCHER"]] if it]
+WORD = int(os.environ["WORD"])
 VERIFY = {"CLRHEAP_HeapVerify": "1"}
 STRESS = {**VERIFY, "CLRHEAP_GCStress": "1"}
 
@@ -22,7 +24,7 @@ def blocks(page, language):
 
 def run(program, *arguments, settings=None):
     return subprocess.run(
-        [Path(os.environ["PROGRAMS"]) / program, *arguments],
+        [*LAUNCHER, Path(os.environ["PROGRAMS"], program + os.environ["SUFFIX"]), *arguments],
         env={**os.environ, **(settings or {})},
         capture_output=True,
         text=True,
@@ -58,6 +60,7 @@ class Pages(unittest.TestCase):
             set(re.findall(name, "\n".join(PAGES.values()))) - set(re.findall(name, headers)), set()
         )
 
+    @unittest.skipIf(WORD == 4, "the page gives the offsets of 64-bit targets")
     def test_the_offsets(self):
         rows = re.findall(r"^\| `Clr\w+\.\w+` \| \d+ \| \d+ \|", PAGES["jit.md"], re.MULTILINE)
         self.assertEqual(rows, run("jit").stdout.splitlines())
@@ -72,7 +75,8 @@ class Pages(unittest.TestCase):
                         self.assertEqual(result.stderr, "")
 
     def test_the_verifier_says_what_the_guide_quotes(self):
-        advice, missed_barrier, missed_root = map(without_addresses, blocks(GUIDE, "text"))
+        guide = re.sub(r"(?<=at offset )\d+", lambda offset: str(int(offset[0]) * WORD // 8), GUIDE)
+        advice, missed_barrier, missed_root = map(without_addresses, blocks(guide, "text"))
         self.assertEqual(without_addresses(run("step1", flags_of(2), settings=VERIFY).stderr), advice)
         for code, step, quoted in [("step1", 3, missed_barrier), ("step4", 5, missed_root)]:
             with self.subTest(step=step):

@@ -5,8 +5,8 @@
 
 typedef uint64_t Value;
 
-/* Integers end in 1, and references in 000 or 100. */
-static const ClrValueEncoding lowTags = {.tagMask = 7, .referenceTags = 1 << 0 | 1 << 4};
+/* Integers end in 1, and references in 00 or 10. */
+static const ClrValueEncoding lowTags = {.tagMask = 3, .referenceTags = 1 << 0 | 1 << 2};
 /* A reference is a quiet NaN with the sign set. */
 static const ClrValueEncoding nanBoxes = {.matchMask = 0xFFFCull << 48, .matchBits = 0xFFFCull << 48};
 
@@ -25,6 +25,7 @@ static const ClrTypeDescriptor closureDescriptor = {
     .elementSize = sizeof(Value),
     .elementSlots = &(ClrSlots){.count = 1, .kind = CLR_SLOT_VALUE},
     .elementSlotCount = 1,
+    .alignment = _Alignof(Closure),
 };
 
 static Value stack[256], *top = stack;
@@ -32,7 +33,7 @@ static Value stack[256], *top = stack;
 static const ClrRootRange valueStack = {
     .size = sizeof(ClrRootRange),
     .variables = stack,
-    .slots = {.count = 256, .kind = CLR_SLOT_VALUE},
+    .slots = {.count = 256, .kind = CLR_SLOT_VALUE, .stride = sizeof(Value)},
     .top = &top,
 };
 
@@ -64,21 +65,22 @@ static void moveValues(ClrValueEncoding encoding, Value tag) {
     CHECK(ClrAddRootRange(thread, &valueStack) == CLR_OK);
     CHECK(!succeeds(thread, throwWithARoot) && ClrMarkRoots(thread) == 0);
 
-    Value value = (Value)ClrNewArray(thread, ClrDefineType(&closureDescriptor), 2) | tag;
+    Value value = (uintptr_t)ClrNewArray(thread, ClrDefineType(&closureDescriptor), 2) | tag;
     *top++ = value;
-    Value text = (Value)ClrNewString(thread, 5);
-    Closure *closure = (Closure *)(stack[0] ^ tag);
+    Value text = (uintptr_t)ClrNewString(thread, 5);
+    Closure *closure = (Closure *)(uintptr_t)(stack[0] ^ tag);
     CLR_STORE(thread, closure->captured[0], text | tag);
     CLR_STORE(thread, closure->captured[1], text | 1);
     collectAll(thread);
-    closure = (Closure *)(stack[0] ^ tag);
-    CHECK(closure->captured[0] != (text | tag) && ClrLength((ClrObject *)(closure->captured[0] ^ tag)) == 5);
+    closure = (Closure *)(uintptr_t)(stack[0] ^ tag);
+    CHECK(closure->captured[0] != (text | tag) &&
+          ClrLength((ClrObject *)(uintptr_t)(closure->captured[0] ^ tag)) == 5);
     CHECK(closure->captured[1] == (text | 1));
     CHECK(ClrDestroyHeap(heap) == CLR_OK);
 }
 
 int main(void) {
-    moveValues(lowTags, 4);
+    moveValues(lowTags, 2);
     moveValues(nanBoxes, nanBoxes.matchBits);
     return 0;
 }

@@ -3,9 +3,9 @@
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <sys/resource.h>
 
 #include "calls.h"
+#include "system/system.h"
 
 enum { LARGEST_STACK = 64 << 20 };
 
@@ -64,9 +64,7 @@ void failWithHeapError(void) {
 }
 
 void limitStack(void) {
-    struct rlimit limit;
-    size_t size = LARGEST_STACK;
-    if (getrlimit(RLIMIT_STACK, &limit) == 0 && limit.rlim_cur < size) size = limit.rlim_cur;
+    size_t size = stackSize() < LARGEST_STACK ? stackSize() : LARGEST_STACK;
     /* The other half is for the environment, the C library and the collector, which runs on this stack. */
     stackLimit = (uintptr_t)__builtin_frame_address(0) - size / 2;
 }

@@ -10,6 +10,7 @@
 #include "resolve.h"
 #include "stats.h"
 #include "symbol.h"
+#include "system/system.h"
 #include "text.h"
 
 enum { EXIT_USAGE = 2 };
@@ -59,7 +60,7 @@ static bool runAndReport(Program *program) {
     return false;
 }
 
-int main(int argc, char **argv) {
+int runCommandLine(int argc, char **argv) {
     bool stats = false, conservative = false;
     int next = 1;
     for (; next < argc && argv[next][0] == '-'; next++) {

@@ -12,7 +12,7 @@ enum { FIRST_BUCKET_COUNT = 64 };
 typedef struct Link {
     struct Link *next;
     Value symbol;
-    uint64_t hash;
+    size_t hash;
 } Link;
 
 static Link **buckets;
@@ -67,7 +67,7 @@ void startSymbols(void) {
 }
 
 Value intern(Value name) {
-    uint64_t hash = hashKey(name);
+    size_t hash = hashKey(name);
     for (const Link *link = buckets[hash % bucketCount]; link; link = link->next)
         if (link->hash == hash && sameString(asSymbol(link->symbol)->name, name)) return link->symbol;
     ROOT(name);

@@ -6,18 +6,18 @@
 
 enum { FIRST_CAPACITY = 8, LARGEST_CAPACITY = 1 << 30 };
 
-static uint64_t mix(uint64_t bits) {
+static size_t mix(uint64_t bits) {
     bits = (bits ^ (bits >> 32)) * 0x9E3779B97F4A7C15u;
-    return bits ^ (bits >> 32);
+    return (size_t)(bits ^ (bits >> 32));
 }
 
-static uint64_t hashString(Value string) {
+static size_t hashString(Value string) {
     uint64_t hash = 0xCBF29CE484222325u; /* FNV-1a */
     for (int32_t i = 0; i < lengthOf(string); i++) hash = (hash ^ charsOf(string)[i]) * 0x100000001B3u;
     return mix(hash);
 }
 
-uint64_t hashKey(Value key) {
+size_t hashKey(Value key) {
     switch (kindOf(key)) {
     case KIND_STRING: return hashString(key);
     case KIND_INTEGER: return mix((uint64_t)integerOf(key));
@@ -34,9 +34,9 @@ bool sameKey(Value a, Value b) {
 }
 
 /* The entry that holds `key`, or the free one where it belongs. Stale after a collection. */
-static Entry *findEntry(Value entries, Value key, uint64_t hash) {
-    uint64_t mask = (uint64_t)lengthOf(entries) - 1;
-    for (uint64_t i = hash;; i++) {
+static Entry *findEntry(Value entries, Value key, size_t hash) {
+    size_t mask = (size_t)lengthOf(entries) - 1;
+    for (size_t i = hash;; i++) {
         Entry *entry = &asEntries(entries)->items[i & mask];
         if (entry->key == ABSENT || (entry->hash == hash && sameKey(entry->key, key))) return entry;
     }
@@ -83,7 +83,7 @@ static void rebuild(Value table) {
 }
 
 void tableSet(Value table, Value key, Value value) {
-    uint64_t hash = hashKey(key);
+    size_t hash = hashKey(key);
     Entry *entry = findEntry(asTable(table)->entries, key, hash);
     if (entry->key != ABSENT) {
         STORE(entry->value, value);
@@ -107,11 +107,11 @@ Value tableGet(Value table, Value key) {
 void tableRemove(Value table, Value key) {
     Value entries = asTable(table)->entries;
     Entry *items = asEntries(entries)->items;
-    uint64_t mask = (uint64_t)lengthOf(entries) - 1;
-    uint64_t hole = (uint64_t)(findEntry(entries, key, hashKey(key)) - items);
+    size_t mask = (size_t)lengthOf(entries) - 1;
+    size_t hole = (size_t)(findEntry(entries, key, hashKey(key)) - items);
     if (items[hole].key == ABSENT) return;
     /* An entry that probed past the hole moves back into it, or a search would stop short of it. */
-    for (uint64_t i = (hole + 1) & mask; items[i].key != ABSENT; i = (i + 1) & mask) {
+    for (size_t i = (hole + 1) & mask; items[i].key != ABSENT; i = (i + 1) & mask) {
         if (((i - items[i].hash) & mask) < ((i - hole) & mask)) continue;
         storeEntry(&items[hole], items[i]);
         hole = i;

@@ -17,6 +17,6 @@ static inline bool isLive(const Entry *entry) { return entry->key != ABSENT && e
 
 /* Equal integers, equal strings, or one and the same object. */
 bool sameKey(Value a, Value b);
-uint64_t hashKey(Value key);
+size_t hashKey(Value key);
 
 #endif

@@ -10,12 +10,15 @@ const ClrType *types[KIND_COUNT];
  * Whatever is not named, such as a port's C pointer, is just bytes to the heap. */
 static const struct Layout {
     const char *name;
-    uint32_t instanceSize, flags;
+    uint32_t instanceSize, alignment, flags;
     ClrSlots fields;
     uint32_t elementSize;
     ClrSlots elements;
 } layouts[KIND_COUNT] = {
-    [KIND_INTEGER] = {.name = "Integer", .instanceSize = sizeof(BoxedInteger)},
+    /* Some 32-bit targets align its number more strictly than a pointer. */
+    [KIND_INTEGER] = {.name = "Integer",
+                      .instanceSize = sizeof(BoxedInteger),
+                      .alignment = _Alignof(BoxedInteger)},
     [KIND_BUILTIN] = {.name = "Builtin", .instanceSize = sizeof(Builtin)},
     [KIND_PORT] = {.name = "Port", .instanceSize = sizeof(Port), .flags = CLR_TYPE_FINALIZABLE},
     [KIND_SYMBOL] = {.name = "Symbol", .instanceSize = sizeof(Symbol), .fields = VALUES(Symbol, name, 2)},
@@ -64,6 +67,7 @@ static const ClrType *defineType(Kind kind) {
         .elementSlots = &layout->elements,
         .elementSlotCount = layout->elements.count ? 1 : 0,
         .flags = layout->flags,
+        .alignment = layout->alignment,
         .hostWord = (void *)(uintptr_t)kind,
     };
     return ClrDefineType(&descriptor);

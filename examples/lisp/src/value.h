@@ -1,8 +1,8 @@
-/* How values are represented. The low three bits tell:
+/* How values are represented. The low two bits tell:
  *
- *     xx1  an integer of 63 bits. Bigger ones are boxed.
- *     010  a constant
- *     000  a reference, as it stands */
+ *     x1  an integer of 63 bits, or 31 on a 32-bit target. Bigger ones are boxed.
+ *     10  a constant
+ *     00  a reference, as it stands */
 #ifndef LISP_VALUE_H
 #define LISP_VALUE_H
 
@@ -10,7 +10,7 @@
 
 typedef ClrObject *Value;
 
-enum { TAG_BITS = 3, TAG_MASK = 7, TAG_REFERENCE = 0, TAG_INTEGER = 1, TAG_CONSTANT = 2 };
+enum { TAG_BITS = 2, TAG_MASK = 3, TAG_REFERENCE = 0, TAG_INTEGER = 1, TAG_CONSTANT = 2 };
 
 /* A type's host word. The heap defines the string type, and leaves its word zero. */
 typedef enum {
@@ -58,7 +58,7 @@ typedef struct {
 
 typedef struct {
     Value key, value;
-    uint64_t hash;
+    size_t hash;
 } Entry;
 
 typedef struct {

@@ -7,7 +7,9 @@
 (assert-equal (failure (lambda () (missing))) "missing is not defined")
 (assert-equal (failure (lambda () (failure))) "failure takes 1 argument, got 0")
 (assert-equal (failure (lambda () (vector-ref (vector 1) 1))) "vector-ref: 1 is outside the range 0 to 0")
-(assert-equal (failure (lambda () (read-file "."))) "cannot read .: Is a directory")
+; Some systems refuse to open a folder, and others to read it.
+(define refusal (failure (lambda () (read-file "."))))
+(assert-equal (substring refusal (string-length "cannot open") (string-length refusal)) " .: Is a directory")
 (assert-equal (failure (lambda () (try (lambda () (error "in")) (lambda (message) (error "out"))))) "out")
 
 (define (descend depth)

@@ -1,4 +1,4 @@
-"""Runs the clrlisp that the CLRLISP variable names."""
+"""Runs the clrlisp that the CLRLISP variable names, under LAUNCHER if that is not empty."""
 
 import os
 import subprocess
@@ -6,13 +6,16 @@ import tempfile
 import unittest
 from pathlib import Path
 
+COMMAND = [it for it in [os.environ.get("LAUNCHER"), os.environ["CLRLISP"]] if it]
+IS_WINDOWS = COMMAND[-1].endswith(".exe")
 STRESS = {"CLRHEAP_GCStress": "1", "CLRHEAP_HeapVerify": "1"}
 ROOT_MODES = ([], ["--conservative"])
+needs_byte_arguments = unittest.skipIf(IS_WINDOWS, "Windows has no arguments that are bytes")
 
 
 def clrlisp(*arguments, settings=None, **options):
     return subprocess.run(
-        [os.environ["CLRLISP"], *arguments],
+        [*COMMAND, *arguments],
         env={**os.environ, **(settings or {})},
         capture_output=True,
         encoding="utf-8",

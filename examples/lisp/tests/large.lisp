@@ -22,7 +22,7 @@
       (lambda (i) (assert-equal (table-ref table (number->string i)) (and (> (remainder i 3) 0) (vector i)))))
 
 (define held (- (live-bytes) before))
-(assert-equal (> held 2000000) #t)
+(assert-equal (> held (* 250000 (word-size))) #t)
 (set! table #f)
 (assert-equal (< (- (live-bytes) before) (quotient held 4)) #t)
 

@@ -1,10 +1,12 @@
 """What clrlisp prints, and that a bad program gets a message and not a crash."""
 
 import re
-import resource
 
-from harness import ROOT_MODES, STRESS, LispTest, clrlisp
+from harness import IS_WINDOWS, ROOT_MODES, STRESS, LispTest, clrlisp, needs_byte_arguments
 
+EMPTY = "NUL" if IS_WINDOWS else "/dev/null"
+# The second is musl's.
+OUT_OF_DESCRIPTORS = "(Too many open files|No file descriptors available)"
 CYCLE = "(define (cycle) (define v (vector 0)) (vector-set! v 0 v) v)"
 BAD_PROGRAMS = [
     ("(car", "a ( is never closed"),
@@ -44,7 +46,7 @@ BAD_PROGRAMS = [
     ("(make-vector -1 0)", "-1 is outside the range"),
     ('(substring "abc" 2 1)', "1 is outside the range 2 to 3"),
     ('(read-file "a\\x0;b")', "holds a NUL"),
-    ('(define p (open-input-file "/dev/null")) (close-port p) (read-chunk p)', "the port is closed"),
+    (f'(define p (open-input-file "{EMPTY}")) (close-port p) (read-chunk p)', "the port is closed"),
     ("(assert-equal '(1) '(2))", "expected (2)"),
     ("(define (f) (+ 1 (f))) (f)", "stack overflow"),
     ("(define (f m) (try (lambda () (f m)) error)) (f 0)", "stack overflow"),
@@ -55,6 +57,8 @@ BAD_PROGRAMS = [
 
 
 def allow_few_descriptors():
+    import resource
+
     resource.setrlimit(resource.RLIMIT_NOFILE, (20, 20))
 
 
@@ -74,6 +78,13 @@ class CommandLine(LispTest):
         expected = '(("x" "--é") #(1 #t) (a . b) "\\"\\xa;")é\0#<a procedure>'
         self.assert_printed(clrlisp(path, "x", "--é"), expected)
 
+    def test_file_names_beyond_any_code_page(self):
+        text = self.save("read", "данные 語😀.txt")
+        program = self.save("(display (read-file (car arguments)))", "é 😀.lisp")
+        self.assert_printed(clrlisp(program, text), "read")
+        self.assert_failed(clrlisp(self.folder / "нет"), "нет: No such file")
+
+    @needs_byte_arguments
     def test_an_argument_that_is_not_utf8(self):
         # The second is as long as the U+FFFD that would replace it.
         for argument in [b"\xff", b"\xf0\x9f\x98"]:
@@ -99,16 +110,20 @@ class CommandLine(LispTest):
         stats = clrlisp("--stats", path).stdout
         self.assertIn("Collections: 1 (generation 0: 0, 1: 0, 2: 1), the final one included", stats)
         live = int(re.search(r"Live: +(\d+) bytes, after a final full collection", stats)[1])
-        self.assertTrue(8 * 2000 < live < 8 * 5000, live)
+        word = int(clrlisp(self.save("(display (word-size))")).stdout)
+        self.assertTrue(word * 2000 < live < word * 5000, live)
 
     def test_unclosed_ports_do_not_run_out_of_descriptors(self):
-        path = self.save("""
-            (let next ((i 0)) (when (< i 3000) (open-input-file "/dev/null") (next (+ i 1))))
-            (define (hoard kept) (hoard (cons (open-input-file "/dev/null") kept)))
+        path = self.save(f"""
+            (let next ((i 0)) (when (< i 3000) (open-input-file "{EMPTY}") (next (+ i 1))))
+            (define (hoard kept) (hoard (cons (open-input-file "{EMPTY}") kept)))
             (display (try (lambda () (hoard '())) (lambda (message) message)))""")
+        # The C library of Windows has a limit of its own.
+        limit = None if IS_WINDOWS else allow_few_descriptors
         # With so big a nursery, only the lack of descriptors can start a collection.
         for settings in [STRESS, {"CLRHEAP_GCgen0size": str(256 << 20)}]:
             for flags in ROOT_MODES:
                 with self.subTest(flags=flags, settings=settings):
-                    result = clrlisp(*flags, path, settings=settings, preexec_fn=allow_few_descriptors)
-                    self.assert_printed(result, "cannot open /dev/null: Too many open files")
+                    result = clrlisp(*flags, path, settings=settings, preexec_fn=limit)
+                    self.assertEqual((result.returncode, result.stderr), (0, ""))
+                    self.assertRegex(result.stdout, f"^cannot open {EMPTY}: {OUT_OF_DESCRIPTORS}$")

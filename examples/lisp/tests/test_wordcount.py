@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from pathlib import Path
 
-from harness import ROOT_MODES, STRESS, LispTest, clrlisp
+from harness import ROOT_MODES, STRESS, LispTest, clrlisp, needs_byte_arguments
 
 PROGRAM = Path(__file__).parent.parent / "programs" / "wordcount.lisp"
 CHUNK = 16384
@@ -53,6 +53,10 @@ class WordCount(LispTest):
                 with self.subTest(text=text, mark=mark):
                     self.assert_printed(self.count(mark + text), report(text))
 
+    def test_the_first_and_last_character_of_each_size(self):
+        text = "\u00a1 \u07ff \u0800 \ud7ff \ue000 \uffff \U00010000 \U0010ffff"
+        self.assert_printed(self.count(text), report(text))
+
     def test_every_split_across_chunks(self):
         tail = "a😀\u3000é \ufeff語 a😀"
         for shift in range(len(tail.encode()) + 1):
@@ -72,6 +76,12 @@ class WordCount(LispTest):
             ("café au lait".encode("latin-1"), "byte 0xE9 at offset 3 is invalid"),
             (b"a " * CHUNK + b"\x80", f"byte 0x80 at offset {2 * CHUNK} is invalid"),
             (b"\xed\xa0\x80 a", "byte 0xED at offset 0 is invalid"),
+            (b"\xc1\xbf", "byte 0xC1 at offset 0 is invalid"),
+            (b"\xe0\x9f\xbf", "byte 0xE0 at offset 0 is invalid"),
+            (b"\xf0\x8f\xbf\xbf", "byte 0xF0 at offset 0 is invalid"),
+            (b"\xf4\x90\x80\x80", "byte 0xF4 at offset 0 is invalid"),
+            (b"\xf5\x80\x80\x80", "byte 0xF5 at offset 0 is invalid"),
+            (b"\xe8\xaa a", "byte 0xE8 at offset 0 is invalid"),
             (b"ab \xf0\x9f\x98", "byte 0xF0 at offset 3 starts a character that the file cuts short"),
             ("a b".encode("utf-16"), "UTF-16"),
             ("a b".encode("utf-16-be"), "UTF-16"),
@@ -86,8 +96,11 @@ class WordCount(LispTest):
     def test_bad_paths(self):
         self.assert_failed(clrlisp(PROGRAM, self.folder / "absent"), "absent: No such file or directory")
         self.assert_failed(clrlisp(PROGRAM, self.folder), "Is a directory")
-        self.assert_failed(clrlisp(PROGRAM, b"caf\xe9"), "argument 1 is not UTF-8")
         self.assert_failed(clrlisp(PROGRAM), "usage")
+
+    @needs_byte_arguments
+    def test_a_path_that_is_not_utf8(self):
+        self.assert_failed(clrlisp(PROGRAM, b"caf\xe9"), "argument 1 is not UTF-8")
 
     def test_one_long_line_is_streamed(self):
         text = "alpha beta gamma beta " * 500_000

@@ -65,6 +65,7 @@ PRIMITIVE(collect) {
 }
 
 PRIMITIVE(liveBytes) { return newInteger(ClrGetTotalMemory(thread, true)); }
+PRIMITIVE(wordSize) { return newInteger(sizeof(Value)); }
 PRIMITIVE(countSymbols) { return newInteger((int64_t)symbolCount()); }
 PRIMITIVE(countOpenPorts) { return newInteger((int64_t)openPortCount()); }
 PRIMITIVE(hasExactRoots) { return boolean(exactRoots); }
@@ -78,6 +79,7 @@ const Primitive controlPrimitives[] = {
     {"try", tryCall, 2, 2},
     {"collect", collect, 1, 1},
     {"live-bytes", liveBytes, 0, 0},
+    {"word-size", wordSize, 0, 0},
     {"symbol-count", countSymbols, 0, 0},
     {"open-port-count", countOpenPorts, 0, 0},
     {"exact-roots?", hasExactRoots, 0, 0},

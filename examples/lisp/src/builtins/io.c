@@ -1,23 +1,22 @@
 /* Reading files and printing. */
-#include <limits.h>
-
 #include "../port.h"
 #include "../print.h"
+#include "../system/system.h"
 #include "builtins.h"
 
-static const char *expectPath(const char *who, Value string, char path[PATH_MAX]) {
-    int64_t size = ClrStringToUtf8(expect(who, KIND_STRING, string), path, PATH_MAX);
+static const char *expectPath(const char *who, Value string, char path[LONGEST_PATH]) {
+    int64_t size = ClrStringToUtf8(expect(who, KIND_STRING, string), path, LONGEST_PATH);
     if ((size_t)size != strlen(path)) fail("%s: the path is too long or holds a NUL", who);
     return path;
 }
 
 PRIMITIVE(openInputFile) {
-    char path[PATH_MAX];
+    char path[LONGEST_PATH];
     return openPort(expectPath("open-input-file", args[0], path));
 }
 
 PRIMITIVE(readFile) {
-    char path[PATH_MAX];
+    char path[LONGEST_PATH];
     return readWholeFile(expectPath("read-file", args[0], path));
 }
 
