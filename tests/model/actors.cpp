@@ -31,7 +31,7 @@ void Helper::takeTurn(const std::function<void()> *work) {
 
 void Helper::serve() {
     isHostThread = true;
-    uint64_t variables[LOCAL_COUNT];
+    Variables variables;
     Mutator mutator;
     std::unique_lock lock(mutex);
     for (bool isLast = false; !isLast; hasTurn = false, turnChanged.notify_all()) {
@@ -57,16 +57,13 @@ namespace {
 
 constexpr size_t STACK_SIZE = 512 << 10;
 
-// `makecontext` passes no pointers.
+// The function of a context takes no arguments.
 thread_local Fiber *starting;
 
 } // namespace
 
 Fiber::Fiber(World &world) : world(world), stack(new char[STACK_SIZE]) {
-    getcontext(&own);
-    own.uc_stack.ss_sp = stack.get();
-    own.uc_stack.ss_size = STACK_SIZE;
-    makecontext(&own, serve, 0);
+    prepare_context(&own, stack.get(), STACK_SIZE, serve, nullptr);
     fiber = ClrCreateFiber(world.thread(), stack.get(), STACK_SIZE);
     EXPECT(fiber, "%s", ClrLastErrorMessage());
 }
@@ -81,18 +78,18 @@ void Fiber::run(const std::function<void()> &work) {
     starting = this;
     world.actor = this;
     EXPECT_OK(ClrSwitchFiber(world.thread(), fiber));
-    swapcontext(&caller, &own);
+    switch_context(&caller, &own);
     world.actor = world.stackOwner;
 }
 
 void Fiber::serve() {
     Fiber &self = *starting;
-    uint64_t variables[LOCAL_COUNT];
+    Variables variables;
     self.world.addLocals(self, variables);
     for (;;) {
         (*self.job)();
         EXPECT_OK(ClrSwitchFiber(self.world.thread(), nullptr));
-        swapcontext(&self.own, &self.caller);
+        switch_context(&self.own, &self.caller);
     }
 }
 

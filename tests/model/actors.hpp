@@ -1,13 +1,12 @@
 // Threads and fibers that take turns at running the program, each with locals on its own stack.
 #pragma once
 
-#include <ucontext.h>
-
 #include <condition_variable>
 #include <functional>
 #include <mutex>
 #include <thread>
 
+#include "../../c-tests/harness/contexts.h"
 #include "shadow.hpp"
 
 namespace model {
@@ -15,6 +14,8 @@ namespace model {
 class World;
 
 constexpr size_t LOCAL_COUNT = 12;
+// Each has room for a wide value.
+using Variables = Word[LOCAL_COUNT * WIDE_WORDS];
 
 // A thread's record in one heap, and what it should have counted.
 struct Mutator {
@@ -60,7 +61,7 @@ class Fiber : Actor {
 
     World &world;
     std::unique_ptr<char[]> stack;
-    ucontext_t own, caller;
+    Context own, caller;
     const std::function<void()> *job = nullptr;
 };
 

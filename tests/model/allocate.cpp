@@ -39,7 +39,7 @@ ClrObject *newArray(Dice &dice, ClrThread *thread, const Type &type, int32_t len
 void useSome(Dice &dice, Object &array) {
     array.setUsed(uint32_t(dice.below(array.length + 1)));
     const Type &type = *array.type;
-    for (size_t i = type.extent(0) / 8; i < type.extent(array.usedLength()) / 8; i++)
+    for (size_t i = type.extent(0) / WORD; i < type.extent(array.usedLength()) / WORD; i++)
         *array.at(i) = array.words[i] = 0;
 }
 
@@ -54,11 +54,11 @@ ClrObject *newObject(Dice &dice, ClrThread *thread, const Type &type, bool isPin
 void fillData(Dice &dice, Object &object, size_t start, size_t end) {
     auto *bytes = reinterpret_cast<char *>(object.real());
     auto *copy = reinterpret_cast<char *>(object.words.data());
-    for (size_t at = start; at < end; at = (at + 8) & ~size_t(7)) {
-        bool isSlot = !object.targets.empty() && object.role(at / 8).strength != Strength::None;
-        if (isSlot || (object.side && at / 8 == object.type->sideWord)) continue;
+    for (size_t at = start; at < end; at = (at + WORD) & ~(WORD - 1)) {
+        bool isSlot = !object.targets.empty() && object.role(at / WORD).strength != Strength::None;
+        if (isSlot || (object.side && at / WORD == object.type->sideWord)) continue;
         uint64_t noise = dice.word();
-        size_t count = std::min(end - at, 8 - at % 8);
+        size_t count = std::min(end - at, WORD - at % WORD);
         memcpy(bytes + at, &noise, count);
         memcpy(copy + at, &noise, count);
     }
@@ -71,9 +71,12 @@ Object *World::allocate(Dice &dice, Type &type, size_t length, bool mustPin) {
                       : type.elementSize ? newArray(dice, thread(), type, int32_t(length), isPinned, isZeroed)
                                          : newObject(dice, thread(), type, isPinned);
     if (!accept(real, type, length, isPinned)) return nullptr;
-    EXPECT_EQUAL(*ClrHostBitsOf(real), 0);
+    if (ClrHostBits *bits = hostBitsOf(real)) EXPECT_EQUAL(*bits, 0);
 
-    size_t start = isString ? 12 : type.elementSize ? 16 : 8, end = type.extent(length);
+    size_t start = isString           ? LENGTH_END
+                   : type.elementSize ? sizeof(ClrArrayHead)
+                                      : WORD,
+           end = type.extent(length);
     if (isZeroed || type.hasSlots() || !type.elementSize)
         expectZeros(real, start, end, "the bytes of a new object");
     if (isString) EXPECT_EQUAL(ClrChars(real)[length], 0);
@@ -103,12 +106,13 @@ bool World::accept(ClrObject *real, const Type &type, size_t length, bool isPinn
     EXPECT(ClrTypeOf(real) == type.real, "a new object has the wrong type");
     if (type.elementSize) EXPECT_EQUAL(ClrLength(real), length);
     // For strings alone, the CLR compares the rounded size with the threshold.
-    size_t compared = type.real == ClrStringType() ? size : 8 + type.extent(length);
+    size_t compared = type.real == ClrStringType() ? size : WORD + type.extent(length);
     // At a limit, the object may live through the collection that makes room to register it.
     if ((type.flags || type.hasRelease) && isLimited() && collections != collectionsBefore) return true;
     // While a cycle is marking, one that is put between old objects is old too.
     if (thread()->writeWatch && ClrGetGeneration(thread(), real) == 2) return true;
-    EXPECT_EQUAL(ClrGetGeneration(thread(), real), isPinned || compared >= settings.lohThreshold ? 2 : 0);
+    bool isLarge = compared >= settings.lohThreshold || type.isLargeByLength(length);
+    EXPECT_EQUAL(ClrGetGeneration(thread(), real), isPinned || isLarge ? 2 : 0);
     return true;
 }
 
@@ -138,22 +142,24 @@ Object *World::adopt(ClrObject *real, Type &type, size_t length) {
     object.type = &type;
     object.address = reinterpret_cast<uintptr_t>(real);
     object.length = uint32_t(length);
-    object.bodyWords = uint32_t(type.size(length) / 8 - 1);
+    object.bodyWords = uint32_t(type.size(length) / WORD - 1);
     object.expectsRelease = type.hasRelease;
     object.serial = ++lastSerial;
-    if (!type.isBlock) *ClrHostBitsOf(real) = object.serial;
+    object.hasWideValues = settings.hasWideValues();
+    if (ClrHostBits *bits = hostBitsOf(real); bits && !type.isBlock) *bits = object.serial;
     object.owedFinalizations = type.flags != 0;
-    object.isImmovable = settings.has(CLR_HEAP_NEVER_MOVE);
+    object.isImmovable = settings.has(CLR_HEAP_NEVER_MOVE) || type.isLargeByLength(length);
+    totals.seen[MANY_DOUBLES_ALLOCATED] += type.hasManyDoubles(length);
     if (type.sideWord) {
-        object.side.reset(new uint64_t[type.side.roles.size()]());
+        object.side.reset(new Word[type.side.roles.size()]());
         __atomic_store_n(object.at(type.sideWord), reinterpret_cast<uintptr_t>(object.side.get()),
                          __ATOMIC_RELEASE);
     }
-    auto *body = reinterpret_cast<uint64_t *>(real);
+    auto *body = reinterpret_cast<Word *>(real);
     object.words.assign(body, body + object.bodyWords);
     object.words.resize(object.bodyWords + type.side.roles.size());
     if (type.hasSlots()) object.targets.resize(object.words.size());
-    if (type.alignment) EXPECT_EQUAL((object.address + type.alignedOffset) % type.alignment, 0);
+    EXPECT(type.isAlignedAt(object.address), "a new object is misaligned");
     type.instances++;
     objectBytes += object.size();
     totals.largestHeap = std::max<uint64_t>(totals.largestHeap, objectBytes);
@@ -162,12 +168,12 @@ Object *World::adopt(ClrObject *real, Type &type, size_t length) {
 
 void World::reshape(Object &object, size_t length) {
     const Type &type = *object.type;
-    size_t whole = type.extent(std::min<size_t>(length, object.length)) / 8;
+    size_t whole = type.extent(std::min<size_t>(length, object.length)) / WORD;
     objectBytes += type.size(length) - object.size();
     object.length = uint32_t(length);
-    object.bodyWords = uint32_t(type.size(length) / 8 - 1);
+    object.bodyWords = uint32_t(type.size(length) / WORD - 1);
     object.words.resize(whole);
-    auto *body = reinterpret_cast<uint64_t *>(object.address);
+    auto *body = reinterpret_cast<Word *>(object.address);
     object.words.insert(object.words.end(), body + whole, body + object.bodyWords);
     if (!type.hasSlots()) return;
     object.targets.resize(whole);

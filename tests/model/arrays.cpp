@@ -16,11 +16,11 @@ bool isCopyable(const Object &array) {
 Object *adoptCopy(World &world, const Object &old, ClrObject *real, size_t length) {
     Type &type = *old.type;
     size_t kept = type.extent(std::min<size_t>(length, old.length));
-    EXPECT_EQUAL(*ClrHostBitsOf(real), old.serial);
-    EXPECT(old.isCopiedTo(real, 12, kept), "the copy of an array lost its contents");
+    if (ClrHostBits *bits = hostBitsOf(real)) EXPECT_EQUAL(*bits, old.serial);
+    EXPECT(old.isCopiedTo(real, LENGTH_END, kept), "the copy of an array lost its contents");
     expectZeros(real, kept, type.extent(length), "the new elements of an array");
     Object *copy = world.adopt(real, type, length);
-    for (size_t i = 2; type.hasSlots() && i < kept / 8; i++) {
+    for (size_t i = 2; type.hasSlots() && i < kept / WORD; i++) {
         copy->words[i] = old.words[i];
         copy->targets[i] = old.targets[i];
     }
@@ -30,7 +30,7 @@ Object *adoptCopy(World &world, const Object &old, ClrObject *real, size_t lengt
 // The library may turn any word of an outgrown array to zero, but still traces it while it is reachable. With
 // the copy's words put back, the comparison needs no case for that, and fails if the copy is wrong.
 void restoreZeroed(ClrThread *thread, const Object &old, const ClrObject *copy) {
-    auto *words = reinterpret_cast<const uint64_t *>(copy);
+    auto *words = reinterpret_cast<const Word *>(copy);
     for (size_t i = 2; i < old.bodyWords; i++)
         if (!*old.at(i)) *old.at(i) = words[i];
     ClrObjectBarrier(thread, old.real());
@@ -57,6 +57,7 @@ Object *growTo(World &world, Object &old, size_t wanted) {
         expectZeros(real, type.extent(before), type.extent(length), "the new elements of an array");
         world.countAllocated(int64_t(type.size(length) - type.size(before)));
         world.reshape(old, length);
+        old.isImmovable |= type.isLargeByLength(length);
         world.totals.seen[ARRAY_GROWN_IN_PLACE] += length > before;
         return &old;
     }
@@ -103,7 +104,7 @@ void Machine::moveUsed(Dice &dice) {
     if (!array) return;
     size_t before = array->usedLength();
     size_t after = dice.below(std::min<size_t>(array->length, before + 50) + 1);
-    auto wordAfter = [&](size_t elements) { return array->type->extent(elements) / 8; };
+    auto wordAfter = [&](size_t elements) { return array->type->extent(elements) / WORD; };
     for (size_t i = wordAfter(after); i < wordAfter(before); i++) array->forget(i);
     array->setUsed(uint32_t(after));
     for (size_t i = wordAfter(before); i < wordAfter(after); i++)
@@ -125,13 +126,13 @@ void Machine::copyElements(Dice &dice) {
     size_t source = head + width * dice.below(from->usedLength() - count + 1);
     size_t destination = head + width * dice.below(to->usedLength() - count + 1);
     count *= width;
-    if (width == 1) {
+    if (width == 1u + to->isWide(destination)) {
         EXPECT_OK(ClrCopyReferences(world->thread(), to->at(destination), from->at(source), count));
     } else {
-        memmove(to->at(destination), from->at(source), 8 * count);
+        memmove(to->at(destination), from->at(source), WORD * count);
         if (!to->openRoots) ClrObjectBarrier(world->thread(), to->real());
     }
-    memmove(&to->words[destination], &from->words[source], 8 * count);
+    memmove(&to->words[destination], &from->words[source], WORD * count);
     memmove(&to->targets[destination], &from->targets[source], sizeof(Object *) * count);
 }
 

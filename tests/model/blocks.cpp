@@ -41,7 +41,7 @@ void noteFreed(World &world, Object &block) {
 
 Object *Machine::newBlock(Dice &dice, bool mayBeBig) {
     Type &type = dice.oneIn(4) ? dataBlock : scannedBlock;
-    size_t unit = dice.among({1, 8, 8, 24}), count = randomLength(dice, type, mayBeBig) / unit,
+    size_t unit = dice.among<size_t>({1, WORD, WORD, 24}), count = randomLength(dice, type, mayBeBig) / unit,
            size = unit * count;
     void *real = !type.hasSlots()        ? ClrMallocData(size)
                  : dice.oneIn(3)         ? ClrCalloc(count, unit)
@@ -78,13 +78,13 @@ Object *Machine::resizeBlock(Dice &dice, Object &old, size_t size) {
     world->totals.seen[isInPlace ? BLOCK_RESIZED_IN_PLACE : BLOCK_REPLACED]++;
 
     Object &block = isInPlace ? old : *world->adopt(static_cast<ClrObject *>(real), type, kept);
-    for (size_t i = 0; type.hasSlots() && i < kept / 8; i++) {
+    for (size_t i = 0; type.hasSlots() && i < kept / WORD; i++) {
         block.words[i] = old.words[i];
         block.targets[i] = old.targets[i];
     }
     world->reshape(block, size);
     // Half a pointer might pass for a whole one.
-    fillData(dice, block, kept & ~size_t(7), size);
+    fillData(dice, block, kept & ~(WORD - 1), size);
     if (!isInPlace) noteFreed(*world, old);
     return &block;
 }

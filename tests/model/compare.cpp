@@ -42,7 +42,10 @@ void World::sweep(void *context, int32_t generation, ClrSweep *sweep) {
         if (!object->address) continue;
         ClrObject *survivor = ClrSurvivorOf(sweep, object->real());
         object->type->instances -= !survivor;
+        // Later, the type of a dead object may have been freed.
+        world.totals.seen[BLOCK_DIED] += !survivor && object->type->isBlock;
         object->hasMoved |= survivor != object->real();
+        object->grave = object->address;
         object->address = reinterpret_cast<uintptr_t>(survivor);
     }
 }
@@ -72,19 +75,18 @@ bool World::compare(bool askedForBlocking) {
     comparedBytes += objectBytes * passes;
 
     markShadow(*this);
-    std::vector<uint32_t> released;
+    std::vector<uintptr_t> released;
     for (auto &object : objects) {
         if (!isGone(object.get())) continue;
         EXPECT(object->reach == Reach::None, "object %u was lost in a collection of generation %d",
                object->serial, info.generation);
         objectBytes -= object->size();
-        totals.seen[BLOCK_DIED] += object->type->isBlock;
     }
     for (Handle &handle : handles) compareHandle(handle, verdict);
     for (auto &block : roots) compareWords(*block, verdict);
     for (auto &object : objects) {
         if (object->address) compareObject(*object, verdict);
-        if (!object->address && object->expectsRelease) released.push_back(object->serial);
+        if (!object->address && object->expectsRelease) released.push_back(object->grave);
     }
     expectReleased(std::move(released));
     auto gone = std::remove_if(objects.begin(), objects.end(), [](auto &object) { return !object->address; });
@@ -106,8 +108,10 @@ void World::compareObject(Object &object, const Verdict &verdict) {
     EXPECT(!(object.hasMoved && (object.isImmovable || object.pins)), "object %u is pinned, but moved",
            object.serial);
     totals.seen[UNPINNED_OBJECT_MOVED] += object.hasMoved && object.wasUnpinned;
-    if (!type.isBlock) EXPECT_EQUAL(*ClrHostBitsOf(object.real()), object.serial);
-    if (type.alignment) EXPECT_EQUAL((object.address + type.alignedOffset) % type.alignment, 0);
+    totals.seen[DOUBLES_MOVED] += object.hasMoved && type.hasDoubles;
+    if (ClrHostBits *bits = hostBitsOf(object.real()); bits && !type.isBlock)
+        EXPECT_EQUAL(*bits, object.serial);
+    EXPECT(type.isAlignedAt(object.address), "object %u is misaligned", object.serial);
     if (object.hash) EXPECT_EQUAL(ClrGetIdentityHash(thread(), object.real()), object.hash);
     // A call that frees a block may do so after it has collected.
     if (!(type.isBlock && object.isGivenUp)) compareWords(object, verdict);
@@ -146,16 +150,18 @@ void World::clearLapsed(Object &holder, const Verdict &verdict) {
 
 void World::compareWords(Object &holder, const Verdict &verdict) {
     if (holder.targets.empty()) {
-        EXPECT(std::equal(holder.words.begin(), holder.words.end(),
-                          reinterpret_cast<uint64_t *>(holder.address)),
+        EXPECT(std::equal(holder.words.begin(), holder.words.end(), reinterpret_cast<Word *>(holder.address)),
                "the data of object %u changed", holder.serial);
     }
     clearLapsed(holder, verdict);
+    bool hasHighTags = (settings.values.matchMask | settings.values.tagMask) >> 32;
     for (size_t i = 0; i < holder.targets.size(); i++) {
+        if (hasHighTags && holder.targets[i] && holder.targets[i]->hasMoved)
+            totals.seen[WIDE_VALUE_FOLLOWED] += holder.role(i).form == CLR_SLOT_VALUE;
         EXPECT(!isGone(holder.targets[i]), "object %u survived, but not object %u, which its word %zu keeps",
                holder.serial, holder.targets[i]->serial, i);
         EXPECT(*holder.at(i) == holder.expected(i),
-               "word %zu of %s %u is %#lx, not %#lx (strength %d, kind %d)", i,
+               "word %zu of %s %u is %#" PRIxPTR ", not %#" PRIxPTR " (strength %d, kind %d)", i,
                holder.serial ? "object" : "roots", holder.serial, *holder.at(i), holder.expected(i),
                int(holder.role(i).strength), holder.role(i).form);
     }
@@ -177,11 +183,11 @@ void World::compareHandle(Handle &handle, const Verdict &verdict) {
            "a handle has the wrong dependent");
 }
 
-void World::expectReleased(std::vector<uint32_t> serials) {
-    std::sort(serials.begin(), serials.end());
+void World::expectReleased(std::vector<uintptr_t> addresses) {
+    std::sort(addresses.begin(), addresses.end());
     std::sort(log.released.begin(), log.released.end());
-    EXPECT(log.released == serials, "the %zu objects released are not the %zu that died", log.released.size(),
-           serials.size());
+    EXPECT(log.released == addresses, "the %zu objects released are not the %zu that died",
+           log.released.size(), addresses.size());
     log.released.clear();
 }
 
@@ -201,10 +207,10 @@ Object *World::nextFinalizable() {
     // Serials rise along the list, also across their wrapping around.
     auto isOlder = [](auto &object, uint32_t serial) { return int32_t(object->serial - serial) < 0; };
     auto isIt = [&](auto &object) { return object->real() == real; };
-    // A block has no room for its serial.
-    auto found = settings.allowsBlocks()
+    // A block has no room for its serial, and neither has a short header.
+    auto found = settings.allowsBlocks() || HAS_SHORT_WORDS
                      ? std::find_if(objects.begin(), objects.end(), isIt)
-                     : std::lower_bound(objects.begin(), objects.end(), *ClrHostBitsOf(real), isOlder);
+                     : std::lower_bound(objects.begin(), objects.end(), *hostBitsOf(real), isOlder);
     EXPECT(found != objects.end() && (*found)->real() == real, "the queue held something that is no object");
     Object &object = **found;
     EXPECT(object.owedFinalizations && object.mayBeQueued, "object %u was finalized too soon or too often",

@@ -19,7 +19,7 @@ class Dice {
         return bits ^ bits >> 31;
     }
 
-    size_t below(size_t bound) { return word() % bound; }
+    size_t below(size_t bound) { return size_t(word() % bound); }
     bool oneIn(size_t count) { return below(count) == 0; }
 
     // From 0 to `most`, with each order of magnitude as likely as the next.

@@ -2,10 +2,11 @@
 #pragma once
 
 #include <algorithm>
+#include <cinttypes>
 #include <cstdio>
 #include <cstdlib>
 
-#include "clrheap_inline.h"
+#include "words.hpp"
 
 #define EXPECT(condition, ...)                                                                               \
     do {                                                                                                     \

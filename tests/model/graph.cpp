@@ -12,7 +12,8 @@ size_t Machine::randomLength(Dice &dice, const Type &type, bool mayBeBig) {
     size_t bulk = world->settings.bulk, bytes = dice.skewed(400);
     if (mayBeBig && world->objectBytes < (400 << 10) + 500 * bulk && dice.oneIn(25)) {
         // Around the sizes at which placement or accounting changes, or anywhere.
-        size_t edge = dice.among<size_t>({2048, 8 << 10, 16 << 10, 32 << 10, 64 << 10, 85000, 128 << 10});
+        size_t edge = dice.among<size_t>(
+            {2048, 8 * MANY_DOUBLES, 8 << 10, 16 << 10, 32 << 10, 64 << 10, 85000, 128 << 10});
         bytes = dice.oneIn(2) ? edge - 64 + dice.below(80) : dice.skewed(100000 + 100 * bulk);
     }
     return bytes / type.elementSize;
@@ -23,7 +24,8 @@ bool Machine::mayGrow(const Object &object) const {
 }
 
 Object *Machine::allocateAny(Dice &dice, bool mayBeBig) {
-    Type &type = *(dice.oneIn(4) ? dice.among({node, vector, dice.in(tables), &string}) : dice.in(types));
+    Type *chosen = dice.oneIn(4) ? dice.among({node, vector, dice.in(tables), &string}) : dice.in(types);
+    Type &type = world->settings.hasWideValues() && !chosen->fitsWideValues() ? *vector : *chosen;
     Object *object = world->settings.allowsBlocks() && dice.oneIn(2)
                          ? newBlock(dice, mayBeBig)
                          : world->allocate(dice, type, randomLength(dice, type, mayBeBig));

@@ -1,7 +1,9 @@
 // The operations that look inside the heap, and the one that looks at it from the child of a fork.
+#ifndef _WIN32
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
+#endif
 
 #include <algorithm>
 #include <csignal>
@@ -13,6 +15,12 @@
 namespace model {
 
 namespace {
+
+#ifdef _WIN32
+constexpr char NULL_DEVICE[] = "NUL";
+#else
+constexpr char NULL_DEVICE[] = "/dev/null";
+#endif
 
 struct Share {
     int64_t objects = 0, bytes = 0;
@@ -28,8 +36,8 @@ struct Step {
     int64_t offset;
 };
 
-// Walks and paths report a block as an array, whose head lies before it.
-size_t headBefore(const Object &object) { return object.type->isBlock ? sizeof(ClrArrayHead) : 0; }
+// Walks and paths report a block as an array, whose head lies before it and has one size for any word.
+size_t headBefore(const Object &object) { return object.type->isBlock ? 16 : 0; }
 
 ClrObject *asReported(const Object &object) {
     return reinterpret_cast<ClrObject *>(object.address - headBefore(object));
@@ -119,14 +127,15 @@ void Machine::walkHeap(Dice &dice) {
         EXPECT(!isSurelyUnreachable(*world, *object), "a walk found object %u, a dead one", object->serial);
         EXPECT(object->type->isBlock ? size_t(entry->second) >= object->size()
                                      : size_t(entry->second) == object->size(),
-               "a walk gave object %u a size of %ld, not %zu", object->serial, entry->second, object->size());
+               "a walk gave object %u a size of %" PRId64 ", not %zu", object->serial, entry->second,
+               object->size());
         Share &share = counted[object->type->real];
         share = {share.objects + 1, share.bytes + entry->second};
     }
     // A scanned stack holds other words from one call to the next.
     if (world->settings.has(CLR_HEAP_EXACT_ROOTS))
         EXPECT(takeCensus(world->thread()) == counted, "the census differs from the walk");
-    if (dice.oneIn(4)) EXPECT_OK(ClrWriteSnapshot(world->thread(), "/dev/null"));
+    if (dice.oneIn(4)) EXPECT_OK(ClrWriteSnapshot(world->thread(), NULL_DEVICE));
 }
 
 void Machine::explain(Dice &dice) {
@@ -148,9 +157,10 @@ void Machine::explain(Dice &dice) {
         const Object *holder = shadows[path[i - 1].object], *target = shadows[path[i].object];
         // A stale word on a scanned stack may lead to garbage, which has no shadow.
         if (!holder && !world->settings.has(CLR_HEAP_EXACT_ROOTS)) continue;
-        EXPECT(holder && (path[i].offset < 0
-                              ? keepsFromOutside(*world, *holder, target)
-                              : holdsStrongly(*holder, (path[i].offset - headBefore(*holder)) / 8, target)),
+        EXPECT(holder &&
+                   (path[i].offset < 0
+                        ? keepsFromOutside(*world, *holder, target)
+                        : holdsStrongly(*holder, (path[i].offset - headBefore(*holder)) / WORD, target)),
                "step %zu of a path is no strong reference", i);
     }
 }
@@ -164,8 +174,10 @@ void Machine::sample(Dice &dice) {
     world->settle();
 }
 
-// The child runs the next instructions and compares everything. The parent then runs them too.
-void Machine::forkAndCompare(Dice &dice) {
+// The child runs the next instructions and compares everything. The parent then runs them too. Windows has no
+// fork.
+void Machine::forkAndCompare([[maybe_unused]] Dice &dice) {
+#ifndef _WIN32
     if (nesting) return;
     pid_t child = fork();
     EXPECT(child >= 0, "fork failed");
@@ -181,6 +193,7 @@ void Machine::forkAndCompare(Dice &dice) {
     int status = 0;
     EXPECT(waitpid(child, &status, 0) == child && !status, "the child of a fork ended with status %d",
            status);
+#endif
 }
 
 } // namespace model

@@ -26,9 +26,10 @@ void Machine::changeRoots(Dice &dice) {
 void Machine::moveTop(Dice &dice) {
     Roots &block = *dice.in(world->roots);
     if (block.kind != Roots::Kind::Stack) return;
-    size_t before = block.depth(), after = dice.below(block.bodyWords + 1);
+    size_t width = block.role(0).words();
+    size_t before = block.depth(), after = width * dice.below(block.bodyWords / width + 1);
     for (size_t i = after; i < before; i++) block.forget(i);
-    for (size_t i = before; i < after; i++) world->store(dice, {&block, i, &block}, world->pick(dice));
+    for (size_t i = before; i < after; i += width) world->store(dice, {&block, i, &block}, world->pick(dice));
     block.top = block.at(0) + after;
 }
 

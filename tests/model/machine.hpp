@@ -83,7 +83,7 @@ class Machine {
     Type *node, *vector;
     std::array<Type *, 2> tables;
     std::array<Type *, 10> types{};
-    uint64_t variables[HEAP_COUNT][LOCAL_COUNT];
+    Variables variables[HEAP_COUNT];
     std::unique_ptr<World> worlds[HEAP_COUNT];
     World *world = nullptr;
     const Instruction *next = nullptr, *end = nullptr;

@@ -1,8 +1,4 @@
 // The model test's command line.
-#include <malloc.h>
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <charconv>
 #include <chrono>
@@ -11,6 +7,7 @@
 #include <optional>
 
 #include "shrink.hpp"
+#include "systems/system.hpp"
 
 using namespace model;
 
@@ -24,6 +21,7 @@ constexpr char USAGE[] =
 
 constexpr double MOST_GROWTH_PERCENT = 10;
 constexpr uint64_t PROGRAMS_THAT_COVER_ALL = 100;
+constexpr unsigned HANG_SECONDS = 300;
 
 constexpr const char *SIGHT_NAMES[SIGHT_KINDS] = {
     "dead blocks",
@@ -37,6 +35,9 @@ constexpr const char *SIGHT_NAMES[SIGHT_KINDS] = {
     "types changed in a cycle",
     "open stores in a cycle",
     "moves after an unpin",
+    "moves of doubles",
+    "arrays of many doubles",
+    "moves behind a 64-bit tag",
 };
 
 // Shared with the child that runs the programs, so that it outlasts a crash.
@@ -55,23 +56,16 @@ bool lacksCoverage(const Progress &progress) {
 
 void runSeed(Machine &machine, Progress &progress, uint64_t seed) {
     progress.seed = seed;
-    restartWatchdog();
+    restartWatchdog(HANG_SECONDS);
     machine.run(generate(seed));
     progress.programs++;
 }
 
-double residentMib() {
-    // The shadow comes from malloc, whose free memory says nothing about the library.
-    malloc_trim(0);
-    size_t mapped = 0, resident = 0;
-    EXPECT(std::ifstream("/proc/self/statm") >> mapped >> resident, "/proc/self/statm cannot be read");
-    return double(resident) * double(sysconf(_SC_PAGESIZE)) / (1 << 20);
-}
-
 // Resident memory is read between programs. Each figure is the median over a tenth of the time.
 void soak(Progress &progress, uint64_t minutes, uint64_t seed) {
-    // `malloc_trim` leaves the tops of the other arenas resident.
-    mallopt(M_ARENA_MAX, 1);
+    std::printf("Soaking for %" PRIu64 " min from seed %" PRIu64 "\n", minutes, seed);
+    std::fflush(stdout);
+    prepareToMeasure();
     Machine machine(progress.totals);
     auto start = std::chrono::steady_clock::now();
     for (int tenth = 1; tenth <= 10; tenth++) {
@@ -79,40 +73,40 @@ void soak(Progress &progress, uint64_t minutes, uint64_t seed) {
         std::vector<float> samples;
         do {
             runSeed(machine, progress, seed++);
-            samples.push_back(float(residentMib()));
+            samples.push_back(float(residentBytes()) / (1 << 20));
         } while (std::chrono::steady_clock::now() < end);
         std::sort(samples.begin(), samples.end());
         progress.residentAtEnd = samples[samples.size() / 2];
         if (tenth == 5) progress.residentHalfway = progress.residentAtEnd;
-        std::printf("%3d%%: %lu operations, %.1f MiB resident\n", 10 * tenth, progress.totals.operations,
-                    progress.residentAtEnd);
+        std::printf("%3d%%: %" PRIu64 " operations, %.1f MiB resident\n", 10 * tenth,
+                    progress.totals.operations, progress.residentAtEnd);
         std::fflush(stdout);
     }
 }
 
 // Returns the figures if all programs passed, and have covered what they should.
 std::optional<Progress> supervise(const std::function<void(Progress &)> &work) {
-    void *shared = mmap(nullptr, sizeof(Progress), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    EXPECT(shared != MAP_FAILED, "mmap failed");
-    Progress &progress = *new (shared) Progress{};
+    Progress &progress = *new (shareWithChild(sizeof(Progress))) Progress{};
     if (!succeeds([&] { work(progress); })) {
         shrinkAndReport(progress.seed);
         return {};
     }
     const Totals &totals = progress.totals;
-    std::printf("%lu programs, %lu operations, nothing lost\n", progress.programs, totals.operations);
-    std::printf("%lu comparisons, %lu of them exact; %lu concurrent cycles; %lu refusals at a limit; "
-                "at most %lu MiB of objects\n",
+    std::printf("%" PRIu64 " programs, %" PRIu64 " operations, nothing lost\n", progress.programs,
+                totals.operations);
+    std::printf("%" PRIu64 " comparisons, %" PRIu64 " of them exact; %" PRIu64 " concurrent cycles; %" PRIu64
+                " refusals at a limit; "
+                "at most %" PRIu64 " MiB of objects\n",
                 totals.comparisons, totals.exactComparisons, totals.concurrentCycles, totals.refusals,
                 totals.largestHeap >> 20);
     const Events &events = totals.beforeSweepEnded;
-    std::printf(
-        "%lu collections by over two threads; before a sweep ended: %lu young collections, %lu lookups, "
-        "%lu weak handles, %lu pinned allocations, %lu walks\n",
-        totals.crowdedCollections, events[YOUNG_COLLECTION], events[LOOKUP], events[WEAK_HANDLE],
-        events[PINNED_ALLOCATION], events[WALK]);
+    std::printf("%" PRIu64 " collections by over two threads; before a sweep ended: %" PRIu64
+                " young collections, %" PRIu64 " lookups, "
+                "%" PRIu64 " weak handles, %" PRIu64 " pinned allocations, %" PRIu64 " walks\n",
+                totals.crowdedCollections, events[YOUNG_COLLECTION], events[LOOKUP], events[WEAK_HANDLE],
+                events[PINNED_ALLOCATION], events[WALK]);
     for (size_t i = 0; i < SIGHT_KINDS; i++)
-        std::printf("%lu %s%s", totals.seen[i], SIGHT_NAMES[i], i + 1 < SIGHT_KINDS ? ", " : "\n");
+        std::printf("%" PRIu64 " %s%s", totals.seen[i], SIGHT_NAMES[i], i + 1 < SIGHT_KINDS ? ", " : "\n");
     if (!lacksCoverage(progress)) return progress;
     std::puts("None of these counts may be zero after so many programs");
     return {};
@@ -130,7 +124,6 @@ bool runSeeds(uint64_t first, uint64_t count) {
 }
 
 bool runSoak(uint64_t minutes, uint64_t first) {
-    std::printf("Soaking for %lu min from seed %lu\n", minutes, first);
     auto figures = supervise([&](Progress &progress) { soak(progress, minutes, first); });
     if (!figures) return false;
     double growth = 100 * (figures->residentAtEnd / figures->residentHalfway - 1);
@@ -149,8 +142,8 @@ bool replay(const char *path) {
 
 std::optional<uint64_t> number(std::string_view text) {
     uint64_t value = 0;
-    auto [end, error] = std::from_chars(text.begin(), text.end(), value);
-    return error == std::errc() && end == text.end() ? std::optional(value) : std::nullopt;
+    auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+    return error == std::errc() && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
 }
 
 } // namespace

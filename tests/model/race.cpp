@@ -13,7 +13,7 @@ constexpr size_t LISTS_EACH = 8, LONGEST_LIST = 40;
 struct Node {
     ClrObjectHead head;
     Node *next, *same;
-    uint64_t stamp;
+    Word stamp;
 };
 
 struct Racer {
@@ -23,7 +23,7 @@ struct Racer {
     size_t number, racers, steps;
     Dice dice;
     int64_t nodes = 0, allocatedBytes = 0;
-    std::array<std::vector<uint64_t>, LISTS_EACH> stamps{};
+    std::array<std::vector<Word>, LISTS_EACH> stamps{};
 
     Node *&head(ClrThread *thread, size_t list) const {
         return static_cast<Node **>(ClrElements(ClrGetHandleTarget(thread, table)))[list * racers + number];
@@ -43,7 +43,7 @@ struct Racer {
         if (!fresh) return void(steps = 0);
         nodes++;
         fresh->next = fresh->same = head(thread, list);
-        fresh->stamp = stamps[list].emplace_back(dice.word());
+        fresh->stamp = stamps[list].emplace_back(Word(dice.word()));
         CLR_STORE(thread, head(thread, list), fresh);
     }
 
@@ -83,7 +83,7 @@ struct Racer {
         // There may have been room for a last node, but none to register it.
         auto size = int64_t(node.size(0)), refused = allocatedBytes - nodes * size;
         EXPECT(node.isBlock || !refused || (refused == size && node.hasRelease && !steps),
-               "a racing thread was charged %ld bytes for %ld nodes", allocatedBytes, nodes);
+               "a racing thread was charged %" PRId64 " bytes for %" PRId64 " nodes", allocatedBytes, nodes);
     }
 };
 

@@ -12,7 +12,7 @@ ClrValueEncoding randomEncoding(Dice &dice) {
         {0, 0, 0, 0},
         {1, 0, 0, 0},
         {3, 1, 0, 0},
-        {0, 0, 7, 0b10001},
+        {0, 0, WORD - 1, 1 | 1 << WORD / 2},
         {nan, nan, 0, 0},
         {nan, nan, 7ull << 48, 0b10110},
         {1, 0, 63ull << 58, 0x0123456789ABCDEF},

@@ -29,6 +29,8 @@ struct Settings {
     bool has(uint32_t flag) const { return flags & flag; }
     bool stacksKeep() const { return !has(CLR_HEAP_EXACT_ROOTS | CLR_HEAP_STACKS_ONLY_PIN); }
     bool allowsBlocks() const { return stacksKeep() && (flags & FOR_BLOCKS) == FOR_BLOCKS; }
+    // Whether a value takes two words.
+    bool hasWideValues() const { return (values.matchMask | values.tagMask) > UINTPTR_MAX; }
     bool isReference(uint64_t value) const;
     // The bits that make an address a reference in the encoding, or that make it a number.
     uint64_t decoration(Dice &dice, bool asReference) const;

@@ -4,36 +4,37 @@
 
 namespace model {
 
-namespace {
-
-bool isTombstone(Role role, const uint64_t *slot) {
-    if (role.hasTagTombstone) return uint8_t(slot[1]) == role.tombstone;
-    return *slot == role.tombstone && (!role.isTagged || (slot[1] & TAG_MASK) == TAG_BITS);
-}
-
-} // namespace
-
 void Object::setUsed(uint32_t count) {
-    for (uint64_t *body : {at(0), words.data()})
+    for (Word *body : {at(0), words.data()})
         memcpy(reinterpret_cast<char *>(body) + type->usedOffset, &count, sizeof count);
 }
 
 bool Object::isCopiedTo(const void *memory, size_t start, size_t end) const {
-    std::vector<uint64_t> contents = words;
+    std::vector<Word> contents = words;
     for (size_t i = 0; i < targets.size(); i++) contents[i] = expected(i);
     auto *bytes = reinterpret_cast<const char *>(contents.data());
     return std::equal(bytes + start, bytes + end, static_cast<const char *>(memory) + start);
 }
 
-bool Object::isCleared(size_t i) const { return !targets[i] && isTombstone(role(i), &words[i]); }
+bool Object::isTombstone(size_t i, const Word *slot) const {
+    Role kind = role(i);
+    const Word *tag = slot + kind.words();
+    if (kind.hasTagTombstone) return uint8_t(*tag) == kind.tombstone;
+    return *slot == kind.tombstone && !(isWide(i) && slot[1]) &&
+           (!kind.isTagged || (*tag & TAG_MASK) == TAG_BITS);
+}
 
-bool Object::isClearedInHeap(size_t i) const { return address && isTombstone(role(i), at(i)); }
+bool Object::isCleared(size_t i) const { return !targets[i] && isTombstone(i, &words[i]); }
+
+bool Object::isClearedInHeap(size_t i) const { return address && isTombstone(i, at(i)); }
 
 void Object::clear(size_t i) {
     Role slot = role(i);
     targets[i] = nullptr;
     words[i] = slot.hasTagTombstone ? 0 : slot.tombstone;
-    if (slot.hasTagTombstone) words[i + 1] = (words[i + 1] & ~uint64_t(0xFF)) | slot.tombstone;
+    if (isWide(i)) words[i + 1] = 0;
+    size_t tag = i + slot.words();
+    if (slot.hasTagTombstone) words[tag] = (words[tag] & ~Word(0xFF)) | slot.tombstone;
 }
 
 void Object::forget(size_t i) {
@@ -43,7 +44,7 @@ void Object::forget(size_t i) {
 
 Strength Object::strength(size_t i) const {
     Role slot = role(i);
-    bool isKept = slot.keepsSomeTags && (words[i + 1] & KEPT_MASK) == KEPT_BITS;
+    bool isKept = slot.keepsSomeTags && (words[i + slot.words()] & KEPT_MASK) == KEPT_BITS;
     if (slot.strength != Strength::Strong && !isKept) return slot.strength;
     return slot.isKey && isCleared(i + slot.partner) ? Strength::WeakLong : Strength::Strong;
 }

@@ -17,11 +17,15 @@ struct Object {
     Type *type = nullptr;
     // Kept current by the sweep hook, and 0 once that has been told of the object's death.
     uintptr_t address = 0;
+    // Where it lay when it died.
+    uintptr_t grave = 0;
+    // Copied from its heap.
+    bool hasWideValues = false;
     // The words of the body, then those of the side table.
-    std::vector<uint64_t> words;
+    std::vector<Word> words;
     // Empty if the type has no slots.
     std::vector<Object *> targets;
-    std::unique_ptr<uint64_t[]> side;
+    std::unique_ptr<Word[]> side;
     uint32_t bodyWords = 0, length = 0, serial = 0;
     int32_t hash = 0;
 
@@ -39,25 +43,28 @@ struct Object {
     Reach reach = Reach::None;
 
     ClrObject *real() const { return reinterpret_cast<ClrObject *>(address); }
-    size_t size() const { return 8 + 8 * size_t(bodyWords); }
+    size_t size() const { return WORD + WORD * bodyWords; }
 
-    uint64_t *at(size_t i) const {
-        return i < bodyWords ? reinterpret_cast<uint64_t *>(address) + i : &side[i - bodyWords];
+    Word *at(size_t i) const {
+        return i < bodyWords ? reinterpret_cast<Word *>(address) + i : &side[i - bodyWords];
     }
 
-    uint64_t expected(size_t i) const { return words[i] + (targets[i] ? targets[i]->address : 0); }
+    Word expected(size_t i) const { return words[i] + (targets[i] ? targets[i]->address : 0); }
 
     Role role(size_t i) const {
         const std::vector<Role> &fields = type->fields.roles, &element = type->element.roles;
         if (i < fields.size()) return fields[i];
         if (i >= bodyWords) return type->side.roles[i - bodyWords];
-        if (element.empty() || 8 * (i + 1) > type->extent(usedLength())) return {};
+        if (element.empty() || WORD * (i + 1) > type->extent(usedLength())) return {};
         return element[(i - fields.size()) % element.size()];
     }
 
+    // Whether the word after slot i is the upper half of its value.
+    bool isWide(size_t i) const { return hasWideValues && role(i).isRoomy; }
+
     size_t usedLength() const {
         if (!type->usedOffset) return length;
-        return std::min(length, uint32_t(words[type->usedOffset / 8] >> 8 * (type->usedOffset % 8)));
+        return std::min(length, uint32_t(words[type->usedOffset / WORD] >> 8 * (type->usedOffset % WORD)));
     }
 
     // shadow.cpp
@@ -77,6 +84,9 @@ struct Object {
     bool isCleared(size_t i) const;
     bool isClearedInHeap(size_t i) const;
     void clear(size_t i);
+
+  private:
+    bool isTombstone(size_t i, const Word *slot) const;
 };
 
 struct Roots : Object {
@@ -86,12 +96,13 @@ struct Roots : Object {
     Type layout;
     // For locals: whose they are. The other kinds own their memory.
     Actor *actor = nullptr;
-    std::vector<uint64_t> memory;
+    std::vector<Word> memory;
     // For a value stack: the words from here on are not roots.
-    uint64_t *top = nullptr;
+    Word *top = nullptr;
 
-    Roots(Kind kind, Layout slots, uint64_t *variables = nullptr) : kind(kind) {
+    Roots(Kind kind, Layout slots, Word *variables = nullptr) : kind(kind) {
         type = &layout;
+        hasWideValues = slots.isRoomy;
         layout.fields = std::move(slots);
         bodyWords = uint32_t(layout.fields.roles.size());
         words.resize(bodyWords);

@@ -4,27 +4,19 @@ namespace model {
 
 namespace {
 
-size_t widthOf(Role role) { return 1 + role.isTagged; }
+size_t widthOf(Role role) { return role.words() + role.isTagged; }
 
 ClrSlots describe(Role role, size_t firstWord, size_t count, size_t strideWords) {
     ClrSlots run{};
-    run.offset = uint32_t(8 * firstWord);
+    run.offset = uint32_t(WORD * firstWord);
     run.count = uint32_t(count);
-    run.stride = uint32_t(8 * strideWords);
+    run.stride = uint32_t(WORD * strideWords);
     run.kind = role.form + uint32_t(role.strength) + (role.hasTagTombstone ? CLR_SLOT_TAG_TOMBSTONE : 0) +
                (role.keepsSomeTags ? CLR_SLOT_KEEPS(KEPT_MASK, KEPT_BITS) : 0);
-    if (role.isTagged) run.tagOffset = 8, run.tagMask = TAG_MASK, run.tagBits = TAG_BITS;
+    if (role.isTagged)
+        run.tagOffset = int32_t(WORD * role.words()), run.tagMask = TAG_MASK, run.tagBits = TAG_BITS;
     run.tombstone = role.tombstone;
     return run;
-}
-
-Role randomShape(Dice &dice, Teller teller) {
-    Role role;
-    role.form = dice.among({CLR_SLOT_REFERENCE, CLR_SLOT_REFERENCE, CLR_SLOT_REFERENCE, CLR_SLOT_VALUE,
-                            CLR_SLOT_VALUE, CLR_SLOT_INTERIOR, CLR_SLOT_ELEMENTS});
-    role.isTagged = dice.oneIn(4);
-    role.isTraced = teller == Teller::Trace;
-    return role;
 }
 
 Role withRandomFirmness(Dice &dice, Role role, size_t weakOneIn) {
@@ -38,14 +30,36 @@ Role withRandomFirmness(Dice &dice, Role role, size_t weakOneIn) {
 
 } // namespace
 
+bool Layout::fitsWideValues() const {
+    auto isTight = [](Role role) { return role.form == CLR_SLOT_VALUE && !role.isRoomy; };
+    return std::none_of(roles.begin(), roles.end(), isTight);
+}
+
+Role Layout::roleOf(uint32_t form) const {
+    Role role{Strength::Strong, uint8_t(form)};
+    role.isRoomy = isRoomy && form == CLR_SLOT_VALUE;
+    return role;
+}
+
+Role Layout::randomShape(Dice &dice, Teller teller) const {
+    Role role = roleOf(dice.among({CLR_SLOT_REFERENCE, CLR_SLOT_REFERENCE, CLR_SLOT_REFERENCE, CLR_SLOT_VALUE,
+                                   CLR_SLOT_VALUE, CLR_SLOT_INTERIOR, CLR_SLOT_ELEMENTS}));
+    role.isTagged = dice.oneIn(4);
+    role.isTraced = teller == Teller::Trace;
+    return role;
+}
+
 void Layout::repeat(const std::vector<Role> &unit, size_t count) {
     for (size_t i = 0; i < count; i++) roles.insert(roles.end(), unit.begin(), unit.end());
 }
 
 void Layout::addRun(uint32_t form, size_t count, Strength strength) {
-    Role role{strength, uint8_t(form)};
-    runs.push_back(describe(role, roles.size(), count, 0));
-    repeat({role}, count);
+    Role role = roleOf(form);
+    role.strength = strength;
+    runs.push_back(describe(role, roles.size(), count, role.isRoomy ? role.words() : 0));
+    std::vector<Role> unit(role.words());
+    unit[0] = role;
+    repeat(unit, count);
 }
 
 void Layout::addPairs(Role key, Role value, size_t count, Pairing pairing, bool isKeyLast, size_t gap) {
@@ -60,7 +74,7 @@ void Layout::addPairs(Role key, Role value, size_t count, Pairing pairing, bool 
     if (pairing == Pairing::Entries) keys.kind += CLR_SLOT_KEY;
     if (pairing == Pairing::Ephemerons) {
         keys.kind += CLR_SLOT_EPHEMERON - CLR_SLOT_WEAK_LONG;
-        keys.valueOffset = 8 * key.partner;
+        keys.valueOffset = int64_t(WORD) * key.partner;
     }
     std::vector<ClrSlots> &list = key.isTraced ? tracedRuns : runs;
     list.push_back(keys);

@@ -23,6 +23,11 @@ struct Role {
     uint8_t tombstone = 0;
     bool isKey = false, isTraced = false;
     bool isTagged = false, hasTagTombstone = false, keepsSomeTags = false;
+    // A value with a second word, for short words. That is data in a heap whose values are not wide.
+    bool isRoomy = false;
+
+    // From the slot to the word after it.
+    size_t words() const { return 1 + isRoomy; }
 };
 
 // Layouts whose `shape` dice have the same seed differ only in what `ClrChangeType` allows.
@@ -39,14 +44,20 @@ enum class Pairing { Apart, Entries, Ephemerons };
 struct Layout {
     std::vector<Role> roles;
     std::vector<ClrSlots> runs, tracedRuns;
+    // Whether the values that are added get 64 bits.
+    bool isRoomy = false;
 
+    explicit Layout(bool hasWideValues = false) : isRoomy(hasWideValues) {}
+    bool fitsWideValues() const;
     void addData(size_t words) { roles.resize(roles.size() + words); }
     void addRun(uint32_t form, size_t count, Strength strength = Strength::Strong);
     void addPairs(Role key, Role value, size_t count, Pairing pairing, bool isKeyLast, size_t gap = 0);
     void addRandomRun(LayoutDice dice, size_t count, Teller teller = Teller::Descriptor);
-    uint32_t bytes() const { return uint32_t(8 * roles.size()); }
+    uint32_t bytes() const { return uint32_t(WORD * roles.size()); }
 
   private:
+    Role roleOf(uint32_t form) const;
+    Role randomShape(Dice &dice, Teller teller) const;
     void repeat(const std::vector<Role> &unit, size_t count);
 };
 

@@ -60,8 +60,8 @@ void Machine::readCounters(Dice &) {
     EXPECT_EQUAL(ClrGetTotalAllocatedBytes(thread, true), world->allocatedBytes);
     EXPECT_EQUAL(ClrCollectionCount(thread, 0), world->collections);
     int64_t total = ClrGetTotalMemory(thread, false);
-    EXPECT(total >= int64_t(world->objectBytes), "the total memory is %ld, with %zu in objects", total,
-           world->objectBytes);
+    EXPECT(total >= int64_t(world->objectBytes), "the total memory is %" PRId64 ", with %zu in objects",
+           total, world->objectBytes);
 }
 
 void Machine::defer(Dice &dice) {

@@ -8,8 +8,17 @@ thread_local bool isHostThread;
 
 bool Type::hasSlots() const { return !fields.runs.empty() || !element.runs.empty() || sideWord; }
 
+bool Type::fitsWideValues() const {
+    return fields.fitsWideValues() && element.fitsWideValues() && side.fitsWideValues();
+}
+
+bool Type::isAlignedAt(uintptr_t address) const {
+    return (!alignment || (address + alignedOffset) % alignment == 0) &&
+           (!hasDoubles || (address + instanceSize) % 8 == 0);
+}
+
 size_t Type::size(size_t length) const {
-    return std::max<size_t>(isBlock ? 0 : 24, (8 + extent(length) + 7) & ~size_t(7));
+    return std::max<size_t>(isBlock ? 0 : SMALLEST_OBJECT, (WORD + extent(length) + WORD - 1) & ~(WORD - 1));
 }
 
 void Type::release() {
@@ -32,7 +41,7 @@ void trace(ClrObject *object, ClrVisitor *visitor) {
 void noteRelease(ClrObject *object) {
     EXPECT(isHostThread, "a release callback ran on a thread of the collector's");
     Type &type = typeOf(object);
-    if (type.shape) return type.log->released.push_back(*ClrHostBitsOf(object));
+    if (type.shape) return type.log->released.push_back(reinterpret_cast<uintptr_t>(object));
     type.unreleased--;
 }
 
@@ -54,7 +63,8 @@ Type *define(Type *type, TypeLog &log) {
     descriptor.elementSlots = type->element.runs.data();
     descriptor.elementSlotCount = type->element.runs.size();
     descriptor.hostWord = type;
-    descriptor.flags = type->flags | (type->hasConcurrentTrace ? CLR_TYPE_CONCURRENT_TRACE : 0);
+    descriptor.flags = type->flags | (type->hasConcurrentTrace ? CLR_TYPE_CONCURRENT_TRACE : 0) |
+                       (type->hasDoubles ? CLR_TYPE_DOUBLE_ELEMENTS : 0);
     descriptor.alignment = type->alignment;
     descriptor.alignedOffset = type->alignedOffset;
     descriptor.usedOffset = type->usedOffset;
@@ -88,6 +98,7 @@ Type *defineTypeOfShape(uint64_t shape, Dice &firmness, TypeLog &log) {
     Dice dice(type->shape = shape);
     LayoutDice both{dice, firmness};
     bool isArray = dice.oneIn(2), isSimple = dice.oneIn(2);
+    type->fields.isRoomy = type->element.isRoomy = type->side.isRoomy = HAS_SHORT_WORDS && !dice.oneIn(3);
     type->fields.addData(isArray ? 2 : 1);
     if (!isArray || dice.oneIn(3))
         addRuns(type->fields, both, dice.below(4), dice.oneIn(20) ? 80 : 3, isSimple);
@@ -101,18 +112,24 @@ Type *defineTypeOfShape(uint64_t shape, Dice &firmness, TypeLog &log) {
     if (!isArray) {
         type->instanceSize = dice.oneIn(2) ? 0 : uint32_t(dice.skewed(300));
     } else if (dice.oneIn(4)) {
-        type->elementSize = dice.among({1, 1, 2, 3, 8, 20, 1000});
+        type->hasDoubles = dice.oneIn(3);
+        type->elementSize = type->hasDoubles ? 8 : dice.among({1, 1, 2, 3, 8, 20, 1000});
     } else {
         addRuns(type->element, both, dice.among({1, 1, 2}), dice.among({1, 1, 2}), isSimple);
-        if (dice.oneIn(3)) type->usedOffset = dice.oneIn(2) ? 12 : type->fields.bytes() + dice.among({0, 4});
+        // In the padding behind the length, which only long words have, or in a word of its own.
+        if (dice.oneIn(3))
+            type->usedOffset =
+                uint32_t(!HAS_SHORT_WORDS && dice.oneIn(2) ? LENGTH_END
+                                                           : type->fields.bytes() + 4 * dice.below(WORD / 4));
         if (type->usedOffset >= type->fields.bytes()) type->fields.addData(1);
     }
     if (dice.oneIn(8))
         type->flags = !isArray && dice.oneIn(3) ? CLR_TYPE_CRITICAL_FINALIZABLE : CLR_TYPE_FINALIZABLE;
     type->hasRelease = dice.oneIn(6);
     if (dice.oneIn(8)) {
-        type->alignment = dice.among({16, 32, 64});
-        type->alignedOffset = uint32_t(8 * dice.below(type->fields.roles.size() + 1));
+        type->alignment = dice.among({8, 16, 32, 64});
+        type->alignedOffset = uint32_t(WORD * dice.below(type->fields.roles.size() + 1));
+        if (type->hasDoubles) type->alignedOffset += (type->fields.bytes() - type->alignedOffset) % 8;
     }
     return define(type, log);
 }
@@ -145,7 +162,7 @@ Type stringType() {
     Type type;
     type.real = ClrStringType();
     // The length and the terminator.
-    type.instanceSize = 14;
+    type.instanceSize = LENGTH_END + 2;
     type.elementSize = 2;
     return type;
 }

@@ -10,7 +10,8 @@ namespace model {
 
 // What the callbacks of all types have seen.
 struct TypeLog {
-    std::vector<uint32_t> released;
+    // Where the objects lay.
+    std::vector<uintptr_t> released;
     size_t unfreed = 0;
 };
 
@@ -20,7 +21,8 @@ struct Type {
     Layout fields, element, side;
     size_t sideWord = 0;
     uint32_t instanceSize = 0, elementSize = 0, flags = 0, alignment = 0, alignedOffset = 0, usedOffset = 0;
-    bool hasRelease = false, hasConcurrentTrace = false, isReleased = false, isBlock = false;
+    bool hasRelease = false, hasConcurrentTrace = false, isReleased = false, isBlock = false,
+         hasDoubles = false;
     // Objects may change between random types that have the same. The other types have 0.
     uint64_t shape = 0;
     size_t instances = 0;
@@ -29,8 +31,13 @@ struct Type {
     TypeLog *log = nullptr;
 
     bool hasSlots() const;
+    bool fitsWideValues() const;
+    bool isAlignedAt(uintptr_t address) const;
+    bool hasManyDoubles(size_t length) const { return hasDoubles && length >= MANY_DOUBLES; }
+    // Whether an instance is a large object, whatever its size.
+    bool isLargeByLength(size_t length) const { return HAS_SHORT_WORDS && hasManyDoubles(length); }
     // Not a string or a block.
-    bool isArray() const { return elementSize && instanceSize >= sizeof(ClrArrayHead); }
+    bool isArray() const { return elementSize && !isBlock && real != ClrStringType(); }
     // From the reference to the end of the last field or element.
     size_t extent(size_t length) const { return instanceSize + length * elementSize; }
     // What the counters charge: the header too, whole words, and never under three.

@@ -18,7 +18,7 @@ uint64_t offsetInto(Dice &dice, const Object &target, uint32_t form) {
 
 } // namespace
 
-World::World(Settings chosen, uint64_t *variables, TypeLog &log, Totals &totals)
+World::World(Settings chosen, Word *variables, TypeLog &log, Totals &totals)
     : settings(std::move(chosen)), heap(settings.createHeap()), totals(totals),
       countedNode(defineNodeType(log, true)), foreignAddress(reinterpret_cast<uintptr_t>(ClrEmptyString())),
       log(log) {
@@ -32,8 +32,9 @@ World::World(Settings chosen, uint64_t *variables, TypeLog &log, Totals &totals)
     hooks.sweepWeakTables = sweep;
     hooks.finalizersReady = announce;
     hooks.sampled = [](void *, const ClrSample *sample) {
-        EXPECT(sample->thread == ClrRunningThread() && sample->bytes >= 24 && sample->weight >= 1,
-               "a sample of %ld bytes has the weight %f", sample->bytes, sample->weight);
+        EXPECT(sample->thread == ClrRunningThread() && sample->bytes >= int64_t(SMALLEST_OBJECT) &&
+                   sample->weight >= 1,
+               "a sample of %" PRId64 " bytes has the weight %f", sample->bytes, sample->weight);
     };
     EXPECT_OK(ClrSetHooks(thread(), &hooks));
     addLocals(firstActor, variables);
@@ -42,9 +43,9 @@ World::World(Settings chosen, uint64_t *variables, TypeLog &log, Totals &totals)
 World::~World() {
     EXPECT(ClrAttachThread(heap) == thread(), "attaching again gave another record");
     dismissActors();
-    std::vector<uint32_t> owed;
+    std::vector<uintptr_t> owed;
     for (auto &object : objects) {
-        if (object->expectsRelease) owed.push_back(object->serial);
+        if (object->expectsRelease) owed.push_back(object->address);
         object->type->instances--;
     }
     EXPECT_OK(ClrDestroyHeap(heap));
@@ -81,16 +82,18 @@ void World::empty() {
     objects.shrink_to_fit();
 }
 
-void World::addLocals(Actor &owner, uint64_t *variables) {
-    Layout slots;
+void World::addLocals(Actor &owner, Word *variables) {
+    Layout slots(settings.hasWideValues());
     for (size_t i = 0; i < LOCAL_COUNT; i++) {
-        variables[i] = 0;
+        Word *variable = variables + i * WIDE_WORDS;
+        std::fill_n(variable, WIDE_WORDS, 0);
         bool isScanned = settings.stacksKeep() && i >= 3;
         uint32_t kind = isScanned ? CLR_SLOT_CONSERVATIVE : uint32_t(i % 3);
         slots.addRun(kind, 1);
-        if (kind == CLR_SLOT_REFERENCE) ClrPushRoot(thread(), &variables[i]);
-        if (kind == CLR_SLOT_VALUE) ClrPushValueRoot(thread(), &variables[i]);
-        if (kind == CLR_SLOT_INTERIOR) ClrPushInteriorRoot(thread(), &variables[i]);
+        slots.addData((i + 1) * WIDE_WORDS - slots.roles.size());
+        if (kind == CLR_SLOT_REFERENCE) ClrPushRoot(thread(), variable);
+        if (kind == CLR_SLOT_VALUE) ClrPushValueRoot(thread(), variable);
+        if (kind == CLR_SLOT_INTERIOR) ClrPushInteriorRoot(thread(), variable);
     }
     owner.locals = roots.emplace_back(new Roots(Roots::Kind::Locals, slots, variables)).get();
     owner.locals->actor = &owner;
@@ -100,7 +103,7 @@ void World::addRoots(Dice &dice) {
     if (dice.oneIn(6)) return void(addOpenRoots(dice));
     auto kind = dice.among({Roots::Kind::Range, Roots::Kind::Range, Roots::Kind::Stack, Roots::Kind::Hook});
     size_t count = 1 + dice.skewed(40);
-    Layout slots;
+    Layout slots(settings.hasWideValues());
     if (kind == Roots::Kind::Stack || (kind == Roots::Kind::Range && dice.oneIn(2))) {
         slots.addRun(uint32_t(dice.below(CLR_SLOT_CONSERVATIVE + 1)), count);
     } else {
@@ -118,7 +121,7 @@ void World::addRoots(Dice &dice) {
 }
 
 Roots &World::addOpenRoots(Dice &dice) {
-    Layout slots;
+    Layout slots(settings.hasWideValues());
     slots.addRun(dice.among({CLR_SLOT_REFERENCE, CLR_SLOT_VALUE, CLR_SLOT_INTERIOR, CLR_SLOT_ELEMENTS}),
                  1 + dice.below(3));
     Roots &block = *roots.emplace_back(new Roots(Roots::Kind::Open, slots));
@@ -205,32 +208,38 @@ void World::store(Dice &dice, Place place, Object *target, bool needsBarrier) {
         leaveOpenRoot(holder.targets[place.index]);
         if (target) target->openRoots++;
     }
-    holder.words[place.index] = word;
+    holder.words[place.index] = Word(word);
     holder.targets[place.index] = target;
-    word = holder.expected(place.index);
+    bool isWide = holder.isWide(place.index);
+    if (isWide) holder.words[place.index + 1] = Word(word >> 32);
+    word += target ? target->address : 0;
 
     if (role.isTagged) {
-        uint64_t tag = (dice.word() & ~uint64_t(TAG_MASK)) | (isTagOff ? dice.among({0, 1, 0x41}) : TAG_BITS);
+        Word tag = (Word(dice.word()) & ~Word(TAG_MASK)) | (isTagOff ? dice.among({0, 1, 0x41}) : TAG_BITS);
         if (isTagOff && isEmptied) tag = tag << 8 | role.tombstone;
-        *holder.at(place.index + 1) = holder.words[place.index + 1] = tag;
+        *holder.at(place.index + role.words()) = holder.words[place.index + role.words()] = tag;
     }
     totals.seen[OPEN_STORE_IN_CYCLE] += holder.openRoots && thread()->writeWatch;
-    uint64_t *slot = holder.at(place.index);
+    Word *slot = holder.at(place.index);
+    auto storePlainly = [&] { memcpy(slot, &word, isWide ? sizeof word : WORD); };
     if (!needsBarrier || holder.openRoots || settings.has(CLR_HEAP_NO_BARRIERS)) {
-        *slot = word;
+        storePlainly();
     } else if (place.roots) {
-        *slot = word;
+        storePlainly();
         Actor *owner = place.roots->actor;
         if (owner && owner != actor) EXPECT_OK(ClrFiberBarrier(thread(), owner->fiber));
     } else if (role.isTraced || (holder.bodyWords < 100 && dice.oneIn(16))) {
-        *slot = word;
+        storePlainly();
         ClrObjectBarrier(thread(), holder.real());
+    } else if (isWide) {
+        ClrStore64(thread(), slot, word);
     } else if (dice.oneIn(16)) {
         auto *before = reinterpret_cast<ClrObject *>(*slot);
-        EXPECT(ClrCompareExchange(thread(), slot, reinterpret_cast<ClrObject *>(word), before) == before,
+        EXPECT(ClrCompareExchange(thread(), slot, reinterpret_cast<ClrObject *>(Word(word)), before) ==
+                   before,
                "a slot changed while its thread was running");
     } else {
-        ClrStoreWord(thread(), slot, word);
+        ClrStoreWord(thread(), slot, Word(word));
     }
 }
 

@@ -33,6 +33,9 @@ enum Sight {
     TYPE_CHANGED_IN_CYCLE,
     OPEN_STORE_IN_CYCLE,
     UNPINNED_OBJECT_MOVED,
+    DOUBLES_MOVED,
+    MANY_DOUBLES_ALLOCATED,
+    WIDE_VALUE_FOLLOWED,
     SIGHT_KINDS
 };
 
@@ -54,7 +57,7 @@ struct Place {
 
 class World {
   public:
-    World(Settings settings, uint64_t *variables, TypeLog &log, Totals &totals);
+    World(Settings settings, Word *variables, TypeLog &log, Totals &totals);
     ~World();
 
     ClrThread *thread() const { return mutator->thread; }
@@ -65,7 +68,7 @@ class World {
 
     // world.cpp
 
-    void addLocals(Actor &owner, uint64_t *variables);
+    void addLocals(Actor &owner, Word *variables);
     void addRoots(Dice &dice);
     Roots &addOpenRoots(Dice &dice);
     void removeRoots(Roots &block);
@@ -86,7 +89,7 @@ class World {
     }
     Place pickPlace(Dice &dice, Object *holder);
     Place pickRootPlace(Dice &dice);
-    Place local(size_t index) const { return {actor->locals, index, actor->locals}; }
+    Place local(size_t index) const { return {actor->locals, index * WIDE_WORDS, actor->locals}; }
     // With no target, it stores something that is no reference.
     void store(Dice &dice, Place place, Object *target, bool needsBarrier = true);
 
@@ -153,7 +156,7 @@ class World {
     void clearLapsed(Object &holder, const Verdict &verdict);
     void compareWords(Object &holder, const Verdict &verdict);
     void compareHandle(Handle &handle, const Verdict &verdict);
-    void expectReleased(std::vector<uint32_t> serials);
+    void expectReleased(std::vector<uintptr_t> addresses);
 
     bool maySweep();
     void noteCollection(const ClrMemoryInfo &info);
