@@ -51,6 +51,10 @@ add_subdirectory(examples/bytecode)
 add_subdirectory(tests/model)
 if(WIN32 AND CMAKE_CROSSCOMPILING)
     add_subdirectory(tests/wine)
+    add_subdirectory(tests/msvc)
+endif()
+if(CLRHEAP_INSTALL AND CMAKE_CROSSCOMPILING_EMULATOR)
+    add_subdirectory(tests/install)
 endif()
 
 # These need the tools and the runtimes of a 64-bit Linux host.

@@ -90,7 +90,7 @@ nuget: configure
 
 # include/clrheap.h is generated, and the ABI baseline and benches/c are frozen.
 C_SOURCES = $(filter-out include/clrheap.h tests/abi/baseline/% benches/c/%,$(shell \
-	find include c-tests tests/abi tests/install tests/wine tests/readers tests/dotnet tests/model tests/cliffs examples benches \
+	find include c-tests tests/abi tests/install tests/msvc tests/wine tests/readers tests/dotnet tests/model tests/cliffs examples benches \
 	-name '*.[ch]' -o -name '*.[ch]pp'))
 
 lint: export PYTHONPATH = $(LINTERS)

@@ -35,7 +35,7 @@ endfunction()
 # Threads run our exit hook long after a dlclose, so whatever holds the code must stay mapped.
 function(clrheap_fill_shared target)
     clrheap_add_object(${target})
-    target_link_options(${target} PRIVATE LINKER:-z,nodelete LINKER:-z,relro,-z,now LINKER:--as-needed)
+    target_link_options(${target} PRIVATE LINKER:-z,nodelete LINKER:-z,relro,-z,now -Wl,--as-needed)
 endfunction()
 
 function(clrheap_fill_static target)

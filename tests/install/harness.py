@@ -1,6 +1,7 @@
 """Builds and runs a user's project in a folder outside the checkout."""
 
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -12,6 +13,7 @@ ROOT = HERE.parents[1]
 BUILD = Path(os.environ["PROJECT_BUILD"])
 VERSION = os.environ["VERSION"]
 SONAME = "libclrheap.so." + VERSION.split(".")[0]
+DECLARED = set(re.findall(r"(\w+)\(", re.sub("//.*", "", (ROOT / "include/clrheap.h").read_text())))
 CC, CARGO, CMAKE = (os.environ[name] for name in ["CC", "CARGO", "CMAKE"])
 CPACK, CTEST = (Path(CMAKE).with_name(name) for name in ["cpack", "ctest"])
 

@@ -7,10 +7,24 @@ import shutil
 import unittest
 from pathlib import Path
 
-from harness import BUILD, CARGO, CC, CMAKE, CPACK, HERE, HOST, ROOT, SONAME, VERSION, Case, files_in, run
+from harness import (
+    BUILD,
+    CARGO,
+    CC,
+    CMAKE,
+    CPACK,
+    DECLARED,
+    HERE,
+    HOST,
+    ROOT,
+    SONAME,
+    VERSION,
+    Case,
+    files_in,
+    run,
+)
 
-HEADER = re.sub("//.*", "", (ROOT / "include/clrheap.h").read_text())
-DOCUMENTED = {*re.findall(r"(\w+)\(", HEADER), "GC_Initialize", "GC_VersionInfo"}
+DOCUMENTED = {*DECLARED, "GC_Initialize", "GC_VersionInfo"}
 CACHE = (BUILD / "CMakeCache.txt").read_text()
 CARGO_OUTPUT = Path(re.search("CLRHEAP_CARGO_TARGET_DIR:PATH=(.*)", CACHE)[1], "release")
 NOTICES = {"copyright", "third-party-notices.txt", "COPYRIGHT-library.html"}

@@ -20,4 +20,9 @@ foreach(library clrheap static)
         target_link_libraries(${language}_${library} PRIVATE clrheap::${library})
     endforeach()
 endforeach()
+if(WIN32)
+    # Windows looks for a DLL beside the program.
+    add_custom_command(TARGET c_clrheap POST_BUILD COMMAND_EXPAND_LISTS VERBATIM
+        COMMAND "${CMAKE_COMMAND}" -E copy "$<TARGET_RUNTIME_DLLS:c_clrheap>" "$<TARGET_FILE_DIR:c_clrheap>")
+endif()
 install(TARGETS c_clrheap)
