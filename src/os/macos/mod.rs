@@ -1,4 +1,5 @@
-//! macOS from version 11, on 64-bit ARM and x64. It is written from Apple's documentation and source, and has never been run.
+//! macOS from version 11, on 64-bit ARM and x64. It is written from Apple's documentation and source, and has never
+//! been run.
 //!
 //! A thread that is held may own dyld's lock or one of malloc's, so nothing that a pause calls here takes either.
 
