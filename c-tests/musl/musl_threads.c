@@ -8,7 +8,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/auxv.h>
-#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -159,8 +158,6 @@ TEST(a_thread_that_blocks_in_dlopen_is_not_held_with_the_loaders_lock) {
 }
 
 static pthread_t forker;
-/* What the kernel clears when a thread ends. */
-static int *word_of_exit;
 
 static void *outlive_forker(void *unused) { return join(forker), collect_in_every_way(unused); }
 
@@ -172,12 +169,8 @@ static void detach_and_end(const void *unused) {
     pthread_exit(NULL);
 }
 
-static void find_word_of_exit(const void *unused) { (void)unused, prctl(PR_GET_TID_ADDRESS, &word_of_exit); }
-
 /* An ending thread goes through its list of robust mutexes, which musl does not empty in a child. */
 TEST(the_thread_that_forked_can_end_in_the_child) {
-    CHECK_RETURNS(find_word_of_exit, NULL, word_of_exit);
-    if (!word_of_exit) SKIP("before 1.2.5, musl itself hangs when that thread ends");
     start_conservative_heap("");
     CHECK_PASSES(detach_and_end, NULL);
 }

@@ -121,10 +121,15 @@ static void live(const void *argument) {
     tally.refusals += refusal_count();
 }
 
+/* Without fork a trial takes ten times as long, and a heap commits each region by itself. So ever more calls
+ * are passed over there. */
+static int64_t next_call(int64_t call) { return call + 1 + (HAS_FORK ? 0 : call / 12); }
+
 static void refuse_each_call(Service service, int64_t nodes, uint32_t flags) {
     define_fixture_types();
     Trial trial = {.service = service, .nodes = nodes, .flags = flags};
-    for (int64_t before = -1; tally.refusals != before; trial.granted++) {
+    int64_t trials = 0;
+    for (int64_t before = -1; tally.refusals != before; trial.granted = next_call(trial.granted), trials++) {
         before = tally.refusals;
         for (int for_good = 0; for_good <= 1; for_good++) {
             set_context("call %" PRId64 " fails%s", trial.granted, for_good ? ", and all after it" : "");
@@ -132,8 +137,7 @@ static void refuse_each_call(Service service, int64_t nodes, uint32_t flags) {
             CHECK_RETURNS(live, &trial, tally);
         }
     }
-    printf("%" PRId64 " calls failed in turn, and gave %" PRId64 " errors\n", trial.granted - 1,
-           tally.errors);
+    printf("%" PRId64 " calls failed in turn, and gave %" PRId64 " errors\n", trials - 1, tally.errors);
     CHECK_GT(tally.in_collections, 0);
 }
 

@@ -329,6 +329,7 @@ TEST(more_than_there_are_notes_for_all_count) {
 }
 
 TEST(the_young_budget_grows_with_the_part_that_has_been_written) {
+    /* Nothing else says which pages have been written. */
     REQUIRE(PROC);
     skip_under(ANY_TOOL, "the tool has data of its own, or hides which pages were written");
     ClrThread *thread = start_conservative_heap("GCCountedTime=1");

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -43,6 +44,16 @@ static Outcome outcome_of(int status) {
     return outcome;
 }
 
+/* Before 1.2.5, musl does not tell the kernel which word to clear when the thread that forked ends in the
+ * child, and then hangs. */
+static pid_t mended_fork(void) {
+    int *word = NULL;
+    if (!IS_GLIBC) prctl(PR_GET_TID_ADDRESS, &word);
+    pid_t id = fork();
+    if (id == 0 && word) syscall(SYS_set_tid_address, word);
+    return id;
+}
+
 static _Noreturn void be_child(const Child *child, void *shared) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     /* One whose report is captured is meant to abort, and is to leave no core file. */
@@ -62,7 +73,7 @@ Outcome run_child(Child child) {
         shared = mmap(NULL, child.result_size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     CHECK_NE(shared, MAP_FAILED);
     fflush(stdout);
-    pid_t id = fork();
+    pid_t id = mended_fork();
     CHECK_GE(id, 0);
     if (id == 0) be_child(&child, shared);
     int status;
