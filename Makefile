@@ -6,6 +6,7 @@
 #                        runs the C tests under those tools; see docs/guarantees.md
 # make i686 arm musl windows [ONLY="cards model"]
 #                        builds for those platforms, and runs the C tests, the model test and the examples there
+# make platforms         runs the part of those that CI does, and lints the library for MSVC and macOS
 # make demo [FILE=path]  counts the words of a text in the example Lisp
 # make bench [ARGS=...]  compares clrheap with other collectors; ARGS=--help lists the options
 # make cliffs [ARGS=...] hunts for programs that cost the collector too much; ARGS=--help lists the options

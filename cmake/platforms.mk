@@ -1,15 +1,33 @@
 # The library and its tests on other platforms. Each target builds and runs everything, unless ONLY names topics of
-# the C tests, or any of the PROGRAMS. CASES is a pattern for the names of tests:
+# the C tests, or any of the PROGRAMS. CASES and EXCEPT are patterns for the names of tests:
 #     make windows ONLY="fibers lisp" CASES=stress
 # build/<platform>/run starts any program of that platform.
 
 PROGRAMS = model lisp examples install msvc
 ONLY =
 CASES =
+EXCEPT ?=
+# If this is set, nothing is run.
+BUILD_ONLY =
 PLATFORMS = i686 arm musl-shared musl-static windows
 
-.PHONY: $(PLATFORMS) musl
+.PHONY: $(PLATFORMS) musl platforms lint-platforms zig
 musl: musl-shared musl-static
+
+# What CI has time for. ARM shares its layout with i686 and its weak ordering with aarch64, and is left out.
+EVERYWHERE = blocked_threads conservative_roots fibers globals threads
+platforms: export EXCEPT = $(TOO_LONG)|^model.seeds_from_[1-9]0|^lisp.*(stress|command_line)
+platforms: lint-platforms
+	$(MAKE) i686 ONLY='$(EVERYWHERE) concurrent_marking double_arrays nan_boxes object_layout size_limits model lisp'
+	$(MAKE) musl-shared ONLY='$(EVERYWHERE) musl_threads'
+	$(MAKE) musl-static ONLY='$(EVERYWHERE) musl_threads lisp'
+	$(MAKE) windows ONLY='$(EVERYWHERE) commit_charge win32_files win32_stacks win32_threads lisp install msvc'
+
+# Nothing here can link for these, or run them.
+UNLINKED_TARGETS = x86_64-pc-windows-msvc x86_64-apple-darwin aarch64-apple-darwin
+lint-platforms: export PATH := $(CROSS_PATH)
+lint-platforms:
+	cargo clippy --release --locked --target-dir $(CROSS_FOLDER) $(CROSS_PROFILE) $(UNLINKED_TARGETS:%=--target %) -- -D warnings
 
 # An x64 kernel runs these itself. The loader must be that of their libc: one from libc6-i386 would spin.
 I686_LIBC = /usr/i686-linux-gnu/lib
@@ -19,12 +37,15 @@ arm: LAUNCHER = qemu-arm -L /usr/arm-linux-gnueabihf
 arm: export TEST_TOOL = emulator
 
 # The one that NuGet.cmake fetches.
-ZIG_VERSION = $(file <cmake/zig-version.txt)
-ZIG = $(BUILD)/tools/zig-$(ZIG_VERSION)/ziglang/zig
-$(ZIG):
-	$(PIP_INSTALL) $(BUILD)/tools/zig-$(ZIG_VERSION) --no-compile ziglang==$(ZIG_VERSION)
+ZIG_VERSION = $(shell cat cmake/zig-version.txt)
+ZIG_FOLDER = $(BUILD)/tools/zig-$(ZIG_VERSION)
+ZIG = $(ZIG_FOLDER)/ziglang/zig
+zig: $(ZIG_FOLDER)/installed
+$(ZIG_FOLDER)/installed:
+	$(PIP_INSTALL) $(ZIG_FOLDER) --no-compile ziglang==$(ZIG_VERSION)
+	touch $@
 
-musl-shared musl-static: $(ZIG)
+musl-shared musl-static: zig
 musl-shared musl-static: export ZIG_GLOBAL_CACHE_DIR = $(abspath $(BUILD))/tools/zig-cache
 musl-shared musl-static: export ZIG_LOCAL_CACHE_DIR = $(ZIG_GLOBAL_CACHE_DIR)
 musl-shared: OPTIONS = -DZIG=$(abspath $(ZIG)) -DCMAKE_EXE_LINKER_FLAGS=-dynamic
@@ -57,4 +78,4 @@ $(PLATFORMS): $(CMAKE)
 		--toolchain $(CURDIR)/cmake/toolchains/$(firstword $(subst -, ,$@)).cmake \
 		-DCMAKE_CROSSCOMPILING_EMULATOR=$(abspath $(BUILD))/$@/run -DCLRHEAP_TOPICS='$(subst $(space),;,$(listed))'
 	$(CMAKE_BIN)cmake --build $(BUILD)/$@ --parallel $(JOBS) --target $(targets)
-	$(BEFORE) $(CTEST) $(BUILD)/$@ -R '$(pattern)'
+	$(if $(BUILD_ONLY),,$(BEFORE) $(CTEST) $(BUILD)/$@ -R '$(pattern)' $(if $(EXCEPT),-E '$(EXCEPT)'))

@@ -22,11 +22,12 @@ $(error MATRIX is "$(MATRIX)", but must be quick or full)
 endif
 
 # The folder of the Rust compiler for other platforms, if the usual one lacks their standard libraries and its source.
-CROSS_RUST_BIN =
+CROSS_RUST_BIN ?=
 CROSS_PATH := $(if $(CROSS_RUST_BIN),$(CROSS_RUST_BIN):)$(PATH)
 # Cargo gets a folder of its own, since another version of Rust would rebuild all that the two share.
-CROSS_OPTIONS = -DCLRHEAP_CARGO_TARGET_DIR=$(CURDIR)/target/cross \
-	-DCLRHEAP_CARGO_OPTIONS='--config=$(CURDIR)/cmake/cross-profile.toml'
+CROSS_FOLDER = $(CURDIR)/target/cross
+CROSS_PROFILE = --config=$(CURDIR)/cmake/cross-profile.toml
+CROSS_OPTIONS = -DCLRHEAP_CARGO_TARGET_DIR=$(CROSS_FOLDER) -DCLRHEAP_CARGO_OPTIONS=$(CROSS_PROFILE)
 # Both tools keep a record of each reserved page, which for a heap's default range takes seconds.
 QEMU = qemu-aarch64 -L /usr/aarch64-linux-gnu -R 8G -E MALLOC_ARENA_MAX=2
 VALGRIND = prlimit --as=8589934592 valgrind --quiet --error-exitcode=1 --fair-sched=yes

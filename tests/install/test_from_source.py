@@ -13,13 +13,21 @@ QUICK = {
 
 
 class FromSource(Case):
+    def setUp(self):
+        super().setUp()
+        # No variable reaches this setting. Cargo finds the file from any source below the folder.
+        self.config = self.folder / ".cargo/config.toml"
+        self.config.parent.mkdir()
+        self.config.write_text('profile.release.package."*".opt-level = 0\n')
+
     def test_fetch_content_then_add_subdirectory_of_the_crate(self):
         """One case, so that the second route reuses the dependencies that the first has compiled."""
         self.add_subdirectory_of_the_crate(cargo_target=self.fetch_content())
 
     def test_cargo_alone_with_a_target_and_a_folder(self):
         target = self.folder / "build"
-        run(CARGO, "build", "--release", "--target", HOST, "--target-dir", target, cwd=ROOT, **QUICK)
+        options = ["--release", "--target", HOST, "--target-dir", target, "--config", self.config]
+        run(CARGO, "build", *options, cwd=ROOT, **QUICK)
         self.check_cargos_library(target / HOST / "release")
 
     def fetch_content(self):
