@@ -1,17 +1,20 @@
 cmake_minimum_required(VERSION 3.21)
 
 if(CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
-    # Optimised, because that is how hosts compile the inline paths, but without NDEBUG, so assertions hold.
+    # Optimised, because that is how hosts compile the inline paths.
     set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "The build type of the C and C++ programs")
-    set(CMAKE_C_FLAGS_RELWITHDEBINFO "-O2 -g" CACHE STRING "C flags of the default build type")
-    set(CMAKE_CXX_FLAGS_RELWITHDEBINFO "-O2 -g" CACHE STRING "C++ flags of the default build type")
 endif()
 
 file(STRINGS Cargo.toml version REGEX "^version = " LIMIT_COUNT 1)
 string(REGEX MATCH "[0-9.]+" version "${version}")
 project(clrheap VERSION ${version} DESCRIPTION "A managed heap for language runtimes" LANGUAGES C)
 
-option(CLRHEAP_BUILD_TESTS "Build clrheap's tests, examples and workloads" ${PROJECT_IS_TOP_LEVEL})
+# The tests are written for GCC and Clang, on Linux and with MinGW.
+set(has_tests ${PROJECT_IS_TOP_LEVEL})
+if(MSVC OR APPLE)
+    set(has_tests OFF)
+endif()
+option(CLRHEAP_BUILD_TESTS "Build clrheap's tests, examples and workloads" ${has_tests})
 option(CLRHEAP_SHARED "Build the shared library too" ON)
 option(CLRHEAP_INSTALL "Give clrheap install rules" ${PROJECT_IS_TOP_LEVEL})
 
@@ -35,6 +38,8 @@ set(CMAKE_C_EXTENSIONS OFF)
 set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
+# Assertions hold in every build type.
+add_compile_options(-UNDEBUG)
 
 add_library(clrheap_warnings INTERFACE)
 target_compile_options(clrheap_warnings INTERFACE -Wall -Wextra -Werror)

@@ -15,7 +15,7 @@ endfunction()
 function(clrheap_install tree libdir)
     set(package_dir "${libdir}/cmake/clrheap")
     set(doc_dir "${CMAKE_INSTALL_DATAROOTDIR}/doc/clrheap")
-    install(TARGETS ${clrheap_libraries} EXPORT ${tree} RUNTIME ${ARGN}
+    install(TARGETS ${clrheap_libraries} EXPORT ${tree} RUNTIME DESTINATION "${CMAKE_INSTALL_BINDIR}" ${ARGN}
             LIBRARY DESTINATION "${libdir}" ${ARGN} ARCHIVE DESTINATION "${libdir}" ${ARGN})
     install(DIRECTORY "${PROJECT_SOURCE_DIR}/include/" TYPE INCLUDE ${ARGN})
     install(FILES "${PROJECT_SOURCE_DIR}/LICENSE" DESTINATION "${doc_dir}" RENAME copyright ${ARGN})

@@ -7,9 +7,9 @@ set(CMAKE_C_COMPILER "${ZIG}" cc -target x86_64-linux-musl)
 set(CMAKE_CXX_COMPILER "${ZIG}" c++ -target x86_64-linux-musl)
 set(CLRHEAP_RUST_TARGET x86_64-unknown-linux-musl CACHE STRING "Rust's name for the target")
 
-# Left alone, Zig adds a sanitizer to a build that is not optimised, and takes the assertions out of one that is.
+# Left alone, Zig adds a sanitizer to a build that is not optimised.
 # Its stub of libc.so has all variables at one address, so a program that had copies of them would mix them up.
-set(CMAKE_C_FLAGS_INIT "-fno-sanitize=undefined -UNDEBUG -fPIC")
+set(CMAKE_C_FLAGS_INIT "-fno-sanitize=undefined -fPIC")
 set(CMAKE_CXX_FLAGS_INIT "${CMAKE_C_FLAGS_INIT}")
 # Zig links its unwinder only for C++.
 set(CMAKE_C_STANDARD_LIBRARIES_INIT -lunwind)

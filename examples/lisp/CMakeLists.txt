@@ -33,9 +33,10 @@ foreach(roots exact conservative)
     add_lisp_test(lisp.large.${roots}.stress large ${roots} CLRHEAP_GCStress=50021 CLRHEAP_HeapVerify=1)
 endforeach()
 
+# By its path: CMake would run the target under the emulator, and Wine gives 0 for any program that is not for Windows.
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
 foreach(suite wordcount command_line)
-    add_test(NAME lisp.${suite} COMMAND Python3::Interpreter -B -m unittest test_${suite}
+    add_test(NAME lisp.${suite} COMMAND "${Python3_EXECUTABLE}" -B -m unittest test_${suite}
              WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}/tests")
     set_tests_properties(lisp.${suite} PROPERTIES TIMEOUT 300
         ENVIRONMENT "CLRLISP=$<TARGET_FILE:clrlisp>;LAUNCHER=${CMAKE_CROSSCOMPILING_EMULATOR}")

@@ -37,7 +37,7 @@ foreach(topic IN LISTS topics)
 endforeach()
 
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
-add_test(NAME porting.pages COMMAND Python3::Interpreter -B -m unittest test_pages
+add_test(NAME porting.pages COMMAND "${Python3_EXECUTABLE}" -B -m unittest test_pages
          WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}")
 set_tests_properties(porting.pages PROPERTIES TIMEOUT 120 ENVIRONMENT
     "PROGRAMS=${CMAKE_CURRENT_BINARY_DIR};SUFFIX=${CMAKE_EXECUTABLE_SUFFIX};WORD=${CMAKE_SIZEOF_VOID_P}")

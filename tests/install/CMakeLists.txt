@@ -10,7 +10,7 @@ if(CMAKE_CROSSCOMPILING)
     set(topics cross)
 endif()
 foreach(topic IN LISTS topics)
-    add_test(NAME install.${topic} COMMAND Python3::Interpreter -B -m unittest test_${topic}
+    add_test(NAME install.${topic} COMMAND "${Python3_EXECUTABLE}" -B -m unittest test_${topic}
              WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}")
     set_tests_properties(install.${topic} PROPERTIES TIMEOUT 600 ENVIRONMENT "${environment}")
 endforeach()

@@ -12,7 +12,7 @@ list(FILTER folders EXCLUDE REGEX "/lib/gcc/.*/include(-fixed)?$")
 list(JOIN folders : folders)
 
 add_custom_target(msvc_tests DEPENDS clrheap)
-add_test(NAME msvc.headers COMMAND Python3::Interpreter -B -m unittest test_headers
+add_test(NAME msvc.headers COMMAND "${Python3_EXECUTABLE}" -B -m unittest test_headers
          WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}")
 set(environment "CLANG=${CLANG}" "LIBRARY_HEADERS=${folders}" "CC=${CMAKE_C_COMPILER}"
     "IMPORT_LIBRARY=$<TARGET_LINKER_FILE:clrheap>" "LAUNCHER=${CMAKE_CROSSCOMPILING_EMULATOR}")

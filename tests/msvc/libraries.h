@@ -6,13 +6,13 @@
 #pragma push_macro("_MSC_VER")
 #undef _MSC_VER
 #define __STRICT_ANSI__
-#define __MINGW_IMPORT extern __declspec(dllimport)
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
 #ifdef __cplusplus
+#define __MINGW_IMPORT extern __declspec(dllimport)
 #include <algorithm>
 #include <cmath>
 #include <cstdio>

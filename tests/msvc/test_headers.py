@@ -13,7 +13,13 @@ C = ["/TC", "/std:c11"]
 CPP = ["/TP", "/std:c++17", "/EHsc", "/permissive-"]
 COMPILER = [
     os.environ["CLANG"],
-    *["--driver-mode=cl", "--target=x86_64-pc-windows-msvc", "/W4", "/WX", "-Wpedantic", "-Wvla"],
+    *[
+        "--driver-mode=cl",
+        "--target=x86_64-pc-windows-msvc",
+        "/W4",
+        "/WX",
+    ],
+    *["-Wpedantic", "-Wvla", "-Wno-language-extension-token"],
     # libraries.h takes __GNUC__ away again. The next keeps intrin.h from declaring MSVC's setjmp.
     *["/clang:-fgnuc-version=4.2.1", "/clang:-ffreestanding", f"/FI{HERE / 'libraries.h'}"],
     f"/I{ROOT / 'include'}",
@@ -21,7 +27,7 @@ COMPILER = [
 ]
 # Clang keeps its extensions in every mode, and each has a name such as these.
 EXTENSION = r"\b(?:__\w+|(?:gnu|clang)::\w+|asm\b|typeof\b)"
-# The last two come from the standard macros offsetof and NULL.
+# The last three come from the standard macros offsetof, NULL and stderr.
 ALLOWED = {
     "__FUNCSIG__",
     "__assume",
@@ -31,12 +37,13 @@ ALLOWED = {
     "__typeof__",
     "__builtin_offsetof",
     "__null",
+    "__acrt_iob_func",
 }
 
 
 def run(*command):
     result = subprocess.run(command, capture_output=True, text=True, check=False)
-    assert result.returncode == 0, f"{command} gave {result.returncode}:\n{result.stdout}{result.stderr}"
+    assert result.returncode == 0, f"{command} gave {result.returncode}:\n{result.stderr}"
     return result.stdout
 
 

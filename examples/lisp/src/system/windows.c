@@ -39,6 +39,8 @@ FILE *openForReading(const char *path) {
         errno = GetLastError() == ERROR_INSUFFICIENT_BUFFER ? ENAMETOOLONG : EILSEQ;
         return NULL;
     }
+    /* Wine leaves errno alone when it has no stream to spare. */
+    errno = EMFILE;
     FILE *stream = _wfopen(wide, L"rb");
     if (stream || errno != EACCES) return stream;
     DWORD attributes = GetFileAttributesW(wide);
