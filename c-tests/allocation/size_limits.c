@@ -131,8 +131,7 @@ TEST(an_array_that_cannot_get_such_a_length_stays_as_it_is) {
 
 TEST(an_array_grows_a_little_where_half_as_much_again_would_pass_31_bits) {
     enum { EACH = 65535, LENGTH = 22000 };
-    require_memory(2 * GIB);
-    ClrThread *thread = start_exact_heap("GCRegionRange=1500M");
+    ClrThread *thread = start_vast_heap("GCRegionRange=1500M");
     ClrObject *array =
         ClrNewUninitializedArray(thread, ClrDefineArrayType("widest[]", EACH, NULL, 0), LENGTH);
     if (!array) FAIL("%s", ClrLastErrorMessage());
@@ -145,8 +144,7 @@ TEST(an_array_grows_a_little_where_half_as_much_again_would_pass_31_bits) {
 }
 
 TEST(strings_that_would_join_to_nearly_31_bits_are_refused) {
-    require_memory(2 * GIB);
-    ClrThread *thread = start_exact_heap("GCHeapHardLimit=1100M");
+    ClrThread *thread = start_vast_heap("GCHeapHardLimit=1100M");
     ClrObject *half = ClrNewUninitializedString(thread, CLR_MAX_STRING_LENGTH / 2);
     if (!half) FAIL("%s", ClrLastErrorMessage());
     const char *refusal = refusal_of(STRING_BASE_BYTES + 4 * (int64_t)ClrLength(half));

@@ -38,6 +38,15 @@ static inline const char *heap_for(Footprint footprint, bool pinned) {
     return pinned ? "poh" : footprint.is_large ? "loh" : "soh";
 }
 
+/* The default heap, for a case that makes an object of over 1 GiB. */
+static inline ClrThread *start_vast_heap(const char *settings) {
+    require_memory(2 * GIB);
+    ClrThread *thread = start_exact_heap(settings);
+    if (thread->heapSize <= GIB)
+        skip_under(EMULATOR, "qemu-arm's first stack says that addresses end at 1 GiB");
+    return thread;
+}
+
 static inline const ClrType *define_doubles(void) {
     return ClrDefineType(&(ClrTypeDescriptor){.size = sizeof(ClrTypeDescriptor),
                                               .name = "double[]",

@@ -1,7 +1,7 @@
 /* Concatenation, substrings whose source moves, and UTF-8 in and out. */
 #include <stdlib.h>
 
-#include "fixtures.h"
+#include "sizes.h"
 
 #define REPLACEMENT "\xEF\xBF\xBD"
 
@@ -118,8 +118,7 @@ TEST(concatenation_grows_into_the_large_object_heap) {
 }
 
 TEST(a_concatenation_past_the_longest_string_is_refused) {
-    require_memory(2 * GIB);
-    ClrThread *thread = start_exact_heap("");
+    ClrThread *thread = start_vast_heap("");
     ClrObject *half = ClrNewUninitializedString(thread, CLR_MAX_STRING_LENGTH / 2 + 1);
     CHECK(half);
     CHECK_NULL(ClrConcatStrings(thread, half, half), CLR_OUT_OF_MEMORY, "1073741792");
