@@ -31,7 +31,6 @@ mod threads;
 mod walk;
 mod witness;
 
-use std::collections::HashSet;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
@@ -49,7 +48,7 @@ use crate::config::{Machine, Settings, Sources};
 use crate::handles::Handles;
 use crate::host::Traits;
 use crate::object::ObjectRef;
-use crate::os::{Lock, lock, rank};
+use crate::os::{HashSet, Lock, lock, rank};
 pub use crate::pacing::{CollectMode, LatencyMode, LohCompaction, Reason};
 use crate::pacing::{Policy, Rules};
 use crate::report::Result;
@@ -146,7 +145,7 @@ impl Heap {
             gauge,
             resumed: Duration::ZERO,
             no_gc: NoGc::default(),
-            advice: HashSet::new(),
+            advice: HashSet::default(),
             rests_until: Duration::ZERO,
         };
         state.areas.nursery.reuse = state.policy.reuse();

@@ -1,11 +1,10 @@
 //! Checking a concurrent mark against a plain one, made with the threads stopped.
 
-use std::collections::HashMap;
-
 use crate::handles::HandleKind::{Pinned, Ready, Strong};
 use crate::handles::{Handles, Scope};
 use crate::host::{RootPass, Scanner};
 use crate::object::{Address, Edge, Lapse, ObjectRef, Visitor};
+use crate::os::HashMap;
 use crate::report::log;
 use crate::space::{Fate, Space};
 

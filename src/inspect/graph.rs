@@ -1,12 +1,12 @@
 //! The objects that the roots reach, and the references between them. Finding them changes nothing in the heap.
 
-use std::collections::HashMap;
 use std::ffi::CStr;
 
 use super::object_set::ObjectSet;
 use crate::handles::{HandleKind, Handles, Scope};
 use crate::host::{RootGroup, Scanner};
 use crate::object::{Address, Edge, Lapse, ObjectRef, TypeRef, Visitor};
+use crate::os::HashMap;
 use crate::report::Result;
 use crate::space::Space;
 
@@ -157,10 +157,10 @@ impl<'a> Graph<'a> {
             waiting: ObjectSet::new(space)?,
             waiting_count: 0,
             cursor: 0,
-            dependents: HashMap::new(),
+            dependents: HashMap::default(),
         };
         let objects = ObjectSet::default();
-        let graph = Self { space, scanner, roots: Vec::new(), objects, dependents: HashMap::new() };
+        let graph = Self { space, scanner, roots: Vec::new(), objects, dependents: HashMap::default() };
         let roots = graph.find_roots(handles, &mut search);
         roots.iter().for_each(|&(_, object)| search.reach(object));
         while let Some(object) = search.next() {

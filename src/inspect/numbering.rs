@@ -1,7 +1,8 @@
 //! The tables of names that the file formats refer to by number.
 
-use std::collections::HashMap;
 use std::hash::Hash;
+
+use crate::os::HashMap;
 
 /// Numbers values from zero, in the order in which they are first seen.
 pub struct Numbering<T> {
@@ -11,7 +12,7 @@ pub struct Numbering<T> {
 
 impl<T> Default for Numbering<T> {
     fn default() -> Self {
-        Self { numbers: HashMap::new(), values: Vec::new() }
+        Self { numbers: HashMap::default(), values: Vec::new() }
     }
 }
 

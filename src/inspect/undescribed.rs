@@ -2,12 +2,12 @@
 //! it finds is a warning.
 
 use std::cell::LazyCell;
-use std::collections::HashSet;
 
 use super::Graph;
 use crate::handles::{HandleKind, Handles, Scope};
 use crate::host::Scanner;
 use crate::object::{Address, Edge, Form, ObjectRef, Slot, Suspects, SyncBits, WORD};
+use crate::os::HashSet;
 use crate::report::log;
 use crate::space::{Account, Space};
 
@@ -16,7 +16,7 @@ pub(super) fn report(space: &Space, scanner: Scanner, handles: &Handles, advice:
     let graph = LazyCell::new(|| Graph::new(space, scanner, handles).ok());
     let is_alive = |object| graph.as_ref().is_none_or(|graph| graph.objects.contains(object));
     let pinned = LazyCell::new(|| {
-        let mut pins = HashSet::new();
+        let mut pins = HashSet::default();
         handles.for_each(Scope::All, &[HandleKind::Pinned], |it| {
             _ = pins.insert(ObjectRef::address_of(it.target()))
         });

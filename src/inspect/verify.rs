@@ -1,13 +1,12 @@
 //! The heap verifier. A fault ends the process with a report that names the type and the field.
 
-use std::collections::HashSet;
-
 use super::undescribed;
 use crate::handles::{Handle, HandleKind, Handles, Scope};
 use crate::host::{RootPass, Scanner};
 use crate::object::{
     ARRAY_HEAD, Address, Edge, Extension, Form, MIN_OBJECT_SIZE, ObjectRef, Slot, Span, Visitor, WORD,
 };
+use crate::os::HashSet;
 use crate::report::log;
 use crate::space::{Kind, Region, Space};
 

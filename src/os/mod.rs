@@ -42,6 +42,7 @@ pub mod address_space;
 pub mod allocator;
 pub mod aside;
 pub mod cpu;
+mod hashing;
 pub mod memory;
 pub mod rank;
 mod sync;
@@ -49,9 +50,9 @@ pub mod users;
 pub mod valgrind;
 pub mod wipe;
 
-use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
+pub use hashing::{HashMap, HashSet, random_seed};
 pub use sync::{Bell, Guard, Held, Lock, apart, lock};
 pub use system::*;
 #[cfg(unix)]
@@ -75,9 +76,4 @@ pub fn lock_unless_orphaned<T, const RANK: u8>(wanted: &Lock<T, RANK>) -> Option
 /// How often a thread looks again before it sleeps. The loom models, which try every order, make that once.
 pub const fn spins(usual: u32) -> u32 {
     usual
-}
-
-/// Runs aside, since asking the kernel for randomness is a cancellation point.
-pub fn random_seed() -> u64 {
-    aside::aside(|| RandomState::new().hash_one(()))
 }

@@ -7,7 +7,7 @@ use super::cpu::FRAME_SCALE;
 /// The words that the frames of a quick call take, those of one that copies in steps, and those of one that may collect.
 pub const SHALLOW: usize = 48 * SCALE;
 pub const MIDDLING: usize = 128 * SCALE;
-pub const DEEP: usize = 256 + 64 * FRAME_SCALE;
+pub const DEEP: usize = 128 + 192 * FRAME_SCALE;
 /// Assertions make frames bigger.
 const SCALE: usize = FRAME_SCALE * if cfg!(debug_assertions) { 3 } else { 1 };
 
