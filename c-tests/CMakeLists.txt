@@ -38,7 +38,7 @@ endif()
 # See harness/linux/refusals.c.
 if(is_musl)
     set(wraps mmap mprotect madvise pthread_create malloc calloc realloc posix_memalign)
-    list(TRANSFORM wraps PREPEND LINKER:--wrap=)
+    list(TRANSFORM wraps PREPEND -Wl,-wrap,)
 endif()
 
 file(GLOB sources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" */*.c */*.cpp)

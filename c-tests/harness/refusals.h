@@ -3,6 +3,7 @@
 #define REFUSALS_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 /* On Linux, RESERVE is mmap, COMMIT is mprotect, and ALLOCATE is malloc with its kin. */
@@ -13,6 +14,9 @@ typedef enum Service { RESERVE, COMMIT, ADVISE, START_THREAD, ALLOCATE } Service
 /* Grants `granted` more calls of `service`, on whatever threads, and then refuses `count` in a row. Skips the
  * case under a tool that has its own malloc. */
 void refuse(Service service, int64_t granted, int64_t count);
+
+/* Without overcommit, a heap commits each region as it comes to use it. This has that always granted. */
+void grant_regions(uintptr_t start, size_t size);
 
 void stop_refusing(void);
 

@@ -8,12 +8,17 @@ enum { FANS = 2 * STRONG_BOX_KINDS, SHARED_ROUNDS = 3 };
 
 static int32_t fan_length(int32_t fan) { return fan < STRONG_BOX_KINDS ? 2 * MEDIUM_BOX : LARGE_BOX; }
 
+static void open_regions(ClrThread *thread) {
+    CHECK(ClrNewArray(thread, bytes_type, 32 * MIB));
+    collect(thread, 2);
+    grant_regions(thread->heapBase, thread->heapSize);
+}
+
 /* No collection sees the fans half built, and the regions for their copies are open already. */
 static void plant(ClrThread *thread, Box **fans) {
     stop_refusing();
     *fans = NULL;
-    CHECK(ClrNewArray(thread, bytes_type, 32 * MIB));
-    collect(thread, 2);
+    open_regions(thread);
     CHECK_OK(ClrDeferCollections(thread));
     *fans = new_box(thread, PLAIN_BOX, FANS, 0, false);
     for (int32_t i = 0; i < FANS; i++) {
@@ -62,14 +67,9 @@ TEST(a_full_collection_rescans_after_an_overflow) { check_alone(2, collect_all);
 
 TEST(a_concurrent_marker_rescans_after_an_overflow) { check_alone(2, run_cycle); }
 
-/* Without overcommit, the regions for copies stay open only for as long as their memory is kept. */
-static ClrThread *enter_shared_heap(void) {
-    return ENTER_SHARED_HEAP(0, HAS_OVERCOMMIT ? NULL : "RetainVM=1");
-}
-
 /* The shelves get one page, without which no helper would be given work. */
 static void check_shared(int agings, void (*run)(ClrThread *)) {
-    ClrThread *thread = enter_shared_heap();
+    ClrThread *thread = ENTER_SHARED_HEAP(0, NULL);
     Box *fans = NULL;
     ClrPushRoot(thread, &fans);
     for (int round = 0; round < SHARED_ROUNDS; round++) {
@@ -90,9 +90,8 @@ TEST(a_shared_full_collection_rescans_after_an_overflow) { check_shared(2, colle
  * afterwards is too little to overflow. */
 TEST(an_overflow_of_a_helper_alone_is_rescanned) {
     enum { TWIGS = 2 * MEDIUM_BOX };
-    ClrThread *thread = enter_shared_heap();
-    CHECK(ClrNewArray(thread, bytes_type, 32 * MIB));
-    collect_all(thread);
+    ClrThread *thread = ENTER_SHARED_HEAP(0, NULL);
+    open_regions(thread);
     CHECK_OK(ClrDeferCollections(thread));
     Box *fan = new_box(thread, PLAIN_BOX, TWIGS, 0, false);
     ClrPushRoot(thread, &fan);

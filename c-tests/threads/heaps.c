@@ -74,7 +74,8 @@ TEST(a_thousand_small_heaps_take_under_a_megabyte_each_and_leave_nothing) {
      * So malloc takes all its room at its next step. */
     mallopt(M_TOP_PAD, 128 << 20);
 #endif
-    /* Wine keeps a byte for each page that has ever been reserved. */
+    /* Wine keeps a byte for each page that has ever been reserved, so those are few, and not new. */
+    if (!IS_LINUX) unmap_pages(reserve_pages((size_t)(64 * GIB)), (size_t)(64 * GIB));
     const char *range = IS_LINUX ? NULL : "GCRegionRange=8m";
     destroy_heap_of(enter_new_heap(0, range));
     int64_t resident = resident_bytes(), mappings = count_mappings();

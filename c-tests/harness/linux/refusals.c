@@ -16,6 +16,8 @@
 
 #include "platform.h"
 
+void grant_regions(uintptr_t start, size_t size) { (void)start, (void)size; }
+
 #ifndef SANITIZED_BUILD
 
 #if IS_GLIBC

@@ -11,9 +11,15 @@ static bool refuses(Service service) {
     return true;
 }
 
+static uintptr_t regions_start;
+static size_t regions_size;
+
+void grant_regions(uintptr_t start, size_t size) { regions_start = start, regions_size = size; }
+
 static void *WINAPI allocate_pages(void *start, SIZE_T size, DWORD kind, DWORD protection) {
     Service service = kind & MEM_RESERVE ? RESERVE : kind & MEM_COMMIT ? COMMIT : ADVISE;
-    return refuses(service) ? NULL : VirtualAlloc(start, size, kind, protection);
+    bool is_region = (uintptr_t)start - regions_start < regions_size;
+    return !is_region && refuses(service) ? NULL : VirtualAlloc(start, size, kind, protection);
 }
 
 static BOOL WINAPI lock(void *start, SIZE_T size) { return !refuses(ADVISE) && VirtualLock(start, size); }
