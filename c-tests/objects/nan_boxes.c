@@ -439,3 +439,16 @@ TEST(a_type_serves_a_heap_of_nan_boxes_beside_one_of_tagged_words) {
         }
     }
 }
+
+TEST(a_type_with_room_for_words_alone_is_refused) {
+    REQUIRE(SHORT_WORDS);
+    const ClrType *type = define_type((ClrTypeDescriptor){.name = "Pair",
+                                                          .instanceSize = two_values.offset + 2 * WORD_BYTES,
+                                                          .fields = &two_values,
+                                                          .fieldCount = 1});
+    CHECK(ClrNewObject(ENTER_STEPPED_HEAP(), type));
+    CHECK(!ClrNewObject(enter_stepped_heap(), type));
+    CHECK_EQ(ClrLastError(), CLR_ARGUMENT);
+    CHECK_CONTAINS(ClrLastErrorMessage(),
+                   "values take 8 bytes each, and then in the type \"Pair\", the slot");
+}

@@ -139,6 +139,12 @@ impl Running {
         }
     }
 
+    /// Why the values of this heap do not fit in the slots of `ty`, if so.
+    #[inline(always)]
+    fn misfit<'a>(&self, ty: &'a TypeRef) -> Option<&'a Error> {
+        definition_of(ty).wide_fault.as_ref().filter(|_| self.heap().traits.encoding.is_wide())
+    }
+
     /// Whether the CLR's rule for 32-bit targets makes such an array a large object, whatever its size.
     #[inline(always)]
     pub(super) fn has_many_doubles(&self, ty: TypeRef, length: usize) -> bool {
@@ -196,7 +202,8 @@ impl Running {
         let (heap, definition) = (self.heap(), definition_of(&ty));
         let is_plain = !ty.has(TypeFlags::FINALIZER)
             && !flags.contains(AllocFlags::PINNED)
-            && !self.has_many_doubles(ty, length);
+            && !self.has_many_doubles(ty, length)
+            && self.misfit(&ty).is_none();
         let alignment = alignment_of(ty);
         let room = size + alignment.map_or(0, Alignment::slack);
         if !(is_plain && self.may_bump.load(Relaxed) && heap.find_in_context(self.context(), room)) {
@@ -225,6 +232,9 @@ impl Running {
     }
 
     fn place(&self, ty: TypeRef, length: usize, size: usize, flags: AllocFlags) -> Result<ObjectRef> {
+        if let Some(fault) = self.misfit(&ty) {
+            return Err(Error::Argument(format!("this heap's values take 8 bytes each, and then {fault}")));
+        }
         self.poll();
         self.help_unloading();
         let account = match size {

@@ -108,7 +108,8 @@ impl Stack {
         let is_kept = move |word| matters(word) || saves_all;
         // It cannot end while it waits in the library.
         let may_vanish = matches!(depth, Depth::Host) && self.may_vanish.get();
-        let end = if may_vanish { bounds.end } else { bounds.end.min(pointer + depth as usize) };
+        let end =
+            if may_vanish { bounds.end } else { bounds.end.min(pointer.saturating_add(depth as usize)) };
         let top = if is_here { pointer..end } else { 0..0 };
         // SAFETY: the thread is on this stack.
         let top = unsafe { words_in(top) };

@@ -17,7 +17,7 @@ use crate::object::{
 };
 use crate::os::aside::aside;
 use crate::os::{Held, Lock, lock, rank};
-use crate::report::{Result, check_room};
+use crate::report::{Error, Result, check_room};
 
 /// In place of a size, this keeps inline code from allocating a type.
 const NEVER_FITS: u32 = u32::MAX - 7;
@@ -50,6 +50,8 @@ pub struct Definition {
     pub name: CString,
     pub has_slots: bool,
     pub has_doubles: bool,
+    /// Why it has no room for wide values, if so.
+    pub wide_fault: Option<Error>,
     /// Instances may change between types that have the same.
     pub(in crate::embed) layout: Layout,
     pub release: Option<ReleaseFn>,
@@ -162,7 +164,10 @@ fn lay_out(mut descriptor: Descriptor) -> Result<TypeRef> {
         host_word: descriptor.host_word.pointer(),
     };
 
+    let wide_fault = descriptor.wide.as_ref().and_then(|wide| wide.check().err());
+    descriptor.wide.take_if(|_| wide_fault.is_some());
     let definition = Definition {
+        wide_fault,
         name: std::mem::take(&mut descriptor.name),
         has_slots: !descriptor.fields.is_empty()
             || !descriptor.element_slots.is_empty()
@@ -195,7 +200,7 @@ fn extension_from(descriptor: Descriptor) -> Extension {
         head_size: descriptor.instance_size,
         used_offset: descriptor.used_offset,
         trace,
-        wide: wide.filter(|it| it.check().is_ok()).map(|it| Box::new(extension_from(*it))),
+        wide: wide.map(|it| Box::new(extension_from(*it))),
     }
 }
 
