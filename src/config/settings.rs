@@ -106,10 +106,9 @@ impl Settings {
         KEYS.iter().filter(|key| key.exists()).map(|key| (key, self.value(key)))
     }
 
-    /// Whether the heap would run out of addresses before it reached a limit or the end of the memory.
-    pub fn is_bound_by_range(&self) -> bool {
-        (self.region_range as u64) < self.total_physical_memory
-            && (self.hard_limit == 0 || self.hard_limit >= self.region_range)
+    /// Whether the heap would run out of addresses before it reached a limit or had so much `memory`.
+    pub fn is_bound_by_range(&self, memory: u64) -> bool {
+        (self.region_range as u64) < memory && (self.hard_limit == 0 || self.hard_limit >= self.region_range)
     }
 
     fn region_range_on(&self, machine: &Machine, limit: u64) -> usize {

@@ -67,12 +67,13 @@ impl LoadGauge {
 
     pub fn read(&self, space: &Space) -> MemoryLoad {
         let (machine, settings, range) = (self.estimate(space), &self.settings, space.size() as u64);
-        let (MemoryUse { in_use, total }, most) = if settings.is_bound_by_range() {
+        let MemoryUse { in_use, total } = if settings.is_bound_by_range(machine.total) {
             let likewise = (range as f64 * machine.in_use as f64 / machine.total.max(1) as f64) as u64;
-            (MemoryUse { in_use: likewise.max(range - space.free_addresses() as u64), total: range }, range)
+            MemoryUse { in_use: likewise.max(range - space.free_addresses() as u64), total: range }
         } else {
-            (machine, settings.total_physical_memory)
+            machine
         };
+        let most = settings.total_physical_memory.min(range);
         MemoryLoad {
             in_use,
             total,
