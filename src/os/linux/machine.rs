@@ -8,17 +8,12 @@ use super::cgroup::Cgroups;
 use super::figures::{sum_of_fields, word};
 use super::stack::first_top;
 use crate::os::memory::{MemoryUse, page_size};
+pub use crate::os::unix::limits::{address_space_limit, physical_memory, writable_limit};
 
 /// Threads race to find them, since the child of a fork would wait for good on one that was at it.
 fn cgroups() -> &'static Cgroups {
     static CGROUPS: OnceBox<Cgroups> = OnceBox::new();
     CGROUPS.get_or_init(|| Box::new(Cgroups::find(Path::new("/"))))
-}
-
-pub fn physical_memory() -> u64 {
-    // SAFETY: sysconf has no preconditions.
-    let pages = unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) };
-    (pages.max(0) as u64).saturating_mul(page_size() as u64)
 }
 
 /// The container's limit as it is now, if that is less than the physical memory.
@@ -29,25 +24,6 @@ pub fn container_memory() -> Option<u64> {
 /// The container's share, rounded up to whole CPUs.
 pub fn cpu_quota() -> Option<usize> {
     cgroups().cpu_quota()
-}
-
-fn soft_limit(get: impl FnOnce(&mut libc::rlimit) -> libc::c_int) -> Option<usize> {
-    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
-    let is_set = get(&mut limit) == 0 && limit.rlim_cur != libc::RLIM_INFINITY;
-    // With musl a limit has 64 bits on any target.
-    usize::try_from(limit.rlim_cur).ok().filter(|_| is_set)
-}
-
-/// What `ulimit -v` allows.
-pub fn address_space_limit() -> Option<usize> {
-    // SAFETY: the limit is a valid place to write to.
-    soft_limit(|limit| unsafe { libc::getrlimit(libc::RLIMIT_AS, limit) })
-}
-
-/// How much `ulimit -d` lets the process open.
-pub fn writable_limit() -> Option<usize> {
-    // SAFETY: as above.
-    soft_limit(|limit| unsafe { libc::getrlimit(libc::RLIMIT_DATA, limit) })
 }
 
 /// About where the process's addresses end. The first stack lies there, which is at 39 bits on many ARM boards.

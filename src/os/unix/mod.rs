@@ -1,7 +1,6 @@
 //! What POSIX systems have in common.
 
 pub mod files;
-#[cfg(target_os = "macos")]
 pub(super) mod limits;
 pub(super) mod mapping;
 pub(super) mod roster;
