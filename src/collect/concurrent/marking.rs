@@ -180,8 +180,8 @@ impl Marking {
     /// The same, but with no task to take, as along a list, it waits for the other markers to do the work. So threads
     /// cannot outrun them.
     pub fn pay(&self, work: usize, patience: Duration) {
-        let (paid, started) = (self.progress().work + work, Instant::now());
-        let owed = || paid.checked_sub(self.progress().work).filter(|&owed| owed != 0);
+        let (before, started) = (self.progress().work, Instant::now());
+        let owed = || work.checked_sub(self.progress().work.wrapping_sub(before)).filter(|&owed| owed != 0);
         while owed().is_some_and(|owed| !self.assist(owed)) && !self.is_dry() && started.elapsed() < patience
         {
             std::thread::yield_now();
