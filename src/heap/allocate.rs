@@ -244,8 +244,10 @@ impl Heap {
             Refusal::NoMemory if self.can_never_hold(request.size, request.account) => None,
             Refusal::NoMemory => {
                 let (policy, figures) = (&state.policy, self.figures(state));
-                let (cycles, has_spent) = (self.statistics.cycles(), policy.budget.spent != 0);
-                remedies.next(policy.first_remedy(&figures), cycles, figures.cycle.is_marking(), has_spent)
+                let can_pack = remedies.can_pack_more(self.space.free_addresses(), figures.usage[2].used);
+                // Other threads may have taken what the last collection freed.
+                let (cycles, is_hopeful) = (self.statistics.cycles(), can_pack || policy.budget.spent != 0);
+                remedies.next(policy.first_remedy(&figures), cycles, figures.cycle.is_marking(), is_hopeful)
             }
         }
     }

@@ -6,6 +6,8 @@ use super::Reason;
 const MAX_CYCLES: u64 = 2;
 /// Other threads may take what a young collection has freed, but it may also never free what this one needs.
 const MAX_YOUNG: u32 = 16;
+/// Packing goes on while each collection adds this part to the free addresses.
+const GAINED_PART: usize = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Remedy {
@@ -20,16 +22,26 @@ pub struct Remedies {
     /// The heap's count of cycles when the first and the last were chosen.
     cycles: Option<(u64, u64)>,
     tries: u32,
+    /// In bytes, when the last was chosen.
+    free_addresses: Option<usize>,
 }
 
 impl Remedies {
-    /// `has_spent` says that some thread has had memory since the last collection, and `opening` is the policy's first remedy.
+    /// A collection packs no more objects than there are free addresses. Learns how many those are, and returns whether the
+    /// last had too few for all the `small_objects` and has left the next many more.
+    pub fn can_pack_more(&mut self, free_addresses: usize, small_objects: usize) -> bool {
+        let before = self.free_addresses.replace(free_addresses);
+        before.is_some_and(|before| before < small_objects && free_addresses > before + before / GAINED_PART)
+    }
+
+    /// `opening` is the policy's first remedy. `is_hopeful` says that some thread has had memory since the last collection,
+    /// or that another can pack more.
     pub fn next(
         &mut self,
         opening: Reason,
         cycles: u64,
         is_marking: bool,
-        has_spent: bool,
+        is_hopeful: bool,
     ) -> Option<Remedy> {
         let (first, last) = self.cycles.unwrap_or((cycles, cycles));
         self.cycles = Some((first, cycles));
@@ -39,9 +51,8 @@ impl Remedies {
                 Remedy::Collect(Reason::NoRoom)
             }
             None | Some(Remedy::Collect(Reason::NoYoungRoom)) => Remedy::Collect(opening),
-            // Other threads may have taken what the last resort freed.
             Some(Remedy::Collect(Reason::LastResort)) => {
-                has_spent.then_some(Remedy::Collect(Reason::LastResort))?
+                is_hopeful.then_some(Remedy::Collect(Reason::LastResort))?
             }
             Some(_) if cycles - first >= MAX_CYCLES => Remedy::Collect(Reason::LastResort),
             Some(Remedy::Collect(_)) if is_marking => Remedy::FinishMarking,
@@ -70,6 +81,16 @@ mod tests {
     #[test]
     fn without_cycles_the_second_is_the_last_resort() {
         assert_eq!(after(NoRoom, &[(0, false); 3]), [Collect(NoRoom), Collect(LastResort)]);
+    }
+
+    #[test]
+    fn packing_goes_on_while_addresses_are_short_and_it_gains_many() {
+        for (free, expected) in
+            [([1, 2, 4, 5], [false, true, true, false]), ([30, 60, 99, 200], [false, true, false, false])]
+        {
+            let mut remedies = Remedies::default();
+            assert_eq!(free.map(|free| remedies.can_pack_more(free, 50)), expected);
+        }
     }
 
     #[test]
