@@ -34,8 +34,11 @@ static ClrThread *start(const char *settings) {
 
 TEST(the_log_and_the_hook_give_the_same_figures) {
     ClrThread *thread = start("GCLog=gc.log GCgen0size=1M");
-    Node *list = new_list(thread, 1024);
-    ClrPushRoot(thread, &list);
+    ClrObject *kept[4];
+    for (int i = 0; i < COUNT_OF(kept); i++) {
+        kept[i] = new_bytes(thread, 10 * KIB - ARRAY_BASE_BYTES, 1, false);
+        ClrPushRoot(thread, &kept[i]);
+    }
     new_bytes(thread, 8 * KIB - ARRAY_BASE_BYTES, 1, false);
     collect(thread, 0);
     CHECK_CONTAINS(read_file("gc.log"), "s] #1 gen 0 (asked): pause ");
@@ -96,18 +99,17 @@ TEST(a_call_starts_and_stops_it) {
 }
 
 TEST(a_boolean_word_means_stderr) {
-    enter_scratch_folder();
-    int saved = dup(STDERR_FILENO);
-    CHECK(freopen("errors", "w", stderr));
+    begin_capture(STDERR_FILENO);
     collect(start_exact_heap("GCLog=1"), 0);
-    dup2(saved, STDERR_FILENO);
-    CHECK_CONTAINS(read_file("errors"), "#1 gen 0");
+    CHECK_CONTAINS(end_capture(), "#1 gen 0");
 }
 
 TEST(an_unwritable_path_is_reported_and_the_heap_runs) {
     ClrThread *thread = start("GCLog=no/a GCTimeline=no/b GCProfile=no/c GCSnapshot=no/d GCCensus=no/e");
     collect(thread, 2);
-    CHECK_EQ(occurrences(warnings, "cannot be written: No such file or directory"), 5);
+    CHECK_EQ(occurrences(warnings, "cannot be written: "), 5);
+    /* Windows words the cause in the user's language, and has a code of its own for a missing folder. */
+    CHECK_EQ(occurrences(warnings, IS_LINUX ? "No such file or directory" : "(os error 3)"), 5);
     CHECK_CONTAINS(warnings, "GCTimeline: \"no/b\"");
     CHECK_EQ(reported_setting("GCLog"), 0);
     CHECK_EQ(reported_setting("GCSampleInterval"), 0);
@@ -116,6 +118,7 @@ TEST(an_unwritable_path_is_reported_and_the_heap_runs) {
 }
 
 TEST(a_full_disk_is_reported_once_and_the_heap_runs) {
+    REQUIRE(UNIX_FILES);
     ClrThread *thread = start("GCLog=/dev/full GCProfile=/dev/full");
     churn(thread, 8 * MIB);
     CHECK_GT(events, 1);
@@ -146,6 +149,7 @@ TEST(two_heaps_do_not_write_over_each_other) {
     CHECK(access("profile-1", F_OK) == 0 && access("profile-2", F_OK) == 0);
 }
 
+#if HAS_UNIX_FILES
 static int rights_of(const char *path) {
     struct stat status;
     CHECK_EQ(stat(path, &status), 0);
@@ -177,3 +181,6 @@ TEST(a_snapshot_leaves_the_rights_of_a_pipe_alone) {
     CHECK_TEXT(head, "{\"snapshot\"");
     CHECK_EQ(rights_of("pipe"), 0664);
 }
+#else
+LEFT_OUT(the_cases_about_the_modes_of_snapshots, UNIX_FILES)
+#endif

@@ -7,13 +7,14 @@
 
 TEST(the_precise_total_counts_every_byte) {
     ClrThread *thread = start_exact_heap("");
+    const int64_t small = ARRAY_BYTES(100, 1);
     for (int i = 1; i <= 3; i++) {
         new_bytes(thread, 100, 1, false);
-        CHECK_EQ(ClrGetTotalAllocatedBytes(thread, true), 128 * i);
+        CHECK_EQ(ClrGetTotalAllocatedBytes(thread, true), small * i);
     }
     new_bytes(thread, 1000000, 1, false);
     new_bytes(thread, 100, 1, true);
-    CHECK_EQ(ClrGetTotalAllocatedBytes(thread, false), 1000024 + 4 * 128);
+    CHECK_EQ(ClrGetTotalAllocatedBytes(thread, false), ARRAY_BYTES(1000000, 1) + 4 * small);
     CHECK_EQ(ClrCollectionCount(thread, 2), 0);
     churn(thread, 8 * MIB + KIB);
     int64_t total = GetAllocatedBytesForCurrentThread();
@@ -21,6 +22,24 @@ TEST(the_precise_total_counts_every_byte) {
     collect(thread, 2);
     CHECK_EQ(ClrGetTotalAllocatedBytes(thread, true), total);
     CHECK_FAILS(ClrGetTotalAllocatedBytes(NULL, false), -1, CLR_ARGUMENT_NULL, "thread");
+}
+
+TEST(totals_pass_4_gib) {
+    ClrThread *thread = start_exact_heap("");
+    int64_t total = 0;
+    /* Runs, and pieces that are taken with and without the lock, each pass it. */
+    for (int size = 8 * KIB; size <= MIB; size *= 128)
+        for (int64_t end = total + 5 * GIB; total < end; total += size)
+            CHECK(ClrAllocateUninitializedArray(thread, bytes_type, size - ARRAY_BASE_BYTES, false));
+    CHECK_EQ(ClrGetTotalAllocatedBytes(thread, true), total);
+    CHECK_EQ(GetAllocatedBytesForCurrentThread(), total);
+    CHECK_LT(ClrGetTotalMemory(thread, false), 64 * MIB);
+    CHECK_OK(ClrStartNoGcRegion(thread, MIB, CLR_ANY_LOH_SIZE, false));
+    churn(thread, MIB);
+    CHECK_EQ(ClrGetLatencyMode(thread), CLR_LATENCY_NO_GC_REGION);
+    new_node(thread, 0);
+    CHECK_STATUS(ClrEndNoGcRegion(thread), CLR_INVALID_OPERATION, "more was allocated");
+    CHECK_EQ(ClrGetTotalMemory(thread, true), 0);
 }
 
 static _Atomic int64_t some_total_seen;
@@ -63,10 +82,12 @@ TEST(the_load_is_that_of_the_last_collection_and_counts_the_host) {
     CHECK_BETWEEN(last_collection(thread).memoryLoadBytes - before, 62 * MIB, 68 * MIB);
 }
 
-TEST(by_default_the_load_is_that_of_the_machine) {
+TEST(by_default_the_load_is_of_the_machine_or_of_a_smaller_range) {
     ClrThread *thread = start_exact_heap("");
     collect(thread, 2);
-    int64_t total = reported_setting("GCTotalPhysicalMemory");
+    int64_t memory = reported_setting("GCTotalPhysicalMemory"), range = reported_setting("GCRegionRange");
+    int64_t total = memory < range ? memory : range;
+    if (reported_setting("GCHeapHardLimit") == 0) CHECK_GE(memory, available_bytes());
     CHECK_BETWEEN(last_collection(thread).memoryLoadBytes, 1, total);
     CHECK_EQ(last_collection(thread).highMemoryLoadThresholdBytes, total * 90 / 100);
 }

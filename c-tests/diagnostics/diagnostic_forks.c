@@ -1,12 +1,13 @@
 /* The files of diagnostics in the child of a fork. tests/readers looks into a child's profile and timeline.
  */
+#include "files.h"
+#include "scenes.h"
+
+#if HAS_FORK
 #include <fcntl.h>
 #include <glob.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
-
-#include "files.h"
-#include "scenes.h"
 
 #define OWN_FILES "GCLog=%p.log GCTimeline=%p.json GCProfile=%p.pprof"
 
@@ -168,3 +169,6 @@ TEST(an_idle_child_does_not_keep_its_parent_from_a_file) {
     CHECK_OK(ClrSetDiagnostic(thread, "GCTimeline", "timeline"));
     CHECK(close(ends[1]) == 0 && waitpid(child, NULL, 0) == child);
 }
+#else
+LEFT_OUT(the_files_of_a_child, FORK)
+#endif

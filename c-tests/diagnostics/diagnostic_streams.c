@@ -1,26 +1,28 @@
 /* Diagnostics that go to the standard output or the standard error. */
 #include <fcntl.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 
 #include "files.h"
 
 static int saved_stream;
 
+static void put(int stream, const char *line) { CHECK_EQ(write(stream, line, strlen(line)), strlen(line)); }
+
 /* As a shell's > does, and with a first line from the program. */
 static void capture(int stream) {
     int file = open("captured", O_WRONLY | O_CREAT | O_TRUNC, 0644);
     saved_stream = dup(stream);
-    CHECK(fchmod(file, 0644) == 0 && dup2(file, stream) == stream && close(file) == 0);
-    dprintf(stream, "first\n");
+    CHECK(chmod("captured", 0644) == 0 && dup2(file, stream) >= 0 && close(file) == 0);
+    put(stream, "first\n");
 }
 
 /* What came between the program's first line and its last. */
 static const char *captured(int stream) {
-    dprintf(stream, "last\n");
-    CHECK(dup2(saved_stream, stream) == stream && close(saved_stream) == 0);
+    put(stream, "last\n");
+    CHECK(dup2(saved_stream, stream) >= 0 && close(saved_stream) == 0);
     struct stat status;
-    CHECK(stat("captured", &status) == 0 && (status.st_mode & 0777) == 0644);
+    CHECK_EQ(stat("captured", &status), 0);
+    if (HAS_UNIX_FILES) CHECK_EQ(status.st_mode & 0777, 0644);
     char *text = (char *)read_file("captured");
     CHECK_EQ(memcmp(text, "first\n", 6), 0);
     CHECK_TEXT(text + status.st_size - 5, "last\n");
@@ -81,6 +83,9 @@ TEST(the_other_diagnostics_go_between_the_programs_own_lines) {
     }
 }
 
+#if HAS_UNIX_FILES
+#include <sys/socket.h>
+
 /* As under a service manager. A socket cannot be opened by its path. */
 TEST(the_stream_may_be_a_socket) {
     ClrThread *thread = start();
@@ -95,3 +100,6 @@ TEST(the_stream_may_be_a_socket) {
     CHECK_GT(read(ends[1], line, sizeof line - 1), 0);
     CHECK_CONTAINS(line, "#1 gen 0");
 }
+#else
+LEFT_OUT(the_stream_may_be_a_socket, UNIX_FILES)
+#endif

@@ -4,6 +4,16 @@
 static char told[1024];
 #define TELL(...) snprintf(told + strlen(told), sizeof told - strlen(told), __VA_ARGS__)
 
+/* The expected text is given as to printf. */
+#define CHECK_TOLD(actual, ...)                                                                              \
+    do {                                                                                                     \
+        char expected[sizeof told];                                                                          \
+        snprintf(expected, sizeof expected, __VA_ARGS__);                                                    \
+        CHECK_TEXT(actual, expected);                                                                        \
+    } while (0)
+
+enum { NEXT = offsetof(Node, next), OTHER = offsetof(Node, other) };
+
 static void tell_count(void *context, const ClrType *type, const char *name, int64_t objects, int64_t bytes) {
     (void)context;
     CHECK_EQ(type == node_type, strcmp(name, "Node") == 0);
@@ -81,7 +91,9 @@ TEST(the_census_is_exact_for_a_wide_array_and_during_a_cycle) {
     ClrPushRoot(thread, &array);
     for (int i = 0; i < 200000; i++) CLR_STORE(thread, array->items[i], new_list(thread, 2));
     CHECK_OK(ClrCollect(thread, 2, CLR_COLLECT_BACKGROUND));
-    do CHECK_TEXT(census(thread), "Node 400000 16000000;Node[] 1 1600024;");
+    do
+        CHECK_TOLD(census(thread), "Node 400000 %d;Node[] 1 %d;", 400000 * NODE_BYTES,
+                   (int)ARRAY_BYTES(200000, WORD_BYTES));
     while (ClrCollectIdle(thread, 2000000) == 1);
 }
 
@@ -97,9 +109,9 @@ TEST(a_path_is_the_shortest_and_the_stack_comes_last) {
     register_global(thread);
     global = new_list(thread, 4);
     Node *volatile goal = global->next->next->next;
-    CHECK_TEXT(path_to(thread, goal), "registered root Node@-1 Node@8 Node@8 Node@8");
+    CHECK_TOLD(path_to(thread, goal), "registered root Node@-1 Node@%d Node@%d Node@%d", NEXT, NEXT, NEXT);
     CLR_STORE(thread, global->other, goal);
-    CHECK_TEXT(path_to(thread, goal), "registered root Node@-1 Node@16");
+    CHECK_TOLD(path_to(thread, goal), "registered root Node@-1 Node@%d", OTHER);
     global = NULL;
     CHECK_TEXT(path_to(thread, goal), "stack Node@-1");
     CHECK(goal);
@@ -108,7 +120,7 @@ TEST(a_path_is_the_shortest_and_the_stack_comes_last) {
 TEST(only_strong_references_and_live_keys_keep_objects) {
     ClrThread *thread = start_exact_heap("GCgen0size=1M");
     ClrSlots slots[] = {
-        {.offset = offsetof(Node, next), .count = 1, .kind = CLR_SLOT_EPHEMERON, .valueOffset = 8},
+        {.offset = offsetof(Node, next), .count = 1, .kind = CLR_SLOT_EPHEMERON, .valueOffset = OTHER - NEXT},
     };
     const ClrType *pair_type = ClrDefineType(&(ClrTypeDescriptor){.size = sizeof(ClrTypeDescriptor),
                                                                   .name = "Pair",
@@ -121,10 +133,10 @@ TEST(only_strong_references_and_live_keys_keep_objects) {
     global = CLR_NEW(thread, pair_type, Node);
     global->next = key;
     global->other = value;
-    CHECK_TEXT(census(thread), "Pair 1 40;");
+    CHECK_TOLD(census(thread), "Pair 1 %d;", NODE_BYTES);
     CHECK_TEXT(path_to(thread, value), "");
     ClrPushRoot(thread, &key);
-    CHECK_TEXT(census(thread), "Node 2 80;Pair 1 40;");
+    CHECK_TOLD(census(thread), "Node 2 %d;Pair 1 %d;", 2 * NODE_BYTES, NODE_BYTES);
     CHECK_TEXT(path_to(thread, value), "stack Node@-1 Node@-1");
 }
 
@@ -154,15 +166,15 @@ TEST(a_snapshot_needs_little_memory) {
     register_global(thread);
     global = new_list(thread, BYTES / NODE_BYTES);
     int64_t before = peak_resident_bytes();
-    CHECK_OK(ClrWriteSnapshot(thread, "/dev/null"));
+    CHECK_OK(ClrWriteSnapshot(thread, NULL_DEVICE));
     CHECK_LT(peak_resident_bytes() - before, BYTES / 16);
 }
 
 TEST(a_name_stays_on_its_line_in_the_census) {
     enter_scratch_folder();
     ClrThread *thread = start_exact_heap("GCCensus=census-%n");
-    ClrObject *array =
-        ClrAllocateArray(thread, ClrDefineArrayType("a \"b\"\n\x1b\xff", 1, NULL, 0), 8, false);
+    ClrObject *array = ClrAllocateArray(thread, ClrDefineArrayType("a \"b\"\n\x1b\xff", 1, NULL, 0),
+                                        32 - ARRAY_BASE_BYTES, false);
     ClrPushRoot(thread, &array);
     collect(thread, 1);
     collect(thread, 2);

@@ -15,7 +15,7 @@ static void note_event(void *context, const ClrCollectionEvent *event) {
 
 static void nap(void) {
     naps++;
-    CHECK_EQ(usleep(NAP_MICROSECONDS), 0);
+    sleep_for(NAP_MICROSECONDS);
 }
 
 static void scan_roots(void *context, ClrVisitor *visitor) { (void)context, (void)visitor, nap(); }

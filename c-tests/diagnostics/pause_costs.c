@@ -1,13 +1,10 @@
 /* What the log, the timeline and the event say that a pause is made of. */
 #include <pthread.h>
-#include <sched.h>
 #include <stdatomic.h>
-#include <sys/mman.h>
-#include <sys/resource.h>
 #include <time.h>
 
+#include "cycles.h"
 #include "files.h"
-#include "scenes.h"
 
 enum { NAP_MICROSECONDS = 20000, PAGES = 500, ROOTS = 100000 };
 
@@ -52,22 +49,23 @@ static const char *after(const char *text, const char *label) {
 
 static int64_t figure(const char *text, const char *label) { return atoll(after(text, label)); }
 
-static void nap(void) { CHECK_EQ(usleep(NAP_MICROSECONDS), 0); }
+#if HAS_THREAD_USAGE
+#include <sys/resource.h>
+
+static void doze(void) { sleep_for(NAP_MICROSECONDS); }
 
 static void touch_fresh_pages(void) {
-    size_t page = (size_t)getpagesize();
     for (int i = 0; i < PAGES; i++) {
-        volatile char *fresh = mmap(NULL, page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-        CHECK(fresh != MAP_FAILED);
+        volatile char *fresh = map_pages(page_bytes());
         *fresh = 1;
-        munmap((void *)fresh, page);
+        unmap_pages((void *)fresh, page_bytes());
     }
 }
 
 static int64_t cpu_microseconds(void) {
     struct timespec time;
     CHECK_EQ(clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time), 0);
-    return time.tv_sec * 1000000 + time.tv_nsec / 1000;
+    return (int64_t)time.tv_sec * 1000000 + time.tv_nsec / 1000;
 }
 
 static void spin(void) {
@@ -93,7 +91,7 @@ static void *compete(void *is_over) {
 }
 
 TEST(a_sleep_is_time_off_the_cpu_in_its_stage) {
-    const char *off_cpu = after(delayed_by(nap, "GCLog=out"), "; off CPU ");
+    const char *off_cpu = after(delayed_by(doze, "GCLog=out"), "; off CPU ");
     CHECK_GE(atoll(off_cpu), NAP_MICROSECONDS / 2);
     CHECK_GE(figure(off_cpu, "roots "), NAP_MICROSECONDS / 2);
     CHECK_GE(figure(off_cpu, "waits "), 1);
@@ -106,9 +104,7 @@ TEST(work_is_not_time_off_the_cpu) {
 
 TEST(preemptions_are_told_from_waits) {
     skip_under(VALGRIND, "its threads take turns by waiting");
-    cpu_set_t one = {0};
-    CPU_SET(sched_getcpu(), &one);
-    CHECK_EQ(sched_setaffinity(0, sizeof one, &one), 0);
+    bind_to(only_cpu(present_cpu()));
     atomic_bool is_over = false;
     pthread_t rival;
     CHECK_EQ(pthread_create(&rival, NULL, compete, &is_over), 0);
@@ -125,10 +121,10 @@ TEST(page_faults_are_counted_in_their_stage) {
     CHECK_GE(figure(faults, "roots "), PAGES);
 }
 
-static void nap_and_touch(void) { nap(), touch_fresh_pages(); }
+static void doze_and_touch(void) { doze(), touch_fresh_pages(); }
 
 TEST(the_timeline_has_the_delays_without_the_log) {
-    const char *timeline = delayed_by(nap_and_touch, "GCTimeline=out");
+    const char *timeline = delayed_by(doze_and_touch, "GCTimeline=out");
     const char *names[] = {"\"name\":\"gen 0\"", "\"name\":\"roots\""};
     for (int i = 0; i < COUNT_OF(names); i++) {
         const char *record = after(timeline, names[i]);
@@ -138,6 +134,9 @@ TEST(the_timeline_has_the_delays_without_the_log) {
         CHECK_GE(figure(record, "\"page_faults\":"), PAGES);
     }
 }
+#else
+LEFT_OUT(the_cases_about_delays, THREAD_USAGE)
+#endif
 
 TEST(the_log_has_the_start_in_microseconds_and_the_events_root_work) {
     const char *line = delayed_by(NULL, "GCLog=out");

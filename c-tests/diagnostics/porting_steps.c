@@ -1,4 +1,5 @@
 /* A host that has no barriers or cannot have objects move, and the verifier's advice for its next step. */
+#include <inttypes.h>
 #include <stdio.h>
 
 #include "scenes.h"
@@ -78,6 +79,12 @@ TEST(a_heap_that_never_moves_reuses_the_gaps_between_survivors) {
     }
 }
 
+static void check_advised(size_t offset) {
+    char field[64];
+    snprintf(field, sizeof field, "offset %zu of the \"Node\"", offset);
+    CHECK_CONTAINS(warnings(), field);
+}
+
 TEST(the_verifier_names_each_field_that_would_need_the_barrier_once) {
     warnings();
     ClrThread *thread = enter_verified_heap(FIRST_STEP | CLR_HEAP_EXACT_ROOTS, PLAIN_VALUES, false);
@@ -93,10 +100,10 @@ TEST(the_verifier_names_each_field_that_would_need_the_barrier_once) {
         CHECK_NODE(old->other, 2);
     }
     CHECK_EQ(count_warnings("write barrier"), 1);
-    CHECK_CONTAINS(warnings(), "offset 16 of the \"Node\"");
+    check_advised(offsetof(Node, other));
     old->next = new_node(thread, 3);
     collect(thread, 0);
-    CHECK_CONTAINS(warnings(), "offset 8 of the \"Node\"");
+    check_advised(offsetof(Node, next));
 }
 
 TEST(with_exact_roots_the_verifier_names_a_global_that_was_never_registered_once) {
@@ -109,7 +116,7 @@ TEST(with_exact_roots_the_verifier_names_a_global_that_was_never_registered_once
     forgotten = registered;
     make_old(thread);
     char address[32];
-    snprintf(address, sizeof address, "%p", (void *)&forgotten);
+    snprintf(address, sizeof address, "%#" PRIxPTR, (uintptr_t)&forgotten);
     CHECK_EQ(count_warnings("is not a root"), 1);
     CHECK_CONTAINS(warnings(), address);
     CHECK_CONTAINS(warnings(), "\"Node\"");

@@ -1,13 +1,14 @@
 /* Sampled allocations. Each estimate may be off by six standard deviations or more. */
-#include <sys/mman.h>
-
 #include "files.h"
 #include "filling.h"
 #include "scenes.h"
 
-enum { INTERVAL = 4096, KINDS = 6 };
+enum { INTERVAL = 4096, KINDS = 6, REST = INTERVAL - NODE_BYTES - ARRAY_BASE_BYTES - 1000 };
 
-static const int64_t sizes[KINDS] = {NODE_BYTES, 24, 1000, 3032, 20000, 100000};
+/* So that the smallest objects get as many samples on any target. */
+enum { ROUNDS = 4800000 / ARRAY_BASE_BYTES };
+
+static const int64_t sizes[KINDS] = {NODE_BYTES, ARRAY_BASE_BYTES, 1000, REST, 20000, 100000};
 static double estimates[KINDS];
 static int64_t samples;
 
@@ -30,7 +31,7 @@ static void allocate_rounds(ClrThread *thread, int rounds) {
         CHECK(CLR_NEW(thread, node_type, Node));
         CHECK(AllocateNewArray(bytes_type, 0, 0));
         CHECK(ClrAllocateArray(thread, bytes_type, 1000 - ARRAY_BASE_BYTES, i % 2));
-        CHECK(ClrNewArray(thread, bytes_type, 3032 - ARRAY_BASE_BYTES));
+        CHECK(ClrNewArray(thread, bytes_type, REST - ARRAY_BASE_BYTES));
     }
 }
 
@@ -41,29 +42,30 @@ static void check_small_estimates(int rounds) {
 
 TEST(no_size_and_no_way_to_allocate_is_favoured) {
     ClrThread *thread = start("GCSampleInterval=4K", add_sample);
-    allocate_rounds(thread, 200000);
-    check_small_estimates(200000);
-    CHECK_EQ(GetAllocatedBytesForCurrentThread(), INT64_C(200000) * INTERVAL);
+    allocate_rounds(thread, ROUNDS);
+    check_small_estimates(ROUNDS);
+    CHECK_EQ(GetAllocatedBytesForCurrentThread(), (int64_t)ROUNDS * INTERVAL);
 }
 
 TEST(big_objects_do_not_shadow_small_ones) {
+    enum { NODES = 10000 / NODE_BYTES };
     ClrThread *thread = start("GCSampleInterval=64K", add_sample);
     for (int i = 0; i < 10000; i++) {
-        for (int j = 0; j < 250; j++) CHECK(CLR_NEW(thread, node_type, Node));
+        for (int j = 0; j < NODES; j++) CHECK(CLR_NEW(thread, node_type, Node));
         CHECK(ClrAllocateUninitializedArray(thread, bytes_type, sizes[4 + i % 2] - ARRAY_BASE_BYTES, false));
     }
-    CHECK_BETWEEN(estimates[0], 2500000 * 0.84, 2500000 * 1.16);
+    CHECK_BETWEEN(estimates[0], 10000 * NODES * 0.84, 10000 * NODES * 1.16);
     for (int i = 4; i < KINDS; i++) CHECK_BETWEEN(estimates[i], 5000 * 0.85, 5000 * 1.15);
 }
 
 static void allocate_a_share(ClrThread *thread, int index) {
     (void)index;
-    allocate_rounds(thread, 50000);
+    allocate_rounds(thread, ROUNDS / 4);
 }
 
 TEST(threads_are_sampled_alike) {
     run_threads(start("GCSampleInterval=4K", add_sample), 4, allocate_a_share);
-    check_small_estimates(200000);
+    check_small_estimates(ROUNDS);
 }
 
 TEST(a_call_starts_and_stops_it) {
@@ -98,7 +100,8 @@ TEST(the_hook_cannot_touch_the_heap) {
 }
 
 TEST(a_profile_keeps_nothing_alive) {
-    ClrThread *thread = start_exact_heap("GCProfile=/dev/null GCSampleInterval=1 GCStress=50 HeapVerify=1");
+    ClrThread *thread = start_exact_heap("GCSampleInterval=1 GCStress=50 HeapVerify=1");
+    CHECK_OK(ClrSetDiagnostic(thread, "GCProfile", NULL_DEVICE));
     CHECK_LIST(new_list(thread, 2000), 2000);
     CHECK_EQ(ClrGetTotalMemory(thread, true), 0);
 }
@@ -114,8 +117,8 @@ TEST(a_profile_is_compressed_on_a_small_stack) {
     enum { GUARD = 256 * KIB, STACK = 48 * KIB };
     enter_scratch_folder();
     ClrThread *thread = start_exact_heap("GCProfile=profile");
-    char *stack = (char *)mmap(NULL, GUARD + STACK, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) + GUARD;
-    CHECK_EQ(mprotect(stack, STACK, PROT_READ | PROT_WRITE), 0);
+    char *stack = (char *)reserve_pages(GUARD + STACK) + GUARD;
+    open_pages(stack, STACK);
     CHECK_OK(ClrSwitchFiber(thread, ClrCreateFiber(thread, stack, STACK)));
     run_on_stack(stack, STACK, collect_on_the_fiber);
     CHECK_EQ(memcmp(read_file("profile"), "\x1f\x8b", 2), 0);

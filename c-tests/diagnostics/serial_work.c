@@ -52,7 +52,7 @@ static void replace_entry(ClrThread *thread, NodeArray *cache, uint32_t index, u
 }
 
 TEST(little_is_serial_in_a_cache) {
-    enum { ENTRIES = 1 << 19, REPLACED = 220000 };
+    enum { ENTRIES = 1 << 19, REPLACED = HAS_LONG_WORDS ? 220000 : 300000 };
     ClrThread *thread = start();
     uint64_t random = 1;
     NodeArray *cache = new_nodes(thread, ENTRIES, false);
@@ -112,7 +112,7 @@ static Box *new_traced_tree(ClrThread *thread, int depth) {
 TEST(most_is_serial_where_every_object_has_a_trace_callback) {
     ClrThread *thread = start();
     CHECK_OK(ClrDeferCollections(thread));
-    Box *tree = new_traced_tree(thread, 19);
+    Box *tree = new_traced_tree(thread, HAS_LONG_WORDS ? 19 : 20);
     ClrPushRoot(thread, &tree);
     CHECK_GT(serial_part_of_young(thread), 5000);
     make_old(thread);

@@ -17,7 +17,7 @@ static void allocate_in_some_way(ClrThread *thread, int way) {
 }
 
 static void check_period(const void *text) {
-    setenv("CLRHEAP_GCStress", text, 1);
+    set_variable("CLRHEAP_GCStress", text);
     ClrThread *thread = start_exact_heap("");
     for (int count = 1; count <= 200; count++) {
         set_context("period %s, allocation %d", (const char *)text, count);
@@ -111,7 +111,8 @@ TEST(new_objects_hold_no_poison) {
     for (int32_t length = 0; length < 100000; length += 1 + length / 4) {
         CHECK_BYTES(ClrElements(ClrNewArray(thread, bytes_type, length)), 0, (size_t)length);
         CHECK_BYTES(ClrElements(ClrAllocateArray(thread, bytes_type, length, true)), 0, (size_t)length);
-        CHECK_BYTES(ClrElements(ClrNewUninitializedArray(thread, nodes_type, length)), 0, 8 * (size_t)length);
+        CHECK_BYTES(ClrElements(ClrNewUninitializedArray(thread, nodes_type, length)), 0,
+                    WORD_BYTES * (size_t)length);
         CHECK_EQ(ClrChars(ClrNewUninitializedString(thread, length))[length], 0);
     }
 }

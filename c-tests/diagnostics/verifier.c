@@ -6,12 +6,12 @@
 
 typedef struct Ledger {
     ClrObjectHead head;
-    int64_t total, count;
+    Int64 total, count;
     void *latest;
 } Ledger;
 
 static ClrThread *start_verified(void) {
-    setenv("CLRHEAP_HeapVerify", "1", 1);
+    set_variable("CLRHEAP_HeapVerify", "1");
     return start_exact_heap("");
 }
 
@@ -74,7 +74,7 @@ static void store_without_the_barrier(const void *argument) {
 static void store_an_interior_pointer(const void *argument) {
     const Place *place = argument;
     ClrThread *thread = start_with_owner(place);
-    CLR_STORE(thread, *(char **)(owner + place->offset), (char *)new_node(thread, 1) + 16);
+    CLR_STORE(thread, *(char **)(owner + place->offset), (char *)new_node(thread, 1) + offsetof(Node, other));
     collect(thread, 0);
 }
 
@@ -87,10 +87,16 @@ static void store_a_stale_pointer(const void *argument) {
     collect(thread, 2);
 }
 
+/* How a report names a field. It lasts until the next call. */
+static const char *field_at(size_t offset, const char *of) {
+    static char text[64];
+    snprintf(text, sizeof text, "offset %zu of %s", offset, of);
+    return text;
+}
+
 static void check_reported_everywhere(ProcessBody mistake, const char *cause) {
     for (int i = 0; i < COUNT_OF(places); i++) {
-        char offset[32];
-        snprintf(offset, sizeof offset, "offset %zu", places[i].offset);
+        const char *offset = field_at(places[i].offset, "");
         set_context("%s, %s", places[i].type_name, offset);
         CHECK_ABORTS(mistake, &places[i], places[i].type_name, offset, cause);
     }
@@ -109,7 +115,7 @@ TEST(a_stale_pointer_is_reported) { check_reported_everywhere(store_a_stale_poin
 static void root_an_interior_pointer(const void *unused) {
     (void)unused;
     ClrThread *thread = start_verified();
-    char *inside = (char *)new_node(thread, 1) + 16;
+    char *inside = (char *)new_node(thread, 1) + offsetof(Node, other);
     ClrPushRoot(thread, &inside);
     collect(thread, 0);
 }
@@ -122,8 +128,9 @@ static void overrun_into_a_neighbour(const void *unused) {
     ClrObject *bytes = new_bytes(thread, 8, 0, false);
     Node *victim = new_node(thread, 1);
     ClrPushRoot(thread, &victim);
-    CHECK_EQ((char *)victim - (char *)bytes, 32);
-    memset(ClrElements(bytes), 0x48, 24);
+    CHECK_EQ((char *)victim - (char *)bytes, ARRAY_BYTES(8, 1));
+    /* Over its header and its type word. */
+    memset(ClrElements(bytes), 0x48, 8 + 2 * WORD_BYTES);
     collect(thread, 0);
 }
 
@@ -140,7 +147,8 @@ static void miss_the_barrier_with_a_log_callback(const void *place) {
 }
 
 TEST(the_report_goes_to_the_log_callback) {
-    CHECK_ABORTS(miss_the_barrier_with_a_log_callback, &places[0], "[host]", "Ledger", "offset 24");
+    CHECK_ABORTS(miss_the_barrier_with_a_log_callback, &places[0], "[host]",
+                 field_at(offsetof(Ledger, latest), "the \"Ledger\""));
 }
 
 /* ---- References that a descriptor has left out ---- */
@@ -165,15 +173,16 @@ TEST(an_undescribed_reference_is_named_with_its_type_and_offset) {
     Node *node = new_forgetful_node(thread, "Pair");
     ClrPushRoot(thread, &node);
     node->other = new_node(thread, 1);
-    check_named_once(thread, "offset 16 of the \"Pair\"", "to a \"Node\"");
+    check_named_once(thread, field_at(offsetof(Node, other), "the \"Pair\""), "to a \"Node\"");
 
     node = new_forgetful_node(thread, "Upvalue");
     node->other = (Node *)&node->id;
-    check_named_once(thread, "offset 16 of the \"Upvalue\"", "into that object itself");
+    check_named_once(thread, field_at(offsetof(Node, other), "the \"Upvalue\""), "into that object itself");
 
     node = (Node *)ClrNewArray(thread, ClrDefineArrayType("Bucket[]", sizeof(Entry), NULL, 0), 10);
     for (int i = 0; i < 10; i++) ((EntryArray *)node)->items[i].value = new_node(thread, i);
-    check_named_once(thread, "offset 8 of an element of the \"Bucket[]\"", "to a \"Node\"");
+    check_named_once(thread, field_at(offsetof(Entry, value), "an element of the \"Bucket[]\""),
+                     "to a \"Node\"");
 }
 
 TEST(so_is_a_tagged_one) {
@@ -183,11 +192,12 @@ TEST(so_is_a_tagged_one) {
     warnings();
     Node *node = new_forgetful_node(thread, "Box");
     ClrPushRoot(thread, &node);
-    node->id = (int64_t)((uintptr_t)node | 0x4010ull << 48);
+    /* A double with the bits of an address. With short words, those would be a word of their own. */
+    node->id = (int64_t)((HAS_LONG_WORDS ? (uintptr_t)node : 0) | 0x4010ull << 48);
     collect(thread, 0);
     CHECK_TEXT(warnings(), "");
     node->id = (int64_t)((uintptr_t)new_node(thread, 1) | tag);
-    check_named_once(thread, "offset 24 of the \"Box\"", "to a \"Node\"");
+    check_named_once(thread, field_at(offsetof(Node, id), "the \"Box\""), "to a \"Node\"");
 }
 
 TEST(a_bare_pointer_to_a_pinned_object_is_named_only_if_nothing_keeps_that_alive) {
@@ -200,7 +210,7 @@ TEST(a_bare_pointer_to_a_pinned_object_is_named_only_if_nothing_keeps_that_alive
     collect(thread, 2);
     CHECK_TEXT(warnings(), "");
     node->next = NULL;
-    check_named_once(thread, "offset 16 of the \"View\"", "to a \"byte[]\"");
+    check_named_once(thread, field_at(offsetof(Node, other), "the \"View\""), "to a \"byte[]\"");
 }
 
 static Node *value_stack[8];

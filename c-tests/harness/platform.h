@@ -43,6 +43,9 @@
 #define HAS_HUGE_PAGES IS_LINUX
 #define NAME_OF_HUGE_PAGES "transparent huge pages"
 
+#define HAS_THREAD_USAGE IS_LINUX
+#define NAME_OF_THREAD_USAGE "counts of a thread's waits, preemptions and page faults"
+
 #define HAS_OVERCOMMIT IS_LINUX
 #define NAME_OF_OVERCOMMIT "overcommit"
 

@@ -235,11 +235,13 @@ TEST(swaps_among_old_objects_with_little_allocation) {
 
 /* A heap that never moves puts them there once it has many. They are adopted, so no pause frees any. */
 TEST(new_objects_in_holes_do_not_have_a_cycle_scan_their_neighbours_again) {
+    /* Each hole has room for one piece of garbage. */
+    enum { NODES = 40000000 / NODE_BYTES, SPACING = 320 / NODE_BYTES };
     enter_heap_with_flags(CLR_HEAP_NEVER_MOVE, NULL);
-    make_nodes(2 * COUNT);
+    make_nodes(NODES);
     make_old(thread);
-    for (int i = 0; i < 2 * COUNT; i++)
-        if (i % 8 != 0) nodes->items[i] = NULL;
+    for (int i = 0; i < NODES; i++)
+        if (i % SPACING != 0) nodes->items[i] = NULL;
     LiveBytes alive = live_bytes(thread);
     check_a_cycle();
     CHECK_LT(seen.work_beside, (alive.small + alive.large) * 5 / 4);

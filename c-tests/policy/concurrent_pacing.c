@@ -2,7 +2,7 @@
 #include "cycles.h"
 
 /* Enough for several cycles, of which the later ones start with little time to spare. */
-enum { NODES = 2000000 };
+enum { NODES = 80000000 / NODE_BYTES };
 
 static ClrMemoryInfo after_growing(int32_t latency, const char *setting, const char *another) {
     ClrThread *thread = ENTER_BOX_HEAP(CLR_HEAP_NO_THREADS, setting, another);
@@ -176,7 +176,7 @@ static int64_t size_after_phases(uint32_t flags) {
         int32_t count = PHASE_BYTES / size;
         kept[phase] = new_nodes(thread, count, false);
         for (int32_t i = 0; i < count; i++)
-            CLR_STORE(thread, kept[phase]->items[i], (Node *)new_nodes(thread, size / 8, false));
+            CLR_STORE(thread, kept[phase]->items[i], (Node *)new_nodes(thread, size / WORD_BYTES, false));
         for (int32_t i = 0; i < count; i++)
             if (i % SPACING != 0) kept[phase]->items[i] = NULL;
     }

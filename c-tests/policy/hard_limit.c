@@ -1,12 +1,11 @@
 /* The hard limit: how much of it objects can use, that it holds for real memory, and what happens at it. */
 #include <stdio.h>
 
+#include "allowances.h"
 #include "cycles.h"
 #include "filling.h"
 
 #define LIMIT (64 * MIB)
-/* The pages of code and stack that a first collection touches. */
-#define CODE_BYTES MIB
 
 static void check_fills(const void *argument) {
     ClrThread *thread = start_exact_heap("GCHeapHardLimit=64M");
@@ -89,7 +88,7 @@ TEST(a_refusal_costs_two_collections_at_most) {
     CHECK_NULL(ClrNewArray(thread, bytes_type, 17 * MIB), CLR_OUT_OF_MEMORY, "GCHeapHardLimit");
     CHECK_EQ(ClrCollectionCount(thread, 0), before);
     for (int i = 0; i < 10; i++)
-        CHECK_NULL(ClrNewArray(thread, bytes_type, MIB), CLR_OUT_OF_MEMORY, "1048600");
+        CHECK_NULL(ClrNewArray(thread, bytes_type, MIB - ARRAY_BASE_BYTES), CLR_OUT_OF_MEMORY, "1048576");
     CHECK_LE(ClrCollectionCount(thread, 0) - before, 20);
     drop_chain(&chain);
     new_bytes(thread, 14 * MIB, 1, false);
@@ -105,7 +104,7 @@ TEST(a_slow_leak_among_old_garbage_ends_without_thrashing) {
     start_chain(thread, &leak);
     grow_chain(thread, &leak, 256, LIMIT * 8 / 10);
     for (int i = 0; i % 16 || extend_chain(thread, &leak, 256, false); i++) {
-        Node *entry = (Node *)ClrNewArray(thread, bytes_type, 232);
+        Node *entry = (Node *)ClrNewArray(thread, bytes_type, 256 - ARRAY_BASE_BYTES);
         if (!entry) break;
         CLR_STORE(thread, recent->items[i % SLOTS], entry);
     }
@@ -231,7 +230,7 @@ TEST(the_least_limit_is_usable) {
 }
 
 TEST(the_greatest_limit_costs_nothing) {
-    ClrThread *thread = start_exact_heap("GCHeapHardLimit=65536G");
+    ClrThread *thread = start_exact_heap("GCHeapHardLimit=65536G" MODEST_RANGE);
     CHECK_LIST(new_list(thread, 16 * MIB / NODE_BYTES), 16 * MIB / NODE_BYTES);
     CHECK_LT(peak_resident_bytes(), 64 * MIB);
 }
@@ -256,9 +255,12 @@ TEST(the_least_total_memory_implies_20_megabytes) {
 }
 
 TEST(the_greatest_total_memory_costs_nothing) {
-    ClrThread *thread = start_exact_heap("GCTotalPhysicalMemory=65536G");
+    ClrThread *thread = start_exact_heap("GCTotalPhysicalMemory=65536G" MODEST_RANGE);
     CHECK_LIST(new_list(thread, 16 * MIB / NODE_BYTES), 16 * MIB / NODE_BYTES);
-    CHECK_EQ(last_collection(thread).totalAvailableMemoryBytes, 49152 * GIB);
+    CHECK_EQ(reported_setting("GCTotalPhysicalMemory"), 65536 * GIB);
+    /* Three quarters of it, where the range can be as great. */
+    int64_t limit = IS_LINUX && HAS_LONG_WORDS ? 49152 * GIB : (int64_t)thread->heapSize;
+    CHECK_EQ(last_collection(thread).totalAvailableMemoryBytes, limit);
     CHECK_LT(peak_resident_bytes(), 64 * MIB);
 }
 
@@ -297,8 +299,8 @@ TEST(the_least_limits_of_the_object_heaps_are_usable) {
 }
 
 TEST(the_greatest_limits_leave_the_other_one_in_force) {
-    ClrThread *thread =
-        start_exact_heap("GCHeapHardLimitSOH=8M GCHeapHardLimitLOH=65536G GCHeapHardLimitPOH=65536G");
+    ClrThread *thread = start_exact_heap(
+        "GCHeapHardLimitSOH=8M GCHeapHardLimitLOH=65536G GCHeapHardLimitPOH=65536G" MODEST_RANGE);
     new_bytes(thread, 64 * MIB, 1, false);
     new_bytes(thread, 64 * MIB, 1, true);
     CHECK_BETWEEN(capacity_for(thread, 256, false), 7 * MIB, 8 * MIB);
@@ -306,8 +308,8 @@ TEST(the_greatest_limits_leave_the_other_one_in_force) {
 }
 
 TEST(the_greatest_small_object_limit_leaves_the_others_in_force) {
-    ClrThread *thread =
-        start_exact_heap("GCHeapHardLimitSOH=65536G GCHeapHardLimitLOH=4M GCHeapHardLimitPOH=2M");
+    ClrThread *thread = start_exact_heap(
+        "GCHeapHardLimitSOH=65536G GCHeapHardLimitLOH=4M GCHeapHardLimitPOH=2M" MODEST_RANGE);
     new_list(thread, 32 * MIB / NODE_BYTES);
     CHECK_EQ(capacity_for(thread, MIB, false), 4 * MIB);
     CHECK_EQ(capacity_for(thread, MIB, true), 2 * MIB);
@@ -376,6 +378,12 @@ TEST(a_limit_below_what_is_live_is_refused) {
     CHECK_EQ(reported_setting("GCHeapHardLimit"), LIMIT);
     grow_chain(thread, &chain, 256, 56 * MIB);
     drop_chain(&chain);
+}
+
+TEST(a_new_limit_keeps_the_bits_above_32) {
+    ClrThread *thread = start_exact_heap("GCHeapHardLimit=32M");
+    CHECK_OK(set_limit(thread, 4 * GIB + 16 * MIB));
+    CHECK_EQ(reported_setting("GCHeapHardLimit"), thread->heapSize);
 }
 
 TEST(the_object_heaps_can_be_given_limits) {

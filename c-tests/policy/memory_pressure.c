@@ -78,6 +78,19 @@ TEST(the_sum_stays_in_range) {
     CHECK_OK(ClrAddMemoryPressure(thread, -5));
 }
 
+TEST(it_may_pass_4_gib_and_still_paces_the_collections) {
+    ClrThread *thread = start_exact_heap("");
+    CHECK_OK(ClrAddMemoryPressure(thread, 5));
+    CHECK_OK(ClrAddMemoryPressure(thread, 8 * GIB));
+    new_node(thread, 0);
+    CHECK_EQ(ClrCollectionCount(thread, 0), 1);
+    collect(thread, 2);
+    CHECK_LE(peak_held(thread, 1), 16 * MIB);
+    CHECK_EQ(ClrCollectionCount(thread, 2), 1);
+    CHECK_STATUS(ClrAddMemoryPressure(thread, -12 * GIB), CLR_ARGUMENT_OUT_OF_RANGE, "bytes are held");
+    CHECK_OK(ClrAddMemoryPressure(thread, -8 * GIB));
+}
+
 /* ---- Small amounts, which a thread takes from a credit of its own ---- */
 
 enum { PIECE = 100, PIECES = 1000 };

@@ -1,6 +1,7 @@
 /* Memory goes back to the OS, and what stays does not make the heap grow without bound. */
 #include <stdio.h>
 
+#include "allowances.h"
 #include "filling.h"
 
 /* Makes a gigabyte of live objects of `size`, and drops them. */
@@ -35,9 +36,10 @@ TEST(a_spike_decays_as_the_program_runs_on) {
     }
 }
 
-TEST(a_checkerboard_of_four_gigabytes_takes_few_mappings) {
-    enum { SQUARE = 128 * KIB, SQUARES = 4 * GIB / SQUARE };
-    require_memory(5 * GIB);
+TEST(a_checkerboard_of_gigabytes_gives_back_half_and_takes_few_mappings) {
+    enum { SQUARE = 128 * KIB, SQUARES = (HAS_LONG_WORDS ? 4 : 1) * GIB / SQUARE };
+    const int64_t half = (int64_t)SQUARES / 2 * SQUARE;
+    require_memory(2 * half + GIB);
     ClrThread *thread = start_exact_heap("");
     NodeArray *board = new_nodes(thread, SQUARES, false);
     ClrPushRoot(thread, &board);
@@ -45,8 +47,8 @@ TEST(a_checkerboard_of_four_gigabytes_takes_few_mappings) {
         CLR_STORE(thread, board->items[i], (Node *)new_bytes(thread, SQUARE - ARRAY_BASE_BYTES, 1, false));
     for (int i = 0; i < SQUARES; i += 2) board->items[i] = NULL;
     collect(thread, 2);
-    CHECK_BETWEEN(resident_bytes(), 2 * GIB, 2 * GIB + 128 * MIB);
-    CHECK_LT(count_mappings(), 1000);
+    CHECK_BETWEEN(resident_bytes(), half, half + half / 16);
+    if (HAS_PROC) CHECK_LT(count_mappings(), 1000);
 }
 
 /* Of each 64 KB that grows old, one node stays for good. Each round passes 8 MB through. */
@@ -68,22 +70,25 @@ static void check_sparse_survivors(const char *settings, int rounds, bool pinned
 }
 
 TEST(one_survivor_in_each_region_does_not_grow_the_heap) {
-    check_sparse_survivors("GCGen0MaxBudget=2M", 128, false);
+    check_sparse_survivors("GCGen0MaxBudget=2M" MODEST_RANGE, 128, false);
 }
 
 TEST(one_old_pin_in_each_region_does_not_grow_the_heap) {
-    check_sparse_survivors("GCGen0MaxBudget=2M", 128, true);
+    check_sparse_survivors("GCGen0MaxBudget=2M" MODEST_RANGE, 128, true);
 }
 
 TEST(promotion_between_pins_passes_the_verifier) {
     check_sparse_survivors("GCGen0MaxBudget=2M HeapVerify=1", 10, true);
 }
 
-TEST(old_pins_fit_under_a_tight_limit) { check_sparse_survivors("GCHeapHardLimit=24M", 64, true); }
+TEST(old_pins_fit_under_a_tight_limit) {
+    check_sparse_survivors("GCHeapHardLimit=24M GCCountedTime=1", 64, true);
+}
 
+/* On a busy machine, a slow pause or a marker that waits for a CPU would change the count. */
 static int64_t full_collections_among_pins(const char *settings) {
     enum { PINS = 2048, STRIDE = 64 };
-    ClrThread *thread = start_exact_heap(settings);
+    ClrThread *thread = start_heap(CLR_HEAP_EXACT_ROOTS | CLR_HEAP_NO_THREADS, settings);
     Node *list = new_list(thread, 6 * MIB / NODE_BYTES);
     ClrPushRoot(thread, &list);
     NodeArray *all = new_nodes(thread, PINS * STRIDE, false);
@@ -100,12 +105,12 @@ static int64_t full_collections_among_pins(const char *settings) {
 }
 
 TEST(holes_that_pins_keep_open_bring_on_no_run_of_full_collections) {
-    CHECK_BETWEEN(full_collections_among_pins(""), 1, 4);
+    CHECK_BETWEEN(full_collections_among_pins("GCCountedTime=1"), 1, 4);
 }
 
 /* With this goal, what is alive is too much for a blocking collection. */
 TEST(holes_that_pins_keep_open_bring_on_no_run_of_cycles) {
-    CHECK_BETWEEN(full_collections_among_pins("GCPauseGoal=1"), 1, 8);
+    CHECK_BETWEEN(full_collections_among_pins("GCCountedTime=1 GCPauseGoal=1"), 1, 8);
 }
 
 TEST(young_pins_that_stay_for_good_do_not_grow_the_heap) {

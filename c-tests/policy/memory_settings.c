@@ -1,6 +1,5 @@
 /* The settings that trade memory for time: what each does to the heap, at both ends of its range. */
-#include <sys/mman.h>
-
+#include "allowances.h"
 #include "boxes.h"
 #include "filling.h"
 
@@ -11,25 +10,24 @@ typedef struct Figures {
 typedef struct Trial {
     const char *settings;
     void (*program)(ClrThread *);
-    Figures *figures;
 } Trial;
+
+static Figures figures;
 
 static void run_trial(const void *argument) {
     const Trial *trial = argument;
     ClrThread *thread = start_exact_heap(trial->settings);
     trial->program(thread);
-    *trial->figures = (Figures){ClrCollectionCount(thread, 0), ClrCollectionCount(thread, 2),
-                                peak_resident_bytes(), resident_bytes(), huge_page_bytes()};
+    figures = (Figures){ClrCollectionCount(thread, 0), ClrCollectionCount(thread, 2), peak_resident_bytes(),
+                        resident_bytes(), huge_page_bytes()};
 }
 
 /* Runs `program` in a process of its own. */
 static Figures measure(const char *settings, void (*program)(ClrThread *)) {
-    Trial trial = {settings, program,
-                   mmap(NULL, sizeof(Figures), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0)};
-    CHECK_NE(trial.figures, MAP_FAILED);
+    Trial trial = {settings, program};
     set_context("%s", settings);
-    CHECK_PASSES(run_trial, &trial);
-    return *trial.figures;
+    CHECK_RETURNS(run_trial, &trial, figures);
+    return figures;
 }
 
 /* Keeps 32 MB alive, and replaces all of it ten times. */
@@ -111,14 +109,16 @@ TEST(a_high_memory_load_keeps_the_heap_small) {
 }
 
 TEST(retain_vm_keeps_free_memory_unless_it_is_wanted) {
-    CHECK_LT(measure("GCRetainVM=0", spike_and_collect).resident, 32 * MIB);
+    CHECK_LT(measure("GCRetainVM=0" MODEST_RANGE, spike_and_collect).resident, 32 * MIB);
     CHECK_GT(measure("GCRetainVM=1", spike_and_collect).resident, 128 * MIB);
-    CHECK_LT(measure("GCRetainVM=1", spike_and_collect_aggressively).resident, 16 * MIB);
-    const char *loaded = "GCRetainVM=1 GCTotalPhysicalMemory=4G GCHighMemPercent=1";
+    CHECK_LT(measure("GCRetainVM=1" MODEST_RANGE, spike_and_collect_aggressively).resident,
+             16 * MIB + SYSTEM_BYTES);
+    const char *loaded = "GCRetainVM=1 GCTotalPhysicalMemory=4G GCHighMemPercent=1" MODEST_RANGE;
     CHECK_LT(measure(loaded, spike_and_collect).resident, 48 * MIB);
 }
 
 TEST(large_pages_back_even_a_small_heap) {
+    REQUIRE(HUGE_PAGES);
     if (measure("", spike).huge == 0) SKIP("the kernel gives no transparent huge pages");
     CHECK_EQ(measure("GCLargePages=0", make_garbage).huge, 0);
     CHECK_GE(measure("GCLargePages=1", make_garbage).huge, 2 * MIB);
@@ -128,7 +128,7 @@ TEST(large_pages_give_way_to_a_hard_limit) {
     ClrThread *thread = start_exact_heap("GCLargePages=1 GCHeapHardLimit=32M");
     int64_t before = resident_bytes();
     CHECK_GE(capacity_for(thread, 20 * KIB, false), 26 * MIB);
-    CHECK_LE(peak_resident_bytes() - before, 33 * MIB);
+    CHECK_LE(peak_resident_bytes() - before, 32 * MIB + CODE_BYTES);
     CHECK_EQ(reported_setting("GCLargePages"), 0);
 }
 
@@ -139,7 +139,7 @@ TEST(gen0size_fixes_the_young_budget) {
 }
 
 TEST(the_greatest_gen0size_yields_to_a_limit) {
-    CHECK_LT(measure("GCgen0size=65536G GCHeapHardLimit=16M", make_garbage).peak, 20 * MIB);
+    CHECK_LT(measure("GCgen0size=65536G GCHeapHardLimit=16M", make_garbage).peak, 20 * MIB + SYSTEM_BYTES);
 }
 
 TEST(the_maximum_budget_caps_the_growth_of_the_young_budget) {
@@ -155,6 +155,7 @@ TEST(the_least_region_range_bounds_the_heap) {
 }
 
 TEST(the_greatest_region_range_costs_only_addresses) {
+    if (!IS_LINUX) SKIP("Wine keeps a resident byte for each page that is reserved");
     ClrThread *thread = start_exact_heap("GCRegionRange=65536G");
     CHECK_EQ(reported_setting("GCRegionRange"), thread->heapSize);
     spike_and_collect(thread);

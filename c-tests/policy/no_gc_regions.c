@@ -86,7 +86,17 @@ TEST(bad_sizes_are_refused) {
     CHECK_STATUS(ClrStartNoGcRegion(thread, 8, 9, false), CLR_ARGUMENT_OUT_OF_RANGE, "lohSize is 9");
     CHECK_STATUS(ClrStartNoGcRegion(thread, INT64_MAX, -1, false), CLR_OUT_OF_MEMORY, "cannot promise");
     CHECK_EQ(ClrCollectionCount(thread, 0), 0);
-    start_region(thread, 300 * MIB);
+    /* Each byte of either kind may take several addresses. */
+    start_region(thread, (HAS_LONG_WORDS ? 300 : 100) * MIB);
+}
+
+TEST(a_size_keeps_the_bits_above_32) {
+    ClrThread *thread = start_exact_heap("GCRegionRange=1G");
+    int64_t size = 4 * GIB + MIB;
+    CHECK_STATUS(ClrStartNoGcRegion(thread, size, CLR_ANY_LOH_SIZE, false), CLR_OUT_OF_MEMORY,
+                 "cannot promise");
+    CHECK_STATUS(ClrStartNoGcRegion(thread, size, size, false), CLR_OUT_OF_MEMORY, "cannot promise");
+    CHECK_STATUS(ClrStartNoGcRegion(thread, GIB, 1, false), CLR_OUT_OF_MEMORY, "cannot promise");
 }
 
 /* The sizes are those that pack worst into a region, and that round up worst to pages. */

@@ -1,9 +1,10 @@
 /* Objects of every size can fill nearly all of a hard limit. */
+#include "allowances.h"
 #include "filling.h"
 
 #define LIMIT (64 * MIB)
-/* The pages of code and stack that a first collection touches. */
-#define CODE_BYTES MIB
+/* The two bitmaps have a bit each for a word: 3% with long words, and 6% with short ones. */
+#define LEAST_PERCENT (91 - 25 / WORD_BYTES)
 
 /* Each is just too big for one more to fit in a region or in its last page, or is the first to get a run.
  * Their order has runs and small regions take over each other's memory. */
@@ -40,7 +41,7 @@ static void check_every_size(Filling filling) {
         set_context("size %d", (int)SIZES[i]);
         int64_t capacity = filling.has_references ? capacity_for(thread, SIZES[i], filling.pinned)
                                                   : capacity_for_bytes(thread, SIZES[i], filling.pinned);
-        CHECK_GE(capacity, LIMIT * 88 / 100);
+        CHECK_GE(capacity, LIMIT * LEAST_PERCENT / 100);
         CHECK_LE(last_collection(thread).totalCommittedBytes, LIMIT);
         CHECK_LE(peak_resident_bytes() - before, LIMIT + CODE_BYTES);
     }
@@ -71,7 +72,7 @@ static void check_reuse_of_trimmed_regions(const void *argument) {
     drop_chain(&chains[2]);
     int64_t capacity = capacity_for(thread, 1024, filling->pinned);
     set_context("%s", ClrLastErrorMessage());
-    CHECK_GE(chains[0].bytes + capacity, 16 * MIB * 88 / 100);
+    CHECK_GE(chains[0].bytes + capacity, 16 * MIB * LEAST_PERCENT / 100);
     drop_chain(&chains[0]);
     CHECK_LE(last_collection(thread).totalCommittedBytes, 16 * MIB);
     CHECK_LE(peak_resident_bytes() - before, 16 * MIB + CODE_BYTES);

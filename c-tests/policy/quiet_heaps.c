@@ -1,7 +1,6 @@
 /* A program that drops its data and goes quiet gets the memory back, whatever it does meanwhile. That takes
  * seconds. */
-#include <glob.h>
-#include <sched.h>
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -10,6 +9,8 @@
 #include "filling.h"
 
 enum { SPIKE = 192 * MIB };
+
+static pthread_t spiker;
 
 static NOINLINE void spike(ClrThread *thread) {
     Chain chain;
@@ -21,6 +22,7 @@ static NOINLINE void spike(ClrThread *thread) {
 
 static ClrThread *after_spike(uint32_t flags, ClrHooks hooks) {
     ClrThread *thread = enter_new_heap(CLR_HEAP_EXACT_ROOTS | flags, NULL);
+    spiker = pthread_self();
     set_hooks(thread, hooks);
     spike(thread);
     return thread;
@@ -32,6 +34,9 @@ static void sleep_until_shrunk(ClrThread *thread) {
     CHECK_OK(ClrEnterNative(thread));
     CHECK_SOON(has_shrunk());
 }
+
+#if HAS_PROC
+#include <glob.h>
 
 /* How often the library's threads have gone to sleep, or -1 if one is awake, with or without a CPU. */
 static int64_t count_sleeps(void) {
@@ -63,26 +68,33 @@ static int64_t await_rest(void) {
     }
 }
 
-static atomic_int calls, calls_elsewhere;
-
-static void count_call(void) {
-    calls++;
-    calls_elsewhere += gettid() != getpid();
-}
-static void on_collected(void *context, const ClrCollectionEvent *event) {
-    (void)context, (void)event, count_call();
-}
-static void on_scan(void *context, ClrVisitor *visitor) { (void)context, (void)visitor, count_call(); }
-
-TEST(while_it_sleeps_and_then_nothing_wakes_and_the_news_comes_on_its_own_thread) {
-    ClrThread *thread = after_spike(0, (ClrHooks){.collected = on_collected});
-    sleep_until_shrunk(thread);
+TEST(once_it_has_shrunk_nothing_wakes) {
+    sleep_until_shrunk(after_spike(0, (ClrHooks){0}));
     CHECK_SOON(resident_bytes() < 16 * MIB);
     int64_t sleeps = await_rest();
     CHECK_GT(sleeps, 0);
     /* Longer than the quiet time before a collection. */
     sleep(6);
     CHECK_EQ(count_sleeps(), sleeps);
+}
+#else
+LEFT_OUT(once_it_has_shrunk_nothing_wakes, PROC)
+#endif
+
+static atomic_int calls, calls_elsewhere;
+
+static void count_call(void) {
+    calls++;
+    calls_elsewhere += !pthread_equal(pthread_self(), spiker);
+}
+static void on_collected(void *context, const ClrCollectionEvent *event) {
+    (void)context, (void)event, count_call();
+}
+static void on_scan(void *context, ClrVisitor *visitor) { (void)context, (void)visitor, count_call(); }
+
+TEST(while_it_sleeps_and_the_news_comes_on_its_own_thread) {
+    ClrThread *thread = after_spike(0, (ClrHooks){.collected = on_collected});
+    sleep_until_shrunk(thread);
     CHECK_LT(calls, ClrCollectionCount(thread, 0));
     CHECK_OK(ClrLeaveNative(thread));
     CHECK_EQ(calls, ClrCollectionCount(thread, 0));
@@ -90,17 +102,17 @@ TEST(while_it_sleeps_and_then_nothing_wakes_and_the_news_comes_on_its_own_thread
 }
 
 TEST(on_one_cpu_and_with_no_thread_attached) {
-    cpu_set_t one;
-    CPU_ZERO(&one);
-    CPU_SET(sched_getcpu(), &one);
-    CHECK_EQ(sched_setaffinity(0, sizeof one, &one), 0);
+    bind_to(only_cpu(present_cpu()));
     CHECK_OK(ClrDetachThread(after_spike(0, (ClrHooks){0})));
     CHECK_SOON(has_shrunk());
 }
 
 static void sleep_in_child(const void *thread) { sleep_until_shrunk((ClrThread *)thread); }
 
-TEST(in_the_child_of_a_fork) { CHECK_PASSES(sleep_in_child, after_spike(0, (ClrHooks){0})); }
+TEST(in_the_child_of_a_fork) {
+    REQUIRE(FORK);
+    CHECK_PASSES(sleep_in_child, after_spike(0, (ClrHooks){0}));
+}
 
 TEST(one_array_that_no_collection_has_seen) {
     ClrThread *thread = enter_new_heap(CLR_HEAP_EXACT_ROOTS | CLR_HEAP_NO_BARRIERS, NULL);
@@ -110,12 +122,12 @@ TEST(one_array_that_no_collection_has_seen) {
 }
 
 TEST(data_that_is_dropped_after_the_heap_has_come_to_rest_and_leaves_scattered_survivors) {
-    enum { COUNT = SPIKE / 512 };
+    enum { COUNT = SPIKE / 512, LENGTH = 512 - ARRAY_BASE_BYTES };
     ClrThread *thread = start_exact_heap("");
     NodeArray *all = new_nodes(thread, COUNT, false);
     ClrPushRoot(thread, &all);
     for (int i = 0; i < COUNT; i++)
-        CLR_STORE(thread, all->items[i], (Node *)new_bytes(thread, 488, 1, false));
+        CLR_STORE(thread, all->items[i], (Node *)new_bytes(thread, LENGTH, 1, false));
     collect(thread, 2);
     int64_t before = ClrCollectionCount(thread, 2);
     CHECK_OK(ClrEnterNative(thread));
@@ -125,7 +137,7 @@ TEST(data_that_is_dropped_after_the_heap_has_come_to_rest_and_leaves_scattered_s
         if (i % 32) all->items[i] = NULL;
     sleep_until_shrunk(thread);
     CHECK_OK(ClrLeaveNative(thread));
-    for (int i = 0; i < COUNT; i += 32) CHECK_BYTES(ClrElements((ClrObject *)all->items[i]), 1, 488);
+    for (int i = 0; i < COUNT; i += 32) CHECK_BYTES(ClrElements((ClrObject *)all->items[i]), 1, LENGTH);
 }
 
 TEST(hooks_run_on_a_thread_of_the_librarys_if_the_host_has_agreed) {

@@ -1,14 +1,14 @@
 /* Memory that was never touched, or has been given back, is not resident. */
-#include <linux/mman.h>
 #include <stdio.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
+#include "allowances.h"
 #include "cycles.h"
 #include "filling.h"
 
 /* Whether the kernel may make a huge page there, now or later, in any of its modes. */
 static bool may_become_huge(const void *address) {
+    if (!HAS_HUGE_PAGES) return false;
     FILE *maps = fopen("/proc/self/smaps", "r");
     CHECK(maps);
     bool is_there = false, may = false;
@@ -21,12 +21,17 @@ static bool may_become_huge(const void *address) {
     return may;
 }
 
-static ClrThread *start(const char *settings) {
+static void require_huge_pages(void) {
+    REQUIRE(HUGE_PAGES);
     FILE *mode = fopen("/sys/kernel/mm/transparent_hugepage/enabled", "r");
     char text[64] = "";
     if (!mode || !fgets(text, sizeof text, mode) || strstr(text, "[never]"))
         SKIP("the kernel has no huge pages");
     fclose(mode);
+}
+
+static ClrThread *start(const char *settings) {
+    if (HAS_HUGE_PAGES) require_huge_pages();
     CHECK_LT(resident_bytes(), 16 * MIB);
     return start_exact_heap(settings);
 }
@@ -39,7 +44,7 @@ static ClrObject *new_sparse_array(ClrThread *thread, int32_t length) {
 }
 
 TEST(a_sparse_array_costs_what_is_written_also_in_memory_that_another_has_left) {
-    ClrThread *thread = start("GCRetainVM=1");
+    ClrThread *thread = start("GCRetainVM=1" MODEST_RANGE);
     for (int round = 0; round < 3; round++) {
         CHECK(!may_become_huge((char *)new_sparse_array(thread, GIB) + GIB / 2));
         collect(thread, 2);
@@ -69,12 +74,14 @@ static ClrThread *after_growth(const char *settings, Chain *chain) {
 }
 
 TEST(small_objects_have_them_unless_that_is_turned_off) {
+    require_huge_pages();
     Chain chain;
     after_growth("", &chain);
     CHECK_GT(huge_page_bytes(), 64 * MIB);
 }
 
 TEST(the_setting_turns_them_off) {
+    require_huge_pages();
     Chain chain;
     after_growth("GCLargePages=false", &chain);
     CHECK_EQ(huge_page_bytes(), 0);
@@ -91,16 +98,24 @@ static void check_that_nothing_refills(const char *settings) {
         if (chain.count-- % 4096 == 0) new_handle(thread, pinned[count++] = array, CLR_HANDLE_PINNED);
     }
     CHECK_OK(ClrCollect(thread, 2, CLR_COLLECT_AGGRESSIVE));
-    CHECK_LT(resident_bytes(), 24 * MIB);
+    CHECK_LT(resident_bytes(), 24 * MIB + SYSTEM_BYTES);
     while (count--) CHECK(!may_become_huge(pinned[count]));
 }
 
-TEST(what_has_gone_back_cannot_be_refilled) { check_that_nothing_refills(""); }
-TEST(not_even_if_they_were_asked_for) { check_that_nothing_refills("GCLargePages=true"); }
+TEST(what_has_gone_back_cannot_be_refilled) { check_that_nothing_refills(MODEST_RANGE); }
+TEST(not_even_if_they_were_asked_for) { check_that_nothing_refills("GCLargePages=true" MODEST_RANGE); }
+
+#if HAS_HUGE_PAGES
+#include <sys/mman.h>
+
+/* Linux 6.1 has it, and older headers do not. */
+#ifndef MADV_COLLAPSE
+#define MADV_COLLAPSE 25
+#endif
 
 static void check_locked(const void *is_locked_first) {
     CHECK_LT(resident_bytes(), 16 * MIB);
-    if (!is_locked_first) start_exact_heap("GCRegionRange=2G");
+    if (!is_locked_first) start_exact_heap("GCRegionRange=1500M");
     if (mlockall(MCL_CURRENT | MCL_FUTURE) != 0 || geteuid() != 0)
         SKIP("the process may not lock all its memory");
     ClrThread *thread = is_locked_first ? start_exact_heap("") : ClrCurrentThread();
@@ -130,3 +145,6 @@ TEST(a_big_array_gets_huge_pages_where_it_is_written_densely) {
     CHECK_LT(resident_bytes(), 128 * MIB);
     CHECK_BYTES(bytes, 1, 32 * MIB);
 }
+#else
+LEFT_OUT(the_cases_about_mlockall_and_dense_arrays, HUGE_PAGES)
+#endif
