@@ -7,6 +7,7 @@ use once_cell::race::OnceBox;
 use super::cgroup::Cgroups;
 use super::figures::{sum_of_fields, word};
 use super::stack::first_top;
+use crate::os::address_space::IS_SMALL;
 use crate::os::memory::{MemoryUse, page_size};
 pub use crate::os::unix::limits::{address_space_limit, physical_memory, writable_limit};
 
@@ -28,7 +29,19 @@ pub fn cpu_quota() -> Option<usize> {
 
 /// About where the process's addresses end. The first stack lies there, which is at 39 bits on many ARM boards.
 pub fn highest_address() -> usize {
-    first_top().checked_next_power_of_two().unwrap_or(first_top())
+    let end = first_top().checked_next_power_of_two().unwrap_or(first_top());
+    if IS_SMALL && has_addresses_above(end) { usize::MAX } else { end }
+}
+
+/// QEMU puts the stack of a 32-bit program low, and gives it all 4 GiB. A kernel passes over a hint beyond the end.
+fn has_addresses_above(end: usize) -> bool {
+    const HINT: usize = 0xE000_0000;
+    let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
+    // SAFETY: without MAP_FIXED it replaces no mapping, and it unmaps only the one that it has made.
+    unsafe {
+        let page = libc::mmap(HINT as *mut _, page_size(), libc::PROT_NONE, flags, -1, 0);
+        page != libc::MAP_FAILED && libc::munmap(page, page_size()) == 0 && page.addr() > end
+    }
 }
 
 /// How many of them are taken.
