@@ -74,7 +74,7 @@ TEST(one_survivor_in_each_region_does_not_grow_the_heap) {
 }
 
 TEST(one_old_pin_in_each_region_does_not_grow_the_heap) {
-    check_sparse_survivors("GCGen0MaxBudget=2M" MODEST_RANGE, 128, true);
+    check_sparse_survivors("GCGen0MaxBudget=2M GCCountedTime=1" MODEST_RANGE, 128, true);
 }
 
 TEST(promotion_between_pins_passes_the_verifier) {
