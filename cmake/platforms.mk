@@ -25,6 +25,7 @@ platforms: lint-platforms
 
 # Nothing here can link for these, or run them.
 UNLINKED_TARGETS = x86_64-pc-windows-msvc x86_64-apple-darwin aarch64-apple-darwin
+lint-platforms: export RUSTC_BOOTSTRAP = 1
 lint-platforms: export PATH := $(CROSS_PATH)
 lint-platforms:
 	cargo clippy --release --locked --target-dir $(CROSS_FOLDER) $(CROSS_PROFILE) $(UNLINKED_TARGETS:%=--target %) -- -D warnings

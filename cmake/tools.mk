@@ -3,7 +3,8 @@
 
 MATRIX = quick
 ifeq ($(MATRIX),full)
-TOPICS = $(basename $(notdir $(filter-out c-tests/harness/% c-tests/plugins/%,$(wildcard c-tests/*/*.c c-tests/*/*.cpp))))
+NO_TOPICS = $(foreach folder,harness plugins musl windows,c-tests/$(folder)/%)
+TOPICS = $(basename $(notdir $(filter-out $(NO_TOPICS),$(wildcard c-tests/*/*.c c-tests/*/*.cpp))))
 SANITIZER_BUILDS = gcc-O0 gcc-O2 clang-O0 clang-O2
 VALGRIND_BUILDS = $(SANITIZER_BUILDS)
 PAGE_SIZES = 4096 16384 65536
@@ -53,8 +54,7 @@ COMPILER_OPTIONS = -DCMAKE_C_COMPILER=$(compiler) -DCMAKE_CXX_COMPILER=$(subst g
 	-DCMAKE_C_FLAGS_RELWITHDEBINFO=$(flags) -DCMAKE_CXX_FLAGS_RELWITHDEBINFO=$(flags)
 
 faults: configure
-	$(CMAKE_BIN)cmake --build $(BUILD) --parallel $(JOBS) --target test_refusal_in_turn test_refusal_of_malloc \
-		test_refusal_of_work_memory
+	$(CMAKE_BIN)cmake --build $(BUILD) --parallel $(JOBS) --target $(patsubst c-tests/os/%.c,test_%,$(wildcard c-tests/os/refusal_*.c))
 	$(CTEST) $(BUILD) -R '^refusal_'
 
 # The assertions include the order of locks. Only MATRIX=full runs these cases.
@@ -78,6 +78,8 @@ valgrind-%: configure
 	TEST_TOOL=valgrind TEST_LAUNCHER='$(VALGRIND)' $(CTEST) $(BUILD)/$@/c-tests $(CHOSEN_CASES) \
 		$(if $(VALGRIND_CASES),-R '$(VALGRIND_CASES)')
 
+# Building the standard library needs this variable, and some macros are built again whenever it changes.
+aarch64-%: export RUSTC_BOOTSTRAP = 1
 aarch64-%: export PATH := $(CROSS_PATH)
 aarch64-%: configure
 	$(call build_topics,$(BUILD)/aarch64,$(CHOSEN_TOPICS) $(CROSS_OPTIONS) --toolchain cmake/toolchains/aarch64.cmake)
