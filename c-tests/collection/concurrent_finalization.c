@@ -42,6 +42,8 @@ static void give_up_after_queueing(bool is_taken_at_once) {
     ClrHandle *long_weak = new_handle(thread, list, CLR_HANDLE_WEAK_LONG);
     drop_list();
     CHECK(is_marking(thread));
+    /* On a slow machine the program would pass for quiet, and idle time would go to a second cycle. */
+    CHECK_OK(ClrSetLatencyMode(thread, CLR_LATENCY_LOW));
     CHECK_EQ(target_of(thread, weak), NULL);
     if (is_taken_at_once) list = (Node *)ClrNextFinalizable(thread, NULL);
     finish_cycle(thread);
