@@ -150,7 +150,8 @@ impl Vm {
 
     /// A thread that attaches or is parked in the last round of its destructors gets no further call of the exit hook.
     fn bury_the_dead(&self) {
-        self.remove_threads(|thread| thread.presence.life.has_ended());
+        // Asking may take a system call.
+        self.remove_threads(|thread| !thread.presence.is_own() && thread.presence.life.has_ended());
     }
 
     /// For threads that are gone. No other may be collecting.
