@@ -137,7 +137,7 @@ void harness_check_aborts(const char *file, int line, ProcessBody body, const vo
 
 /* ---- Tools ---- */
 
-int present_tool(void) {
+static int present_tool(void) {
 #ifdef SANITIZED_BUILD
     return SANITIZERS;
 #else
@@ -149,8 +149,10 @@ int present_tool(void) {
 #endif
 }
 
+bool is_under(int tools) { return present_tool() & tools; }
+
 void skip_under(int tools, const char *why) {
-    if (present_tool() & tools) SKIP("%s", why);
+    if (is_under(tools)) SKIP("%s", why);
 }
 
 /* ---- Memory and chance ---- */

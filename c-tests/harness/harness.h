@@ -79,6 +79,8 @@ void set_context(const char *format, ...) LIKE_PRINTF(1);
 /* What a program may run under. TEST_TOOL names the last two. */
 enum { SANITIZERS = 1, VALGRIND = 2, EMULATOR = 4, ANY_TOOL = 7 };
 
+bool is_under(int tools);
+
 /* Skips the case, saying `why`, if it runs under one of `tools`. */
 void skip_under(int tools, const char *why);
 

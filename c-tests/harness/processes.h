@@ -34,7 +34,6 @@ Outcome run_child(Child child);
 
 /* ---- From harness.c ---- */
 
-int present_tool(void);
 Outcome outcome_of_exit(int status);
 
 #endif

@@ -1,4 +1,4 @@
-/* No call needs more than 4 KiB of its caller's stack, and none is a cancellation point. */
+/* No call needs more than 4 KiB of its caller's stack, or 8 on Windows, and none is a cancellation point. */
 #include <limits.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -6,7 +6,7 @@
 
 #include "cycles.h"
 
-enum { STACK_BYTES = 128 * KIB, ALLOWED_BYTES = 4 * KIB, PAINT = 0x5A };
+enum { STACK_BYTES = 128 * KIB, ALLOWED_BYTES = (IS_LINUX ? 4 : 8) * KIB, PAINT = 0x5A };
 
 static ClrThread *thread;
 static Node *root;

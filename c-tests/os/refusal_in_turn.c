@@ -122,8 +122,10 @@ static void live(const void *argument) {
 }
 
 /* Without fork a trial takes ten times as long, and a heap commits each region by itself. So ever more calls
- * are passed over there. */
-static int64_t next_call(int64_t call) { return call + 1 + (HAS_FORK ? 0 : call / 12); }
+ * are passed over there, and under an emulator. */
+static int64_t next_call(int64_t call) {
+    return call + 1 + (HAS_FORK && !is_under(EMULATOR) ? 0 : call / 12);
+}
 
 static void refuse_each_call(Service service, int64_t nodes, uint32_t flags) {
     define_fixture_types();

@@ -104,9 +104,10 @@ typedef struct Shape {
 } Shape;
 
 static NOINLINE uintptr_t new_hidden_array(ClrThread *thread, const Shape *shape) {
-    uintptr_t hidden = hide(new_bytes(thread, shape->length, FILL, shape->pinned));
+    /* The garbage may cause a collection. */
+    ClrObject *volatile array = new_bytes(thread, shape->length, FILL, shape->pinned);
     churn(thread, KIB);
-    return hidden;
+    return hide(array);
 }
 
 static void check_kept_alive(const void *argument) {

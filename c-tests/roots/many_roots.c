@@ -5,6 +5,9 @@
 
 enum { COUNT = 200000 };
 
+/* The bytes of work for a root that was registered by itself: its word, and its share of a record. */
+enum { MOST_SINGLY = WORD_BYTES + 4 };
+
 static Node *globals[2 * COUNT];
 
 static int64_t young_work(ClrThread *thread) { return work_of_collection(thread, 0); }
@@ -36,7 +39,7 @@ TEST(roots_that_lead_to_nothing_young_are_only_read_however_they_were_registered
         for (int i = 0; i < COUNT; i++) add(thread, &slots[i], 1, kind);
         int64_t singly = young_work(thread) - without;
         CHECK_GE(singly, as_block);
-        CHECK_LT(singly, as_block * 3 / 2);
+        CHECK_LT(singly, as_block * MOST_SINGLY / WORD_BYTES);
         for (int i = 0; i < COUNT; i++) CHECK_OK(ClrRemoveRoots(thread, &slots[i]));
         CHECK_LT(young_work(thread), without + COUNT / 10);
     }
@@ -59,7 +62,7 @@ TEST(adjacent_globals_that_were_registered_singly_are_not_read_twice) {
     ClrThread *thread = start_conservative_heap("");
     int64_t without = young_work(thread);
     for (int i = 0; i < COUNT; i++) globals[i] = NULL, add(thread, &globals[i], 1, CLR_SLOT_REFERENCE);
-    CHECK_LT(young_work(thread) - without, COUNT * WORD_BYTES * 3 / 2);
+    CHECK_LT(young_work(thread) - without, COUNT * MOST_SINGLY);
 }
 
 static NOINLINE void fill_globals(ClrThread *thread, int count) {

@@ -61,7 +61,8 @@ TEST(server_gc_starts_one_for_each_cpu_at_once) {
 
 TEST(a_small_heap_starts_none) {
     int before = all_threads();
-    ClrThread *thread = start_exact_heap("");
+    /* Under a tool, even its pauses take long enough for threads to pay. */
+    ClrThread *thread = start_exact_heap(is_under(ANY_TOOL) ? "GCCountedTime=1" : "");
     Node *list = new_list(thread, 10000);
     ClrPushRoot(thread, &list);
     churn(thread, 64 * MIB);

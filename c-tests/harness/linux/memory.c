@@ -1,3 +1,4 @@
+#include <fcntl.h>
 #include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
@@ -39,16 +40,16 @@ int count_resident_pages(const void *start, size_t size) {
     return count;
 }
 
+/* It works while malloc is refused. */
 int64_t read_figure(const char *path, const char *key) {
-    FILE *file = fopen(path, "r");
-    CHECK(file);
-    char line[256];
-    while (fgets(line, sizeof line, file)) {
-        if (strncmp(line, key, strlen(key)) != 0) continue;
-        fclose(file);
-        return strtoll(line + strlen(key), NULL, 10);
-    }
-    FAIL("%s lacks %s", path, key);
+    char text[8192];
+    int file = open(path, O_RDONLY);
+    ssize_t size = read(file, text, sizeof text - 1);
+    CHECK(size > 0 && close(file) == 0);
+    text[size] = 0;
+    const char *line = strstr(text, key);
+    if (!line) FAIL("%s lacks %s", path, key);
+    return strtoll(line + strlen(key), NULL, 10);
 }
 
 static int64_t read_own_bytes(const char *key) {

@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-/* The number on the line that starts with `key`. */
+/* The number that follows `key`. */
 int64_t read_figure(const char *path, const char *key);
 
 #endif

@@ -23,12 +23,12 @@ void start_program(void) {}
  */
 static bool is_stack_hidden(void) {
     pthread_attr_t attributes;
-    return present_tool() == EMULATOR && pthread_getattr_np(pthread_self(), &attributes) != 0;
+    return is_under(EMULATOR) && pthread_getattr_np(pthread_self(), &attributes) != 0;
 }
 
 void start_case(void *(*run)(void *), void *argument) {
     bool needs_thread = is_stack_hidden();
-    if (present_tool() == EMULATOR) threads_at_start = kernel_threads() + needs_thread;
+    if (is_under(EMULATOR)) threads_at_start = kernel_threads() + needs_thread;
     if (!needs_thread) run(argument);
     pthread_t thread;
     CHECK_EQ(pthread_create(&thread, NULL, run, argument), 0);
@@ -58,7 +58,7 @@ static _Noreturn void be_child(const Child *child, void *shared) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     /* One whose report is captured is meant to abort, and is to leave no core file. */
     if (child->error_output != STDERR_FILENO) prctl(PR_SET_DUMPABLE, 0);
-    alarm(TIME_LIMIT_SECONDS * (present_tool() ? 10 : 1));
+    alarm(TIME_LIMIT_SECONDS * (is_under(ANY_TOOL) ? 10 : 1));
     CHECK_EQ(dup2(child->error_output, STDERR_FILENO), STDERR_FILENO);
     child->body(child->argument);
     if (shared) memcpy(shared, child->result, child->result_size);
