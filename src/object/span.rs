@@ -84,6 +84,10 @@ impl Span {
         }
         // SAFETY: the span and the spare bytes cover this.
         unsafe { (self.start + MIN_OBJECT_SIZE).write([0usize; STRIDE / WORD]) };
+        if HAS_SHORT_WORDS {
+            // Or the compiler makes one call of memset of both ways, which on x86 leaves the address on the stack.
+            std::hint::black_box(());
+        }
     }
 
     /// Overwrites the span, so that a stale reference into it fails at once.

@@ -1,7 +1,7 @@
 //! Which CPUs threads run on.
 
 /// As many as the C library's CPU set holds.
-pub const MAX_CPUS: usize = libc::CPU_SETSIZE as usize;
+pub const MAX_CPUS: usize = 8 * size_of::<libc::cpu_set_t>();
 
 /// The CPUs that the process may run on, in order. It asks about the main thread, since the host may have
 /// bound the calling one.
