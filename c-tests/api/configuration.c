@@ -12,7 +12,7 @@ static const Key keys[] = {
     {"CLRHEAP_GCGen0MaxBudget", "GCGen0MaxBudget", "System.GC.Gen0MaxBudget", "8388608", 8 * MIB},
     {"CLRHEAP_GCHeapHardLimit", "GCHeapHardLimit", "System.GC.HeapHardLimit", "268435456", 256 * MIB},
     {"CLRHEAP_GCRegionRange", "GCRegionRange", "System.GC.RegionRange",
-     HAS_LONG_WORDS ? "8589934592" : "1610612736", HAS_LONG_WORDS ? 8 * GIB : 1536 * MIB},
+     HAS_LONG_WORDS ? "8589934592" : "402653184", HAS_LONG_WORDS ? 8 * GIB : 384 * MIB},
     {"CLRHEAP_HeapVerify", "HeapVerifyLevel", NULL, "1", 1},
     {"CLRHEAP_GCStress", "GCStress", NULL, "25", 25},
 };
