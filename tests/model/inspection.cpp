@@ -178,7 +178,9 @@ void Machine::sample(Dice &dice) {
 // fork.
 void Machine::forkAndCompare([[maybe_unused]] Dice &dice) {
 #ifndef _WIN32
-    if (nesting) return;
+    // qemu-user fails an assertion of its own when such a child starts a thread.
+    const char *tool = std::getenv("TEST_TOOL");
+    if (nesting || (tool && !strcmp(tool, "emulator"))) return;
     pid_t child = fork();
     EXPECT(child >= 0, "fork failed");
     if (!child) {
