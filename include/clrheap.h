@@ -566,11 +566,11 @@ typedef struct ClrMemoryInfo {
     int64_t fragmentedBytes;
     // All the memory that counts against a hard limit.
     int64_t totalCommittedBytes;
-    // The memory in use on the machine or in the container, by any process.
+    // The memory in use on the machine or in the container, by any process. Or in the heap's range, if that is the fuller.
     int64_t memoryLoadBytes;
     // The load from which the heap gives up speed to stay small.
     int64_t highMemoryLoadThresholdBytes;
-    // The hard limit, or else all the memory of the machine or the container.
+    // The hard limit, or else all the memory of the machine or the container, or the heap's range if that is less.
     int64_t totalAvailableMemoryBytes;
     // What survived in the generations collected, which is what .NET means by promoted.
     int64_t promotedBytes;

@@ -184,11 +184,11 @@ pub struct ClrMemoryInfo {
     pub fragmented_bytes: i64,
     /// All the memory that counts against a hard limit.
     pub total_committed_bytes: i64,
-    /// The memory in use on the machine or in the container, by any process.
+    /// The memory in use on the machine or in the container, by any process. Or in the heap's range, if that is the fuller.
     pub memory_load_bytes: i64,
     /// The load from which the heap gives up speed to stay small.
     pub high_memory_load_threshold_bytes: i64,
-    /// The hard limit, or else all the memory of the machine or the container.
+    /// The hard limit, or else all the memory of the machine or the container, or the heap's range if that is less.
     pub total_available_memory_bytes: i64,
     /// What survived in the generations collected, which is what .NET means by promoted.
     pub promoted_bytes: i64,

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use std::sync::{Arc, Barrier};
 
 use super::work::{Bag, Gang, Job, Shelves, Slice, Task, WorkStack};
-use crate::object::{Address, ObjectRef, WORD};
+use crate::object::{ADDRESS_BITS, Address, ObjectRef, WORD};
 use crate::space::Space;
 
 const WORKERS: usize = 8;
@@ -72,7 +72,8 @@ fn a_search_of_a_bag_drops_what_it_passes_over() {
 
 #[test]
 fn slices_cover_an_object_exactly_once_in_short_steps() {
-    let start = Address(0x7000_0000_0008);
+    // The longest ends at the last address that there is.
+    let start = Address(usize::MAX >> (usize::BITS - ADDRESS_BITS)) + 1 - 1_000_004 * WORD;
     for words in (1..600).chain([4095, 4096, 4097, 1_000_003]) {
         let end = start + words * WORD;
         let (mut tasks, mut parts) = (vec![Task::slice(Slice::covering(start..end))], Vec::new());

@@ -150,7 +150,9 @@ impl Descriptor {
             let claim = if kind.tag.is_some() { Claim::Shared } else { Claim::Exclusive };
             // The tag may be one of the header's bytes that are the host's, or of the length's padding.
             let is_hosts = |tag: usize| {
-                start != 0 && (tag.wrapping_add(WORD) < HOST_BYTES || (LENGTH_END..start).contains(&tag))
+                start != 0
+                    && ((0..HOST_BYTES).contains(&tag.wrapping_add(WORD))
+                        || (LENGTH_END..start).contains(&tag))
             };
             let stray_tag = kind.tag.map(|tag| offset.wrapping_add_signed(tag.offset));
             let stray_tag = stray_tag.filter(|&tag| !(start..end).contains(&tag) && !is_hosts(tag));
