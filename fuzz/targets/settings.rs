@@ -12,8 +12,5 @@ libfuzzer_sys::fuzz_target!(|input: (Option<u32>, Vec<(u8, &str)>)| {
         None => text.into(),
     };
     let sources = Sources { host: settings.iter().map(write).collect(), ..Sources::default() };
-    clrheap_fuzz::check_settings(
-        sources,
-        container_pages.map(|pages| (pages as u64 % (2 << 20) + 1) << 12),
-    );
+    clrheap_fuzz::check_settings(sources, container_pages.map(|pages| (pages as u64 % (2 << 20) + 1) << 12));
 });
