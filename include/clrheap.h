@@ -292,8 +292,8 @@ typedef void (*ClrFCall)(void);
 // a bare reference. This struct will not grow.
 //
 // On a 32-bit target the address is bits 2 to 31. If either mask has a higher bit, as for NaN-boxing, values are *wide*: each
-// CLR_SLOT_VALUE of that heap takes 8 bytes. Otherwise it takes 4. A type with no room for wide ones is refused, with CLR_ARGUMENT,
-// whenever its allocation takes a slow path, as all do under GCStress.
+// CLR_SLOT_VALUE of that heap takes 8 bytes. Otherwise it takes 4. Allocating a type that has no room for wide ones
+// then fails with CLR_ARGUMENT.
 typedef struct ClrValueEncoding {
     // The bits that all references have in common, such as a clear low bit or those of a NaN.
     uint64_t matchMask;

@@ -124,3 +124,15 @@ TEST(weak_fields_and_ephemerons_get_all_of_their_tombstones) {
         CHECK_EQ(frame->weak[1].get().bits, number.bits);
     }
 }
+
+TEST(a_root_stack_keeps_values_of_eight_bytes_whose_tags_fit_a_word) {
+    clr::Thread thread(clr::Heap({CLR_HEAP_EXACT_ROOTS, {"HeapVerify=1"}, {1, 0, 0, 0}}));
+    clr::RootStack<Value> stack(4);
+    for (int id = 0; id < 4; id++) stack.push({reinterpret_cast<uintptr_t>(newLink(id))});
+    Value last = stack.at(3);
+    clr::collect(0);
+    CHECK_NE(stack.at(3).bits, last.bits);
+    for (int id = 0; id < 4; id++)
+        CHECK_EQ(reinterpret_cast<Link *>(static_cast<uintptr_t>(stack.at(static_cast<size_t>(id)).bits))->id,
+                 id);
+}

@@ -440,15 +440,45 @@ TEST(a_type_serves_a_heap_of_nan_boxes_beside_one_of_tagged_words) {
     }
 }
 
-TEST(a_type_with_room_for_words_alone_is_refused) {
-    REQUIRE(SHORT_WORDS);
-    const ClrType *type = define_type((ClrTypeDescriptor){.name = "Pair",
-                                                          .instanceSize = two_values.offset + 2 * WORD_BYTES,
-                                                          .fields = &two_values,
-                                                          .fieldCount = 1});
-    CHECK(ClrNewObject(ENTER_STEPPED_HEAP(), type));
-    CHECK(!ClrNewObject(enter_stepped_heap(), type));
+static const ClrType *define_with(const ClrSlots *fields, size_t count, size_t bytes) {
+    return define_type((ClrTypeDescriptor){.name = "Fields",
+                                           .instanceSize = (uint32_t)(two_values.offset + bytes),
+                                           .fields = fields,
+                                           .fieldCount = count});
+}
+
+static void check_refused(ClrThread *thread, const ClrType *type, const char *why) {
+    /* After this, inline code has room. */
+    new_node(thread, 0);
+    CHECK(!ClrNewObject(thread, type));
     CHECK_EQ(ClrLastError(), CLR_ARGUMENT);
-    CHECK_CONTAINS(ClrLastErrorMessage(),
-                   "values take 8 bytes each, and then in the type \"Pair\", the slot");
+    CHECK_CONTAINS(ClrLastErrorMessage(), "this heap's values take 8 bytes each");
+    CHECK_CONTAINS(ClrLastErrorMessage(), why);
+}
+
+TEST(a_type_that_suits_only_words_is_refused) {
+    REQUIRE(SHORT_WORDS);
+    const ClrType *earlier = define_with(&two_values, 1, 2 * WORD_BYTES);
+    ClrThread *thread = enter_heap_with((ClrHeapOptions){.values = NAN_BOXES});
+    check_refused(thread, earlier, "lies outside the fields");
+    check_refused(thread, define_with(&two_values, 1, 2 * WORD_BYTES), "lies outside the fields");
+
+    ClrSlots close = two_values;
+    close.stride = WORD_BYTES;
+    check_refused(thread, define_with(&close, 1, 16), "a stride of 4, but take 8 bytes each");
+
+    ClrSlots columns[] = {{.offset = two_values.offset, .count = 2, .kind = CLR_SLOT_VALUE + CLR_SLOT_KEY},
+                          {.offset = two_values.offset + 16, .count = 2}};
+    check_refused(thread, define_with(columns, 2, 32), "no values of the same count and stride");
+    CHECK(ClrNewObject(ENTER_STEPPED_HEAP(), earlier));
+}
+
+TEST(a_type_changes_to_one_that_spells_its_stride_out) {
+    ClrThread *thread = enter_stepped_heap();
+    ClrSlots spelled = two_values;
+    spelled.stride = sizeof(Value);
+    const ClrType *to = define_with(&spelled, 1, 2 * sizeof(Value));
+    ClrObject *object = ClrNewObject(thread, define_with(&two_values, 1, 2 * sizeof(Value)));
+    CHECK_OK(ClrChangeType(thread, object, to));
+    CHECK_EQ(ClrTypeOf(object), to);
 }

@@ -81,7 +81,7 @@ template <class V> class RootStack : detail::Immovable {
   public:
     explicit RootStack(uint32_t capacity) : slots_(capacity), top_(slots_.data()) {
         ClrRootRange range = {
-            sizeof range, top_, {0, capacity, detail::slotKind<V>(), 0, 0, 0, 0, 0, 0}, &top_};
+            sizeof range, top_, {0, capacity, detail::slotKind<V>(), sizeof(V), 0, 0, 0, 0, 0}, &top_};
         check(ClrAddRootRange(record_, &range));
     }
 

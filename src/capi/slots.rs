@@ -159,14 +159,23 @@ impl ClrSlots {
         terms: Terms,
         next: impl FnOnce() -> Option<&'a Self>,
     ) -> Result<SlotRun> {
-        let (kind, stride) = (self.to_kind(terms)?, self.stride);
-        if !stride.is_multiple_of(WORD as u32) {
-            return Err(self.fault(format_args!("a stride of {stride}, which is not a multiple of {WORD}")));
-        }
+        let kind = self.to_kind(terms)?;
+        let stride = self.stride_for(&kind)?;
         let is_key = self.kind & (CLR_SLOT_KEY | CLR_SLOT_EPHEMERON) != 0;
         let value = if is_key { Some(self.value(kind, terms, next)?) } else { None };
         let (offset, count) = (self.offset as usize, self.count as usize);
-        Ok(SlotRun { offset, count, stride: (stride as usize).max(kind.size()), kind, value })
+        Ok(SlotRun { offset, count, stride, kind, value })
+    }
+
+    #[inline(always)]
+    fn stride_for(&self, kind: &SlotKind) -> Result<usize> {
+        let (stride, size) = (self.stride as usize, kind.size());
+        if !stride.is_multiple_of(WORD) {
+            return Err(self.fault(format_args!("a stride of {stride}, which is not a multiple of {WORD}")));
+        } else if (1..size).contains(&stride) && self.count > 1 {
+            return Err(self.fault(format_args!("a stride of {stride}, but take {size} bytes each")));
+        }
+        Ok(stride.max(size))
     }
 
     #[inline(never)]
@@ -186,10 +195,12 @@ impl ClrSlots {
             let unpaired =
                 || self.fault(format_args!("keys, but no values of the same count and stride follow them"));
             let values = next().filter(fits).ok_or_else(unpaired)?;
-            (
-                i64::from(values.offset) - i64::from(self.offset),
-                values.to_kind(Terms::exact(terms.has_wide_values))?,
-            )
+            let kind = values.to_kind(Terms::exact(terms.has_wide_values))?;
+            // A stride of 0 may stand for two distances.
+            if self.count > 1 && values.stride_for(&kind)? != self.stride_for(&key)? {
+                return Err(unpaired());
+            }
+            (i64::from(values.offset) - i64::from(self.offset), kind)
         };
         if offset == 0 || offset % WORD as i64 != 0 || isize::try_from(offset).is_err() {
             return Err(self.fault(format_args!("a valueOffset of {offset}, which leads to no other slot")));

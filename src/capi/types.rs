@@ -96,7 +96,7 @@ impl Arg<'_, *const ClrTypeDescriptor> {
     /// Types belong to the process and values to a heap, so where those may be wide it is read in both ways.
     fn descriptor(&self) -> Result<Descriptor> {
         let wide = HAS_SHORT_WORDS.then(|| self.descriptor_for(true).map(Box::new));
-        Ok(Descriptor { wide: wide.transpose()?, ..self.descriptor_for(false)? })
+        Ok(Descriptor { wide, ..self.descriptor_for(false)? })
     }
 
     fn descriptor_for(&self, has_wide_values: bool) -> Result<Descriptor> {

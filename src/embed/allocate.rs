@@ -142,7 +142,7 @@ impl Running {
     /// Why the values of this heap do not fit in the slots of `ty`, if so.
     #[inline(always)]
     fn misfit<'a>(&self, ty: &'a TypeRef) -> Option<&'a Error> {
-        definition_of(ty).wide_fault.as_ref().filter(|_| self.heap().traits.encoding.is_wide())
+        definition_of(ty).layout_in(&self.heap().traits.encoding).err()
     }
 
     /// Whether the CLR's rule for 32-bit targets makes such an array a large object, whatever its size.

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed, Ordering::Release};
 use super::allocate::AllocFlags;
 use super::current::with_attached_thread;
 use super::records::Thread;
-use super::types::prefix_of;
+use super::types::inline_sizes_of;
 use crate::object::{ObjectRef, TypeRef, exact_size, rounded_size};
 use crate::os::{Held, Lock, lock, rank};
 
@@ -100,7 +100,7 @@ pub fn bump_array(ty: TypeRef, length: i32, flags: u32) -> Option<ObjectRef> {
     let zeroed = flags == 0 || ty.needs_scanning();
     with_bumping_thread(|thread| {
         let thread = Some(thread).filter(|_| flags & !AllocFlags::ZEROING_OPTIONAL.bits() == 0)?;
-        bump(thread, ty, prefix_of(&ty).array_base_size as usize, length, zeroed)
+        bump(thread, ty, inline_sizes_of(&ty)[1].load(Relaxed) as usize, length, zeroed)
     })
 }
 

@@ -15,18 +15,18 @@ use super::frames::ParkedFrames;
 use super::stack::ParkedStack;
 use crate::heap::Heap;
 use crate::host::Stopped;
-use crate::object::{Edge, Visitor};
+use crate::object::{Edge, HAS_SHORT_WORDS, Visitor};
 use crate::os::allocator::try_grow;
 use crate::os::{Lock, lock, rank};
 use crate::report::{Error, Result, check_room};
 
 /// The entries lie in chunks, each twice as long as the last.
 const FIRST_CHUNK: usize = 16;
-const CHUNKS: usize = if INDEX_BITS < 31 { INDEX_BITS } else { 31 } as usize - FIRST_CHUNK.ilog2() as usize;
+const CHUNKS: usize = (INDEX_BITS - FIRST_CHUNK.ilog2()) as usize;
 /// With 32 bits, more fibers than this many bits count would not have room for their stacks.
-const INDEX_BITS: u32 = usize::BITS / 2 + 2;
+const INDEX_BITS: u32 = if HAS_SHORT_WORDS { 18 } else { 31 };
 /// The top bits of each id, so that none passes for an address in a heap.
-const MARK: usize = !(usize::MAX >> 6);
+const MARK: usize = !(usize::MAX >> if HAS_SHORT_WORDS { 6 } else { 2 });
 /// The state of a free entry. That of any other is its id, less `SUSPENDED` while a thread is on it.
 const FREE: usize = 0;
 const SUSPENDED: usize = 1 << (usize::BITS - 1);

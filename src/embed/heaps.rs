@@ -33,6 +33,9 @@ pub fn create(options: &Options) -> Result<HeapId> {
         if vm.reads_globals() {
             loader::find_lock();
         }
+        if vm.heap.traits.encoding.is_wide() {
+            super::types::expect_wide_values();
+        }
         vm.appoint_caretaker();
         fcalls::start_up(vm.heap.is_checking());
         diagnostics::finish_reports_at_exit(&vm.heap);

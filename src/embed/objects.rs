@@ -86,7 +86,9 @@ impl Running {
     pub fn change_type(&self, object: ObjectRef, ty: TypeRef) -> Result<()> {
         let present = object.ty();
         let (from, to) = (definition_of(&present), definition_of(&ty));
-        if let Some(difference) = from.layout.difference(&to.layout) {
+        let [before, after] =
+            [from, to].map(|it| it.layout_in(&self.heap().traits.encoding).map_err(Error::clone));
+        if let Some(difference) = before?.difference(after?) {
             let (from, to) = (&from.name, &to.name);
             return Err(Error::Argument(format!(
                 "object is a {from:?}, which differs from {to:?} in its {difference}"

@@ -104,7 +104,7 @@ struct Field<'a> {
 
 impl<'a> Field<'a> {
     /// # Safety
-    /// The slot and its tag must be valid for as long as this is in use.
+    /// The slot, with all its words, and its tag must be valid for as long as this is in use.
     #[inline(always)]
     unsafe fn at(address: Address, kind: &'a SlotKind) -> Self {
         // SAFETY: the caller's promise.

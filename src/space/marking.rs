@@ -104,7 +104,7 @@ impl Space {
 
 impl Region<'_> {
     /// Visits the marked objects of this old region that overlap `window`. Other threads may be marking here, or
-    /// allocating pinned objects, so either bitmap may show an object in part.
+    /// allocating fixed objects, so either bitmap may show an object in part.
     pub fn for_each_marked_in(self, window: Range<Address>, mut visit: impl FnMut(ObjectRef)) {
         let space = self.space;
         let head = self.head();

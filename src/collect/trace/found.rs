@@ -67,7 +67,7 @@ impl Worker<'_> {
             batch.length += 1;
         }
         batch.sieved = self.stack.depth();
-        // Pairs with the barrier's release, for a pinned object that has just been allocated.
+        // Pairs with the barrier's release, for an object that has just been born old.
         fence(Acquire);
         let objects = &mut batch.objects[..batch.length];
         if objects.len() > 1 {

@@ -176,7 +176,7 @@ pub fn mark_nearby<M: Known>(first: Instance, space: &Space, elsewhere: &mut imp
                 continue;
             }
             if M::MODE == Some(Mode::Cycle) {
-                // Pairs with the barrier's release, for a pinned object that has just been allocated.
+                // Pairs with the barrier's release, for an object that has just been born old.
                 fence(Acquire);
             }
             // SAFETY: an exact slot that points into the heap holds a reference.

@@ -1,9 +1,10 @@
 //! Laying a type out in memory, and freeing it.
 
+use std::cell::UnsafeCell;
 use std::collections::BTreeSet;
 use std::ffi::CString;
 use std::mem::offset_of;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering::Relaxed};
 
 use once_cell::race::OnceBox;
 
@@ -13,7 +14,7 @@ use super::layout::Layout;
 use crate::embed::abi::{CLR_TYPE_NEEDS_ZEROING, ClrType};
 use crate::object::{
     Address, Alignment, Extension, Grip, MIN_OBJECT_SIZE, ObjectRef, STRING_BASE_SIZE, Scanning, Singles,
-    SlotRun, TypeFlags, TypeRef, ValueRow, WORD,
+    SlotRun, TypeFlags, TypeRef, ValueEncoding, ValueRow, WORD,
 };
 use crate::os::aside::aside;
 use crate::os::{Held, Lock, lock, rank};
@@ -34,10 +35,13 @@ static TRACED: AtomicUsize = AtomicUsize::new(0);
 /// Likewise, how many have weak slots or ephemerons, or a callback that may report some.
 static WEAK: AtomicUsize = AtomicUsize::new(0);
 
+/// Whether any heap has had wide values. The lock of the types guards it.
+static HAS_WIDE_HEAP: AtomicBool = AtomicBool::new(false);
+
 /// What a type's address points to. Its GCDesc lies below it.
 #[repr(C)]
 struct Type {
-    prefix: ClrType,
+    prefix: UnsafeCell<ClrType>,
     extension: Option<Box<Extension>>,
     alignment: Alignment,
     definition: Box<Definition>,
@@ -50,12 +54,23 @@ pub struct Definition {
     pub name: CString,
     pub has_slots: bool,
     pub has_doubles: bool,
-    /// Why it has no room for wide values, if so.
-    pub wide_fault: Option<Error>,
     /// Instances may change between types that have the same.
-    pub(in crate::embed) layout: Layout,
+    layout: Layout,
+    /// The same in a heap of wide values, or why it has no room for those.
+    wide_layout: Option<Result<Box<Layout>>>,
     pub release: Option<ReleaseFn>,
     freed: Option<FreedFn>,
+}
+
+impl Definition {
+    /// An error says why that heap cannot have instances.
+    #[inline(always)]
+    pub(in crate::embed) fn layout_in(
+        &self,
+        encoding: &ValueEncoding,
+    ) -> std::result::Result<&Layout, &Error> {
+        self.wide_layout.as_ref().filter(|_| encoding.is_wide()).map_or(Ok(&self.layout), Result::as_deref)
+    }
 }
 
 fn type_at(ty: &TypeRef) -> &Type {
@@ -63,8 +78,28 @@ fn type_at(ty: &TypeRef) -> &Type {
     unsafe { &*ty.address().pointer() }
 }
 
-pub(in crate::embed) fn prefix_of(ty: &TypeRef) -> &ClrType {
-    &type_at(ty).prefix
+/// What inline code takes for its size as a plain object, and for its base size as an array. Those change only by a refusal
+/// that guards no other memory, so relaxed order serves.
+#[inline(always)]
+pub(in crate::embed) fn inline_sizes_of(ty: &TypeRef) -> [&AtomicU32; 2] {
+    // SAFETY: as in `type_at`, and the library accesses these two only so.
+    [offset_of!(ClrType, object_size), offset_of!(ClrType, array_base_size)]
+        .map(|offset| unsafe { AtomicU32::from_ptr((ty.address() + offset).pointer()) })
+}
+
+/// For a heap of wide values. From now on, the types that it must refuse are allocated only by the library.
+pub(in crate::embed) fn expect_wide_values() {
+    let types = lock(&TYPES);
+    if !HAS_WIDE_HEAP.swap(true, Relaxed) {
+        // SAFETY: a type is not freed while it is listed.
+        types.iter().for_each(|&address| guard_against_wide_heaps(unsafe { TypeRef::at(address) }));
+    }
+}
+
+fn guard_against_wide_heaps(ty: TypeRef) {
+    if matches!(definition_of(&ty).wide_layout, Some(Err(_))) {
+        inline_sizes_of(&ty).iter().for_each(|size| size.store(NEVER_FITS, Relaxed));
+    }
 }
 
 pub(in crate::embed) fn extension_of(ty: &TypeRef) -> Option<&Extension> {
@@ -164,16 +199,18 @@ fn lay_out(mut descriptor: Descriptor) -> Result<TypeRef> {
         host_word: descriptor.host_word.pointer(),
     };
 
-    let wide_fault = descriptor.wide.as_ref().and_then(|wide| wide.check().err());
-    descriptor.wide.take_if(|_| wide_fault.is_some());
+    descriptor.wide = descriptor.wide.take().map(|wide| wide.and_then(|it| it.check().map(|()| it)));
     let definition = Definition {
-        wide_fault,
         name: std::mem::take(&mut descriptor.name),
         has_slots: !descriptor.fields.is_empty()
             || !descriptor.element_slots.is_empty()
             || descriptor.trace.is_some(),
         has_doubles: descriptor.has_doubles,
         layout: Layout::of(&descriptor),
+        wide_layout: descriptor
+            .wide
+            .as_ref()
+            .map(|it| it.as_deref().map(Layout::of).map(Box::new).map_err(Error::clone)),
         release: descriptor.release.take(),
         freed: descriptor.freed.take(),
     };
@@ -200,7 +237,7 @@ fn extension_from(descriptor: Descriptor) -> Extension {
         head_size: descriptor.instance_size,
         used_offset: descriptor.used_offset,
         trace,
-        wide: wide.map(|it| Box::new(extension_from(*it))),
+        wide: wide.and_then(Result::ok).map(|it| Box::new(extension_from(*it))),
     }
 }
 
@@ -218,10 +255,20 @@ fn publish(
     let address = Address::of(Box::into_raw(words).cast::<usize>()) + gcdesc.len() * WORD;
     // SAFETY: the memory has room for the type here, and lasts until `free`.
     let ty = unsafe {
-        address.write(Type { prefix, extension, alignment, definition, gcdesc_words: gcdesc.len() });
+        address.write(Type {
+            prefix: prefix.into(),
+            extension,
+            alignment,
+            definition,
+            gcdesc_words: gcdesc.len(),
+        });
         TypeRef::at(address)
     };
-    lock(&TYPES).insert(address);
+    let mut types = lock(&TYPES);
+    types.insert(address);
+    if HAS_WIDE_HEAP.load(Relaxed) {
+        guard_against_wide_heaps(ty);
+    }
     ty
 }
 

@@ -49,8 +49,8 @@ pub struct Descriptor {
     pub release: Option<ReleaseFn>,
     pub freed: Option<FreedFn>,
     pub host_word: Address,
-    /// The same as a heap with wide values reads it, if that differs.
-    pub wide: Option<Box<Descriptor>>,
+    /// The same as a heap with wide values reads it, on a target that has such.
+    pub wide: Option<Result<Box<Descriptor>>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -11,7 +11,8 @@ use crate::os::Held;
 pub use blocks::Contents;
 pub(super) use blocks::{BLOCK_ALIGNMENT, BLOCK_HEAD, BlockTypes, block_types};
 pub(super) use definition::{
-    alignment_of, any_is_traced, any_may_be_weak, extension_of, is_type, prefix_of, release_instance,
+    alignment_of, any_is_traced, any_may_be_weak, expect_wide_values, extension_of, inline_sizes_of, is_type,
+    release_instance,
 };
 pub use definition::{define, definition_of, string_type};
 pub use descriptor::{Descriptor, Finalizer, FreedFn, ReleaseFn};
