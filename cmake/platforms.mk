@@ -16,7 +16,7 @@ musl: musl-shared musl-static
 
 # What CI has time for. ARM shares its layout with i686 and its weak ordering with aarch64, and is left out.
 EVERYWHERE = blocked_threads conservative_roots fibers globals threads
-platforms: export EXCEPT = $(TOO_LONG)|^model.seeds_from_[1-9]0|^lisp.*(stress|command_line)
+platforms: export EXCEPT = $(if $(TOO_LONG),$(TOO_LONG)|)^model.seeds_from_[1-9]0|^lisp.*(stress|command_line)
 platforms: lint-platforms
 	$(MAKE) i686 ONLY='$(EVERYWHERE) concurrent_marking double_arrays nan_boxes object_layout size_limits model lisp'
 	$(MAKE) musl-shared ONLY='$(EVERYWHERE) musl_threads'

@@ -58,7 +58,7 @@ faults: configure
 	$(CTEST) $(BUILD) -R '^refusal_'
 
 # The assertions include the order of locks. Only MATRIX=full runs these cases.
-SLOW_CASES = checkerboard_of_four|dropped_after_the_heap_has_come|spike_decays|while_it_sleeps_and_then|$\
+SLOW_CASES = checkerboard_of_four|dropped_after_the_heap_has_come|spike_decays|once_it_has_shrunk|$\
 	model.seeds_from_[23]
 checked: export CARGO_PROFILE_RELEASE_DEBUG_ASSERTIONS = true
 checked: export CARGO_PROFILE_RELEASE_LTO = off

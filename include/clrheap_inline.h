@@ -13,7 +13,6 @@
 #ifdef __GNUC__
 #define CLR_INLINE static inline __attribute__((always_inline, unused))
 #define CLR_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
-#define CLR_PRIVATE_MAY_ALIAS __attribute__((may_alias))
 #define CLR_PRIVATE_ASSUME(condition) ((condition) ? (void)0 : __builtin_unreachable())
 #define CLR_PRIVATE_IS_CONSTANT(value) __builtin_constant_p(value)
 #define CLR_PRIVATE_LOAD(Type, place) __atomic_load_n((const Type *)(place), __ATOMIC_RELAXED)
@@ -22,11 +21,10 @@
 #define CLR_PRIVATE_OR_BYTE(place, bits) __atomic_fetch_or(place, bits, __ATOMIC_RELAXED)
 #define CLR_PRIVATE_SWAP_IF(place, value, expected) __sync_val_compare_and_swap(place, expected, value)
 #elif defined(_M_X64) && !defined(_M_ARM64EC)
-/* MSVC assumes nothing from types about aliasing, and x64 orders each store after what came before it. */
+/* x64 orders each store after what came before it. */
 #include <intrin.h>
 #define CLR_INLINE static __forceinline
 #define CLR_UNLIKELY(condition) (condition)
-#define CLR_PRIVATE_MAY_ALIAS
 #define CLR_PRIVATE_ASSUME(condition) __assume(condition)
 #define CLR_PRIVATE_IS_CONSTANT(value) 0
 #define CLR_PRIVATE_LOAD(Type, place) (*(const volatile Type *)(place))
@@ -40,16 +38,26 @@
 #error "clrheap_inline.h needs GCC, Clang, or MSVC for x64"
 #endif
 
-#ifdef __cplusplus
-extern "C++" template <typename Type> Type ClrPrivateValueOf(Type);
+/* MSVC assumes nothing from types about aliasing. Clang may, also where it passes for MSVC. */
+#if defined(__GNUC__) || defined(__clang__)
+#define CLR_PRIVATE_MAY_ALIAS __attribute__((may_alias))
+#else
+#define CLR_PRIVATE_MAY_ALIAS
+#endif
+
+#if defined(__cplusplus) && !defined(__GNUC__)
+extern "C++" template <typename Type> Type ClrPrivateValueOf(const volatile Type &);
 #define CLR_PRIVATE_TYPE_OF(place) decltype(ClrPrivateValueOf(place))
+#else
+/* MSVC has this from Visual Studio 17.9 on. */
+#define CLR_PRIVATE_TYPE_OF __typeof__
+#endif
+
+#ifdef __cplusplus
 #define CLR_PRIVATE_ASSERT static_assert
 #elif defined(__GNUC__)
-#define CLR_PRIVATE_TYPE_OF __typeof__
 #define CLR_PRIVATE_ASSERT __extension__ _Static_assert
 #else
-/* MSVC has this from Visual Studio 17.9 on, and the next with /std:c11. */
-#define CLR_PRIVATE_TYPE_OF __typeof__
 #define CLR_PRIVATE_ASSERT _Static_assert
 #endif
 

@@ -335,7 +335,7 @@ TEST(buffers_that_are_pinned_in_turn_take_little_more_than_their_own_memory) {
 TEST(holes_that_are_too_small_do_not_use_up_the_budget) {
     enum { KEPT = 1000000, BUDGETS = 8, SIZE = IN_WHOLE_WORDS(3 * NODE_BYTES / 2 + 1) };
     ClrThread *thread =
-        ENTER_BOX_HEAP(CLR_HEAP_NEVER_MOVE | CLR_HEAP_NO_THREADS, "GCgen0size=1M", "GCCountedTime=1");
+        ENTER_BOX_HEAP(CLR_HEAP_NEVER_MOVE | CLR_HEAP_NO_THREADS, "GCgen0size=1M", PACING_CLOCK);
     NodeArray *kept = new_nodes(thread, KEPT / 4, false);
     ClrPushRoot(thread, &kept);
     for (int i = 0; i < KEPT; i++) {

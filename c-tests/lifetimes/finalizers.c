@@ -499,7 +499,7 @@ TEST(an_object_that_grew_old_while_it_was_registered_still_needs_no_barrier) {
 TEST(an_old_object_in_a_small_heap_is_found_dead_in_time) {
     skip_under(VALGRIND | EMULATOR, "it allocates much");
     /* The wait is a number of budgets, and slow pauses would buy a bigger one. */
-    ClrThread *thread = start_exact_heap("GCCountedTime=1");
+    ClrThread *thread = start_exact_heap(PACING_CLOCK);
     Node *node = new_node(thread, 1);
     CHECK_OK(ClrRegisterForFinalize(thread, (ClrObject *)node, NULL));
     ClrPushRoot(thread, &node);

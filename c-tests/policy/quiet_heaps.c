@@ -35,6 +35,17 @@ static void sleep_until_shrunk(ClrThread *thread) {
     CHECK_SOON(has_shrunk());
 }
 
+static atomic_int calls, calls_elsewhere;
+
+static void count_call(void) {
+    calls++;
+    calls_elsewhere += !pthread_equal(pthread_self(), spiker);
+}
+static void on_collected(void *context, const ClrCollectionEvent *event) {
+    (void)context, (void)event, count_call();
+}
+static void on_scan(void *context, ClrVisitor *visitor) { (void)context, (void)visitor, count_call(); }
+
 #if HAS_PROC
 #include <glob.h>
 
@@ -69,7 +80,7 @@ static int64_t await_rest(void) {
 }
 
 TEST(once_it_has_shrunk_nothing_wakes) {
-    sleep_until_shrunk(after_spike(0, (ClrHooks){0}));
+    sleep_until_shrunk(after_spike(0, (ClrHooks){.collected = on_collected}));
     CHECK_SOON(resident_bytes() < 16 * MIB);
     int64_t sleeps = await_rest();
     CHECK_GT(sleeps, 0);
@@ -80,17 +91,6 @@ TEST(once_it_has_shrunk_nothing_wakes) {
 #else
 LEFT_OUT(once_it_has_shrunk_nothing_wakes, PROC)
 #endif
-
-static atomic_int calls, calls_elsewhere;
-
-static void count_call(void) {
-    calls++;
-    calls_elsewhere += !pthread_equal(pthread_self(), spiker);
-}
-static void on_collected(void *context, const ClrCollectionEvent *event) {
-    (void)context, (void)event, count_call();
-}
-static void on_scan(void *context, ClrVisitor *visitor) { (void)context, (void)visitor, count_call(); }
 
 TEST(while_it_sleeps_and_the_news_comes_on_its_own_thread) {
     ClrThread *thread = after_spike(0, (ClrHooks){.collected = on_collected});

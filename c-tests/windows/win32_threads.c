@@ -223,3 +223,36 @@ TEST(a_heap_with_threads_can_be_destroyed_under_the_loaders_lock) {
 static void exit_with_heap(const void *unused) { leave_heap_with_threads((void *)unused); }
 
 TEST(and_once_the_exit_has_killed_them) { CHECK_PASSES(exit_with_heap, NULL); }
+
+/* ---- Ending while a collection waits ---- */
+
+static volatile LONG attached, is_collecting;
+
+static DWORD WINAPI end_in_native_mode(void *unused) {
+    (void)unused;
+    CHECK_OK(ClrEnterNative(ClrCurrentThread()));
+    InterlockedIncrement(&attached);
+    while (!is_collecting) Sleep(1);
+    Sleep(50);
+    return 0;
+}
+
+/* It needs the loader's lock to end, which the other has by then. */
+static DWORD WINAPI end_without_polling(void *unused) {
+    (void)unused;
+    CHECK(ClrCurrentThread());
+    InterlockedIncrement(&attached);
+    while (!is_collecting) Sleep(1);
+    Sleep(300);
+    return 0;
+}
+
+TEST(a_thread_that_ends_does_not_wait_for_one_that_waits_for_it) {
+    ClrThread *thread = start_heap(CLR_HEAP_NO_SIGNALS, "");
+    HANDLE others[] = {start_thread(end_in_native_mode, NULL), start_thread(end_without_polling, NULL)};
+    while (attached < 2) Sleep(1);
+    is_collecting = 1;
+    collect(thread, 2);
+    CHECK_EQ(ClrCollectionCount(thread, 2), 1);
+    for (int i = 0; i < COUNT_OF(others); i++) wait_natively(thread, others[i]);
+}

@@ -13,7 +13,7 @@ use super::{diagnostics, fcalls, fork, types};
 use crate::handles::{HandleKind, Scope};
 use crate::host::Host;
 use crate::os::aside::aside;
-use crate::os::{Guard, loader, lock};
+use crate::os::{Guard, are_others_killed, loader, lock};
 use crate::report::{Error, Result, check_room};
 
 /// Lends a heap to a thread that need not be attached. `work` must not wait for a pause.
@@ -160,6 +160,12 @@ pub unsafe fn destroy(id: HeapId) -> Result<()> {
 fn close(id: HeapId) -> Result<Arc<Vm>> {
     let heaps = all();
     let vm = find_open(&heaps, id)?.clone();
+    let was_inside = |thread: &Thread| !thread.is_native() && !thread.presence.is_own();
+    if are_others_killed() && vm.world.any_thread(was_inside) {
+        return Err(Error::InvalidOperation(
+            "the process's exit has killed a thread in the midst of using the heap".into(),
+        ));
+    }
     let others = vm.world.count_threads(|thread| {
         let is_gone = thread.is_parked() || thread.presence.life.has_ended();
         !(is_gone || thread.presence.is_own() || thread.is_ours())

@@ -58,7 +58,8 @@ extern "C" fn at_exit(_: *mut c_void) {
         let is_first_round = STANDING.replace(Standing::Ending) == Standing::Host;
         // A destructor is given its value after the key has lost it.
         let key_values = std::hint::black_box(locals::key_values());
-        for thread in records {
+        records.iter().for_each(|thread| thread.is_in_exit_hook.set(true));
+        for thread in &records {
             if is_first_round && thread.is_on_scanned_own_stack() && EXIT_HOOK.arm() {
                 thread.stack.iter().for_each(Stack::expect_to_vanish);
                 thread.park();
@@ -66,9 +67,10 @@ extern "C" fn at_exit(_: *mut c_void) {
             } else {
                 // It fails only for a thread that exits inside a callback of the collector, which nothing can mend.
                 // SAFETY: the calls that the thread was in will never go on.
-                _ = unsafe { detach(&thread) };
+                _ = unsafe { detach(thread) };
             }
         }
+        records.into_iter().for_each(|thread| thread.is_in_exit_hook.set(false));
         std::hint::black_box(&key_values);
         for vm in FIRST_HAS_ENDED.load(Relaxed).then(registry::listed).unwrap_or_default() {
             vm.world.for_each_thread(|thread| thread.presence.discount_if_ended());

@@ -98,6 +98,8 @@ pub struct Thread {
     pub(super) straggler: Straggler,
     /// It is ending, and only its variables still count. Cleared under the lock of the list of heaps.
     pub(super) is_parked: AtomicBool,
+    /// Its thread is in the exit hook, where on Windows it has a lock that others need to end.
+    pub(super) is_in_exit_hook: Cell<bool>,
     /// Inline code stays off until it has shown that it was compiled for these layouts.
     pub(super) abi_checked: Cell<bool>,
     /// The memory behind `shared.roots`.

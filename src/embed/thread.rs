@@ -58,7 +58,7 @@ impl Thread {
             poll_requested: 0,
         };
         let is_scanned = vm.flags.scans_stacks && presence.standing != Standing::Ours;
-        let may_vanish = presence.standing == Standing::Ending;
+        let may_vanish = presence.standing == Standing::Ending || os::thread::is_past_exit_hooks();
         Ok(Self {
             shared: UnsafeCell::new(shared),
             mode: ModeCell::new(),
@@ -69,6 +69,7 @@ impl Thread {
             presence,
             straggler: Straggler::default(),
             is_parked: AtomicBool::new(false),
+            is_in_exit_hook: Cell::new(false),
             abi_checked: Cell::new(false),
             root_memory: Cell::default(),
             fibers: Cell::new(None),
@@ -212,7 +213,10 @@ impl Thread {
 
     /// Waits out any collection, and may then touch the heap again.
     pub(super) fn enter_heap(&self) {
-        self.vm.world.enter(&self.mode);
+        match self.is_in_exit_hook.get() {
+            true => self.vm.world.slip_in(&self.mode),
+            false => self.vm.world.enter(&self.mode),
+        }
         self.update_write_watch();
         self.update_fast_limit(true);
         self.note_activity();

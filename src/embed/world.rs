@@ -59,6 +59,8 @@ pub(super) struct World<T> {
     threads: Lock<Vec<Arc<T>>, { rank::THREADS }>,
     /// Changes under the lock.
     stopping: AtomicBool,
+    /// The stop has found no thread that holds it up. The lock guards it.
+    is_still: AtomicBool,
     left: Condvar,
     restarted: Condvar,
 }
@@ -66,7 +68,8 @@ pub(super) struct World<T> {
 impl<T> Default for World<T> {
     fn default() -> Self {
         let (left, restarted) = (Condvar::new(), Condvar::new());
-        Self { threads: Lock::new(Vec::new()), stopping: AtomicBool::new(false), left, restarted }
+        let (stopping, is_still) = (AtomicBool::new(false), AtomicBool::new(false));
+        Self { threads: Lock::new(Vec::new()), stopping, is_still, left, restarted }
     }
 }
 
@@ -112,12 +115,23 @@ impl<T: Member> World<T> {
     }
 
     pub fn enter(&self, cell: &ModeCell) {
+        self.enter_unless(cell, &self.stopping);
+    }
+
+    /// The same, but a stop that is still waiting for others waits for this thread too. It is for one that will leave at
+    /// once, and that those others may be waiting for.
+    pub fn slip_in(&self, cell: &ModeCell) {
+        self.enter_unless(cell, &self.is_still);
+    }
+
+    #[inline(always)]
+    fn enter_unless(&self, cell: &ModeCell, must_wait: &AtomicBool) {
         cell.set(Mode::Running);
         if !self.stopping.load(SeqCst) {
             return;
         }
         let threads = lock(&self.threads);
-        if self.stopping.load(SeqCst) {
+        if must_wait.load(SeqCst) {
             cell.set(Mode::Waiting);
             self.left.notify_one();
             drop(threads.wait_while(&self.restarted, |_| cell.get() == Mode::Waiting));
@@ -133,7 +147,7 @@ impl<T: Member> World<T> {
 
     pub fn is_stopped_soon(&self) -> bool {
         for _ in 0..SPINS {
-            if !self.any_thread(T::holds_up) {
+            if self.find_still(&lock(&self.threads)) {
                 return true;
             }
             (0..8).for_each(|_| std::hint::spin_loop());
@@ -143,13 +157,21 @@ impl<T: Member> World<T> {
 
     pub fn is_stopped_within(&self, patience: Duration) -> bool {
         let is_late = |threads: &Vec<Arc<T>>| threads.iter().any(|thread| thread.holds_up());
-        !is_late(&lock(&self.threads).wait_at_most_while(&self.left, patience, is_late))
+        self.find_still(&lock(&self.threads).wait_at_most_while(&self.left, patience, is_late))
+    }
+
+    /// The caller has the lock.
+    fn find_still(&self, threads: &[Arc<T>]) -> bool {
+        let is_still = !threads.iter().any(|thread| thread.holds_up());
+        self.is_still.store(is_still, Relaxed);
+        is_still
     }
 
     /// Waiting threads are made running here, so that back-to-back collections cannot starve them.
     pub fn restart(&self) {
         let threads = lock(&self.threads);
         self.stopping.store(false, SeqCst);
+        self.is_still.store(false, Relaxed);
         let mut any_waiting = false;
         for thread in threads.iter() {
             thread.poll_flag().store(0, Relaxed);

@@ -45,6 +45,7 @@ pub mod cpu;
 mod hashing;
 pub mod memory;
 pub mod rank;
+mod shield;
 mod sync;
 pub mod users;
 pub mod valgrind;
@@ -66,11 +67,13 @@ pub const UNBIASED: &str = if cfg!(windows) { "from its image base" } else { "as
 
 /// For what may run as the process exits. `None` if the lock's owner has been killed for that, as Windows does.
 pub fn lock_unless_orphaned<T, const RANK: u8>(wanted: &Lock<T, RANK>) -> Option<Guard<'_, T>> {
-    #[cfg(windows)]
-    if system::are_others_killed() {
-        return wanted.try_lock();
-    }
-    Some(lock(wanted))
+    if are_others_killed() { wanted.try_lock() } else { Some(lock(wanted)) }
+}
+
+/// Whether the process is exiting, and has killed all other threads wherever they were. Only Windows does that.
+#[cfg(not(windows))]
+pub fn are_others_killed() -> bool {
+    false
 }
 
 /// How often a thread looks again before it sleeps. The loom models, which try every order, make that once.

@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 use super::cpu::FRAME_SCALE;
 
 /// The words that the frames of a quick call take, those of one that copies in steps, and those of one that may collect.
-pub const SHALLOW: usize = 48 * SCALE;
+pub const SHALLOW: usize = if cfg!(target_env = "musl") { 96 } else { 48 } * SCALE;
 pub const MIDDLING: usize = 128 * SCALE;
 pub const DEEP: usize = 128 + 192 * FRAME_SCALE;
 /// Assertions make frames bigger.

@@ -31,6 +31,7 @@
 #endif
 
 #undef __GNUC__
+#undef __clang__
 #undef __GNUG__
 #undef __forceinline
 #undef __int64

@@ -4,7 +4,7 @@
 //! have left, so each stage sees all that the last one wrote.
 
 use std::ops::Range;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::revisit::Pass;
 use super::tally::{Left, Tally};
@@ -24,6 +24,8 @@ use crate::space::{Fate, Places, Region, Regions, Space};
 const STEPS: usize = 64;
 /// The regions that make one task, and the work of looking at one.
 pub const REGION_GRAIN: usize = 32;
+/// How long a leader that leaves all work to its helpers waits for the first of them to begin.
+const HELPERS_START: Duration = Duration::from_millis(250);
 const REGION_WORK: usize = 64;
 
 /// Does some of a stage's work. Returns false if there is none left for this worker.
@@ -287,9 +289,12 @@ impl<'a, 'm> Crew<'a, 'm> {
         if defers {
             self.leader.stack.flush();
         }
+        let (helpers, since) = (self.helpers, defers.then(Instant::now));
+        let expects_help =
+            || since.is_some_and(|since| helpers.have_begun() || since.elapsed() < HELPERS_START);
         self.share(|leader| !leader.stack.has_all_there_is(), &|worker| {
             let (is_shared, had_all) = (worker.mode == Mode::Shared, worker.stack.has_all_there_is());
-            if defers && is_shared && worker.scanner.is_some() && worker.stack.awaits_thief() {
+            if is_shared && worker.scanner.is_some() && expects_help() && worker.stack.awaits_thief() {
                 return true;
             }
             let before = worker.tally.all_work();

@@ -22,6 +22,8 @@ struct Door {
     /// The address of the leader's `Help`, or zero if there is no leader.
     help: AtomicUsize,
     is_dismissed: AtomicBool,
+    /// Only a hint.
+    has_helper: AtomicBool,
     opened: Bell,
     emptied: Bell,
 }
@@ -83,6 +85,11 @@ impl Drop for Gang {
 }
 
 impl Helpers {
+    /// Whether any has begun to run. On Windows none can while a thread that the pause has stopped has the loader's lock.
+    pub fn have_begun(&self) -> bool {
+        self.door.has_helper.load(Relaxed)
+    }
+
     pub fn without(self, count: usize) -> Self {
         Self { count: self.count.saturating_sub(count), ..self }
     }
@@ -115,6 +122,7 @@ impl Helpers {
 impl Door {
     fn serve(&self, number: usize) {
         let mut answered = 0;
+        self.has_helper.store(true, Relaxed);
         loop {
             let come_in = |state| (state & OPEN != 0 && state / CALL != answered).then_some(state + 1);
             let call = self.opened.wait_for(|| match self.is_dismissed.load(Relaxed) {

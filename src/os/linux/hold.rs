@@ -13,8 +13,8 @@ pub use super::arch::Interrupted as Interruption;
 use super::c_library::{self, TRIAL};
 use super::thread::{cpu_time_of, current_id, keeping_errno};
 use super::{arch, futex, loader, signals};
+use crate::os::shield::Shield;
 use crate::os::unix::roster::Roster;
-use crate::os::unix::shield::Shield;
 
 // Whoever takes a post out of `FREE` is the one to put it back. The handler answers, and the asker ends a trial that
 // is passed.

@@ -39,8 +39,10 @@ pub(crate) use at_load;
 /// The bytes must be the caller's to write.
 #[inline(always)]
 pub(super) unsafe fn scrub(start: *mut u8, size: usize) {
-    // SAFETY: the caller's promise.
-    unsafe { libc::explicit_bzero(start.cast(), size) };
+    // `explicit_bzero` may align the stack by pushing a scratch register, which may still hold an address.
+    static MEMSET: unsafe extern "C" fn(*mut libc::c_void, i32, usize) -> *mut libc::c_void = libc::memset;
+    // SAFETY: the caller's promise. The compiler cannot know which function it has read.
+    unsafe { (&raw const MEMSET).read_volatile()(start.cast(), 0, size) };
 }
 
 fn last_error() -> i32 {

@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::arch::Registers;
 use super::mach::Port;
-use crate::os::unix::shield::Shield;
+use crate::os::shield::Shield;
 
 // Whoever takes a thread out of `FREE` is the one to put it back.
 const FREE: u8 = 0;

@@ -5,7 +5,6 @@ pub(super) mod limits;
 pub(super) mod mapping;
 pub(super) mod roster;
 pub mod sanitizer;
-pub(super) mod shield;
 pub(super) mod spare_stack;
 pub mod spawn;
 pub(super) mod thread;

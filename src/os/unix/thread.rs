@@ -84,3 +84,8 @@ pub fn at_exit(hook: extern "C" fn()) {
     // SAFETY: the library is never unloaded, so the function lasts.
     unsafe { libc::atexit(hook) };
 }
+
+/// Whether the calling thread is known to be exiting, with no call of a hook to come. A key's destructor cannot tell.
+pub fn is_past_exit_hooks() -> bool {
+    false
+}

@@ -5,8 +5,8 @@
 
 use std::cell::UnsafeCell;
 use std::ops::Range;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicU8, compiler_fence};
+use std::sync::atomic::AtomicU8;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::time::{Duration, Instant};
 
 use windows_sys::Win32::System::Diagnostics::Debug::{
@@ -20,6 +20,7 @@ use windows_sys::Win32::System::WindowsProgramming::QueryThreadCycleTime;
 use super::loaded;
 use super::pages::{words_at, words_at_any};
 use super::thread::{Handle, current_id};
+use crate::os::shield::Shield;
 
 // Whoever takes a thread out of `FREE` is the one to put it back.
 const FREE: u8 = 0;
@@ -34,8 +35,7 @@ const STUCK_IN_MALLOC: Duration = Duration::from_secs(1);
 pub struct Holdable {
     thread: Handle,
     id: u32,
-    /// Suspending the thread orders this, and at other times it is a hint, so relaxed order serves.
-    is_shielded: AtomicBool,
+    shield: Shield,
     /// Its changes hand over `findings`.
     state: AtomicU8,
     findings: UnsafeCell<Findings>,
@@ -66,7 +66,9 @@ impl Holdable {
     /// For the calling thread, which starts shielded.
     pub fn of_this_thread() -> Self {
         let (thread, id) = (Handle::of_this_thread(), current_id());
-        Self { thread, id, is_shielded: true.into(), state: FREE.into(), findings: UnsafeCell::default() }
+        let shield = Shield::default();
+        shield.set(true);
+        Self { thread, id, shield, state: FREE.into(), findings: UnsafeCell::default() }
     }
 
     pub fn id(&self) -> u32 {
@@ -79,11 +81,7 @@ impl Holdable {
     /// Says whether the calling thread must not be held, and returns what was said before.
     #[inline(always)]
     pub fn shield(&self, is_shielded: bool) -> bool {
-        let before = self.is_shielded.load(Relaxed);
-        compiler_fence(SeqCst);
-        self.is_shielded.store(is_shielded, Relaxed);
-        compiler_fence(SeqCst);
-        before
+        self.shield.set(is_shielded)
     }
 
     /// Whether it is on no CPU, and has no shield. It may only be waiting for one.
@@ -94,7 +92,7 @@ impl Holdable {
             unsafe { QueryThreadCycleTime(self.thread.raw(), &mut cycles) };
             cycles
         };
-        !self.is_shielded.load(Relaxed) && cycles() == cycles()
+        !self.shield.is_up() && cycles() == cycles()
     }
 
     /// Whether it is also in a system call, which takes suspending it for a moment.
@@ -160,8 +158,7 @@ impl Holdable {
         }
         // SAFETY: the context is aligned. Only this call waits until the thread has really stopped.
         let is_stopped = unsafe { GetThreadContext(self.thread.raw(), &mut context.0) } != 0;
-        let stays =
-            is_stopped && !self.is_shielded.load(Relaxed) && context.is_in_system_call() && may_stay(context);
+        let stays = is_stopped && !self.shield.is_up() && context.is_in_system_call() && may_stay(context);
         if !stays {
             self.resume();
         }

@@ -7,7 +7,6 @@
 #[macro_use]
 pub mod per_thread;
 
-mod absent;
 pub mod affinity;
 mod emulated_locals;
 pub mod files;
@@ -15,19 +14,26 @@ pub mod hold;
 pub mod image;
 mod job;
 mod loaded;
+/// Modules are visited without the loader's lock, so its owner may be stopped.
+#[path = "../absent/loader.rs"]
+pub mod loader;
 pub mod locals;
 pub mod machine;
 pub(super) mod mapping;
 mod notices;
 pub mod pages;
+#[path = "../absent/sanitizer.rs"]
+pub mod sanitizer;
 pub(super) mod spare_stack;
 pub mod spawn;
 pub mod stack;
 mod teb;
 pub mod thread;
+/// A thread's time is counted in ticks that are longer than most pauses.
+#[path = "../absent/usage.rs"]
+pub mod usage;
 
-pub use absent::{loader, sanitizer, usage};
-pub(super) use notices::are_others_killed;
+pub use notices::are_others_killed;
 
 /// Defines a static that has `$function` called before the constructors of a program that has the library linked in.
 macro_rules! at_load {

@@ -4,12 +4,11 @@
 //! fiber-local slot comes once for each thread. The loader's lock is held meanwhile.
 
 use std::ffi::c_void;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use windows_sys::Win32::System::LibraryLoader::{
     GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS, GET_MODULE_HANDLE_EX_FLAG_PIN, GetModuleHandleExW,
 };
-use windows_sys::Win32::System::SystemServices::{DLL_PROCESS_ATTACH, DLL_PROCESS_DETACH, DLL_THREAD_DETACH};
+use windows_sys::Win32::System::SystemServices::{DLL_PROCESS_ATTACH, DLL_THREAD_DETACH};
 
 use super::{loaded, thread};
 
@@ -18,12 +17,14 @@ use super::{loaded, thread};
 #[unsafe(link_section = ".CRT$XLY")]
 static CALLBACK: extern "system" fn(*mut c_void, u32, *mut c_void) = on_notice;
 
-/// The thread that sets it is the only one left, so relaxed order serves.
-static IS_EXITING: AtomicBool = AtomicBool::new(false);
+#[link(name = "ntdll")]
+unsafe extern "system" {
+    safe fn RtlDllShutdownInProgress() -> u8;
+}
 
 /// Whether the process is exiting, and has killed all other threads. A DLL's `atexit` functions come after that.
 pub fn are_others_killed() -> bool {
-    IS_EXITING.load(Relaxed)
+    RtlDllShutdownInProgress() != 0
 }
 
 /// A linker takes from an archive only what is referred to.
@@ -39,7 +40,6 @@ extern "system" fn on_notice(_module: *mut c_void, reason: u32, _: *mut c_void) 
             unsafe { loaded::start_listing() };
         }
         DLL_THREAD_DETACH => thread::run_exit_hooks(),
-        DLL_PROCESS_DETACH => IS_EXITING.store(true, Relaxed),
         _ => {}
     }
 }

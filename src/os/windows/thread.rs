@@ -17,6 +17,7 @@ type Hook = extern "C" fn(*mut c_void);
 thread_local! {
     /// In the order in which they were armed.
     static ARMED: [Cell<Option<&'static ExitHook>>; 8] = const { [const { Cell::new(None) }; 8] };
+    static HAS_HAD_HOOKS: Cell<bool> = const { Cell::new(false) };
 }
 
 unsafe extern "C" {
@@ -111,7 +112,13 @@ impl ExitHook {
     }
 }
 
+/// Whether the calling thread is exiting, and no hook that it arms now will be called.
+pub fn is_past_exit_hooks() -> bool {
+    HAS_HAD_HOOKS.get()
+}
+
 pub(super) fn run_exit_hooks() {
+    HAS_HAD_HOOKS.set(true);
     ARMED.with(|armed| armed.iter().filter_map(Cell::get).for_each(|hook| hook.0(std::ptr::null_mut())));
 }
 
