@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use super::task::Task;
-use crate::object::Address;
+use crate::object::{Address, HAS_SHORT_WORDS};
 use crate::os::{Bell, Lock, lock, rank};
 use crate::report::Result;
 use crate::space::{Arena, Space};
@@ -15,9 +15,9 @@ use crate::space::{Arena, Space};
 pub const PACKET_LENGTH: usize = 254;
 /// Work memory that always stays charged.
 const KEPT_BYTES: usize = 32 << 10;
-/// A small range gets a bigger part for its work, up to this: once ephemerons have no room to wait in, a chain of them
-/// takes a pass for each link.
-const AMPLE_BYTES: usize = 44 << 20;
+/// With 32 bits, a range is often little more than its objects. It then gets a bigger part for its work, up to this: once
+/// ephemerons have no room to wait in, a chain of them takes a pass for each link.
+const AMPLE_BYTES: usize = if HAS_SHORT_WORDS { 44 << 20 } else { 0 };
 
 struct Packet {
     next: Address,
@@ -70,7 +70,7 @@ pub struct Shelves {
 
 impl Shelves {
     pub fn new(space: Arc<Space>, workers: usize) -> Result<Self> {
-        let memory = Lock::new(Arena::new((space.size() / 32).max(AMPLE_BYTES.min(space.size() / 10)))?);
+        let memory = Lock::new(Arena::new((space.size() / 10).clamp(0, AMPLE_BYTES).max(space.size() / 32))?);
         let shelves = (0..=workers).map(|_| Shelf::default()).collect();
         Ok(Self { space, shelves, memory, unfinished: 0.into(), changed: Bell::default() })
     }
