@@ -29,7 +29,7 @@ impl Table {
     }
 
     fn free(&self, handle: Address) {
-        self.handles.free(self.handles.at(handle).unwrap());
+        self.handles.free(self.handles.around(handle).unwrap());
     }
 
     /// What a pass finds, in the order of the targets.
@@ -93,7 +93,7 @@ fn a_handle_that_is_freed_in_a_pause_passes_nothing_on_to_the_next() {
             let [freed, kept] = [8, 16].map(|address| table.create(kind, Some(object(address))));
             if kind == Dependent {
                 table.handles.store_secondary(
-                    table.handles.at(freed).unwrap(),
+                    table.handles.around(freed).unwrap(),
                     Some(object(24)),
                     &table.space,
                 );
@@ -108,7 +108,7 @@ fn a_handle_that_is_freed_in_a_pause_passes_nothing_on_to_the_next() {
             table.pause(kind);
             let made = native.join().unwrap();
             assert_eq!(table.found(Scope::All, kind), [(made, None), (kept, Some(object(816)))]);
-            assert_eq!(table.handles.at(made).unwrap().secondary(), None);
+            assert_eq!(table.handles.around(made).unwrap().secondary(), None);
             assert!(table.found(Scope::Young, kind).contains(&(kept, Some(object(816)))));
         });
     }
@@ -157,10 +157,10 @@ fn check_change_beside_a_sift(change: fn(&Table, Address, ObjectRef)) {
 #[test]
 fn a_store_beside_a_sift_is_seen_or_left_pending() {
     check_change_beside_a_sift(|Table { handles, space, .. }, handle, target| {
-        handles.store(handles.at(handle).unwrap(), Some(target), space);
+        handles.store(handles.around(handle).unwrap(), Some(target), space);
     });
     check_change_beside_a_sift(|Table { handles, space, .. }, handle, secondary| {
-        handles.store_secondary(handles.at(handle).unwrap(), Some(secondary), space);
+        handles.store_secondary(handles.around(handle).unwrap(), Some(secondary), space);
     });
 }
 
