@@ -88,6 +88,16 @@ fn two_threads_leave_native_mode_during_a_pause() {
 }
 
 #[test]
+fn a_thread_that_slips_in_never_runs_in_a_pause() {
+    pause_beside(3, 1, 2, |world, thread| {
+        world.slip_in(&thread.mode);
+        thread.objects.count();
+        world.leave(&thread.mode, Mode::Native);
+        1
+    });
+}
+
+#[test]
 fn a_thread_polls_and_then_detaches() {
     pause_beside(3, 1, 1, |world, thread| {
         world.enter(&thread.mode);
