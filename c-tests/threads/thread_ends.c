@@ -134,8 +134,19 @@ static void *start_the_heaps_threads(void *unused) {
     return unused;
 }
 
+#ifdef _WIN32
+#include <windows.h>
+
+/* winpthreads can join only the threads that it has started. */
+static void *joinable_self(void) { return OpenThread(SYNCHRONIZE, FALSE, GetCurrentThreadId()); }
+static void join_first(void *first) { CHECK_EQ(WaitForSingleObject(first, INFINITE), WAIT_OBJECT_0); }
+#else
+static void *joinable_self(void) { return (void *)pthread_self(); }
+static void join_first(void *first) { CHECK_EQ(pthread_join((pthread_t)first, NULL), 0); }
+#endif
+
 static void *start_them_after_the_first_has_ended(void *first) {
-    CHECK_EQ(pthread_join((pthread_t)first, NULL), 0);
+    join_first(first);
     CHECK_SOON(own_threads(NULL) == 0);
     return start_the_heaps_threads(NULL);
 }
@@ -155,7 +166,7 @@ static void end_first_thread(const void *argument) {
     if (ending == AFTER_A_LATE_THREAD) run_late_threads(ClrCurrentThread(), 3);
     if (ending == DETACHED) CHECK_OK(ClrDetachThread(ClrCurrentThread()));
     if (ending == BEFORE_A_WORKER)
-        CHECK_EQ(pthread_create(&id, NULL, start_them_after_the_first_has_ended, (void *)pthread_self()), 0);
+        CHECK_EQ(pthread_create(&id, NULL, start_them_after_the_first_has_ended, joinable_self()), 0);
     pthread_exit(NULL);
 }
 

@@ -1,14 +1,13 @@
-//! The CLR's layout, which has a form for 64-bit targets and one for 32-bit ones. All of it follows from the size of a word.
+//! The CLR's layout, which has a form for 64-bit targets and one for 32-bit ones. All of it follows from the size of a word,
+//! which is that of a reference, a header and a type word, and the alignment of objects.
 //!
 //! | | Header | Type | Length | Elements | Smallest object |
 //! |---|--:|--:|--:|--:|--:|
 //! | 64 bits | at -8 | at 0 | at 8 | from 16 | 24 |
 //! | 32 bits | at -4 | at 0 | at 4 | from 8 | 12 |
 
-/// The size of a reference, a header and a type word, and the alignment of objects.
-pub const WORD: usize = size_of::<usize>();
-/// Whether a double or a NaN-boxed value takes two words.
-pub const HAS_SHORT_WORDS: bool = WORD < size_of::<u64>();
+pub use crate::os::cpu::{HAS_SHORT_WORDS, WORD};
+
 /// A GCDesc packs two numbers into a word.
 pub const HALF_BITS: u32 = usize::BITS / 2;
 /// No address has a bit above these.

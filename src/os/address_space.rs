@@ -6,7 +6,7 @@ use super::machine::{address_space_limit, highest_address, mapped_bytes};
 use super::memory::Reservation;
 
 /// Whether this is a 32-bit target, whose 3 or 4 GiB of addresses may run out before the machine's memory does.
-pub const IS_SMALL: bool = usize::BITS <= 32;
+pub const IS_SMALL: bool = super::cpu::HAS_SHORT_WORDS;
 
 const MIN_SHARE: usize = if IS_SMALL { 16 << 20 } else { 64 << 20 };
 /// However many heaps there are, one more may take this part of what is left.

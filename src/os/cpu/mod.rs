@@ -11,9 +11,14 @@ pub(super) use arch::call_on;
 pub(super) use arch::valgrind_request;
 pub use arch::{prefetch, prefetch_to_write};
 
+/// The size of an address.
+pub const WORD: usize = size_of::<usize>();
+/// Whether this is a 32-bit target, where a double or a NaN-boxed value takes two words.
+pub const HAS_SHORT_WORDS: bool = WORD < size_of::<u64>();
+
 /// About how many times more words small frames take than on 64-bit Linux. Those of Windows have more registers to save, and
 /// room for their callees' arguments. With 32-bit words, fewer values fit in registers, and many take two.
-pub const FRAME_SCALE: usize = if cfg!(windows) || usize::BITS == 32 { 2 } else { 1 };
+pub const FRAME_SCALE: usize = if cfg!(windows) || HAS_SHORT_WORDS { 2 } else { 1 };
 
 /// The registers that a call preserves, and so the only ones in which a caller can still hold a reference.
 #[derive(Clone, Copy, Default)]

@@ -8,10 +8,10 @@ use std::time::Duration;
 use once_cell::race::OnceBool;
 
 use super::futex;
+use crate::os::cpu::WORD;
 use crate::os::memory::{Reservation, page_size};
 use crate::os::valgrind::{unnoticed, word_reader};
 
-const WORD: usize = size_of::<usize>();
 /// Reading less takes no longer than asking which pages to leave out.
 const MIN_SIFTED: usize = 256 << 10;
 

@@ -8,8 +8,8 @@ use std::ops::Range;
 use super::image::Module;
 use super::pages::try_copy;
 use super::thread::current_handle;
+use crate::os::cpu::WORD;
 
-const WORD: usize = size_of::<usize>();
 /// Where the values lie in the descriptor. Apple's source says that released programs depend on it.
 const VALUES: usize = 224;
 /// Those that `pthread_key_create` gives out. The lower ones are the system's.

@@ -7,8 +7,8 @@ use libc::{KERN_INVALID_ADDRESS, KERN_PROTECTION_FAILURE, KERN_SUCCESS, kern_ret
 
 use super::mach::this_task;
 use super::mapping::{BATCH, page_size, page_states};
+use crate::os::cpu::WORD;
 
-const WORD: usize = size_of::<usize>();
 const MAX_PAGE_SIZE: usize = 16 << 10;
 
 unsafe extern "C" {

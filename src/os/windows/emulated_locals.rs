@@ -9,9 +9,9 @@ use std::ops::Range;
 
 use super::image::Module;
 use super::pages::{readable_parts, words_at, words_at_any};
+use crate::os::cpu::WORD;
 use crate::os::memory::{Reservation, page_size};
 
-const WORD: usize = size_of::<usize>();
 /// Generous bounds on a variable's size and alignment, and on the length of a table.
 const MAX_SIZE: usize = 1 << 30;
 const MAX_ALIGNMENT: usize = 8 << 10;

@@ -8,8 +8,7 @@ use super::image::Module;
 use super::pages::words_at;
 use super::teb::{self, MORE_SLOT_COUNT, MORE_SLOTS, SLOT_COUNT, SLOTS, TLS_BLOCKS};
 use super::thread::current_id;
-
-const WORD: usize = size_of::<usize>();
+use crate::os::cpu::WORD;
 
 pub struct ThreadLocals {
     /// The address of its environment block.

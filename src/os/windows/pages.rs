@@ -15,8 +15,8 @@ use windows_sys::Win32::System::Memory::{
 };
 
 use super::mapping::{count_resident, page_size, parts};
+use crate::os::cpu::WORD;
 
-const WORD: usize = size_of::<usize>();
 const COPIED_TOGETHER: usize = 4 << 10;
 
 /// Copies `size` bytes, and returns false if some could not be read.

@@ -6,6 +6,7 @@
 
 use std::ops::Range;
 
+use crate::os::cpu::WORD;
 use crate::os::image::{Module, for_each_module};
 use crate::os::system::arch::{HAS_LOCALS_BELOW, thread_pointer};
 use crate::os::system::pages::is_readable;
@@ -16,7 +17,6 @@ use crate::os::valgrind::any_words;
 const DESCRIPTOR_BYTES: usize = 192 * WORD;
 /// What glibc leaves beyond the fixed blocks, for libraries that are loaded later. They may get no entry.
 const SURPLUS_BYTES: usize = 1664;
-const WORD: usize = size_of::<usize>();
 const UNALLOCATED: usize = usize::MAX;
 
 pub struct ThreadLocals {

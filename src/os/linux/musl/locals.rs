@@ -6,12 +6,12 @@
 
 use std::ops::Range;
 
+use crate::os::cpu::WORD;
 use crate::os::image::Module;
 use crate::os::system::arch::{HAS_LOCALS_BELOW, thread_pointer};
 use crate::os::system::pages::is_readable;
 use crate::os::thread::{ExitHook, current_handle};
 
-const WORD: usize = size_of::<usize>();
 /// PTHREAD_KEYS_MAX.
 const KEYS: usize = 128;
 /// Fewer than a descriptor has, but past the address of the values of the keys.
