@@ -3,13 +3,13 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, AtomicUsize, Ordering::Relaxed};
 
+use super::carving::{Carver, Column};
 use super::marking::WATCHED_SIZE;
-use super::opening::Column;
 use super::places::GROUP_SIZE;
 use super::pool::Pool;
 use super::region::RegionInfo;
 use super::relocation::Relocation;
-use super::table::{Table, Zeroed};
+use super::table::Table;
 use super::young::Young;
 use super::{
     BLOCK_SIZE, BUNDLE_SHIFT, Bitmap, CyclePlaces, Fate, Generation, Kind, Ledger, Places, REGION_SHIFT,
@@ -18,7 +18,7 @@ use super::{
 use crate::object::{Address, ObjectRef, Slot};
 use crate::os::address_space::Tenant;
 use crate::os::machine::writable_limit;
-use crate::os::memory::{COMMITS_ON_OPENING, Reservation, page_size};
+use crate::os::memory::{Reservation, page_size};
 use crate::os::{Lock, rank};
 use crate::report::{Error, Result, Spans};
 
@@ -111,34 +111,6 @@ impl FateMap<'_> {
     }
 }
 
-/// Hands out the tables at the start of a reservation, each on pages of its own.
-struct Carver {
-    next: Address,
-    regions: usize,
-    columns: Vec<Column>,
-}
-
-impl Carver {
-    /// # Safety
-    /// The memory must be as `Table::new` asks, and large enough.
-    unsafe fn table<T: Zeroed>(&mut self, length: usize) -> Table<T> {
-        let start = self.next;
-        self.next += (length * size_of::<T>()).next_multiple_of(page_size());
-        // SAFETY: the caller's promise.
-        unsafe { Table::new(start, length) }
-    }
-
-    /// One that has an entry for each `unit` of the heap, and is read only for regions that have been used.
-    ///
-    /// # Safety
-    /// As above.
-    unsafe fn column<T: Zeroed>(&mut self, unit: usize) -> Table<T> {
-        self.columns.push(Column { start: self.next, stride: REGION_SIZE / unit * size_of::<T>() });
-        // SAFETY: the caller's promise.
-        unsafe { self.table(REGION_SIZE / unit * self.regions) }
-    }
-}
-
 impl Space {
     /// Reserves `size` bytes for regions, or as many as the OS allows.
     pub fn reserve(size: usize, poisons: bool) -> Result<Self> {
@@ -161,20 +133,17 @@ impl Space {
         let reservation = Reservation::new(size.checked_add(table_bytes + GRANULE)?)?;
         let tables = reservation.start()..reservation.start() + table_bytes;
         let base = Address(tables.end.next_multiple_of(GRANULE));
-        let mut carver = Carver { next: Address(tables.start), regions: count, columns: Vec::new() };
+        let mut carver = Carver::new(Address(tables.start), count);
         // SAFETY: the tables are fresh, fit as asserted below, are opened before use, and share the reservation's owner.
-        let (space, opened_at_once) = unsafe {
-            let [live, marks] = [(); 2].map(|()| Bitmap::new(base, carver.column(BLOCK_SIZE)));
-            let relocations = carver.table(count);
-            let (bitmaps, after_bitmaps) = (carver.columns.len(), carver.next);
+        let space = unsafe {
+            let [live, marks] = [(); 2].map(|()| Bitmap::new(base, carver.big_column(BLOCK_SIZE)));
+            let relocations = carver.closed_table(count);
             let groups = [(); 6].map(|()| carver.column(GROUP_SIZE));
             let (regions, watch) = (carver.column(REGION_SIZE), carver.column(64 * WATCHED_SIZE));
             let young = Young::new([(); 2].map(|()| carver.column(REGION_SIZE)));
-            let opened_at_once = if COMMITS_ON_OPENING { carver.next } else { after_bitmaps };
-            carver.columns.truncate(if COMMITS_ON_OPENING { usize::MAX } else { bitmaps });
             let [cards, unscanned, deferred, incoming, grey, waiting] =
                 groups.map(|groups| Places::new(base, groups, carver.table(size >> BUNDLE_SHIFT)));
-            let space = Self {
+            Self {
                 base,
                 size,
                 fates: carver.table(count),
@@ -207,11 +176,10 @@ impl Space {
                 columns: std::mem::take(&mut carver.columns),
                 reservation,
                 _tenant: Tenant::default(),
-            };
-            (space, opened_at_once.0..carver.next.0)
+            }
         };
-        assert!(carver.next.0 <= tables.end);
-        space.reservation.open(opened_at_once).then_some(space)
+        assert!(carver.to_open.end.0 <= tables.end);
+        space.reservation.open(carver.to_open.start.0..carver.to_open.end.0).then_some(space)
     }
 
     #[inline(always)]

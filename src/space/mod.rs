@@ -16,6 +16,7 @@ mod barrier;
 mod bitmap;
 mod bitmap_pages;
 mod blank;
+mod carving;
 mod ceilings;
 mod extension;
 mod fetching;

@@ -7,6 +7,7 @@
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::carving::Column;
 use super::huge::REGIONS_IN_HUGE_PAGE;
 use super::pool::Pool;
 use super::{REGION_SIZE, Space};
@@ -15,13 +16,6 @@ use crate::os::memory::COMMITS_ON_OPENING;
 
 /// Regions are opened this many at a time, so that a huge page can back them.
 const OPEN_STEP: usize = 128;
-
-/// A part of the reservation that has `stride` bytes for each region.
-#[derive(Clone, Copy)]
-pub(super) struct Column {
-    pub start: Address,
-    pub stride: usize,
-}
 
 impl Space {
     /// Makes the tables of the first `end` regions fit to be used.
