@@ -139,10 +139,9 @@ unsafe fn add(base: usize, path: &UNICODE_STRING) {
     let (image, path) =
         unsafe { (Image::at(base), std::slice::from_raw_parts(path.Buffer, usize::from(path.Length) / 2)) };
     let facts = Facts::new(image, path, is_in_windows_folder(path));
-    let Some((entry, facts)) = entry_of(0).or_else(new_entry).zip(facts) else {
-        // A notice cannot fail, and to go on would lose the objects that the module's variables refer to.
-        std::process::abort()
-    };
+    // A notice cannot fail, and to go on would lose the objects that the module's variables refer to.
+    let (entry, facts) =
+        entry_of(0).or_else(new_entry).zip(facts).expect("Windows refused the memory to list a DLL");
     // SAFETY: a free entry has no reader.
     unsafe { (*entry.facts.get()).write(facts) };
     entry.state.store(base, Release);
