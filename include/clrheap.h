@@ -362,8 +362,8 @@ typedef struct ClrThread {
     uint32_t pollRequested;
 } ClrThread;
 
-// Slots of one kind at even distances, each the size of a pointer, or of a wide value, and aligned like a pointer. Leave zero what you do not need. This struct will
-// not grow.
+// Slots of one kind at even distances, each the size of a pointer, or of a wide value, and aligned like a pointer.
+// Leave zero what you do not need. This struct will not grow.
 typedef struct ClrSlots {
     // The offset of the first.
     uint32_t offset;
@@ -973,8 +973,9 @@ struct ClrObject *ClrNewStringSlow(struct ClrThread *thread,
                                    uint32_t flags,
                                    uint32_t abiVersion);
 
-// Copies `count` slots with the write barrier, each whole. A wide value counts as two. The two ranges may overlap, and either may lie outside
-// the heap. Other threads' collections wait for the whole copy, so cut up a long one with `ClrPoll`. Never collects.
+// Copies `count` slots with the write barrier, each whole. A wide value counts as two. The two ranges may overlap,
+// and either may lie outside the heap. Other threads' collections wait for the whole copy, so cut up a long one with
+// `ClrPoll`. Never collects.
 //
 // Fails with CLR_ARGUMENT for a misaligned address, and CLR_ARGUMENT_OUT_OF_RANGE for a count that no memory
 // holds.
@@ -1276,8 +1277,8 @@ ClrStatus ClrSetDiagnostic(struct ClrThread *thread,
 ClrStatus ClrWriteSnapshot(struct ClrThread *thread,
                            const char *path);
 
-// Reports each object that the roots reach, in the order of their addresses. A block is reported as an array that starts 16 bytes
-// before it, so on a 64-bit target its `ClrElements` is the block. May collect.
+// Reports each object that the roots reach, in the order of their addresses. A block is reported as an array that
+// starts 16 bytes before it, so on a 64-bit target its `ClrElements` is the block. May collect.
 ClrStatus ClrWalkHeap(struct ClrThread *thread,
                       ClrObjectFunc callback,
                       void *context);
@@ -1289,7 +1290,8 @@ ClrStatus ClrTakeCensus(struct ClrThread *thread,
 
 // Says why `object` is alive: reports a shortest path of strong references from a root to it, or nothing if there
 // is none. A path from a stack or a root frame is given only if there is no other. The call itself does not keep
-// `object` alive. A block is reported as an array that starts 16 bytes before it, so on a 64-bit target its `ClrElements` is the block. May collect.
+// `object` alive. A block is reported as an array that starts 16 bytes before it, so on a 64-bit target its
+// `ClrElements` is the block. May collect.
 ClrStatus ClrFindRootPath(struct ClrThread *thread,
                           const struct ClrObject *object,
                           ClrPathFunc callback,

@@ -70,6 +70,7 @@ extern "C++" template <typename Type> Type ClrPrivateValueOf(const volatile Type
 
 CLR_PRIVATE_ASSERT(offsetof(ClrType, objectSize) == 8 && offsetof(ClrType, hostWord) == 16, "ClrType layout");
 CLR_PRIVATE_ASSERT(offsetof(ClrThread, allocPointer) == 8 &&
+                       offsetof(ClrThread, smallBytes) == 8 + 2 * CLR_WORD_SIZE &&
                        offsetof(ClrThread, heapBase) == 48 + 2 * CLR_WORD_SIZE &&
                        offsetof(ClrThread, roots) == 48 + 9 * CLR_WORD_SIZE &&
                        offsetof(ClrThread, pollRequested) == 48 + 13 * CLR_WORD_SIZE,

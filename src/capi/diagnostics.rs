@@ -48,8 +48,8 @@ pub extern "C" fn ClrWriteSnapshot(thread: Arg<*mut ClrThread>, path: Arg<*const
 pub type ClrObjectFunc =
     Option<unsafe extern "C" fn(context: *mut c_void, object: *mut ClrObject, bytes: i64) -> bool>;
 
-/// Reports each object that the roots reach, in the order of their addresses. A block is reported as an array that starts 16 bytes
-/// before it, so on a 64-bit target its `ClrElements` is the block. May collect.
+/// Reports each object that the roots reach, in the order of their addresses. A block is reported as an array that
+/// starts 16 bytes before it, so on a 64-bit target its `ClrElements` is the block. May collect.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ClrWalkHeap(
     thread: Arg<*mut ClrThread>,
@@ -112,7 +112,8 @@ pub type ClrPathFunc = Option<
 
 /// Says why `object` is alive: reports a shortest path of strong references from a root to it, or nothing if there
 /// is none. A path from a stack or a root frame is given only if there is no other. The call itself does not keep
-/// `object` alive. A block is reported as an array that starts 16 bytes before it, so on a 64-bit target its `ClrElements` is the block. May collect.
+/// `object` alive. A block is reported as an array that starts 16 bytes before it, so on a 64-bit target its
+/// `ClrElements` is the block. May collect.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ClrFindRootPath(
     thread: Arg<*mut ClrThread>,

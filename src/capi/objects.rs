@@ -222,8 +222,9 @@ pub extern "C" fn ClrNewStringSlow(
     }
 }
 
-/// Copies `count` slots with the write barrier, each whole. A wide value counts as two. The two ranges may overlap, and either may lie outside
-/// the heap. Other threads' collections wait for the whole copy, so cut up a long one with `ClrPoll`. Never collects.
+/// Copies `count` slots with the write barrier, each whole. A wide value counts as two. The two ranges may overlap,
+/// and either may lie outside the heap. Other threads' collections wait for the whole copy, so cut up a long one with
+/// `ClrPoll`. Never collects.
 ///
 /// Fails with CLR_ARGUMENT for a misaligned address, and CLR_ARGUMENT_OUT_OF_RANGE for a count that no memory
 /// holds.

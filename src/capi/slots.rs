@@ -45,8 +45,8 @@ pub const CLR_SLOT_OPEN: u32 = 256;
 const FORM_BITS: u32 = 3 | CLR_SLOT_ELEMENTS;
 const STRENGTH_BITS: u32 = CLR_SLOT_WEAK | CLR_SLOT_WEAK_LONG | CLR_SLOT_EPHEMERON;
 
-/// Slots of one kind at even distances, each the size of a pointer, or of a wide value, and aligned like a pointer. Leave zero what you do not need. This struct will
-/// not grow.
+/// Slots of one kind at even distances, each the size of a pointer, or of a wide value, and aligned like a pointer.
+/// Leave zero what you do not need. This struct will not grow.
 #[repr(C)]
 pub struct ClrSlots {
     /// The offset of the first.
