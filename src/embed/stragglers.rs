@@ -37,6 +37,7 @@ impl Vm {
             });
         }
         let is_stopped = self.world.is_stopped_soon() || self.await_stragglers(urgency, may_hold);
+        assert_eq!(is_stopped, self.world.is_still());
         self.world.for_each_thread(Thread::settle_grip);
         if !is_stopped {
             self.restart();
@@ -48,7 +49,7 @@ impl Vm {
     pub(super) fn stop_if_unattended(&self) -> bool {
         self.bury_the_dead();
         self.world.begin_stop();
-        self.world.is_stopped_within(Duration::ZERO) || {
+        self.world.is_stopped_now() || {
             self.restart();
             false
         }
@@ -91,7 +92,7 @@ impl Vm {
             return self.world.is_stopped_within(time);
         }
         let end = Instant::now() + time;
-        while self.world.any_thread(Thread::holds_up) {
+        while !self.world.is_stopped_now() {
             if Instant::now() >= end {
                 return false;
             }

@@ -101,6 +101,10 @@ impl<T: Member> World<T> {
         lock(&self.threads).iter().any(|thread| is_wanted(thread))
     }
 
+    pub fn is_locked(&self) -> bool {
+        self.threads.try_lock().is_none()
+    }
+
     pub fn hold(&self) -> Held<'_> {
         Box::new(lock(&self.threads))
     }
@@ -145,9 +149,14 @@ impl<T: Member> World<T> {
         threads.iter().for_each(|thread| thread.poll_flag().store(STOP_REQUESTED, Relaxed));
     }
 
+    /// Only this and the next two may tell that a stop is complete, since their yes shuts out `slip_in`.
+    pub fn is_stopped_now(&self) -> bool {
+        self.find_still(&lock(&self.threads))
+    }
+
     pub fn is_stopped_soon(&self) -> bool {
         for _ in 0..SPINS {
-            if self.find_still(&lock(&self.threads)) {
+            if self.is_stopped_now() {
                 return true;
             }
             (0..8).for_each(|_| std::hint::spin_loop());
@@ -158,6 +167,11 @@ impl<T: Member> World<T> {
     pub fn is_stopped_within(&self, patience: Duration) -> bool {
         let is_late = |threads: &Vec<Arc<T>>| threads.iter().any(|thread| thread.holds_up());
         self.find_still(&lock(&self.threads).wait_at_most_while(&self.left, patience, is_late))
+    }
+
+    /// Whether one of those has said yes since the last restart.
+    pub fn is_still(&self) -> bool {
+        self.is_still.load(Relaxed)
     }
 
     /// The caller has the lock.
