@@ -18,7 +18,7 @@ musl: musl-shared musl-static
 EVERYWHERE = blocked_threads conservative_roots fibers globals threads
 platforms: export EXCEPT = $(if $(TOO_LONG),$(TOO_LONG)|)^model.seeds_from_[1-9]0|^lisp.*(stress|command_line)
 platforms: lint-platforms
-	$(MAKE) i686 ONLY='$(EVERYWHERE) concurrent_marking double_arrays nan_boxes object_layout size_limits model lisp'
+	$(MAKE) i686 ONLY='$(EVERYWHERE) aligned_payloads concurrent_marking double_arrays nan_boxes object_layout size_limits model lisp'
 	$(MAKE) musl-shared ONLY='$(EVERYWHERE) musl_threads'
 	$(MAKE) musl-static ONLY='$(EVERYWHERE) musl_threads lisp'
 	$(MAKE) windows ONLY='$(EVERYWHERE) commit_charge win32_files win32_stacks win32_threads lisp install msvc'
@@ -58,6 +58,7 @@ WINE_FOLDER = $(CURDIR)/target/wine
 WINE = env WINEPREFIX=$(WINE_FOLDER) WINEPATH=$(abspath $(BUILD))/windows WINEDEBUG=-all LC_ALL=C.UTF-8 \
 	WINEDLLOVERRIDES=mscoree,mshtml,winemenubuilder.exe,winedbg.exe=d
 windows: LAUNCHER = $(WINE) wine
+windows: export TEST_TOOL = wine
 # Otherwise each test would start Wine's services, which would hold its output open.
 windows: BEFORE = mkdir -p $(WINE_FOLDER) && trap '$(WINE) wineserver --kill' EXIT && \
 	($(WINE) wineserver --persistent; $(WINE) wine wineboot) >$(WINE_FOLDER)/boot.log 2>&1 &&

@@ -145,7 +145,8 @@ static int present_tool(void) {
     if (!name) return 0;
     if (strcmp(name, "valgrind") == 0) return VALGRIND;
     if (strcmp(name, "emulator") == 0) return EMULATOR;
-    FAIL("TEST_TOOL is \"%s\", but must be valgrind or emulator", name);
+    if (strcmp(name, "wine") == 0) return WINE;
+    FAIL("TEST_TOOL is \"%s\", but must be valgrind, emulator or wine", name);
 #endif
 }
 

@@ -76,8 +76,9 @@ typedef int64_t Int64 __attribute__((aligned(sizeof(void *))));
 /* Says what this thread is working on, such as a row or a seed. A later failure prints it. */
 void set_context(const char *format, ...) LIKE_PRINTF(1);
 
-/* What a program may run under. TEST_TOOL names the last two. */
-enum { SANITIZERS = 1, VALGRIND = 2, EMULATOR = 4, ANY_TOOL = 7 };
+/* What a program may run under. TEST_TOOL names all but the first. Wine runs the code as it is, so ANY_TOOL
+ * leaves it out. */
+enum { SANITIZERS = 1, VALGRIND = 2, EMULATOR = 4, ANY_TOOL = 7, WINE = 8 };
 
 bool is_under(int tools);
 

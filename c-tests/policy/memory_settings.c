@@ -155,7 +155,7 @@ TEST(the_least_region_range_bounds_the_heap) {
 }
 
 TEST(the_greatest_region_range_costs_only_addresses) {
-    if (!IS_LINUX) SKIP("Wine keeps a resident byte for each page that is reserved");
+    skip_under(WINE, "Wine keeps a resident byte for each page that is reserved");
     ClrThread *thread = start_exact_heap("GCRegionRange=65536G");
     CHECK_EQ(reported_setting("GCRegionRange"), thread->heapSize);
     spike_and_collect(thread);

@@ -1,16 +1,30 @@
 /* A thread that is held in a system call of its own may have its only reference in a register for vectors. */
 #include "cycles.h"
 
-#if IS_LINUX
 #include <pthread.h>
-#include <sys/syscall.h>
 #include <unistd.h>
+#if IS_LINUX
+#include <sys/syscall.h>
+#endif
 
 static int ends[2];
 static char byte;
 
 /* Each undisguises an address into such a register, reads a byte from the pipe, and returns the address. */
-#if defined(__x86_64__)
+#if !IS_LINUX
+static void read_byte(void) { CHECK_EQ(read(ends[0], &byte, 1), 1); }
+
+/* Windows has no system calls to make directly, but its functions preserve this register. */
+static NOINLINE uintptr_t block_with(uintptr_t word) {
+    __asm__ volatile("mov %%rsp, %%r12; and $-16, %%rsp; sub $32, %%rsp;"
+                     "not %0; movq %0, %%xmm15; xor %0, %0; call *%1; movq %%xmm15, %0; mov %%r12, %%rsp"
+                     : "+b"(word)
+                     : "S"(read_byte)
+                     : "rax", "rcx", "rdx", "r8", "r9", "r10", "r11", "r12", "xmm0", "xmm1", "xmm2", "xmm3",
+                       "xmm4", "xmm5", "xmm15", "memory", "cc");
+    return word;
+}
+#elif defined(__x86_64__)
 static NOINLINE uintptr_t block_with(uintptr_t word) {
     long call = SYS_read;
     __asm__ volatile("not %0; movq %0, %%xmm15; xor %0, %0; syscall; movq %%xmm15, %0"
@@ -66,12 +80,9 @@ static NOINLINE uintptr_t new_disguised(ClrThread *thread) {
 TEST(a_vector_register_is_a_root) {
     uintptr_t disguised = new_disguised(start_exact_heap("HeapVerify=1"));
     pthread_t id;
-    CHECK_EQ(pipe(ends), 0);
+    make_pipe(ends);
     CHECK_EQ(pthread_create(&id, NULL, collect_and_wake, NULL), 0);
     wipe_stack();
     CHECK_NODE((Node *)block_with(disguised), 7);
     CHECK_EQ(pthread_join(id, NULL), 0);
 }
-#else
-LEFT_OUT(a_vector_register_is_a_root, SIGNALS)
-#endif

@@ -194,23 +194,59 @@ TEST(one_that_is_terminated_holds_up_no_collection) {
     CHECK_GT(last_collection(thread).index, before);
 }
 
+/* ---- Under the loader's lock ---- */
+
 static ClrHeap *doomed;
 
-static void NTAPI destroy_on_notice(void *module, DWORD reason, void *reserved) {
+/* The next thread to end runs it, or else the exit. */
+static void (*volatile last_act)(void);
+
+static void NTAPI act_on_notice(void *module, DWORD reason, void *reserved) {
     (void)module, (void)reserved;
-    if (doomed && (reason == DLL_THREAD_DETACH || reason == DLL_PROCESS_DETACH))
-        CHECK_OK(ClrDestroyHeap(InterlockedExchangePointer((void **)&doomed, NULL)));
+    void (*act)(void) = last_act;
+    if (!act || (reason != DLL_THREAD_DETACH && reason != DLL_PROCESS_DETACH)) return;
+    last_act = NULL;
+    act();
 }
-static __attribute__((section(".CRT$XLF"), used)) const PIMAGE_TLS_CALLBACK destroyer = destroy_on_notice;
+static __attribute__((section(".CRT$XLF"), used)) const PIMAGE_TLS_CALLBACK actor = act_on_notice;
+
+static ClrThread *attach_to_doomed_heap(void) {
+    define_fixture_types();
+    const char *settings[] = {"GCHeapCount=4", "HeapVerify=1", NULL};
+    doomed = ClrCreateHeap(&(ClrHeapOptions){.size = sizeof(ClrHeapOptions), .settings = settings});
+    return ClrAttachThread(doomed);
+}
+
+static void collect_for_the_first_time(void) {
+    ClrThread *thread = attach_to_doomed_heap();
+    Node *list = new_list(thread, 100000);
+    collect(thread, 2);
+    CHECK_LIST(list, 100000);
+    CHECK_OK(ClrDetachThread(thread));
+}
+
+static DWORD WINAPI leave_first_collection(void *unused) {
+    (void)unused;
+    last_act = collect_for_the_first_time;
+    return 0;
+}
+
+TEST(a_collection_does_without_helpers_that_cannot_start) {
+    wait_on(start_thread(leave_first_collection, NULL));
+    CHECK_EQ(ClrCollectionCount(ClrAttachThread(doomed), 2), 1);
+    CHECK_SOON(own_threads(NULL) >= 3);
+}
+
+static void destroy(void) {
+    CHECK_OK(ClrDestroyHeap(doomed));
+    doomed = NULL;
+}
 
 static DWORD WINAPI leave_heap_with_threads(void *unused) {
     (void)unused;
-    define_fixture_types();
-    const char *settings[] = {"GCHeapCount=4", "HeapVerify=1", NULL};
-    ClrHeap *heap = ClrCreateHeap(&(ClrHeapOptions){.size = sizeof(ClrHeapOptions), .settings = settings});
-    collect(ClrAttachThread(heap), 2);
+    collect(attach_to_doomed_heap(), 2);
     CHECK_SOON(own_threads(NULL) >= 3);
-    doomed = heap;
+    last_act = destroy;
     return 0;
 }
 
@@ -223,6 +259,38 @@ TEST(a_heap_with_threads_can_be_destroyed_under_the_loaders_lock) {
 static void exit_with_heap(const void *unused) { leave_heap_with_threads((void *)unused); }
 
 TEST(and_once_the_exit_has_killed_them) { CHECK_PASSES(exit_with_heap, NULL); }
+
+static void stay_in_the_pause(void *context, ClrVisitor *visitor) {
+    (void)context, (void)visitor;
+    SetEvent(ready);
+    Sleep(INFINITE);
+}
+
+static DWORD WINAPI collect_for_good(void *unused) {
+    (void)unused;
+    ClrThread *thread = attach_to_doomed_heap();
+    CHECK_OK(ClrSetHooks(thread, &(ClrHooks){.size = sizeof(ClrHooks), .scanRoots = stay_in_the_pause}));
+    collect(thread, 2);
+    return 0;
+}
+
+/* The process would otherwise end with a failure. */
+static void fail_to_destroy(void) {
+    CHECK_EQ(ClrDestroyHeap(doomed), CLR_INVALID_OPERATION);
+    CHECK_CONTAINS(ClrLastErrorMessage(), "has killed a thread");
+    TerminateProcess(GetCurrentProcess(), 0);
+}
+
+static void exit_during_a_pause(const void *unused) {
+    (void)unused;
+    ready = new_event();
+    start_thread(collect_for_good, NULL);
+    wait_on(ready);
+    last_act = fail_to_destroy;
+    ExitProcess(1);
+}
+
+TEST(but_not_if_it_has_killed_one_that_was_collecting) { CHECK_PASSES(exit_during_a_pause, NULL); }
 
 /* ---- Ending while a collection waits ---- */
 

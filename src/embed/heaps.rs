@@ -8,7 +8,7 @@ use super::current::{check_outside_collector, detach, with_attached_thread};
 use super::options::Options;
 use super::presence::record_in;
 use super::records::{HeapId, Thread, Vm};
-use super::registry::{DEFAULT, DEFAULT_ID, all, default_if_started, find_open};
+use super::registry::{DEFAULT, DEFAULT_ID, all, all_unless_orphaned, default_if_started, find_open};
 use super::{diagnostics, fcalls, fork, types};
 use crate::handles::{HandleKind, Scope};
 use crate::host::Host;
@@ -158,13 +158,16 @@ pub unsafe fn destroy(id: HeapId) -> Result<()> {
 /// Keeps threads from attaching. The heap stays listed for now, so that a type that is released meanwhile outlasts its
 /// instances here.
 fn close(id: HeapId) -> Result<Arc<Vm>> {
-    let heaps = all();
+    let killed = || {
+        Error::InvalidOperation(
+            "the process's exit has killed a thread in the midst of using the heap".into(),
+        )
+    };
+    let heaps = all_unless_orphaned().ok_or_else(killed)?;
     let vm = find_open(&heaps, id)?.clone();
     let was_inside = |thread: &Thread| !thread.is_native() && !thread.presence.is_own();
-    if are_others_killed() && vm.world.any_thread(was_inside) {
-        return Err(Error::InvalidOperation(
-            "the process's exit has killed a thread in the midst of using the heap".into(),
-        ));
+    if are_others_killed() && (vm.world.is_locked() || vm.world.any_thread(was_inside)) {
+        return Err(killed());
     }
     let others = vm.world.count_threads(|thread| {
         let is_gone = thread.is_parked() || thread.presence.life.has_ended();

@@ -20,8 +20,12 @@ pub(super) fn all() -> Guard<'static, BTreeMap<HeapId, Arc<Vm>>> {
     lock(&HEAPS)
 }
 
+pub(super) fn all_unless_orphaned() -> Option<Guard<'static, BTreeMap<HeapId, Arc<Vm>>>> {
+    lock_unless_orphaned(&HEAPS)
+}
+
 pub(super) fn listed() -> Vec<Arc<Vm>> {
-    lock_unless_orphaned(&HEAPS).map(|heaps| heaps.values().cloned().collect()).unwrap_or_default()
+    all_unless_orphaned().map(|heaps| heaps.values().cloned().collect()).unwrap_or_default()
 }
 
 fn unknown(id: HeapId) -> Error {
