@@ -158,13 +158,21 @@ CLR_INLINE uint64_t ClrPrivateRounded(uint64_t size) {
     return (size + CLR_WORD_SIZE - 1) & ~(uint64_t)(CLR_WORD_SIZE - 1);
 }
 
+/* A type's size. The first heap with wide values closes the fast path to the types that cannot hold those. */
+#if CLR_WORD_SIZE == 4
+#define CLR_PRIVATE_SIZE(field) CLR_PRIVATE_LOAD(uint32_t, &(field))
+#else
+#define CLR_PRIVATE_SIZE(field) (field)
+#endif
+
 CLR_INLINE uint64_t ClrPrivateArraySize(const ClrType *type, int32_t length) {
-    return ClrPrivateRounded(type->arrayBaseSize + (uint64_t)(uint32_t)length * (type->flags & 0xFFFF));
+    return ClrPrivateRounded(CLR_PRIVATE_SIZE(type->arrayBaseSize) +
+                             (uint64_t)(uint32_t)length * (type->flags & 0xFFFF));
 }
 
 /* A zeroed object of a type without elements. */
 CLR_INLINE ClrObject *ClrNewObject(ClrThread *thread, const ClrType *type) {
-    size_t size = type->objectSize;
+    size_t size = CLR_PRIVATE_SIZE(type->objectSize);
     if (CLR_UNLIKELY(!ClrPrivateFits(thread, size))) return ClrNewObjectSlow(thread, type, CLR_ABI_VERSION);
     return ClrPrivateZero(ClrPrivateBump(thread, type, size, 0), size);
 }
@@ -173,7 +181,7 @@ CLR_INLINE ClrObject *ClrNewObject(ClrThread *thread, const ClrType *type) {
 CLR_INLINE ClrObject *ClrNewSizedObject(ClrThread *thread, const ClrType *type, size_t instanceSize) {
     size_t size = instanceSize < 2 * CLR_WORD_SIZE ? 3 * CLR_WORD_SIZE
                                                    : (size_t)ClrPrivateRounded(CLR_WORD_SIZE + instanceSize);
-    if (CLR_UNLIKELY(type->objectSize != size || !ClrPrivateFits(thread, size)))
+    if (CLR_UNLIKELY(CLR_PRIVATE_SIZE(type->objectSize) != size || !ClrPrivateFits(thread, size)))
         return ClrNewObjectSlow(thread, type, CLR_ABI_VERSION);
     return ClrPrivateZero(ClrPrivateBump(thread, type, size, 0), size);
 }

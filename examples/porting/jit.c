@@ -7,7 +7,7 @@
 
 static ClrObject *newObject(ClrThread *thread, const ClrType *type) {
     size_t size = AT(uint32_t, type, 8), object = AT(size_t, thread, 8);
-    if (object + size > AT(size_t, thread, 0)) return ClrNewObjectSlow(thread, type, 1);
+    if ((uint64_t)object + size > AT(uint64_t, thread, 0)) return ClrNewObjectSlow(thread, type, 1);
     AT(size_t, thread, 8) = object + size;
     memset((void *)(object - 8), 0, size);
     AT(const ClrType *, object, 0) = type;
