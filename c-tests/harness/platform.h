@@ -25,10 +25,8 @@
 /* A setting for cases whose bounds follow the speed of pauses, which emulators and quick builds do not have.
  */
 #if IS_GLIBC && defined(__x86_64__)
-#define HAS_TRUE_SPEED 1
 #define PACING_CLOCK "GCCountedTime=0"
 #else
-#define HAS_TRUE_SPEED 0
 #define PACING_CLOCK "GCCountedTime=1"
 #endif
 

@@ -88,8 +88,7 @@ TEST(old_pins_fit_under_a_tight_limit) {
 /* A slow pause or a marker that waits for a CPU would change the count. */
 static int64_t full_collections_among_pins(const char *settings) {
     enum { PINS = 2048, STRIDE = 64 };
-    ClrThread *thread =
-        start_heap(CLR_HEAP_EXACT_ROOTS | (HAS_TRUE_SPEED ? 0 : CLR_HEAP_NO_THREADS), settings);
+    ClrThread *thread = start_heap(CLR_HEAP_EXACT_ROOTS | CLR_HEAP_NO_THREADS, settings);
     Node *list = new_list(thread, 6 * MIB / NODE_BYTES);
     ClrPushRoot(thread, &list);
     NodeArray *all = new_nodes(thread, PINS * STRIDE, false);
@@ -106,12 +105,12 @@ static int64_t full_collections_among_pins(const char *settings) {
 }
 
 TEST(holes_that_pins_keep_open_bring_on_no_run_of_full_collections) {
-    CHECK_BETWEEN(full_collections_among_pins(PACING_CLOCK), 1, 4);
+    CHECK_BETWEEN(full_collections_among_pins("GCCountedTime=1"), 1, 4);
 }
 
 /* With this goal, what is alive is too much for a blocking collection. */
 TEST(holes_that_pins_keep_open_bring_on_no_run_of_cycles) {
-    CHECK_BETWEEN(full_collections_among_pins(PACING_CLOCK " GCPauseGoal=1"), 1, 8);
+    CHECK_BETWEEN(full_collections_among_pins("GCCountedTime=1 GCPauseGoal=1"), 1, 8);
 }
 
 TEST(young_pins_that_stay_for_good_do_not_grow_the_heap) {
