@@ -13,3 +13,7 @@ if(CLRHEAP_GCC_WITH_WIN32_THREADS)
     target_sources(test_win32_variables PRIVATE holder_win32.dll)
     target_compile_definitions(test_win32_variables PRIVATE HAS_WIN32_THREADS)
 endif()
+
+add_library(last_act SHARED windows/plugins/last_act.c)
+target_link_libraries(last_act PRIVATE clrheap_warnings)
+target_link_libraries(test_win32_threads PRIVATE last_act)

@@ -198,17 +198,7 @@ TEST(one_that_is_terminated_holds_up_no_collection) {
 
 static ClrHeap *doomed;
 
-/* The next thread to end runs it, or else the exit. */
-static void (*volatile last_act)(void);
-
-static void NTAPI act_on_notice(void *module, DWORD reason, void *reserved) {
-    (void)module, (void)reserved;
-    void (*act)(void) = last_act;
-    if (!act || (reason != DLL_THREAD_DETACH && reason != DLL_PROCESS_DETACH)) return;
-    last_act = NULL;
-    act();
-}
-static __attribute__((section(".CRT$XLF"), used)) const PIMAGE_TLS_CALLBACK actor = act_on_notice;
+void set_last_act(void (*act)(void));
 
 static ClrThread *attach_to_doomed_heap(void) {
     define_fixture_types();
@@ -227,7 +217,7 @@ static void collect_for_the_first_time(void) {
 
 static DWORD WINAPI leave_first_collection(void *unused) {
     (void)unused;
-    last_act = collect_for_the_first_time;
+    set_last_act(collect_for_the_first_time);
     return 0;
 }
 
@@ -242,11 +232,15 @@ static void destroy(void) {
     doomed = NULL;
 }
 
-static DWORD WINAPI leave_heap_with_threads(void *unused) {
-    (void)unused;
+static void start_heap_with_threads(void) {
     collect(attach_to_doomed_heap(), 2);
     CHECK_SOON(own_threads(NULL) >= 3);
-    last_act = destroy;
+}
+
+static DWORD WINAPI leave_heap_with_threads(void *unused) {
+    (void)unused;
+    start_heap_with_threads();
+    set_last_act(destroy);
     return 0;
 }
 
@@ -256,9 +250,27 @@ TEST(a_heap_with_threads_can_be_destroyed_under_the_loaders_lock) {
     CHECK_SOON(own_threads(NULL) == 0);
 }
 
-static void exit_with_heap(const void *unused) { leave_heap_with_threads((void *)unused); }
+static HANDLE acted;
 
-TEST(and_once_the_exit_has_killed_them) { CHECK_PASSES(exit_with_heap, NULL); }
+/* The child runs this too, and so opens the same event. */
+static void check_last_act_of(void (*child)(const void *), const char *event_name) {
+    acted = CreateEventA(NULL, TRUE, FALSE, event_name);
+    CHECK_PASSES(child, NULL);
+    CHECK_EQ(WaitForSingleObject(acted, 0), WAIT_OBJECT_0);
+}
+
+static void destroy_and_tell(void) {
+    destroy();
+    SetEvent(acted);
+}
+
+static void exit_with_heap(const void *unused) {
+    (void)unused;
+    start_heap_with_threads();
+    set_last_act(destroy_and_tell);
+}
+
+TEST(and_once_the_exit_has_killed_them) { check_last_act_of(exit_with_heap, "destroyed"); }
 
 static void stay_in_the_pause(void *context, ClrVisitor *visitor) {
     (void)context, (void)visitor;
@@ -274,11 +286,10 @@ static DWORD WINAPI collect_for_good(void *unused) {
     return 0;
 }
 
-/* The process would otherwise end with a failure. */
 static void fail_to_destroy(void) {
     CHECK_EQ(ClrDestroyHeap(doomed), CLR_INVALID_OPERATION);
     CHECK_CONTAINS(ClrLastErrorMessage(), "has killed a thread");
-    TerminateProcess(GetCurrentProcess(), 0);
+    SetEvent(acted);
 }
 
 static void exit_during_a_pause(const void *unused) {
@@ -286,11 +297,10 @@ static void exit_during_a_pause(const void *unused) {
     ready = new_event();
     start_thread(collect_for_good, NULL);
     wait_on(ready);
-    last_act = fail_to_destroy;
-    ExitProcess(1);
+    set_last_act(fail_to_destroy);
 }
 
-TEST(but_not_if_it_has_killed_one_that_was_collecting) { CHECK_PASSES(exit_during_a_pause, NULL); }
+TEST(but_not_if_it_has_killed_one_that_was_collecting) { check_last_act_of(exit_during_a_pause, "refused"); }
 
 /* ---- Ending while a collection waits ---- */
 
