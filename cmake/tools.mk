@@ -17,7 +17,8 @@ VALGRIND_CASES = a_field_keeps|fiber_that_has_run|of_a_native_thread|views_and_k
 	of_the_executable|read_into_an|found_late|locked_pages|slot_is_cleared_unless
 SANITIZER_BUILDS = gcc-O0 clang-O2
 VALGRIND_BUILDS = gcc-O2
-PAGE_SIZES = 4096 65536
+# The other platforms have small pages.
+PAGE_SIZES = 65536
 else
 $(error MATRIX is "$(MATRIX)", but must be quick or full)
 endif
