@@ -167,7 +167,8 @@ TEST(a_snapshot_needs_little_memory) {
     global = new_list(thread, BYTES / NODE_BYTES);
     int64_t before = peak_resident_bytes();
     CHECK_OK(ClrWriteSnapshot(thread, NULL_DEVICE));
-    CHECK_LT(peak_resident_bytes() - before, BYTES / 16);
+    /* Its tables have two bits for each word, and it may take twice that. */
+    CHECK_LT(peak_resident_bytes() - before, BYTES / WORD_BYTES / 2);
 }
 
 TEST(a_name_stays_on_its_line_in_the_census) {
