@@ -21,7 +21,7 @@ platforms: lint-platforms
 	$(MAKE) i686 ONLY='$(EVERYWHERE) aligned_payloads concurrent_marking double_arrays nan_boxes object_layout size_limits model lisp'
 	$(MAKE) musl-shared ONLY='$(EVERYWHERE) musl_threads'
 	$(MAKE) musl-static ONLY='$(EVERYWHERE) musl_threads lisp'
-	$(MAKE) windows ONLY='$(EVERYWHERE) commit_charge win32_files win32_stacks win32_threads lisp install msvc'
+	$(MAKE) windows ONLY='$(EVERYWHERE) commit_charge win32_files win32_stacks win32_threads win32_variables lisp install msvc'
 
 # Nothing here can link for these, or run them.
 UNLINKED_TARGETS = x86_64-pc-windows-msvc x86_64-apple-darwin aarch64-apple-darwin
