@@ -83,6 +83,7 @@ TEST(the_load_is_that_of_the_last_collection_and_counts_the_host) {
 }
 
 TEST(by_default_the_load_is_of_the_machine_or_of_a_smaller_range) {
+    if (!HAS_LONG_WORDS) skip_under(EMULATOR, "qemu cuts the machine's memory to 32 bits");
     ClrThread *thread = start_exact_heap("");
     collect(thread, 2);
     int64_t memory = reported_setting("GCTotalPhysicalMemory"), range = reported_setting("GCRegionRange");

@@ -154,7 +154,9 @@ TEST(a_cycle_that_is_outgrown_ends_with_no_blocking_collection) {
 }
 
 TEST(memory_that_runs_out_during_a_cycle_is_found_and_counted) {
-    ClrThread *thread = ENTER_BOX_HEAP(CLR_HEAP_NO_THREADS, "GCHeapHardLimit=32M", "HeapVerify=1");
+    /* After slow pauses, a second cycle would be preferred. */
+    ClrThread *thread =
+        ENTER_BOX_HEAP(CLR_HEAP_NO_THREADS, "GCHeapHardLimit=32M", "HeapVerify=1", "GCCountedTime=1");
     ClrObject *marked = new_bytes(thread, 20 * MIB, 1, true);
     ClrPushRoot(thread, &marked);
     start_cycle(thread);

@@ -137,7 +137,8 @@ static void scan_slots(void *slots, ClrVisitor *visitor) {
 }
 
 TEST(a_long_row_that_a_hook_reports_is_followed_in_all_its_parts) {
-    ClrThread *thread = start_exact_heap("GCgen0size=1M");
+    /* After slow pauses, the policy may try a way of collecting that scans more. */
+    ClrThread *thread = start_exact_heap("GCgen0size=1M GCCountedTime=1");
     Node **slots = calloc(COUNT, sizeof *slots);
     set_hooks(thread, (ClrHooks){.context = slots, .scanRoots = scan_slots});
     for (int i = 0; i < COUNT; i++) slots[i] = new_node(thread, i);
