@@ -50,7 +50,7 @@ def inline_calls() -> Iterator[Call]:
         area = "Inline: " + re.split("[.:]", heading)[0].lower()
         for block in section.split("\n\n"):
             for name in re.findall(r"^(?:CLR_INLINE [\w *]*?|#define )(\w+)\(", block, re.MULTILINE):
-                if not name.startswith("ClrPrivate"):
+                if not name.startswith(("ClrPrivate", "CLR_PRIVATE")):
                     yield area, name, heading if "collect" in heading else block
 
 
