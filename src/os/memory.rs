@@ -84,9 +84,9 @@ impl Reservation {
         mapping::advise_huge_pages(self.checked(range), wanted)
     }
 
-    /// Has the system copy `range` into huge pages now, if it can.
-    pub fn collapse(&self, range: Range<usize>) {
-        mapping::collapse(self.checked(range));
+    /// Has the system copy `range` into huge pages now, if it can. Returns false if a later try may do better.
+    pub fn collapse(&self, range: Range<usize>) -> bool {
+        mapping::collapse(self.checked(range))
     }
 
     fn checked(&self, range: Range<usize>) -> Range<usize> {

@@ -85,9 +85,10 @@ impl FillingObject {
                 continue;
             }
             space.advise(page.clone(), true);
-            space.reservation.collapse(space.addresses_of_pages(&page));
+            if space.reservation.collapse(space.addresses_of_pages(&page)) {
+                self.small.remove(index);
+            }
             space.advise(page, false);
-            self.small.remove(index);
             if Instant::now() >= deadline {
                 return;
             }

@@ -63,10 +63,10 @@ pub fn advise_huge_pages(range: Range<usize>, wanted: bool) -> bool {
     advise(range, if wanted { libc::MADV_HUGEPAGE } else { libc::MADV_NOHUGEPAGE })
 }
 
-/// The kernel can from Linux 6.1 on.
-pub fn collapse(range: Range<usize>) {
+/// The kernel can from Linux 6.1 on, but not while it is busy with one of the pages.
+pub fn collapse(range: Range<usize>) -> bool {
     const MADV_COLLAPSE: libc::c_int = 25;
-    advise(range, MADV_COLLAPSE);
+    advise(range, MADV_COLLAPSE) || std::io::Error::last_os_error().raw_os_error() != Some(libc::EAGAIN)
 }
 
 #[cfg(test)]

@@ -44,4 +44,6 @@ pub fn advise_huge_pages(_: Range<usize>, _wanted: bool) -> bool {
     false
 }
 
-pub fn collapse(_: Range<usize>) {}
+pub fn collapse(_: Range<usize>) -> bool {
+    true
+}

@@ -115,4 +115,6 @@ pub fn advise_huge_pages(_range: Range<usize>, _wanted: bool) -> bool {
     false
 }
 
-pub fn collapse(_range: Range<usize>) {}
+pub fn collapse(_range: Range<usize>) -> bool {
+    true
+}
