@@ -4,7 +4,8 @@
 
 #include "scenes.h"
 
-enum { LENGTH = 1 << 19, SPACING = 1 << 10, MAX_CALLS = 2000 };
+/* A call pauses after so many bytes, and must have enough pauses to be caught in. */
+enum { LENGTH = 4 * MIB / WORD_BYTES, SPACING = 1 << 10, MAX_CALLS = 2000 };
 
 static atomic_int catches;
 static atomic_bool is_over;
